@@ -1,0 +1,21 @@
+import { annotationOf, type Manifest } from "./object.ts";
+
+export const SYSTEM_NAMESPACE = "wakeline-system";
+
+/** Annotations that the runtime reads or writes. They are stored in users' clusters: never rename one. */
+export const PAUSED = "wakeline.dev/paused";
+export const WAKE_AT = "wakeline.dev/wake-at";
+export const FAILING_SINCE = "wakeline.dev/failing-since";
+export const OBSERVED_GENERATION = "wakeline.dev/observed-generation";
+export const APPLIED = "wakeline.dev/applied";
+export const FLEET_REVISION = "wakeline.dev/fleet-revision";
+export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
+
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+/** The forwarder's Lease, in the system namespace. */
+export const HEARTBEAT_NAME = "wakeline-forwarder";
+
+export function isPaused(object: Manifest): boolean {
+  return annotationOf(object, PAUSED) === "true";
+}

@@ -1,0 +1,49 @@
+import * as z from "zod";
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const DURATION = /^(\d{1,9}(\.\d{1,9})?(ms|s|m|h)){1,4}$/;
+const CENTURY_MS = 100 * 365 * 24 * 3_600_000;
+
+/** Reads a duration as Go writes it: `90s`, `1h30m`, `1.5h`, `0`. */
+export function parseDurationMs(text: string): number | undefined {
+  if (text === "0") return 0;
+  if (!DURATION.test(text)) return undefined;
+  let total = 0;
+  for (const [, amount, unit = ""] of text.matchAll(/([\d.]+)(ms|s|m|h)/g))
+    total += Number(amount) * (UNIT_MS[unit] ?? 0);
+  return total <= CENTURY_MS ? Math.round(total) : undefined;
+}
+
+/** For text that `durationSchema` has accepted. */
+export function durationMs(text: string): number {
+  const value = parseDurationMs(text);
+  if (value === undefined) throw new Error(`${JSON.stringify(text)} is not a duration`);
+  return value;
+}
+
+export const durationSchema = z
+  .string()
+  .refine((text) => parseDurationMs(text) !== undefined, "must be a duration such as 30s, 10m or 1h30m");
+
+/** Whole seconds, as Kubernetes writes times. */
+export function timestamp(time: Date): string {
+  return time.toISOString().replace(/\.\d+Z$/, "Z");
+}
+
+export function parseTime(text: string | undefined): Date | undefined {
+  const time = new Date(text ?? Number.NaN);
+  return Number.isNaN(time.getTime()) ? undefined : time;
+}
+
+export function after(time: Date, delayMs: number): Date {
+  return new Date(time.getTime() + delayMs);
+}
+
+export function earliest(...times: (Date | undefined)[]): Date | undefined {
+  return times.reduce((first, time) => (time && (!first || time < first) ? time : first), undefined);
+}
+
+/** The pause before retry number `attempt`, counted from 0. */
+export function backoffMs(attempt: number, firstMs: number, longestMs: number): number {
+  return Math.min(longestMs, firstMs * 2 ** attempt);
+}
