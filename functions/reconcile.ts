@@ -1,0 +1,25 @@
+import { randomBytes } from "node:crypto";
+import type { HttpFunction } from "@google-cloud/functions-framework";
+import { modules } from "../shared/controllers/index.ts";
+import { systemClock } from "../shared/runtime/clock.ts";
+import { createConnector } from "../shared/runtime/kube/connect.ts";
+import { connectPubSub, createPublisher } from "../shared/runtime/publisher.ts";
+import { createReconciler } from "../shared/runtime/reconciler.ts";
+import { PASS_BUDGET_MS } from "../shared/runtime/subscription.ts";
+import { fleet, log } from "./setup.ts";
+
+const handle = createReconciler({
+  modules,
+  fleet,
+  log,
+  connect: createConnector(modules),
+  publish: createPublisher(() => connectPubSub(process.env)),
+  now: systemClock.now,
+  random: randomBytes,
+  budgetMs: PASS_BUDGET_MS,
+});
+
+/** An HTTP function, because the framework's CloudEvent form drops the subscription's name. */
+export const reconcile: HttpFunction = async (request, response) => {
+  response.status((await handle(request.body)) === "ack" ? 204 : 503).end();
+};

@@ -1,0 +1,61 @@
+import { hasDrifted } from "../core/drift.ts";
+import { keepingHold } from "../core/hold.ts";
+import { digest, entries, type Json, objectAt, without } from "../core/json.ts";
+import { APPLIED, FAILING_SINCE, FLEET_REVISION, LAST_APPLIED, OBSERVED_GENERATION, WAKE_AT } from "../core/marks.ts";
+import { annotationOf, isKind, type Live, type Manifest } from "../core/object.ts";
+import { kinds } from "../core/resources.ts";
+
+const SERVER_METADATA = [
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "deletionGracePeriodSeconds",
+  "managedFields",
+  "selfLink",
+];
+
+/** Annotations that only record what a tool did. No controller's decisions depend on them. */
+export const BOOKKEEPING = [APPLIED, FLEET_REVISION, WAKE_AT, FAILING_SINCE, OBSERVED_GENERATION, LAST_APPLIED];
+
+/** The API server does not track who owns `stringData`, so removed keys would stay. */
+function withPlainData(secret: Manifest): Manifest {
+  const encoded = entries(objectAt(secret, "stringData")).map(([key, value]) => [
+    key,
+    Buffer.from(String(value ?? "")).toString("base64"),
+  ]);
+  if (encoded.length === 0) return secret;
+  return { ...secret, stringData: undefined, data: { ...objectAt(secret, "data"), ...Object.fromEntries(encoded) } };
+}
+
+/** What a manifest asks for: without status, and without what `kubectl get -o yaml` adds. */
+export function intentOf(object: Manifest): Manifest {
+  const annotations = without(object.metadata.annotations, ...BOOKKEEPING);
+  const metadata = {
+    ...without<Json | undefined>(object.metadata, ...SERVER_METADATA),
+    annotations: Object.keys(annotations).length > 0 ? annotations : undefined,
+  };
+  const intent = { ...object, metadata, status: undefined };
+  return isKind(object, kinds.Secret) ? withPlainData(intent) : intent;
+}
+
+/** Whether `object` is what was last applied to `live`, drift aside. Metadata is enough to tell. */
+export function wasApplied(object: Manifest, live: Live): boolean {
+  return annotationOf(live, APPLIED) === digest(keepingHold(intentOf(object), live));
+}
+
+/** The body of an apply, or `undefined` if it would change nothing. */
+export function planApply(
+  object: Manifest,
+  live: Live | undefined,
+  manager: string,
+  fleetRevision: number,
+): Manifest | undefined {
+  const intent = keepingHold(intentOf(object), live);
+  // The digest notices fields that we no longer want, which no comparison with the live object could.
+  const applied = digest(intent);
+  if (live && annotationOf(live, APPLIED) === applied && !hasDrifted(intent, live, manager)) return undefined;
+  const marks = { [APPLIED]: applied, ...(fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {}) };
+  return { ...intent, metadata: { ...intent.metadata, annotations: { ...intent.metadata.annotations, ...marks } } };
+}

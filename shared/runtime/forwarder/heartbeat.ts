@@ -1,0 +1,40 @@
+import { HEARTBEAT_NAME, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import { keyFor } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import type { Cluster } from "../contract.ts";
+import { accepted, rerunIfStale, StaleRead } from "../interrupts.ts";
+
+export const HEARTBEAT_KEY = keyFor(kinds.Lease, SYSTEM_NAMESPACE, HEARTBEAT_NAME);
+export const HEARTBEAT_INTERVAL_MS = 20_000;
+
+/** Three missed renewals. */
+const LEASE_SECONDS = 60;
+
+/** The Lease is a sign of life, not a lock: any number of forwarders may renew it. */
+export async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Promise<void> {
+  // The field has microseconds, and the server refuses fewer digits.
+  const spec = {
+    holderIdentity: holder,
+    leaseDurationSeconds: LEASE_SECONDS,
+    renewTime: now.toISOString().replace("Z", "000Z"),
+  };
+  const live = await cluster.get(HEARTBEAT_KEY);
+  const metadata = { name: HEARTBEAT_NAME, namespace: SYSTEM_NAMESPACE };
+  const object = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata, spec };
+  try {
+    accepted(await cluster.write(live ? { do: "patch", live, patch: { spec } } : { do: "create", object }));
+  } catch (error) {
+    // Another forwarder got there first, which serves as well.
+    if (!(error instanceof StaleRead)) throw error;
+  }
+}
+
+/** Has the cluster's forwarders publish every key again. */
+export async function requestResync(cluster: Cluster, now: Date): Promise<void> {
+  const patch = { metadata: { annotations: { [RESYNC_REQUESTED_AT]: now.toISOString() } } };
+  await rerunIfStale(async () => {
+    const live = await cluster.get(HEARTBEAT_KEY);
+    if (!live) throw new Error("no forwarder has ever run in this cluster");
+    accepted(await cluster.write({ do: "patch", live, patch }));
+  });
+}

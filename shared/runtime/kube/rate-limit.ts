@@ -1,0 +1,11 @@
+import { type Clock, pause } from "../clock.ts";
+
+/** Lets a second's worth of requests go at once, and spaces out the rest. */
+export function rateLimit(perSecond: number, clock: Clock): () => Promise<void> {
+  let nextSlot = 0;
+  return async () => {
+    const now = clock.now().getTime();
+    nextSlot = Math.max(nextSlot, now - 1000) + 1000 / perSecond;
+    if (nextSlot > now) await pause(clock, nextSlot - now);
+  };
+}

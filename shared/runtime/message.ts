@@ -1,0 +1,57 @@
+import * as z from "zod";
+import { InputError } from "../core/errors.ts";
+import { formatKey, type Key, keyFor } from "../core/object.ts";
+import { parse } from "../core/validation.ts";
+
+export const MESSAGE_LIMIT_BYTES = 4096;
+
+const nameSchema = z.string().min(1).max(253);
+
+// Unknown fields are ignored, so that a newer forwarder may add some.
+const messageSchema = z.object({
+  v: z.literal(1),
+  group: z.string().max(253),
+  kind: nameSchema,
+  namespace: nameSchema.optional(),
+  name: nameSchema,
+});
+
+const pushSchema = z.object({
+  subscription: z.string().max(1024),
+  message: z.object({ data: z.string().default(""), messageId: z.string().max(256).optional() }),
+});
+
+const PREFIX = "wakeline-";
+
+/** Each cluster has a topic and a subscription of this name. */
+export function channelName(cluster: string): string {
+  return PREFIX + cluster;
+}
+
+export function encodeMessage(key: Key): { data: Buffer; orderingKey: string } {
+  const { group, kind, namespace, name } = key;
+  return { data: Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name })), orderingKey: formatKey(key) };
+}
+
+export type Delivery = { cluster: string; key: Key; messageId?: string };
+
+function parseData(data: string): Key {
+  const bytes = Buffer.from(data, "base64");
+  if (bytes.length > MESSAGE_LIMIT_BYTES) throw new InputError(`message: limited to ${MESSAGE_LIMIT_BYTES} bytes`);
+  try {
+    const message = parse(messageSchema, JSON.parse(bytes.toString()), "message");
+    return keyFor(message, message.namespace, message.name);
+  } catch (error) {
+    throw error instanceof SyntaxError ? new InputError("message: not JSON") : error;
+  }
+}
+
+/** Reads the body of a push request. The subscription, which only Pub/Sub can set, names the cluster. */
+export function parseDelivery(body: unknown): Delivery {
+  const push = pushSchema.safeParse(body);
+  if (!push.success) throw new InputError("the request is not a Pub/Sub push");
+  const { subscription, message } = push.data;
+  const name = subscription.slice(subscription.lastIndexOf("/") + 1);
+  if (!name.startsWith(PREFIX)) throw new InputError(`subscription ${name} is not named ${PREFIX}<cluster>`);
+  return { cluster: name.slice(PREFIX.length), key: parseData(message.data), messageId: message.messageId };
+}

@@ -1,0 +1,60 @@
+import type { PubSub, Topic } from "@google-cloud/pubsub";
+import * as z from "zod";
+import type { Key } from "../core/object.ts";
+import { parse } from "../core/validation.ts";
+import { channelName, encodeMessage } from "./message.ts";
+
+const settingsSchema = z.object({
+  GOOGLE_CLOUD_PROJECT: z.string().min(1),
+  PUBSUB_EMULATOR_HOST: z.string().optional(),
+  WAKELINE_REGION: z
+    .string()
+    .regex(/^[a-z0-9-]+$/)
+    .optional(),
+});
+
+/** The client would retry for ten minutes. Our callers retry by themselves, and a function must answer sooner. */
+const PUBLISH_TIMEOUT_MS = 10_000;
+
+/** Loads the client late: it is the largest part of a cold start. */
+export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
+  const settings = parse(settingsSchema, { ...env }, "environment");
+  // A bundled CommonJS module has only its default export.
+  const { PubSub } = (await import("@google-cloud/pubsub")).default;
+  const projectId = settings.GOOGLE_CLOUD_PROJECT;
+  if (settings.PUBSUB_EMULATOR_HOST) {
+    // Without all four, the client looks for credentials and probes the metadata server.
+    const apiEndpoint = settings.PUBSUB_EMULATOR_HOST;
+    return new PubSub({ projectId, apiEndpoint, emulatorMode: true, universeDomain: "googleapis.com" });
+  }
+  // Ordering holds only among publishers that use one region.
+  const region = settings.WAKELINE_REGION;
+  return new PubSub({ projectId, ...(region ? { apiEndpoint: `${region}-pubsub.googleapis.com:443` } : {}) });
+}
+
+export type Publish = (cluster: string, key: Key) => Promise<void>;
+
+export function createPublisher(connect: () => Promise<PubSub>): Publish {
+  let client: Promise<PubSub> | undefined;
+  const topics = new Map<string, Topic>();
+  return async (cluster, key) => {
+    client ??= connect();
+    const pubsub = await client;
+    const topic =
+      topics.get(cluster) ??
+      pubsub.topic(channelName(cluster), {
+        messageOrdering: true,
+        // A request carries one ordering key, so waiting for a batch would only add delay.
+        batching: { maxMessages: 1 },
+        gaxOpts: { timeout: PUBLISH_TIMEOUT_MS },
+      });
+    topics.set(cluster, topic);
+    const message = encodeMessage(key);
+    try {
+      await topic.publishMessage(message);
+    } catch (error) {
+      topic.resumePublishing(message.orderingKey);
+      throw error;
+    }
+  };
+}
