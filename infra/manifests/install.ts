@@ -1,0 +1,11 @@
+import type { Manifest } from "../../shared/core/object.ts";
+import { type Member, modulesOf } from "../../shared/runtime/fleet.ts";
+import type { Module } from "../../shared/runtime/module.ts";
+import { crdsFor } from "./crds.ts";
+import { baseRbac, moduleRbac } from "./rbac.ts";
+
+/** What a cluster needs for the modules that its entry in the fleet file switches on, in the order to apply it. */
+export async function installManifests(member: Member, allModules: readonly Module[]): Promise<Manifest[]> {
+  const modules = modulesOf(member, allModules);
+  return [...(await crdsFor(modules)), ...baseRbac(), ...modules.flatMap((module) => moduleRbac(module, member))];
+}

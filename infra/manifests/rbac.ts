@@ -1,0 +1,109 @@
+import type { JsonObject } from "../../shared/core/json.ts";
+import { HEARTBEAT_NAME, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import type { Manifest } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import type { Member } from "../../shared/runtime/fleet.ts";
+import type { Module, Permission } from "../../shared/runtime/module.ts";
+import { noReporting } from "../../shared/runtime/reporting.ts";
+
+export const FORWARDER_ACCOUNT = "wakeline-forwarder";
+export const FUNCTIONS_ACCOUNT = "wakeline-functions";
+
+const RBAC = "rbac.authorization.k8s.io";
+
+const heartbeat = { resources: [kinds.Lease], namespace: SYSTEM_NAMESPACE };
+
+/** The Lease is the only thing that the forwarder writes. RBAC cannot limit `create` to a name. */
+const FORWARDER_BASE: Permission[] = [
+  { ...heartbeat, verbs: ["list", "watch", "create"] },
+  { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
+];
+
+/** The Lease is for the commands that read the heartbeat and ask for a resync. */
+const FUNCTIONS_BASE: Permission[] = [
+  { resources: [kinds.Event], verbs: ["create"] },
+  { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
+];
+
+export function forwarderPermissions(module: Module): Permission[] {
+  const verbs = ["list", "watch"] as const;
+  return [
+    ...module.subjects.map(({ resource }) => ({ resources: [resource], verbs })),
+    ...module.watches.map(({ resource, namespace }) => ({ resources: [resource], verbs, namespace })),
+    { resources: module.mayWatch ?? [], verbs },
+  ];
+}
+
+export function functionPermissions(module: Module, member: Member): Permission[] {
+  const reported = module.subjects.filter(({ reporting }) => reporting !== noReporting);
+  return [
+    { resources: module.subjects.map(({ resource }) => resource), verbs: ["get", "list", "patch"] },
+    { resources: reported.map(({ resource }) => resource), subresource: "status", verbs: ["patch"] },
+    ...module.permissions(member),
+  ];
+}
+
+/** One rule for each group, set of verbs and set of names. */
+function rulesFor(permissions: Permission[]): JsonObject[] {
+  const rules = new Map<
+    string,
+    { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
+  >();
+  for (const { resources, subresource, verbs, names } of permissions) {
+    for (const { group, plural } of resources) {
+      const id = JSON.stringify([group, verbs, names]);
+      const all = [...(rules.get(id)?.resources ?? []), subresource ? `${plural}/${subresource}` : plural];
+      rules.set(id, {
+        apiGroups: [group],
+        resources: [...new Set(all)].sort(),
+        resourceNames: names?.slice(),
+        verbs: [...verbs],
+      });
+    }
+  }
+  return [...rules.values()];
+}
+
+function grant(name: string, permissions: Permission[], subjects: JsonObject[]): Manifest[] {
+  // An empty list of names would grant every name.
+  const granted = permissions.filter(({ resources, names }) => resources.length > 0 && names?.length !== 0);
+  return [...new Set(granted.map(({ namespace }) => namespace))].flatMap((namespace) => {
+    const kind = namespace ? "Role" : "ClusterRole";
+    const apiVersion = `${RBAC}/v1`;
+    const metadata = { name, namespace };
+    const rules = rulesFor(granted.filter((permission) => permission.namespace === namespace));
+    return [
+      { apiVersion, kind, metadata, rules },
+      { apiVersion, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: RBAC, kind, name }, subjects },
+    ];
+  });
+}
+
+const account = (name: string): JsonObject => ({ kind: "ServiceAccount", name, namespace: SYSTEM_NAMESPACE });
+
+/** `users` are the functions' other identities, such as a Google service account's address. */
+function functionSubjects(users: readonly string[]): JsonObject[] {
+  return [account(FUNCTIONS_ACCOUNT), ...users.map((name) => ({ kind: "User", apiGroup: RBAC, name }))];
+}
+
+/** The namespace, the two accounts, and the rights that they need whatever the modules. */
+export function baseRbac(users: readonly string[] = []): Manifest[] {
+  const accounts = [FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT].map((name) => ({
+    apiVersion: "v1",
+    kind: "ServiceAccount",
+    metadata: { name, namespace: SYSTEM_NAMESPACE },
+  }));
+  return [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: SYSTEM_NAMESPACE } },
+    ...accounts,
+    ...grant(FORWARDER_ACCOUNT, FORWARDER_BASE, [account(FORWARDER_ACCOUNT)]),
+    ...grant(FUNCTIONS_ACCOUNT, FUNCTIONS_BASE, functionSubjects(users)),
+  ];
+}
+
+export function moduleRbac(module: Module, member: Member, users: readonly string[] = []): Manifest[] {
+  return [
+    ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module), [account(FORWARDER_ACCOUNT)]),
+    ...grant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), functionSubjects(users)),
+  ];
+}

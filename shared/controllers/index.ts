@@ -1,0 +1,4 @@
+import type { Module } from "../runtime/module.ts";
+import { brokerCells } from "./brokercells/module.ts";
+
+export const modules: readonly Module[] = [brokerCells];
