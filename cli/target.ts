@@ -1,0 +1,45 @@
+import { modules } from "../shared/controllers/index.ts";
+import { InputError } from "../shared/core/errors.ts";
+import type { Cluster } from "../shared/runtime/contract.ts";
+import { createCluster } from "../shared/runtime/executor.ts";
+import { type FleetFile, localMember, type Member } from "../shared/runtime/fleet.ts";
+import { readFleet } from "../shared/runtime/fleet-source.ts";
+import { createConnector } from "../shared/runtime/kube/connect.ts";
+import { defaultKubeconfig, readContext } from "../shared/runtime/kube/kubeconfig.ts";
+import { UsageError } from "./options.ts";
+
+export type TargetOptions = { fleet?: string; cluster?: string };
+
+/** Short enough that a dead cluster hangs no command. */
+const REQUEST_TIMEOUT_MS = 10_000;
+
+export const connect = createConnector(modules, REQUEST_TIMEOUT_MS);
+
+export function openCluster(member: Member): Cluster {
+  return createCluster(connect(member), { manager: "wakeline-cli", clusterPaused: member.paused });
+}
+
+/** Without a fleet file, a fleet of one: the kubeconfig context that `--cluster` names, or the current one. */
+export function loadFleet({ fleet, cluster }: TargetOptions): FleetFile & { namespace: string } {
+  if (fleet) return { ...readFleet(fleet, modules), namespace: "default" };
+  const kubeconfig = defaultKubeconfig(process.env);
+  const { name, namespace = "default" } = readContext(kubeconfig, cluster);
+  return {
+    revision: 0,
+    namespace,
+    members: [{ ...localMember(name, modules), connection: { kubeconfig, context: name } }],
+  };
+}
+
+export function pickMember({ members }: FleetFile, name: string | undefined): Member {
+  const names = members.map((member) => member.name).join(", ");
+  if (name === undefined && members.length > 1) throw new UsageError(`choose a cluster with --cluster: ${names}`);
+  const member = members.find((candidate) => name === undefined || candidate.name === name);
+  if (!member) throw new InputError(`the fleet file has no cluster ${name}; it has ${names}`);
+  return member;
+}
+
+/** For commands that contact no cluster. With no cluster picked, every module is on. */
+export function offlineMember({ fleet, cluster }: TargetOptions): Member {
+  return fleet && cluster ? pickMember(readFleet(fleet, modules), cluster) : localMember(cluster ?? "local", modules);
+}

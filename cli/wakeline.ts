@@ -1,0 +1,27 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import metadata from "../package.json" with { type: "json" };
+import { messageOf } from "../shared/core/errors.ts";
+import { commands } from "./commands/index.ts";
+import { UsageError } from "./options.ts";
+import { tell } from "./terminal.ts";
+
+const program = new Command("wakeline")
+  .description(metadata.description)
+  .version(metadata.version)
+  .exitOverride()
+  .showHelpAfterError("Add --help for usage.");
+for (const add of commands) add(program);
+
+// `wakeline render | head` is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else {
+    tell(`error: ${process.env.WAKELINE_DEBUG && error instanceof Error ? error.stack : messageOf(error)}`);
+    process.exitCode = error instanceof UsageError ? 2 : 1;
+  }
+}

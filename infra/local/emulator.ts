@@ -1,0 +1,71 @@
+import { mkdir } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { InputError } from "../../shared/core/errors.ts";
+import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { findBinaries } from "./binaries.ts";
+import { ControlPlanes } from "./control-planes.ts";
+import { writeKubeconfig } from "./kubeconfig.ts";
+import { type ServiceOptions, Services } from "./services.ts";
+
+export type EmulatorOptions = Pick<ServiceOptions, "dir" | "configure"> & {
+  clusters: number;
+  /** Existing clusters to use in place of new control planes. Without `contexts`, the current one. */
+  existing?: { kubeconfig: string; contexts?: string[] };
+  progress: (line: string) => void;
+};
+
+/** Clusters `dev-1` to `dev-N`, and wakeline running on them. */
+export class Emulator {
+  private planes: ControlPlanes | undefined;
+  private stopped = false;
+  private readonly dir: string;
+  readonly names: string[];
+  readonly kubeconfig: string;
+  readonly services: Services;
+
+  constructor(private readonly options: EmulatorOptions) {
+    const { existing, clusters, configure } = options;
+    const count = existing ? (existing.contexts?.length ?? 1) : clusters;
+    this.dir = resolve(options.dir);
+    this.names = Array.from({ length: count }, (_, index) => `dev-${index + 1}`);
+    this.kubeconfig = join(this.dir, "kubeconfig");
+    this.services = new Services({ dir: this.dir, kubeconfig: this.kubeconfig, names: this.names, configure });
+  }
+
+  /** Call `stop` whether or not this succeeds. */
+  async start(): Promise<void> {
+    const { existing, progress } = this.options;
+    await mkdir(this.dir, { recursive: true, mode: 0o700 });
+    if (existing) {
+      if (resolve(existing.kubeconfig) === this.kubeconfig)
+        throw new InputError(`${this.kubeconfig} would be overwritten: choose another folder`);
+      const contexts = this.names.map((name, index) => ({
+        ...readContext(existing.kubeconfig, existing.contexts?.[index]),
+        name,
+      }));
+      await writeKubeconfig(this.kubeconfig, contexts);
+    } else {
+      const binaries = await findBinaries(process.env, progress);
+      if (this.stopped) return;
+      progress(`starting ${this.names.join(", ")}: etcd, kube-apiserver, kube-controller-manager and a stand-in node`);
+      this.planes = new ControlPlanes({ names: this.names, dir: this.dir, binaries });
+      await this.planes.start();
+    }
+    const pubsub = this.services.pubsub
+      ? "an embedded Pub/Sub, which is for local work only"
+      : "the Pub/Sub emulator in PUBSUB_EMULATOR_HOST";
+    progress(`starting the functions and forwarders, with ${pubsub}`);
+    await this.services.start();
+  }
+
+  /** Resolves when a process ends that nobody stopped. */
+  crashed(): Promise<Error> {
+    return Promise.race([this.services.crashed, ...(this.planes ? [this.planes.crashed] : [])]);
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await this.services.stop();
+    await this.planes?.stop();
+  }
+}

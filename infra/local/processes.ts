@@ -1,0 +1,141 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createWriteStream } from "node:fs";
+import { type AddressInfo, createServer, type Server } from "node:net";
+import { createInterface } from "node:readline";
+
+export type Launch = {
+  name: string;
+  command: string;
+  args: string[];
+  env?: NodeJS.ProcessEnv;
+  logFile: string;
+  onLine?: (line: string) => void;
+};
+
+const KEPT_LINES = 8;
+
+/** A child process whose output goes to a log file. */
+export class Child {
+  private readonly process: ChildProcess;
+  private readonly lastLines: string[] = [];
+  private stopping = false;
+  /** Resolves when the process ends: with an error that quotes its last words, unless we stopped it. */
+  readonly ended: Promise<Error | undefined>;
+
+  constructor({ name, command, args, env, logFile, onLine }: Launch) {
+    // In a group of its own, so that Ctrl-C reaches only us and the children stop in order.
+    this.process = spawn(command, args, {
+      env,
+      stdio: ["ignore", "pipe", "pipe"],
+      detached: process.platform !== "win32",
+    });
+    const log = createWriteStream(logFile, { flags: "a" }).on("error", () => {});
+    for (const input of [this.process.stdout, this.process.stderr]) {
+      if (!input) continue;
+      createInterface({ input }).on("line", (line) => {
+        log.write(`${line}\n`);
+        if (this.lastLines.push(line) > KEPT_LINES) this.lastLines.shift();
+        onLine?.(line);
+      });
+    }
+    this.ended = new Promise((resolve) => {
+      this.process.on("error", (error) => this.lastLines.push(error.message));
+      this.process.on("close", (code, signal) => {
+        log.end();
+        const words = `${name} ended (${signal ?? `exit ${code}`}); its log is ${logFile}\n${this.lastLines.join("\n")}`;
+        resolve(this.stopping ? undefined : new Error(words));
+      });
+    });
+  }
+
+  get pid(): number | undefined {
+    return this.process.pid;
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.process.kill(signal);
+  }
+
+  /** Nothing here has state worth a graceful shutdown, which an API server would drag out for a minute. */
+  async stop(): Promise<void> {
+    this.stopping = true;
+    this.process.kill("SIGKILL");
+    await this.ended;
+  }
+
+  /** Fails as soon as the process ends, in place of waiting for what will never come. */
+  async until<T>(work: Promise<T>): Promise<T> {
+    const failed = this.ended.then((error) => Promise.reject(error ?? new Error("stopped")));
+    return Promise.race([work, failed]);
+  }
+}
+
+/** Reads lists of process ids, and kills the last list once its input closes: that is, when we die, however we die. */
+const REAPER = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || kill -9 $pids 2>/dev/null';
+
+/** Starts children and makes sure that none outlives this process. */
+export class Supervisor {
+  private readonly children = new Set<Child>();
+  private readonly reaper =
+    process.platform === "win32"
+      ? undefined
+      : spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true });
+  private stopped = false;
+  private onCrash: (error: Error) => void = () => {};
+  /** Resolves when a child ends that nobody stopped. */
+  readonly crashed = new Promise<Error>((resolve) => {
+    this.onCrash = resolve;
+  });
+
+  start(launch: Launch): Child {
+    if (this.stopped) throw new Error("the emulator is stopping");
+    const child = new Child(launch);
+    this.children.add(child);
+    this.tellReaper();
+    void child.ended.then((error) => {
+      this.children.delete(child);
+      this.tellReaper();
+      if (error) this.onCrash(error);
+    });
+    return child;
+  }
+
+  async stop(): Promise<void> {
+    if (this.stopped) return;
+    this.stopped = true;
+    await Promise.all([...this.children].map((child) => child.stop()));
+    if (this.reaper?.exitCode !== null) return;
+    this.reaper.stdin.end("\n");
+    await once(this.reaper, "close");
+  }
+
+  private tellReaper(): void {
+    if (this.reaper?.stdin.writable)
+      this.reaper.stdin.write(`${[...this.children].flatMap(({ pid }) => pid ?? []).join(" ")}\n`);
+  }
+}
+
+export const LOOPBACK = "127.0.0.1";
+
+export async function listenOnLoopback(server: Server, port = 0): Promise<number> {
+  await once(server.listen(port, LOOPBACK), "listening");
+  return (server.address() as AddressInfo).port;
+}
+
+/** Below the range from which the system numbers outgoing connections, one of which could take the port first. */
+const PORTS = { first: 10_000, count: 22_000 };
+
+/** For programs that must be told their port, or must keep it over a restart. */
+export async function freePort(): Promise<number> {
+  for (let tries = 0; ; tries++) {
+    const server = createServer();
+    try {
+      const port = await listenOnLoopback(server, PORTS.first + Math.floor(Math.random() * PORTS.count));
+      await once(server.close(), "close");
+      return port;
+    } catch (error) {
+      if (tries >= 20) throw error;
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { PubSub } from "@google-cloud/pubsub";
+import { channelName } from "../../../shared/runtime/message.ts";
+import { DEAD_LETTERS, type SubscriptionSettings } from "../../../shared/runtime/subscription.ts";
+
+/** Creates what Terraform creates in Google Cloud: a topic and a push subscription per cluster, and the dead letters' place. */
+export async function provision(
+  pubsub: PubSub,
+  clusters: string[],
+  pushEndpoint: string,
+  settings: SubscriptionSettings,
+): Promise<void> {
+  const [deadLetters] = await pubsub.createTopic(DEAD_LETTERS);
+  await pubsub.createSubscription(deadLetters, DEAD_LETTERS);
+  for (const cluster of clusters) {
+    const [topic] = await pubsub.createTopic(channelName(cluster));
+    await pubsub.createSubscription(topic, channelName(cluster), {
+      pushConfig: { pushEndpoint },
+      enableMessageOrdering: true,
+      ackDeadlineSeconds: settings.ackDeadlineSeconds,
+      retryPolicy: {
+        minimumBackoff: { seconds: settings.minimumBackoffSeconds },
+        maximumBackoff: { seconds: settings.maximumBackoffSeconds },
+      },
+      deadLetterPolicy: { deadLetterTopic: deadLetters.name, maxDeliveryAttempts: settings.maxDeliveryAttempts },
+    });
+  }
+}

@@ -1,0 +1,183 @@
+import { randomBytes } from "node:crypto";
+import { EventEmitter } from "node:events";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import * as z from "zod";
+import { modules } from "../../shared/controllers/index.ts";
+import { formatYaml } from "../../shared/core/yaml.ts";
+import { localMember, type Member } from "../../shared/runtime/fleet.ts";
+import { type KubeContext, readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { parseJson } from "../../shared/runtime/kube/wire.ts";
+import { connectPubSub } from "../../shared/runtime/publisher.ts";
+import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/runtime/subscription.ts";
+import { installManifests } from "../manifests/install.ts";
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../manifests/rbac.ts";
+import { guardThisProcess, localEnvironment } from "./environment.ts";
+import { applyAll, requestToken } from "./join.ts";
+import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
+import { packagePath } from "./paths.ts";
+import { type Child, freePort, LOOPBACK, Supervisor } from "./processes.ts";
+import { provision } from "./pubsub/provision.ts";
+import { EmbeddedPubSub } from "./pubsub/server.ts";
+
+export type ServiceOptions = {
+  dir: string;
+  /** An administrator's kubeconfig, with a context named after each cluster. */
+  kubeconfig: string;
+  names: string[];
+  /** Changes a cluster's entry in the fleet file. By default every module is on, and the first cluster is the hub. */
+  configure?: (member: Member) => Member;
+  subscription?: Partial<SubscriptionSettings>;
+  /** Added to the environment of the functions and forwarders. */
+  env?: NodeJS.ProcessEnv;
+};
+
+const logEntrySchema = z.looseObject({ severity: z.string(), message: z.string() });
+export type LogEntry = z.infer<typeof logEntrySchema>;
+
+/** wakeline itself, on this machine: Pub/Sub, and the production bundles under the rights that production gets. */
+export class Services extends EventEmitter<{ log: [entry: LogEntry, process: string] }> {
+  private readonly supervisor = new Supervisor();
+  private readonly launchers = new Map<string, () => Promise<Child>>();
+  private readonly running = new Map<string, Child>();
+  private readonly invokerToken = randomBytes(16).toString("hex");
+  private revision = 0;
+  /** Absent when `PUBSUB_EMULATOR_HOST` names Google's emulator. */
+  readonly pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : new EmbeddedPubSub();
+  readonly crashed = this.supervisor.crashed;
+  readonly fleetFile: string;
+  /** The address of each function. */
+  readonly urls: Record<string, string> = {};
+  /** The environment in which the functions run. */
+  env: NodeJS.ProcessEnv = {};
+  members: Member[];
+
+  constructor(private readonly options: ServiceOptions) {
+    super();
+    const { dir, names, configure = (member) => member } = options;
+    this.fleetFile = join(dir, "fleet.yaml");
+    this.members = names.map((name, index) => {
+      const connection = { kubeconfig: `${FUNCTIONS_ACCOUNT}.kubeconfig`, context: name };
+      return configure({ ...localMember(name, modules), hub: index === 0, connection, requestsPerSecond: 5000 });
+    });
+  }
+
+  async start(): Promise<void> {
+    guardThisProcess();
+    await mkdir(join(this.options.dir, "logs"), { recursive: true });
+    await this.pubsub?.start();
+    // Nobody can publish without knowing the project's name.
+    const project = `local-${randomBytes(12).toString("hex")}`;
+    const address = this.pubsub?.address ?? process.env.PUBSUB_EMULATOR_HOST ?? "";
+    this.env = {
+      ...localEnvironment(process.env, { address, project }),
+      WAKELINE_FLEET: this.fleetFile,
+      ...this.options.env,
+    };
+    await Promise.all([this.writeFleet(this.members), this.joinClusters()]);
+    await this.addFunction("reconcile");
+    for (const member of this.members) this.addForwarder(member);
+
+    const client = await connectPubSub(this.env);
+    const settings = { ...SUBSCRIPTION, ...this.options.subscription };
+    await provision(client, this.options.names, this.urls.reconcile ?? "", settings).finally(() => client.close());
+    // A push to a function that is not up yet would slow its whole subscription.
+    await Promise.all(Object.keys(this.urls).map((name) => this.startProcess(name)));
+    await Promise.all(this.members.map(({ name }) => this.startProcess(`${name}-forwarder`)));
+  }
+
+  /** Rewrites the fleet file under a higher revision. */
+  async writeFleet(members: Member[]): Promise<void> {
+    this.members = members;
+    // From the clock, so that it also rises from one run to the next on clusters that outlive the emulator.
+    this.revision = Math.max(this.revision + 1, Math.floor(Date.now() / 1000));
+    await writePrivate(this.fleetFile, formatYaml({ revision: this.revision, clusters: members }));
+  }
+
+  /** `name` is a function's, or `<cluster>-forwarder`. */
+  async startProcess(name: string): Promise<void> {
+    const launch = this.launchers.get(name);
+    if (!launch) throw new Error(`the emulator has no process ${name}`);
+    this.running.set(name, await launch());
+  }
+
+  async stopProcess(name: string): Promise<void> {
+    await this.running.get(name)?.stop();
+  }
+
+  process(name: string): Child | undefined {
+    return this.running.get(name);
+  }
+
+  async stop(): Promise<void> {
+    this.pubsub?.stop();
+    await this.supervisor.stop();
+  }
+
+  private async joinClusters(): Promise<void> {
+    const { kubeconfig, dir } = this.options;
+    const contexts = { [FORWARDER_ACCOUNT]: [] as KubeContext[], [FUNCTIONS_ACCOUNT]: [] as KubeContext[] };
+    const joinOne = async (member: Member): Promise<void> => {
+      const store = openStore(kubeconfig, member.name);
+      try {
+        await applyAll(store, await installManifests(member, modules));
+        for (const [account, list] of Object.entries(contexts)) {
+          list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });
+        }
+      } finally {
+        await store.http.close();
+      }
+    };
+    await Promise.all(this.members.map(joinOne));
+    for (const [account, list] of Object.entries(contexts))
+      await writeKubeconfig(join(dir, `${account}.kubeconfig`), list);
+  }
+
+  private async addFunction(name: string): Promise<void> {
+    const port = await freePort();
+    this.urls[name] = `http://${LOOPBACK}:${port}/?token=${this.invokerToken}`;
+    const args = [
+      packagePath("dist/cli/function-host.js"),
+      name,
+      packagePath("dist/functions", name, "index.js"),
+      String(port),
+    ];
+    this.addProcess(name, args, { WAKELINE_INVOKER_TOKEN: this.invokerToken }, "listening");
+  }
+
+  private addForwarder({ name, modules: enabled }: Member): void {
+    const env = {
+      KUBECONFIG: join(this.options.dir, `${FORWARDER_ACCOUNT}.kubeconfig`),
+      WAKELINE_CONTEXT: name,
+      WAKELINE_CLUSTER: name,
+      WAKELINE_MODULES: Object.keys(enabled).join(),
+    };
+    this.addProcess(`${name}-forwarder`, [packagePath("dist/functions/forward/index.js")], env, "forwarding");
+  }
+
+  /** The process counts as started once it logs `readyMessage`. */
+  private addProcess(name: string, args: string[], env: NodeJS.ProcessEnv, readyMessage: string): void {
+    this.launchers.set(name, async () => {
+      let markReady = (): void => {};
+      const ready = new Promise<void>((resolve) => {
+        markReady = resolve;
+      });
+      const onLine = (line: string): void => {
+        const entry = logEntrySchema.safeParse(parseJson(line)).data ?? { severity: "ERROR", message: line };
+        if (entry.message === readyMessage) markReady();
+        this.emit("log", entry, name);
+      };
+      const logFile = join(this.options.dir, "logs", `${name}.log`);
+      const child = this.supervisor.start({
+        name,
+        command: process.execPath,
+        args,
+        env: { ...this.env, ...env },
+        logFile,
+        onLine,
+      });
+      await child.until(ready);
+      return child;
+    });
+  }
+}

@@ -1,0 +1,10 @@
+import { setMaxListeners } from "node:events";
+import type { ApiStore } from "../../../shared/runtime/kube/api-store.ts";
+import { runNode } from "./node.ts";
+
+/** Starts what a bare control plane lacks. It all ends when `signal` aborts. */
+export async function runStandIns(store: ApiStore, signal: AbortSignal): Promise<void> {
+  // Every waiting pod listens for the abort.
+  setMaxListeners(0, signal);
+  await runNode(store, signal);
+}
