@@ -52,15 +52,22 @@ function expand(documents: unknown[], text: string, source: string): Json[] {
   return documents.map((document) => copy(document, 0));
 }
 
+/** The library's own message quotes the text around the fault, which may be a Secret's. */
+function causeOf({ reason, mark }: YAMLException): string {
+  if (reason !== "duplicated mapping key")
+    return reason.replace(/(unidentified alias|unknown tag|undeclared tag handle) .*/s, "$1");
+  const [, quoted, bare] =
+    /^\s*(?:["']([^"'\n]*)|(.*?)\s*:(?:\s|$))/.exec(mark.buffer.slice(mark.position, mark.position + 300)) ?? [];
+  return `key "${quoted ?? bare ?? ""}" already set in map`;
+}
+
 /** Every document of a YAML or JSON stream, read as kubectl reads it. An empty document is `null`. */
 export function parseYaml(text: string, source: string, options: YamlOptions = {}): Json[] {
   try {
     return expand(load(text, options), text, source);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    // The library's own message quotes the text around the fault, which may be a Secret's.
-    const cause = error.reason.replace(/(unidentified alias|unknown tag|undeclared tag handle) .*/s, "$1");
-    throw new InputError(`${source}:${(error.mark?.line ?? 0) + 1}: ${cause}`);
+    throw new InputError(`${source}:${(error.mark?.line ?? 0) + 1}: ${causeOf(error)}`);
   }
 }
 

@@ -1,0 +1,87 @@
+import { shorten, withCondition } from "../../core/conditions.ts";
+import { InputError } from "../../core/errors.ts";
+import { digest } from "../../core/json.ts";
+import type { Merged } from "../../core/layers.ts";
+import { keyFor, type Live } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { applyChild } from "../../runtime/children.ts";
+import type { Failure, Outcome, Pass, Subject } from "../../runtime/contract.ts";
+import { defineController } from "../../runtime/controller.ts";
+import { mergeConfigMaps } from "./inputs.ts";
+import { outputConflict, outputFor } from "./output.ts";
+import { settleRestart } from "./owed-restart.ts";
+import { type ConfigSpec, type ConfigStatus, layeredConfig } from "./schema.ts";
+
+type Config = Subject<ConfigSpec, ConfigStatus>;
+
+const MOST_WARNINGS = 50;
+
+/** A restart that the last good output owes is still made: a broken layer adds none, and takes none away. */
+async function refuse(
+  config: Config,
+  output: Live | undefined,
+  reason: string,
+  message: string,
+  pass: Pass,
+): Promise<Outcome> {
+  const failure: Failure = { reason, message, terminal: true };
+  const { status, wakeAt } = await settleRestart(config, output, pass);
+  const conditions = withCondition(
+    config.status?.conditions,
+    { type: "Ready", status: "False", reason, message },
+    pass.now,
+  );
+  return {
+    status: { ...config.status, ...status, conditions },
+    wakeAt,
+    failure,
+    events: [{ type: "Warning", reason, message }],
+  };
+}
+
+async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
+  const { live, spec } = config;
+  const { namespace } = live.metadata;
+  const [base, dropIns, existing] = await Promise.all([
+    spec.base && pass.inputs.get(keyFor(kinds.ConfigMap, namespace, spec.base.name)),
+    spec.dropIns ? pass.inputs.list({ ...kinds.ConfigMap, namespace, selector: spec.dropIns }) : [],
+    // An input too, since the restart that it owes must not be made from a stale copy.
+    pass.inputs.get(keyFor(kinds.ConfigMap, namespace, spec.output.name)),
+  ]);
+  const conflict = outputConflict(live, spec, existing);
+  if (conflict) return refuse(config, undefined, "OutputConflict", conflict, pass);
+  let merged: Merged;
+  try {
+    merged = mergeConfigMaps(spec, base, dropIns);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return refuse(config, existing, "InvalidLayer", error.message, pass);
+  }
+
+  const written = await applyChild(pass.cluster, {
+    object: outputFor(live, spec, config.status, existing, merged.document),
+    live: existing,
+  });
+  const target = `ConfigMap ${spec.output.name}`;
+  if (written.result === "paused") return refuse(config, undefined, "OutputPaused", `${target} is paused`, pass);
+  const { status, wakeAt } = await settleRestart(config, written.live, pass);
+  const ready = { type: "Ready", status: "True", reason: "Merged", message: `${target} is current` } as const;
+  const warnings = merged.warnings.slice(0, MOST_WARNINGS).map((warning) => shorten(warning, 512));
+  return {
+    status: {
+      ...config.status,
+      ...status,
+      layers: [...new Set(merged.layers.map(({ name }) => name))],
+      warnings: warnings.length > 0 ? warnings : undefined,
+      digest: digest(merged.document),
+      conditions: withCondition(config.status?.conditions, ready, pass.now),
+    },
+    wakeAt,
+    events:
+      config.status?.digest === digest(merged.document)
+        ? []
+        : [{ type: "Normal", reason: "Merged", message: `Wrote ${target}` }],
+  };
+}
+
+export const layeredConfigController = defineController(layeredConfig, { reconcile, finalize: async () => ({}) });

@@ -1,0 +1,55 @@
+import { digest, type JsonObject, stringify } from "../../core/json.ts";
+import { withSortedKeys } from "../../core/layers.ts";
+import { annotationOf, type Live, type Manifest } from "../../core/object.ts";
+import { selects } from "../../core/selector.ts";
+import { formatYaml } from "../../core/yaml.ts";
+import type { ConfigSpec, ConfigStatus } from "./schema.ts";
+
+/** Annotations of the output. It has no owner reference, so that consumers keep it when the LayeredConfig goes. */
+const OWNER = "wakeline.dev/layered-config";
+const CONTENT = "wakeline.dev/content-digest";
+export const RESTART_OWED = "wakeline.dev/restart-owed";
+
+/** Why we must not write this ConfigMap. */
+export function outputConflict(config: Live, spec: ConfigSpec, output: Live | undefined): string | undefined {
+  if (!output) return undefined;
+  const name = `ConfigMap ${output.metadata.name}`;
+  if (spec.dropIns && selects(spec.dropIns, output.metadata.labels))
+    return `spec.output: ${name} is one of its own drop-ins`;
+  const owner = annotationOf(output, OWNER);
+  if (owner === config.metadata.name) return undefined;
+  return `spec.output: ${name} exists and ${owner ? `belongs to LayeredConfig ${owner}` : "is not ours"}`;
+}
+
+/**
+ * The output for a merged document. A change of content carries a token for the restart that it owes, so that both are
+ * stored in one write. The status stands in for an output that someone has deleted.
+ */
+export function outputFor(
+  config: Live,
+  spec: ConfigSpec,
+  status: ConfigStatus | undefined,
+  live: Live | undefined,
+  document: JsonObject,
+): Manifest {
+  const content = digest(document);
+  const previous = (live && annotationOf(live, CONTENT)) ?? status?.digest ?? content;
+  const owesAnew = previous !== content || (!live && status?.restartOwed === true);
+  const token = owesAnew
+    ? digest([(live ?? config).metadata.uid, (live ?? config).metadata.resourceVersion], 10)
+    : live && annotationOf(live, RESTART_OWED);
+  const annotations = {
+    [OWNER]: config.metadata.name,
+    [CONTENT]: content,
+    ...(spec.restart && token ? { [RESTART_OWED]: token } : {}),
+  };
+  const sorted = withSortedKeys(document);
+  const { name, key } = spec.output;
+  const text = key.endsWith(".json") ? `${stringify(sorted, 2)}\n` : formatYaml(sorted);
+  return {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name, namespace: config.metadata.namespace, annotations },
+    data: { [key]: text },
+  };
+}

@@ -1,0 +1,65 @@
+import { derivedName } from "../../core/names.ts";
+import { annotationOf, controllerReference, type Live } from "../../core/object.ts";
+import { after, durationMs, parseTime } from "../../core/time.ts";
+import type { Pass, Subject } from "../../runtime/contract.ts";
+import { accepted, PassFailure } from "../../runtime/interrupts.ts";
+import { listOwned } from "../../runtime/owned.ts";
+import { isFinished, RESTART, restarts } from "../restarts/module.ts";
+import { restartObject } from "../restarts/schema.ts";
+import { RESTART_OWED } from "./output.ts";
+import type { ConfigSpec, ConfigStatus } from "./schema.ts";
+
+/** On a Restart: the cooldown counts from it even if the instance that made it died before saving the status. */
+const REQUESTED_AT = "wakeline.dev/requested-at";
+
+const KEPT_RESTARTS = 3;
+
+export type Settled = { status: Pick<ConfigStatus, "restartOwed" | "lastRestart" | "lastRestartTime">; wakeAt?: Date };
+
+/** Makes the Restart that the output owes, once the cooldown allows, and then strikes the debt. */
+export async function settleRestart(
+  { live, spec, status }: Subject<ConfigSpec, ConfigStatus>,
+  output: Live | undefined,
+  pass: Pass,
+): Promise<Settled> {
+  const { cluster, now } = pass;
+  const token = output && annotationOf(output, RESTART_OWED);
+  if (!output || !token || !spec.restart) return { status: { restartOwed: output ? undefined : status?.restartOwed } };
+  if (!Object.hasOwn(pass.member.modules, restarts.name)) {
+    throw new PassFailure({
+      reason: "RestartsOff",
+      message: `spec.restart needs the module ${restarts.name}, which is off in this cluster`,
+    });
+  }
+  const name = derivedName(live.metadata.name, token);
+  const made = await listOwned(cluster, RESTART, live);
+  let restart = made.find(({ metadata }) => metadata.name === name);
+  if (!restart) {
+    const times = [status?.lastRestartTime, ...made.map((earlier) => annotationOf(earlier, REQUESTED_AT))];
+    const allowedAt = after(
+      new Date(Math.max(...times.map((time) => parseTime(time)?.getTime() ?? 0))),
+      durationMs(spec.cooldown ?? "1m"),
+    );
+    if (allowedAt > now) return { status: { restartOwed: true }, wakeAt: allowedAt };
+    const owner = { ...controllerReference(live), blockOwnerDeletion: undefined };
+    const metadata = {
+      name,
+      namespace: live.metadata.namespace,
+      annotations: { [REQUESTED_AT]: now.toISOString() },
+      ownerReferences: [owner],
+    };
+    restart = accepted(await cluster.write({ do: "create", object: restartObject(metadata, spec.restart) })).live;
+  }
+  accepted(
+    await cluster.write({ do: "patch", live: output, patch: { metadata: { annotations: { [RESTART_OWED]: null } } } }),
+  );
+  for (const old of made.filter(isFinished).slice(0, -KEPT_RESTARTS))
+    accepted(await cluster.write({ do: "delete", live: old }));
+  return {
+    status: {
+      restartOwed: undefined,
+      lastRestart: name,
+      lastRestartTime: restart && annotationOf(restart, REQUESTED_AT),
+    },
+  };
+}

@@ -1,0 +1,115 @@
+import * as z from "zod";
+import { isHeldByRelease } from "../../core/hold.ts";
+import { listAt, textAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import { annotationOf, keyFor, type Live } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { selects } from "../../core/selector.ts";
+import { podSelector, templateLabels } from "../../core/workload.ts";
+import type { Cluster } from "../../runtime/contract.ts";
+import { accepted } from "../../runtime/interrupts.ts";
+import { parseJson } from "../../runtime/kube/wire.ts";
+import { isMidRollout } from "./eligibility.ts";
+import { BUDGET_CLAIM, isViolated, RESTART } from "./module.ts";
+import { describeTarget, type Target, targetKey } from "./selection.ts";
+
+const claimSchema = z.object({
+  restart: z.object({ namespace: z.string(), name: z.string(), uid: z.string() }),
+  workload: z.object({ kind: z.enum(["Deployment", "StatefulSet", "DaemonSet", "CloneSet"]), name: z.string() }),
+});
+type Claim = z.infer<typeof claimSchema>;
+
+const claimOf = (budget: Live): Claim | undefined =>
+  claimSchema.safeParse(parseJson(annotationOf(budget, BUDGET_CLAIM) ?? "")).data;
+
+/** The disruption budgets of the namespaces that a Restart acts in, and its claims on them. */
+export class Budgets {
+  private constructor(
+    private readonly cluster: Cluster,
+    private readonly restart: Claim["restart"],
+    private readonly all: Live[],
+  ) {}
+
+  static async read(cluster: Cluster, restart: Claim["restart"], targets: Target[]): Promise<Budgets> {
+    const [only, ...more] = new Set(targets.map(({ namespace }) => namespace));
+    return new Budgets(
+      cluster,
+      restart,
+      await cluster.list({ ...kinds.PodDisruptionBudget, namespace: more.length > 0 ? undefined : only }),
+    );
+  }
+
+  /** In name order, so that two Restarts claim shared budgets in the same order. */
+  over(workload: Live): Live[] {
+    return this.all.filter((budget) => {
+      const selector = podSelector(budget);
+      return (
+        budget.metadata.namespace === workload.metadata.namespace &&
+        selector &&
+        selects(selector, templateLabels(workload))
+      );
+    });
+  }
+
+  /** Why the budgets do not let this workload begin. */
+  async objection(workload: Live): Promise<string | undefined> {
+    for (const budget of this.over(workload)) {
+      const name = `PodDisruptionBudget ${budget.metadata.name}`;
+      if (this.isOurs(budget, workload)) continue;
+      if (isPaused(budget)) return `${name} is paused, so it cannot be claimed`;
+      const rival = await this.rival(budget);
+      if (rival) return `${describeTarget(rival)} is rolling under ${name}`;
+      if (isViolated(budget)) return `${name} is violated`;
+    }
+    return undefined;
+  }
+
+  /** The write is fenced by the version that `objection` judged: of two Restarts that race, one loses. */
+  async claim(workload: Live): Promise<void> {
+    const claim = JSON.stringify({
+      restart: this.restart,
+      workload: { kind: workload.kind, name: workload.metadata.name },
+    });
+    for (const budget of this.over(workload)) await this.mark(budget, claim);
+  }
+
+  /** Gives up our claims for all workloads but these. */
+  async releaseExcept(rolling: Target[]): Promise<void> {
+    const kept = new Set(rolling.map(describeTarget));
+    for (const budget of this.all) {
+      const claim = claimOf(budget);
+      const isKept =
+        claim && kept.has(describeTarget({ ...claim.workload, namespace: budget.metadata.namespace ?? "" }));
+      if (claim?.restart.uid === this.restart.uid && !isKept) await this.mark(budget, null);
+    }
+  }
+
+  private isOurs(budget: Live, { kind, metadata }: Live): boolean {
+    const claim = claimOf(budget);
+    return (
+      claim?.restart.uid === this.restart.uid && claim.workload.kind === kind && claim.workload.name === metadata.name
+    );
+  }
+
+  /** A claim lapses once its Restart has let go of the workload, or is gone, and the workload is at rest. */
+  private async rival(budget: Live): Promise<Target | undefined> {
+    const claim = claimOf(budget);
+    if (!claim) return undefined;
+    const target = { ...claim.workload, namespace: budget.metadata.namespace ?? "" };
+    // The holder is read first: it lets go only after it has changed the workload.
+    const holder = await this.cluster.get(keyFor(RESTART, claim.restart.namespace, claim.restart.name));
+    const entry = listAt(holder, "status", "workloads").find((item) =>
+      Object.entries(target).every(([field, value]) => textAt(item, field) === value),
+    );
+    if (holder?.metadata.uid === claim.restart.uid && ["Starting", "Restarting"].includes(textAt(entry, "state") ?? ""))
+      return target;
+    const workload = await this.cluster.get(targetKey(target));
+    return workload && (isMidRollout(workload) || isHeldByRelease(workload)) ? target : undefined;
+  }
+
+  private async mark(budget: Live, claim: string | null): Promise<void> {
+    const patch = { metadata: { annotations: { [BUDGET_CLAIM]: claim } } };
+    this.all[this.all.indexOf(budget)] =
+      accepted(await this.cluster.write({ do: "patch", live: budget, patch })).live ?? budget;
+  }
+}

@@ -1,0 +1,103 @@
+import { type Condition, withCondition } from "../../core/conditions.ts";
+import { isHeldByRelease } from "../../core/hold.ts";
+import type { Live } from "../../core/object.ts";
+import { nextOpening } from "../../core/schedule.ts";
+import { after, durationMs, parseTime, timestamp } from "../../core/time.ts";
+import { rolloutOf } from "../../core/workload.ts";
+import { hasBeenRolled } from "./eligibility.ts";
+import type { Entry, RestartSpec, RestartStatus } from "./schema.ts";
+import { describeTarget } from "./selection.ts";
+
+// The decisions of a Restart that need no I/O.
+
+export const isQueued = ({ state }: Entry): boolean => state === "Pending" || state === "Waiting";
+export const isRolling = ({ state }: Entry): boolean => state === "Starting" || state === "Restarting";
+export const isOpen = (entry: Entry): boolean => isQueued(entry) || isRolling(entry);
+
+const timeoutOf = (spec: RestartSpec): string => spec.timeout ?? "10m";
+
+/**
+ * The API server's clock gives the second, so that a function's skewed clock cannot make a later Restart look done.
+ * Ours adds the milliseconds, which order two Restarts of the same second.
+ */
+export function restartValue(restart: Live, now: Date): string {
+  const created = parseTime(restart.metadata.creationTimestamp) ?? now;
+  return after(created, Math.min(Math.max(now.getTime() - created.getTime(), 0), 999)).toISOString();
+}
+
+export function deadlineOf({ state, startTime }: Entry, spec: RestartSpec): Date | undefined {
+  return state === "Restarting" && startTime ? after(new Date(startTime), durationMs(timeoutOf(spec))) : undefined;
+}
+
+/** `now` if a workload may begin. */
+export function openingOf({ windows }: RestartSpec, now: Date): Date | undefined {
+  if (!windows) return now;
+  return nextOpening(
+    windows.map(({ start, duration, timeZone = "UTC" }) => ({
+      cron: start,
+      timeZone,
+      durationMs: durationMs(duration),
+    })),
+    now,
+  );
+}
+
+/** Moves an entry on by what its workload shows. One that is rolling never goes back, whatever happens to the annotation. */
+export function observe(
+  entry: Entry,
+  workload: Live | undefined,
+  spec: RestartSpec,
+  restartedAt: string,
+  now: Date,
+): Entry {
+  if (!isOpen(entry) || (entry.state !== "Restarting" && !(workload && hasBeenRolled(workload, restartedAt))))
+    return entry;
+  if (!workload) return { ...entry, state: "Skipped", message: "it was deleted" };
+  // A release may wait for a person, and has a timeout of its own.
+  if (isHeldByRelease(workload))
+    return { ...entry, state: "Restarting", message: "a release is rolling it out", startTime: undefined };
+  const rolling: Entry = {
+    ...entry,
+    state: "Restarting",
+    message: undefined,
+    startTime: entry.startTime ?? now.toISOString(),
+  };
+  const rollout = rolloutOf(workload);
+  if (rollout.state === "complete") return { ...rolling, state: "Done" };
+  if (now < (deadlineOf(rolling, spec) ?? now)) return rolling;
+  return { ...rolling, state: "Failed", message: `not back after ${timeoutOf(spec)}: ${rollout.message}` };
+}
+
+/** After a failure, whatever has not begun is left alone. */
+export function haltAtFailure(entries: Entry[]): Entry[] {
+  if (!entries.some(({ state }) => state === "Failed")) return entries;
+  const cancel = (entry: Entry): Entry => ({ ...entry, state: "Cancelled", message: "another workload failed" });
+  return entries.map((entry) => (isQueued(entry) || entry.state === "Starting" ? cancel(entry) : entry));
+}
+
+function verdict(entries: Entry[]): Pick<Condition, "status" | "reason" | "message"> {
+  const named = (entry: Entry): string => `${describeTarget(entry)}${entry.message ? `: ${entry.message}` : ""}`;
+  const failed = entries.find(({ state }) => state === "Failed");
+  if (failed) return { status: "False", reason: "WorkloadFailed", message: named(failed) };
+  const rolling = entries.filter(isRolling);
+  if (rolling.length > 0)
+    return { status: "False", reason: "Restarting", message: `restarting ${rolling.map(named).join(", ")}` };
+  const queued = entries.find(({ state }) => state === "Waiting") ?? entries.find(isQueued);
+  if (queued) return { status: "False", reason: "Waiting", message: `waiting for ${named(queued)}` };
+  if (entries.length === 0) return { status: "False", reason: "NoWorkloads", message: "no workload matches" };
+  const done = entries.filter(({ state }) => state === "Done").length;
+  return { status: "True", reason: "Succeeded", message: `${done} restarted, ${entries.length - done} skipped` };
+}
+
+export function statusFor(previous: RestartStatus, entries: Entry[], now: Date): RestartStatus {
+  const ready = verdict(entries);
+  const isOver = !entries.some(isOpen);
+  return {
+    restartedAt: previous.restartedAt,
+    workloads: entries,
+    phase: isOver ? (ready.status === "True" ? "Succeeded" : "Failed") : "Running",
+    progress: `${entries.filter(({ state }) => state === "Done" || state === "Skipped").length}/${entries.length}`,
+    completionTime: isOver ? timestamp(now) : undefined,
+    conditions: withCondition(previous.conditions, { type: "Ready", ...ready }, now),
+  };
+}

@@ -1,0 +1,80 @@
+import * as z from "zod";
+import { InputError, messageOf } from "../../core/errors.ts";
+import { dnsLabelSchema, type Manifest, refOf } from "../../core/object.ts";
+import { type Selector, selectorSchema, selects } from "../../core/selector.ts";
+import { parseTime } from "../../core/time.ts";
+import { formatFieldErrors, parse } from "../../core/validation.ts";
+import { decodeText, parseYaml } from "../../core/yaml.ts";
+import { inParallel } from "../../runtime/children.ts";
+import type { Cluster } from "../../runtime/contract.ts";
+import type { Member } from "../../runtime/fleet.ts";
+import { accepted, rerunIfStale } from "../../runtime/interrupts.ts";
+import { restarts } from "./module.ts";
+import { runName } from "./runs.ts";
+import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
+
+// Asking several clusters for the same Restart: from Cloud Scheduler, or by hand.
+
+export const REQUEST_LIMIT_BYTES = 256 * 1024;
+
+/** Nothing else cleans up after a request. A week is far longer than any retry of it. */
+export const REQUEST_TTL = "168h";
+
+const CONCURRENT_CLUSTERS = 128;
+
+const bodySchema = z.strictObject({
+  clusterSelector: selectorSchema,
+  namespace: dnsLabelSchema,
+  restart: restartSpecSchema,
+});
+
+export type SchedulerCall = { body: Uint8Array; jobName: string | undefined; scheduleTime: string | undefined };
+
+export function parseSchedulerCall({ body, jobName, scheduleTime }: SchedulerCall): {
+  clusterSelector: Selector;
+  object: Manifest;
+} {
+  const time = parseTime(scheduleTime);
+  if (!jobName) throw new InputError("the header X-CloudScheduler-JobName is missing");
+  if (!time) throw new InputError("the header X-CloudScheduler-ScheduleTime is missing or not a time");
+  if (body.length > REQUEST_LIMIT_BYTES) throw new InputError(`the body is limited to ${REQUEST_LIMIT_BYTES} bytes`);
+  const { clusterSelector, namespace, restart } = parse(
+    bodySchema,
+    parseYaml(decodeText(body, "body"), "body")[0],
+    "body",
+  );
+  const errors = reachErrors(restart, namespace, ["restart"]);
+  if (errors.length > 0) throw new InputError(`body: ${formatFieldErrors(errors)}`);
+  const name = runName(jobName.slice(jobName.lastIndexOf("/") + 1), time);
+  return { clusterSelector, object: restartObject({ name, namespace }, { ttlAfterFinished: REQUEST_TTL, ...restart }) };
+}
+
+export function pickClusters(members: readonly Member[], clusterSelector: Selector): Member[] {
+  const picked = members.filter((member) => selects(clusterSelector, member.labels));
+  if (picked.length === 0) throw new InputError("the cluster selector matches no cluster of the fleet file");
+  return picked;
+}
+
+export type Requested = { cluster: string; result: "created" | "exists" | "paused" | "failed"; error?: string };
+
+/** Creates the Restart in each cluster that lacks it. No cluster waits for another. */
+export function requestRestart(
+  members: Member[],
+  object: Manifest,
+  open: (member: Member) => Cluster,
+): Promise<Requested[]> {
+  const create = async (member: Member): Promise<Requested["result"]> => {
+    if (!Object.hasOwn(member.modules, restarts.name)) throw new Error(`the module ${restarts.name} is off`);
+    if (member.paused) return "paused";
+    const cluster = open(member);
+    if (await cluster.get(refOf(object), { metadataOnly: true })) return "exists";
+    accepted(await cluster.write({ do: "create", object }));
+    return "created";
+  };
+  const report = (member: Member): Promise<Requested> =>
+    rerunIfStale(() => create(member)).then(
+      (result) => ({ cluster: member.name, result }),
+      (error) => ({ cluster: member.name, result: "failed", error: messageOf(error) }),
+    );
+  return inParallel(members, report, CONCURRENT_CLUSTERS);
+}

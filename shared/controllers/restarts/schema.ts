@@ -1,0 +1,139 @@
+import * as z from "zod";
+import { conditionFields } from "../../core/conditions.ts";
+import type { Path } from "../../core/json.ts";
+import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import type { Manifest, Metadata } from "../../core/object.ts";
+import { cronSchema, timeZoneSchema } from "../../core/schedule.ts";
+import { selectorSchema, selectsEverything } from "../../core/selector.ts";
+import { durationSchema, parseDurationMs } from "../../core/time.ts";
+import type { FieldError } from "../../core/validation.ts";
+import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
+import { RESTART, RESTART_SCHEDULE } from "./module.ts";
+
+const narrowSelector = selectorSchema.refine(
+  (selector) => !selectsEverything(selector),
+  "must not be empty: it would select everything",
+);
+const positiveDuration = durationSchema.refine((text) => parseDurationMs(text) !== 0, "must be longer than zero");
+const kindSchema = z.enum(["Deployment", "StatefulSet", "DaemonSet", "CloneSet"]).describe("The workload's kind.");
+const nameSchema = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, "must be an object's name")
+  .describe("The workload's name.");
+const timeZone = timeZoneSchema.optional().describe("An IANA time zone. Default UTC.");
+const time = (description: string) => z.string().optional().describe(description);
+
+const windowSchema = z.strictObject({
+  start: cronSchema.describe("When the window opens, as a cron expression."),
+  duration: positiveDuration.describe("How long it stays open."),
+  timeZone,
+});
+
+export const restartSpecSchema = z
+  .strictObject({
+    selector: narrowSelector.optional().describe("Picks workloads by their own labels or their pod template's."),
+    workloads: z
+      .array(z.strictObject({ kind: kindSchema, name: nameSchema }))
+      .min(1)
+      .max(1000)
+      .optional()
+      .describe("Picks workloads by name, in this order."),
+    namespaceSelector: narrowSelector
+      .optional()
+      .describe(`The namespaces to act in. Only for objects in ${SYSTEM_NAMESPACE}.`),
+    maxConcurrent: z.int32().min(1).optional().describe("How many workloads may roll at once. Default 1."),
+    timeout: positiveDuration.optional().describe("How long each workload has to come back. Default 10m."),
+    windows: z
+      .array(windowSchema)
+      .min(1)
+      .max(32)
+      .optional()
+      .describe("A workload begins only while one of these is open."),
+    ttlAfterFinished: positiveDuration.optional().describe("Deletes the Restart this long after it has finished."),
+  })
+  .refine(({ selector, workloads }) => (selector === undefined) !== (workloads === undefined), {
+    path: ["selector"],
+    message: "give either selector or workloads",
+  });
+export type RestartSpec = z.infer<typeof restartSpecSchema>;
+
+/** For every kind that holds a Restart's spec at `path`. */
+export function reachErrors(spec: RestartSpec | undefined, namespace: string | undefined, path: Path): FieldError[] {
+  if (!spec?.namespaceSelector || namespace === SYSTEM_NAMESPACE) return [];
+  return [
+    { path: [...path, "namespaceSelector"], message: `Forbidden: only allowed in the namespace ${SYSTEM_NAMESPACE}` },
+  ];
+}
+
+export function restartObject(metadata: Metadata, spec: RestartSpec): Manifest {
+  return { apiVersion: `${RESTART.group}/${RESTART.version}`, kind: RESTART.kind, metadata, spec };
+}
+
+const entrySchema = z.object({
+  kind: kindSchema,
+  namespace: z.string().describe("The workload's namespace."),
+  name: z.string().describe("The workload's name."),
+  state: z
+    .enum(["Pending", "Waiting", "Starting", "Restarting", "Done", "Skipped", "Failed", "Cancelled"])
+    .describe("How far it has come."),
+  message: z.string().optional().describe("Why it waits, was skipped or failed."),
+  startTime: time("The time from which its timeout counts."),
+});
+export type Entry = z.infer<typeof entrySchema>;
+
+const restartStatusSchema = z.object({
+  ...conditionFields,
+  phase: z.enum(["Running", "Succeeded", "Failed"]).optional().describe("The state of the whole run."),
+  progress: z.string().optional().describe("Workloads done or skipped, out of all."),
+  restartedAt: time("The value that this Restart gives the pod template annotation."),
+  completionTime: time("When the run ended."),
+  workloads: z.array(entrySchema).optional().describe("The workloads, as selected when the run began."),
+});
+export type RestartStatus = z.infer<typeof restartStatusSchema>;
+
+export const restart: Definition<RestartSpec, RestartStatus> = {
+  resource: RESTART,
+  description: "One rolling restart of a set of workloads.",
+  categories: ["wakeline"],
+  columns: [{ name: "Progress", type: "string", jsonPath: ".status.progress" }, ...READY_COLUMNS],
+  spec: restartSpecSchema,
+  status: restartStatusSchema,
+  rules: (spec, { object }) => reachErrors(spec, object.metadata.namespace, ["spec"]),
+};
+
+const scheduleSpecSchema = z.strictObject({
+  schedule: cronSchema.describe("When to run, as a cron expression with five fields."),
+  timeZone,
+  startingDeadline: positiveDuration.optional().describe("A run missed by more than this is skipped. Default 1h."),
+  suspend: z.boolean().optional().describe("Starts no runs while true. Runs due meanwhile are not made up for."),
+  historyLimit: z.int32().min(0).optional().describe("How many finished Restarts to keep. Default 3."),
+  restart: restartSpecSchema.describe("The spec of each run."),
+});
+export type ScheduleSpec = z.infer<typeof scheduleSpecSchema>;
+
+const scheduleStatusSchema = z.object({
+  ...conditionFields,
+  nextScheduleTime: time("When the next run is due."),
+  lastScheduleTime: time("When the last run that was started was due."),
+  lastMissedTime: time("When the last run that was skipped was due."),
+  lastRestart: z.string().optional().describe("The name of the last run."),
+  lastResult: z.string().optional().describe("The phase of the last run."),
+});
+export type ScheduleStatus = z.infer<typeof scheduleStatusSchema>;
+
+export const restartSchedule: Definition<ScheduleSpec, ScheduleStatus> = {
+  resource: RESTART_SCHEDULE,
+  description: "Makes Restarts on a schedule.",
+  categories: ["wakeline"],
+  columns: [
+    { name: "Schedule", type: "string", jsonPath: ".spec.schedule" },
+    { name: "Next", type: "string", jsonPath: ".status.nextScheduleTime" },
+    { name: "Last", type: "date", jsonPath: ".status.lastScheduleTime" },
+    { name: "Result", type: "string", jsonPath: ".status.lastResult" },
+    ...READY_COLUMNS,
+  ],
+  spec: scheduleSpecSchema,
+  status: scheduleStatusSchema,
+  rules: (spec, { object }) => reachErrors(spec.restart, object.metadata.namespace, ["spec", "restart"]),
+};

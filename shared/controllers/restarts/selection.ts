@@ -1,0 +1,36 @@
+import { compareText } from "../../core/json.ts";
+import { type Key, keyFor } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { selects } from "../../core/selector.ts";
+import { ROLLING_KINDS, templateLabels } from "../../core/workload.ts";
+import { inParallel } from "../../runtime/children.ts";
+import type { Reader } from "../../runtime/contract.ts";
+import type { Entry, RestartSpec } from "./schema.ts";
+
+export type Target = Pick<Entry, "kind" | "namespace" | "name">;
+
+export const targetKey = ({ kind, namespace, name }: Target): Key => keyFor(kinds[kind], namespace, name);
+export const describeTarget = ({ kind, namespace, name }: Target): string => `${kind} ${namespace}/${name}`;
+
+/** The workloads that a spec picks, in the order in which they restart. A named one is listed even if it is missing. */
+export async function selectWorkloads(reader: Reader, spec: RestartSpec, ownNamespace: string): Promise<Target[]> {
+  const { selector = {}, workloads, namespaceSelector } = spec;
+  const namespaces = namespaceSelector
+    ? (await reader.list({ ...kinds.Namespace, selector: namespaceSelector, metadataOnly: true })).map(
+        ({ metadata }) => metadata.name,
+      )
+    : [ownNamespace];
+  if (workloads) {
+    const named = namespaces.flatMap((namespace) => workloads.map((workload) => ({ ...workload, namespace })));
+    return [...new Map(named.map((target) => [describeTarget(target), target])).values()];
+  }
+  const lists = await inParallel(ROLLING_KINDS, (type) =>
+    reader.list({ ...type, namespace: namespaceSelector ? undefined : ownNamespace }),
+  );
+  return lists
+    .flat()
+    .filter((live) => selects(selector, live.metadata.labels) || selects(selector, templateLabels(live)))
+    .map(({ kind, metadata: { namespace = "", name } }): Target => ({ kind: kind as Target["kind"], namespace, name }))
+    .filter(({ namespace }) => namespaces.includes(namespace))
+    .sort((left, right) => compareText(left.namespace, right.namespace) || compareText(left.name, right.name));
+}

@@ -1,0 +1,15 @@
+import { digest } from "./json.ts";
+
+const NAME_LIMIT = 63;
+
+/** `base-suffix` as a valid name. A base that must be changed to fit gains a digest, so that names stay distinct. */
+export function derivedName(base: string, suffix: string): string {
+  const room = NAME_LIMIT - suffix.length - 1;
+  if (base.length <= room && /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(base)) return `${base}-${suffix}`;
+  const readable = base
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .slice(0, room - 9)
+    .replace(/^-|-$/g, "");
+  return [readable, digest(base, 8), suffix].filter(Boolean).join("-");
+}
