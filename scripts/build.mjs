@@ -3,7 +3,7 @@ import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const FRAMEWORK = "@google-cloud/functions-framework";
-const FUNCTIONS = ["reconcile"];
+const FUNCTIONS = ["admit", "reconcile"];
 
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 

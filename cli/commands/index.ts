@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { addDemo } from "./demo.ts";
 import { addDev } from "./dev.ts";
 import { addRender } from "./render.ts";
+import { addServe } from "./serve.ts";
 
 /** Each declares its flags, and imports its work only when it runs. */
-export const commands: ((program: Command) => void)[] = [addDemo, addDev, addRender];
+export const commands: ((program: Command) => void)[] = [addDemo, addDev, addRender, addServe];

@@ -56,6 +56,11 @@ export class Emulator {
       : "the Pub/Sub emulator in PUBSUB_EMULATOR_HOST";
     progress(`starting the functions and forwarders, with ${pubsub}`);
     await this.services.start();
+    for (const name of this.services.withoutAdmission) {
+      progress(
+        `warning: the API server of ${name} cannot reach the webhook at ${this.services.admit.url}, so new pods are not sized, new templates are not held, and a wrong spec shows only in its status`,
+      );
+    }
   }
 
   /** Resolves when a process ends that nobody stopped. */

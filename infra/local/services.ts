@@ -15,6 +15,7 @@ import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../manifests/rbac.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { applyAll, requestToken } from "./join.ts";
 import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
+import { LocalAdmit } from "./local-admit.ts";
 import { packagePath } from "./paths.ts";
 import { type Child, freePort, LOOPBACK, Supervisor } from "./processes.ts";
 import { provision } from "./pubsub/provision.ts";
@@ -46,7 +47,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   readonly pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : new EmbeddedPubSub();
   readonly crashed = this.supervisor.crashed;
   readonly fleetFile: string;
-  /** The address of each function. */
+  readonly admit: LocalAdmit;
+  /** Clusters whose API server did not reach `admit` at the start. */
+  readonly withoutAdmission: string[] = [];
+  /** The address of each function but `admit`. */
   readonly urls: Record<string, string> = {};
   /** The environment in which the functions run. */
   env: NodeJS.ProcessEnv = {};
@@ -56,9 +60,12 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     super();
     const { dir, names, configure = (member) => member } = options;
     this.fleetFile = join(dir, "fleet.yaml");
+    this.admit = new LocalAdmit(dir, options.kubeconfig);
     this.members = names.map((name, index) => {
       const connection = { kubeconfig: `${FUNCTIONS_ACCOUNT}.kubeconfig`, context: name };
-      return configure({ ...localMember(name, modules), hub: index === 0, connection, requestsPerSecond: 5000 });
+      const admissionSecrets = [randomBytes(24).toString("base64url")];
+      const access = { connection, admissionSecrets, requestsPerSecond: 5000 };
+      return configure({ ...localMember(name, modules), hub: index === 0, ...access });
     });
   }
 
@@ -82,7 +89,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const settings = { ...SUBSCRIPTION, ...this.options.subscription };
     await provision(client, this.options.names, this.urls.reconcile ?? "", settings).finally(() => client.close());
     // A push to a function that is not up yet would slow its whole subscription.
-    await Promise.all(Object.keys(this.urls).map((name) => this.startProcess(name)));
+    await Promise.all([...Object.keys(this.urls).map((name) => this.startProcess(name)), this.startAdmit()]);
     await Promise.all(this.members.map(({ name }) => this.startProcess(`${name}-forwarder`)));
   }
 
@@ -112,6 +119,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   async stop(): Promise<void> {
     this.pubsub?.stop();
     await this.supervisor.stop();
+    await this.admit.unregister();
   }
 
   private async joinClusters(): Promise<void> {
@@ -131,6 +139,16 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await Promise.all(this.members.map(joinOne));
     for (const [account, list] of Object.entries(contexts))
       await writeKubeconfig(join(dir, `${account}.kubeconfig`), list);
+  }
+
+  private async startAdmit(): Promise<void> {
+    this.addProcess("admit", await this.admit.prepare(), {}, "listening");
+    await Promise.all(this.members.map((member) => this.admit.register(member)));
+    await this.startProcess("admit");
+    const check = async ({ name }: Member): Promise<void> => {
+      if (!(await this.admit.isReachedBy(name))) this.withoutAdmission.push(name);
+    };
+    await Promise.all(this.members.map(check));
   }
 
   private async addFunction(name: string): Promise<void> {

@@ -86,6 +86,10 @@ function functionSubjects(users: readonly string[]): JsonObject[] {
   return [account(FUNCTIONS_ACCOUNT), ...users.map((name) => ({ kind: "User", apiGroup: RBAC, name }))];
 }
 
+export function functionsGrant(name: string, permissions: Permission[], users: readonly string[] = []): Manifest[] {
+  return grant(name, permissions, functionSubjects(users));
+}
+
 /** The namespace, the two accounts, and the rights that they need whatever the modules. */
 export function baseRbac(users: readonly string[] = []): Manifest[] {
   const accounts = [FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT].map((name) => ({
@@ -97,13 +101,13 @@ export function baseRbac(users: readonly string[] = []): Manifest[] {
     { apiVersion: "v1", kind: "Namespace", metadata: { name: SYSTEM_NAMESPACE } },
     ...accounts,
     ...grant(FORWARDER_ACCOUNT, FORWARDER_BASE, [account(FORWARDER_ACCOUNT)]),
-    ...grant(FUNCTIONS_ACCOUNT, FUNCTIONS_BASE, functionSubjects(users)),
+    ...functionsGrant(FUNCTIONS_ACCOUNT, FUNCTIONS_BASE, users),
   ];
 }
 
 export function moduleRbac(module: Module, member: Member, users: readonly string[] = []): Manifest[] {
   return [
     ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module), [account(FORWARDER_ACCOUNT)]),
-    ...grant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), functionSubjects(users)),
+    ...functionsGrant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), users),
   ];
 }

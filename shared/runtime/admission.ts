@@ -1,6 +1,7 @@
+import { equal, type JsonObject } from "../core/json.ts";
 import { isPaused } from "../core/marks.ts";
 import { isKind } from "../core/object.ts";
-import { selects } from "../core/selector.ts";
+import { type Selector, selects } from "../core/selector.ts";
 import type { AdmissionContext, Review, Verdict } from "./contract.ts";
 import { findDefinition, validate } from "./definition.ts";
 import type { Member } from "./fleet.ts";
@@ -8,18 +9,37 @@ import { declaredResources, type Module, type Webhook } from "./module.ts";
 
 export type Admission = { member: Member; modules: readonly Module[]; reads: AdmissionContext["reads"] };
 
+/** The API server puts this label on every Namespace. */
+const NAMESPACE_NAME = "kubernetes.io/metadata.name";
+
+export function namespaceSelectorOf(webhook: Pick<Webhook, "namespaces">, settings: JsonObject): Selector {
+  const { skip = [], only = [] } = webhook.namespaces?.(settings) ?? {};
+  const terms = [
+    { key: NAMESPACE_NAME, operator: "NotIn" as const, values: [...skip] },
+    { key: NAMESPACE_NAME, operator: "In" as const, values: [...only] },
+  ].filter(({ values }) => values.length > 0);
+  return terms.length > 0 ? { matchExpressions: terms } : {};
+}
+
+export function coversNamespace(webhook: Webhook, settings: JsonObject, namespace = ""): boolean {
+  return selects(namespaceSelectorOf(webhook, settings), { [NAMESPACE_NAME]: namespace });
+}
+
+/** A wrong spec that was stored while the webhook was down must not block a wake time or a finalizer's removal. */
+function changesSpec({ object, oldObject }: Review): boolean {
+  return !oldObject || !equal(object.spec, oldObject.spec);
+}
+
 /** The same test as the API server makes with the generated webhook configuration. */
-function applies(
-  webhook: Webhook,
-  { operation, object, oldObject }: Review,
-  settings: AdmissionContext["settings"],
-): boolean {
+function applies(webhook: Webhook, review: Review, settings: JsonObject): boolean {
+  const { operation, object, oldObject } = review;
   const { resources, operations, objectSelector = {} } = webhook;
   return (
     operations.includes(operation) &&
     resources.some((resource) => isKind(object, resource)) &&
     [object, oldObject].some((version) => version && selects(objectSelector, version.metadata.labels)) &&
-    !webhook.skipNamespaces?.(settings).includes(object.metadata.namespace ?? "")
+    coversNamespace(webhook, settings, object.metadata.namespace) &&
+    (!webhook.onlySpecChanges || changesSpec(review))
   );
 }
 
@@ -39,7 +59,8 @@ export async function admit(review: Review, { member, modules, reads }: Admissio
       if (verdict.errors?.length) return { errors: verdict.errors, warnings };
       if (!isPaused(review.object)) object = verdict.object ?? object;
     }
-    const definition = mayDefine(module, object) ? await findDefinition(module, object) : undefined;
+    const definition =
+      changesSpec(review) && mayDefine(module, object) ? await findDefinition(module, object) : undefined;
     const { errors } = definition ? validate(definition, { object, oldObject: review.oldObject, settings }) : {};
     if (errors) return { errors, warnings };
   }

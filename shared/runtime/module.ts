@@ -59,8 +59,10 @@ export type Webhook = {
   resources: readonly Resource[];
   operations: readonly ("CREATE" | "UPDATE")[];
   objectSelector?: Selector;
-  /** Namespaces whose objects never reach the webhook. */
-  skipNamespaces?: (settings: JsonObject) => readonly string[];
+  /** The namespaces whose objects reach the webhook: all but `skip`, and of those, if it is given, `only`. */
+  namespaces?: (settings: JsonObject) => { skip: readonly string[]; only?: readonly string[] };
+  /** An update that leaves the spec alone does not reach the webhook. */
+  onlySpecChanges?: boolean;
   load: () => Promise<Admit>;
 };
 

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { keyFor } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { condition } from "../support/offline.ts";
@@ -122,6 +122,8 @@ describe.concurrent("a BrokerCell", () => {
 test("an invalid cell names the field, and its Deployments are left alone", async () => {
   const { cell, child } = await readyCell();
   const before = await k8s.get(child("Deployment", "fanout"));
+  await world.services.stopProcess("admit");
+  onTestFinished(() => world.services.startProcess("admit"));
   await k8s.patch(cell, { spec: { components: { fanout: { resources: { requests: { cpu: "lots" } } } } } });
   expect(condition(await k8s.ready(cell, "False")).message).toContain("spec.components.fanout.resources.requests.cpu");
   expect((await k8s.get(child("Deployment", "fanout"))).spec).toEqual(before.spec);

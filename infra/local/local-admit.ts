@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { modules } from "../../shared/controllers/index.ts";
+import { textAt } from "../../shared/core/json.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import type { Cluster } from "../../shared/runtime/contract.ts";
+import { createCluster } from "../../shared/runtime/executor.ts";
+import type { Member } from "../../shared/runtime/fleet.ts";
+import { accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
+import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
+import { CONFIGURATION_NAME } from "../../shared/runtime/webhook/address.ts";
+import { CONFIGURATION_KINDS } from "../../shared/runtime/webhook/ca-bundle.ts";
+import { reachesAdmit } from "../../shared/runtime/webhook/probe.ts";
+import { webhookManifests } from "../manifests/webhooks.ts";
+import { applyAll } from "./join.ts";
+import { openStore, writePrivate } from "./kubeconfig.ts";
+import { packagePath } from "./paths.ts";
+import { createAuthority } from "./pki.ts";
+import { freePort, LOOPBACK } from "./processes.ts";
+import { waitFor } from "./wait.ts";
+
+/** An API server picks up a configuration in well under a second. */
+const REACH_TIMEOUT_MS = 8000;
+
+/** The emulator's `admit`: its certificate, its command line, and the configurations that send API servers to it. */
+export class LocalAdmit {
+  readonly files: Record<"ca" | "cert" | "key", string>;
+  private readonly registered: string[] = [];
+  private caBundle = "";
+  url = "";
+
+  constructor(
+    dir: string,
+    private readonly kubeconfig: string,
+  ) {
+    this.files = { ca: join(dir, "admit-ca.crt"), cert: join(dir, "admit.crt"), key: join(dir, "admit.key") };
+  }
+
+  /** Writes the certificates, and returns Node's arguments for the server. */
+  async prepare(): Promise<string[]> {
+    const { ca, cert, key } = this.files;
+    const [authority, port] = await Promise.all([createAuthority("wakeline-admit-ca"), freePort()]);
+    const pair = await authority.issue("wakeline-admit");
+    await Promise.all([writePrivate(ca, authority.cert), writePrivate(cert, pair.cert), writePrivate(key, pair.key)]);
+    this.caBundle = authority.cert;
+    this.url = `https://${LOOPBACK}:${port}`;
+    const tls = ["--tls-cert-file", cert, "--tls-private-key-file", key, "--client-ca-file", ca];
+    return [packagePath("dist/cli/wakeline.js"), "serve", "admit", "--port", String(port), ...tls];
+  }
+
+  /** Replaces an earlier run's configurations. */
+  async register(member: Member): Promise<void> {
+    await this.inCluster(member.name, async (cluster, store) => {
+      await removeLocalConfigurations(cluster);
+      this.registered.push(member.name);
+      await applyAll(store, await webhookManifests(member, modules, { baseUrl: this.url, caBundle: this.caBundle }));
+    });
+  }
+
+  /** Waits for the cluster's API server to call the server, and says whether it did. */
+  isReachedBy(name: string): Promise<boolean> {
+    const wait = (cluster: Cluster): Promise<boolean> =>
+      waitFor("the webhook", () => reachesAdmit(cluster), { timeoutMs: REACH_TIMEOUT_MS });
+    return this.inCluster(name, wait).catch(() => false);
+  }
+
+  /** A cluster that outlives the emulator would go on calling a closed port. One that is down cannot be helped. */
+  async unregister(): Promise<void> {
+    await Promise.allSettled(this.registered.splice(0).map((name) => this.inCluster(name, removeLocalConfigurations)));
+  }
+
+  private async inCluster<T>(name: string, work: (cluster: Cluster, store: ApiStore) => Promise<T>): Promise<T> {
+    const store = openStore(this.kubeconfig, name);
+    try {
+      return await work(createCluster(store, { manager: "wakeline-dev", ignorePause: true }), store);
+    } finally {
+      await store.http.close();
+    }
+  }
+}
+
+/** Configurations that point elsewhere belong to a real installation, which the emulator must not take over. */
+async function removeLocalConfigurations(cluster: Cluster): Promise<void> {
+  for (const resource of CONFIGURATION_KINDS) {
+    await rerunIfStale(async () => {
+      const live = await cluster.get(keyFor(resource, undefined, CONFIGURATION_NAME));
+      if (!live) return;
+      if (live.webhooks && !textAt(live, "webhooks", 0, "clientConfig", "url")?.startsWith(`https://${LOOPBACK}:`)) {
+        throw new Error(`${live.kind} ${CONFIGURATION_NAME} belongs to a deployed wakeline: use another cluster`);
+      }
+      accepted(await cluster.write({ do: "delete", live }));
+    });
+  }
+}

@@ -1,0 +1,94 @@
+import type { JsonObject } from "../../shared/core/json.ts";
+import { apiVersionOf, type Manifest } from "../../shared/core/object.ts";
+import { kinds, type Resource } from "../../shared/core/resources.ts";
+import { namespaceSelectorOf } from "../../shared/runtime/admission.ts";
+import { type Member, modulesOf } from "../../shared/runtime/fleet.ts";
+import type { Module, Webhook } from "../../shared/runtime/module.ts";
+import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../shared/runtime/webhook/address.ts";
+import { CONFIGURATION_KINDS, encodeBundle } from "../../shared/runtime/webhook/ca-bundle.ts";
+import { probeWebhook } from "../../shared/runtime/webhook/probe.ts";
+import { FUNCTIONS_ACCOUNT, functionsGrant } from "./rbac.ts";
+
+export type WebhookTarget = {
+  /** Where `admit` is served, without cluster and secret. */
+  baseUrl: string;
+  /** PEM. Without it, the API server trusts the system's roots. */
+  caBundle?: string;
+  /** The functions' identities beside their service account. */
+  users?: readonly string[];
+};
+
+/** Covers a cold start and the review's own budget. */
+const TIMEOUT_SECONDS = 10;
+
+/** Spares a call for each write of a wake time or a finalizer. */
+const SPEC_CHANGED = {
+  name: "spec-changed",
+  expression:
+    "oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)",
+};
+
+function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member, target: WebhookTarget): JsonObject {
+  return {
+    name: `${hook.name}.wakeline.dev`,
+    clientConfig: {
+      url: hookUrl(target.baseUrl, member, hook.name),
+      caBundle: target.caBundle && encodeBundle(target.caBundle),
+    },
+    rules: hook.resources.map(({ group, plural }) => ({
+      apiGroups: [group],
+      apiVersions: ["*"],
+      resources: [plural],
+      operations: [...hook.operations],
+    })),
+    namespaceSelector: namespaceSelectorOf(hook, settings),
+    objectSelector: hook.objectSelector,
+    matchConditions: hook.onlySpecChanges ? [SPEC_CHANGED] : undefined,
+    // We never block a cluster, and with Fail the API server would print the secret URL to the caller.
+    failurePolicy: "Ignore",
+    sideEffects: "None",
+    timeoutSeconds: TIMEOUT_SECONDS,
+    admissionReviewVersions: ["v1"],
+  };
+}
+
+const configuration = (resource: Resource, webhooks: JsonObject[]): Manifest => ({
+  apiVersion: apiVersionOf(resource),
+  kind: resource.kind,
+  metadata: { name: CONFIGURATION_NAME },
+  webhooks,
+});
+
+/**
+ * A cluster's two webhook configurations. They hold its secret. With a CA bundle, the right to rotate it comes too.
+ *
+ * Both are always there, so that applying them removes the rules of a module that was switched off.
+ */
+export async function webhookManifests(
+  member: Member,
+  allModules: readonly Module[],
+  target: WebhookTarget,
+): Promise<Manifest[]> {
+  const modules = modulesOf(member, allModules);
+  const definitions = (await Promise.all(modules.map((module) => module.definitions()))).flat();
+  const resources = definitions.map(({ resource }) => resource);
+  const validation = {
+    name: VALIDATE_HOOK,
+    resources,
+    operations: ["CREATE", "UPDATE"],
+    onlySpecChanges: true,
+  } as const;
+  const mutations = modules.flatMap(({ name, webhooks = [] }) =>
+    webhooks.map((hook) => entry(hook, member.modules[name] ?? {}, member, target)),
+  );
+  const rotation = { resources: CONFIGURATION_KINDS, verbs: ["get", "patch"], names: [CONFIGURATION_NAME] } as const;
+  return [
+    ...(target.caBundle ? functionsGrant(`${FUNCTIONS_ACCOUNT}-admit`, [rotation], target.users) : []),
+    configuration(
+      kinds.ValidatingWebhookConfiguration,
+      resources.length > 0 ? [entry(validation, {}, member, target)] : [],
+    ),
+    // Last, so that once the probe is answered the rest is in force too.
+    configuration(kinds.MutatingWebhookConfiguration, [...mutations, entry(probeWebhook, {}, member, target)]),
+  ];
+}

@@ -1,0 +1,117 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { messageOf } from "../../core/errors.ts";
+import { at, type Json, type JsonObject, stringify, textAt } from "../../core/json.ts";
+import { describe } from "../../core/object.ts";
+import { parseDurationMs } from "../../core/time.ts";
+import { admit } from "../admission.ts";
+import type { Clock } from "../clock.ts";
+import type { AdmissionContext, Review, Verdict } from "../contract.ts";
+import { type Member, modulesOf } from "../fleet.ts";
+import type { FleetSource } from "../fleet-source.ts";
+import { parseJson } from "../kube/wire.ts";
+import type { Log } from "../log.ts";
+import type { Module } from "../module.ts";
+import { type Caller, identify } from "./address.ts";
+import { probeWebhook } from "./probe.ts";
+import { answer, readReview } from "./review.ts";
+
+export type AdmitOptions = {
+  modules: readonly Module[];
+  fleet: FleetSource;
+  connect: (member: Member) => AdmissionContext["reads"];
+  clock: Clock;
+  log: Log;
+};
+
+/** The Functions Framework has read the body already, and leaves it in `rawBody`. */
+type Incoming = IncomingMessage & { rawBody?: Buffer };
+type Reply = { status: number; body?: JsonObject };
+
+export const MOST_BODY_BYTES = 5 * 1024 * 1024;
+
+/** How long a review may take. The rest of the API server's timeout is for a cold start. */
+export const REVIEW_BUDGET_MS = 5000;
+
+/** `undefined` if it is too large. The excess is read and dropped, since a client that is cut off sees no status. */
+async function readLimited(request: Incoming): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request.rawBody ? [request.rawBody] : request) {
+    size += chunk.length;
+    if (size <= MOST_BODY_BYTES) chunks.push(chunk);
+  }
+  return size > MOST_BODY_BYTES ? undefined : Buffer.concat(chunks);
+}
+
+function budgetMs(query: string): number {
+  const callerWaitsMs = parseDurationMs(new URLSearchParams(query).get("timeout") ?? "");
+  return Math.min(REVIEW_BUDGET_MS, 0.8 * (callerWaitsMs || Number.POSITIVE_INFINITY));
+}
+
+function inTime<T>(work: Promise<T>, clock: Clock, limitMs: number): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(limitMs, () => reject(new Error(`no verdict within ${limitMs} ms`)));
+    work.then(resolve, reject).finally(cancel);
+  });
+}
+
+/** The one webhook entry point. It refuses only what a module calls invalid: on any fault the request is allowed. */
+export function createAdmitHandler(
+  options: AdmitOptions,
+): (request: Incoming, response: ServerResponse) => Promise<void> {
+  const { clock, log } = options;
+
+  async function judge(review: Review, { member, hook }: Caller): Promise<Verdict> {
+    const reads = options.connect(member);
+    if (hook === probeWebhook.name) return (await probeWebhook.load())(review, { reads, member, settings: {} });
+    // The API server calls each of a module's webhooks by itself.
+    const modules = modulesOf(member, options.modules).map((module) => ({
+      ...module,
+      webhooks: module.webhooks?.filter(({ name }) => name === hook),
+    }));
+    return admit(review, { member, modules, reads });
+  }
+
+  async function decide(request: Json | undefined, caller: Caller, limitMs: number): Promise<JsonObject> {
+    const started = clock.now().getTime();
+    const review = readReview(request);
+    let error = review ? undefined : "not an AdmissionReview of a creation or an update";
+    // The cause stays in the log: whoever creates a pod need not learn how we reach the cluster.
+    let verdict: Verdict = { warnings: ["wakeline could not review this request, so it is admitted unchanged"] };
+    try {
+      if (review) verdict = await inTime(judge(review, caller), clock, limitMs);
+    } catch (cause) {
+      error = messageOf(cause);
+    }
+    const { outcome, body } = answer(textAt(request, "uid") ?? "", review, verdict);
+    log(error ? "WARNING" : "INFO", "reviewed", {
+      cluster: caller.member.name,
+      object: review && describe(review.object),
+      operation: review?.operation,
+      dryRun: review?.dryRun || undefined,
+      outcome,
+      error,
+      durationMs: clock.now().getTime() - started,
+    });
+    return body;
+  }
+
+  async function respond(request: Incoming): Promise<Reply> {
+    const [path = "", query = ""] = (request.url ?? "").split("?");
+    const caller = identify(path, options.fleet().members);
+    if (!caller) return { status: 404 };
+    if (request.method !== "POST") return { status: 405 };
+    const body = await readLimited(request);
+    if (!body) return { status: 413 };
+    const review = at(parseJson(body.toString()) as Json | undefined, "request");
+    return { status: 200, body: await decide(review, caller, budgetMs(query)) };
+  }
+
+  return async (request, response) => {
+    const { status, body } = await respond(request).catch((error): Reply => {
+      log("ERROR", "review failed", { error: messageOf(error) });
+      return { status: 503 };
+    });
+    response.writeHead(status, body ? { "content-type": "application/json" } : {}).end(body && stringify(body));
+  };
+}
