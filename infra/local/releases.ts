@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 
 export const KUBERNETES_VERSION = "1.34.3";
-const ETCD_VERSION = "3.6.5";
+export const ETCD_VERSION = "3.6.5";
 
 export type Origins = { kubernetes: string; etcd: string };
 

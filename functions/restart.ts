@@ -1,0 +1,31 @@
+import type { HttpFunction } from "@google-cloud/functions-framework";
+import { modules } from "../shared/controllers/index.ts";
+import { parseSchedulerCall, pickClusters, requestRestart } from "../shared/controllers/restarts/request.ts";
+import { InputError } from "../shared/core/errors.ts";
+import { createCluster } from "../shared/runtime/executor.ts";
+import { createConnector } from "../shared/runtime/kube/connect.ts";
+import { fleet, log } from "./setup.ts";
+
+const connect = createConnector(modules);
+
+/** Cloud Scheduler's HTTP target. Any status but 2xx makes it retry, which the Restart's name makes harmless. */
+export const restart: HttpFunction = async (request, response) => {
+  const { members } = fleet();
+  try {
+    const { clusterSelector, object } = parseSchedulerCall({
+      body: request.rawBody ?? new Uint8Array(),
+      jobName: request.get("x-cloudscheduler-jobname"),
+      scheduleTime: request.get("x-cloudscheduler-scheduletime"),
+    });
+    const clusters = await requestRestart(pickClusters(members, clusterSelector), object, (member) =>
+      createCluster(connect(member), { manager: "wakeline-restart" }),
+    );
+    const failed = clusters.some(({ result }) => result === "failed");
+    log(failed ? "ERROR" : "INFO", "restart requested", { name: object.metadata.name, clusters });
+    response.status(failed ? 503 : 200).json({ name: object.metadata.name, clusters });
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    log("ERROR", "restart request refused", { error: error.message });
+    response.status(400).json({ error: error.message });
+  }
+};

@@ -1,0 +1,78 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { expect, inject, onTestFinished, test } from "vitest";
+import { listenOnLoopback } from "../../infra/local/processes.ts";
+import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import { HEARTBEAT_KEY } from "../../shared/runtime/forwarder/heartbeat.ts";
+import { run, WAKELINE } from "../support/cli.ts";
+import { eventually, TestCluster } from "../support/world.ts";
+
+function statOf(pid) {
+  try {
+    const [state, parent] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
+    return state === "Z" ? undefined : { parent: Number(parent) };
+  } catch {
+    return undefined;
+  }
+}
+
+const childrenOf = (pid) => readdirSync("/proc").filter((name) => /^\d+$/.test(name) && statOf(name)?.parent === pid);
+
+async function startDev(args, env = {}) {
+  const dir = mkdtempSync(join(tmpdir(), "wakeline-dev-"));
+  const dev = spawn(process.execPath, [WAKELINE, "dev", "--dir", dir, ...args], { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "ignore"] });
+  onTestFinished(() => {
+    dev.kill("SIGKILL");
+    rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+  });
+  const lines = [];
+  createInterface({ input: dev.stdout }).on("line", (line) => lines.push(line));
+  await eventually("the ready line", () => lines[0]?.startsWith("ready"), 150_000);
+  return { dev, lines, k8s: new TestCluster("dev-1", join(dir, "kubeconfig")) };
+}
+
+test("dev never asks a metadata server, is silent when idle, and leaves no process behind", async () => {
+  const asked = [];
+  const metadata = createServer((request, response) => response.end(String(asked.push(request.url))));
+  onTestFinished(() => metadata.close());
+  const env = { GCE_METADATA_HOST: `127.0.0.1:${await listenOnLoopback(metadata)}`, METADATA_SERVER_DETECTION: "assume-present" };
+  // The trap works: a client that is left to itself does ask.
+  const unguarded = 'import("google-auth-library").then(({ GoogleAuth }) => new GoogleAuth({ projectId: "p" }).getAccessToken()).catch(() => {})';
+  await run(process.execPath, ["-e", unguarded], { env: { ...env, HOME: tmpdir() } });
+  expect(asked.splice(0)).not.toEqual([]);
+
+  const { dev, lines, k8s } = await startDev([], env);
+  expect((await k8s.kubectl(["apply", "-f", "examples/brokercell.yaml"])).code).toBe(0);
+  await k8s.ready(keyFor(BROKER_CELL, "events", "default"));
+
+  // A renewed heartbeat shows that the forwarder was alive while nothing was invoked.
+  const nextBeat = async () => {
+    const { spec } = await k8s.get(HEARTBEAT_KEY);
+    await k8s.until(HEARTBEAT_KEY, (lease) => lease.spec.renewTime !== spec.renewTime);
+    return lines.length;
+  };
+  const settled = await nextBeat();
+  expect(lines[1]).toMatch(/^dev-1 BrokerCell\S+\/events\/default done writes=\d+ \d+ms$/);
+  expect(await nextBeat()).toBe(settled);
+
+  const children = childrenOf(dev.pid);
+  expect(children.length).toBeGreaterThanOrEqual(5);
+  dev.kill("SIGTERM");
+  expect(await once(dev, "exit")).toEqual([0, null]);
+  expect(children.filter(statOf)).toEqual([]);
+  expect(asked).toEqual([]);
+});
+
+test("dev runs on an existing cluster, and its children end even if it is killed", async () => {
+  const { dev } = await startDev(["--kubeconfig", inject("kubeconfig"), "--context", "dev-1"]);
+  const children = childrenOf(dev.pid);
+  expect(children.length).toBeGreaterThanOrEqual(2);
+  dev.kill("SIGKILL");
+  await eventually("the children to end", () => !children.some(statOf));
+});

@@ -1,0 +1,222 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { RESTART } from "../../shared/controllers/restarts/module.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { rolloutOf } from "../../shared/core/workload.ts";
+import { follow } from "../../shared/runtime/forwarder/follow.ts";
+import { systemClock } from "../../shared/runtime/clock.ts";
+import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
+import { condition } from "../support/offline.ts";
+import { ours, revisionOf, workload } from "../support/workloads.ts";
+import { eventually, useWorld } from "../support/world.ts";
+
+const world = useWorld({ modules: ["restarts"], clusters: 2, configure: (member) => ({ ...member, labels: { env: "prod" } }) });
+const [k8s, second] = world.clusters;
+const selector = { matchLabels: { tier: "web" } };
+
+async function running(names, options = {}, cluster = k8s, inNamespace) {
+  const namespace = await cluster.namespace(inNamespace);
+  const objects = names.map((name) => workload("Deployment", namespace, name, { labels: { tier: "web" }, ...options }));
+  await cluster.apply(...objects);
+  for (const object of objects) await cluster.until(object, (live) => rolloutOf(live).state === "complete");
+  const revisions = async () => (await cluster.list(kinds.Deployment, namespace)).map(revisionOf);
+  return { namespace, objects, revisions };
+}
+
+const finished = (restart, cluster = k8s) => cluster.until(restart, (live) => live.status?.completionTime);
+const states = (restart) => Object.fromEntries(restart.status.workloads.map(({ name, state }) => [name, state]));
+
+/** Sees every version of the namespace's Deployments, and keeps the most that were rolling at one time. */
+async function watchRollouts(namespace) {
+  const rolling = new Set();
+  const seen = { most: 0, abort: new AbortController() };
+  const changed = (live) => {
+    if (rolloutOf(live).state === "complete") rolling.delete(live.metadata.name);
+    else rolling.add(live.metadata.name);
+    seen.most = Math.max(seen.most, rolling.size);
+  };
+  await new Promise((listEnded) => {
+    const follower = { changed, listEnded, listStarted() {}, deleted() {}, failed() {} };
+    follow({ resource: kinds.Deployment, namespace }, follower, { feed: apiFeed(k8s.store), clock: systemClock, signal: seen.abort.signal, idleTimeoutMs: 60_000 });
+  });
+  return () => {
+    seen.abort.abort();
+    return seen.most;
+  };
+}
+
+async function tick(job, time, body) {
+  const headers = { "content-type": "application/octet-stream", "x-cloudscheduler-jobname": job, "x-cloudscheduler-scheduletime": time };
+  const response = await fetch(world.services.urls.restart, { method: "POST", headers, body: JSON.stringify(body) });
+  return { status: response.status, ...(await response.json()) };
+}
+
+describe.concurrent("a Restart", () => {
+  test("a schedule fires with no other event to prompt it", async () => {
+    const { namespace, revisions } = await running(["a"]);
+    const schedule = ours("RestartSchedule", namespace, "often", { schedule: "* * * * *", restart: { selector } });
+    await k8s.apply(schedule);
+    const fired = await k8s.until(schedule, (live) => live.status?.lastResult === "Succeeded");
+    await k8s.patch(schedule, { spec: { suspend: true } });
+    await Promise.all([1, 2, 3].map(() => world.reconcile(schedule)));
+    expect((await k8s.list(RESTART, namespace)).map(({ metadata }) => metadata.name)).toEqual([fired.status.lastRestart]);
+    expect(await revisions()).toEqual([2]);
+    expect((await k8s.kubectl(["get", "restartschedules", "-n", namespace])).stdout).toMatch(/NEXT\s+LAST/);
+  });
+
+  test("rolls each workload once under duplicate messages, within its concurrency limit", async () => {
+    const { namespace, objects, revisions } = await running(["a", "b", "c", "d", "e"], { delay: "1s" });
+    const mostRolling = await watchRollouts(namespace);
+    const restart = ours("Restart", namespace, "once", { selector, maxConcurrent: 2 });
+    await k8s.apply(restart);
+    await k8s.until(restart, async (live) => (await Promise.all([1, 2, 3].map(() => world.reconcile(restart)))) && live.status?.completionTime);
+    expect(mostRolling()).toBe(2);
+    expect((await k8s.ready(restart)).status).toMatchObject({ phase: "Succeeded", progress: "5/5" });
+    await k8s.kubectl(["apply", "--server-side", "--force-conflicts", "-f", "-"], objects[0]);
+    expect(await world.reconcile(restart)).toMatchObject({ writes: 0 });
+    expect((await k8s.get(objects[0])).spec.template.metadata.annotations).toHaveProperty(["wakeline.dev/restarted-at"]);
+    expect(await revisions()).toEqual([2, 2, 2, 2, 2]);
+  });
+
+  test("workloads under one budget never roll together, even for different Restarts", async () => {
+    const { namespace, revisions } = await running(["a", "b", "c", "d"], { delay: "500ms" });
+    const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "web", namespace }, spec: { selector, minAvailable: 2 } };
+    await k8s.apply(budget);
+    const mostRolling = await watchRollouts(namespace);
+    const restarts = ["ab", "c", "d"].map((names) => ours("Restart", namespace, names, { maxConcurrent: 2, workloads: [...names].map((name) => ({ kind: "Deployment", name })) }));
+    await Promise.all(restarts.map((restart) => k8s.apply(restart)));
+    await Promise.all(restarts.map((restart) => k8s.ready(restart)));
+    expect([mostRolling(), await revisions()]).toEqual([1, [2, 2, 2, 2]]);
+    expect((await k8s.get(budget)).metadata.annotations).not.toHaveProperty(["wakeline.dev/restart-claim"]);
+  });
+
+  test("nothing begins while its budget is violated or its window is shut", async () => {
+    const { namespace, revisions } = await running(["a"]);
+    const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "web", namespace }, spec: { selector, minAvailable: 2 } };
+    const restart = ours("Restart", namespace, "held", { selector, windows: [{ start: "0 0 29 2 *", duration: "1s" }] });
+    await k8s.apply(budget, restart);
+    const shut = await k8s.until(restart, (live) => condition(live)?.message.includes("the next window opens"));
+    expect(shut.metadata.annotations["wakeline.dev/wake-at"]).toMatch(/-02-29T00:00:00/);
+    await k8s.patch(restart, { spec: { windows: null } });
+    await k8s.until(restart, (live) => condition(live).message.includes("PodDisruptionBudget web is violated"));
+    expect(await revisions()).toEqual([1]);
+    await k8s.patch(budget, { spec: { minAvailable: 1 } });
+    await k8s.ready(restart);
+  });
+
+  test("stops at a workload that does not come back", async () => {
+    const { namespace, revisions } = await running(["a", "c"]);
+    const broken = workload("StatefulSet", namespace, "b", { labels: { tier: "web" }, image: "app:broken" });
+    await k8s.apply(broken);
+    await k8s.until(broken, (live) => live.status.updatedReplicas === 1);
+    const restart = ours("Restart", namespace, "halts", { selector });
+    await k8s.apply(restart);
+    await k8s.until(restart, (live) => live.status?.workloads?.[1].state === "Restarting");
+    await k8s.patch(restart, { spec: { timeout: "2s" } });
+    const ended = await finished(restart);
+    expect(states(ended)).toEqual({ a: "Done", b: "Failed", c: "Cancelled" });
+    expect(condition(ended)).toMatchObject({ status: "False", reason: "WorkloadFailed" });
+    expect(await revisions()).toEqual([2, 1]);
+  });
+
+  test("restarts every kind, and says why it skips a workload", async () => {
+    const namespace = await k8s.namespace();
+    const make = (kind, name, options) => workload(kind, namespace, name, { labels: { tier: "web" }, ...options });
+    await k8s.apply(
+      make("DaemonSet", "daemon"),
+      make("StatefulSet", "stateful"),
+      make("Deployment", "paused", { spec: { paused: true } }),
+      make("Deployment", "empty", { replicas: 0 }),
+      make("Deployment", "never", { annotations: { "wakeline.dev/restart": "never" } }),
+      make("StatefulSet", "on-delete", { spec: { updateStrategy: { type: "OnDelete" } } }),
+    );
+    const restart = ours("Restart", namespace, "all", { selector, maxConcurrent: 6 });
+    await k8s.apply(restart);
+    const ended = await k8s.ready(restart);
+    expect(ended.status.workloads.map(({ name, message = "restarted" }) => `${name}: ${message}`)).toEqual([
+      "daemon: restarted",
+      "empty: it has zero replicas",
+      "never: it is annotated wakeline.dev/restart: never",
+      "on-delete: its update strategy is OnDelete",
+      "paused: it is paused",
+      "stateful: restarted",
+    ]);
+    for (const app of ["daemon", "stateful"]) {
+      expect((await k8s.list(kinds.Pod, namespace, { app })).map(({ metadata }) => metadata.annotations["wakeline.dev/restarted-at"])).toEqual([ended.status.restartedAt]);
+    }
+  });
+
+  test("a later value counts as done, and is never flipped back", async () => {
+    const { namespace, objects, revisions } = await running(["a"]);
+    await k8s.patch(objects[0], { spec: { template: { metadata: { annotations: { "wakeline.dev/restarted-at": "2999-01-01T00:00:00Z" } } } } });
+    const restart = ours("Restart", namespace, "late", { selector });
+    await k8s.apply(restart);
+    await k8s.ready(restart);
+    expect(await revisions()).toEqual([2]);
+  });
+
+  test("a selector that matches nothing is reported, and a finished run expires", async () => {
+    const restart = ours("Restart", await k8s.namespace(), "none", { selector });
+    await k8s.apply(restart);
+    expect(condition(await finished(restart))).toMatchObject({ status: "False", reason: "NoWorkloads" });
+    await k8s.patch(restart, { spec: { ttlAfterFinished: "1s" } });
+    await k8s.gone(restart);
+  });
+
+  test("duplicate ticks make one Restart in each cluster", async () => {
+    const here = await running(["a"]);
+    const there = await running(["a"], {}, second, here.namespace);
+    const body = { clusterSelector: { matchLabels: { env: "prod" } }, namespace: here.namespace, restart: { selector } };
+    const replies = await Promise.all([1, 2, 3].map(() => tick("Nightly_Web", "2026-03-29T02:30:00.123+02:00", body)));
+    expect(replies.map(({ status }) => status)).toEqual([200, 200, 200]);
+    for (const cluster of [k8s, second]) await finished(keyFor(RESTART, here.namespace, replies[0].name), cluster);
+    expect((await tick("Nightly_Web", "2026-03-29T00:30:00Z", body)).clusters.map(({ result }) => result)).toEqual(["exists", "exists"]);
+    expect([await here.revisions(), await there.revisions()]).toEqual([[2], [2]]);
+    expect(await tick("job", "2026-03-29T00:30:00Z", { ...body, restart: { selector: {} } })).toMatchObject({ status: 400, error: expect.stringContaining("restart.selector") });
+  });
+
+  test("the command previews, restarts and waits", async () => {
+    const { namespace, revisions } = await running(["a"]);
+    const args = ["restart", "--cluster", "dev-1", "-n", namespace, "-l", "tier=web"];
+    expect((await world.wakeline([...args, "--dry-run"])).stdout).toMatch(/dev-1\s+Deployment\/a\s+would restart/);
+    expect(await k8s.list(RESTART, namespace)).toEqual([]);
+    expect(await world.wakeline([...args, "--wait"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/Deployment\/a\s+Done/) });
+    expect(await revisions()).toEqual([2]);
+    expect(await world.wakeline([...args, "-l", ""])).toMatchObject({ code: 1, stderr: expect.stringContaining("must not be empty") });
+  });
+
+  test("one in the system namespace spans namespaces", async () => {
+    const [one, two] = await Promise.all([running(["a"]), running(["a"])]);
+    const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": one.namespace } };
+    const restart = ours("Restart", "wakeline-system", one.namespace, { selector, namespaceSelector });
+    await k8s.apply(restart);
+    await k8s.ready(restart);
+    await k8s.delete(restart);
+    expect([await one.revisions(), await two.revisions()]).toEqual([[2], [1]]);
+  });
+});
+
+test("a forwarder restart in mid-run rolls nothing twice", async () => {
+  const { namespace, revisions } = await running(["a", "b"], { delay: "1s" });
+  const restart = ours("Restart", namespace, "interrupted", { selector });
+  await k8s.apply(restart);
+  await eventually("the first rollout", async () => (await revisions())[0] === 2);
+  await world.services.stopProcess("dev-1-forwarder");
+  await world.services.startProcess("dev-1-forwarder");
+  await k8s.ready(restart);
+  expect(await revisions()).toEqual([2, 2]);
+});
+
+test("an unreachable cluster fails the tick without holding up the others", async () => {
+  const { members } = world.services;
+  onTestFinished(() => world.services.writeFleet(members));
+  const lost = { ...members[1], name: "lost", connection: { kubeconfig: "missing.kubeconfig" } };
+  await world.services.writeFleet([lost, members[0]]);
+  const namespace = await k8s.namespace();
+  const reply = await eventually("the new fleet file", async () => {
+    const answer = await tick("job", "2026-01-01T00:00:00Z", { clusterSelector: {}, namespace, restart: { selector } });
+    return answer.clusters[0].cluster === "lost" && answer;
+  });
+  expect(reply).toMatchObject({ status: 503, clusters: [{ result: "failed" }, { cluster: "dev-1" }] });
+  expect(await k8s.list(RESTART, namespace)).toHaveLength(1);
+});

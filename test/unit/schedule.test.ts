@@ -1,0 +1,80 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { decideTick, runName } from "../../shared/controllers/restarts/runs.ts";
+import { cronSchema, latestRun, nextOpening, nextRun } from "../../shared/core/schedule.ts";
+
+function runs(cron, timeZone, from, count) {
+  const times = [];
+  for (let time = new Date(from); times.length < count; times.push(time.toISOString().slice(0, 16))) {
+    time = nextRun({ cron, timeZone }, time);
+  }
+  return times;
+}
+
+describe("when the clocks change", () => {
+  test.each([
+    ["Berlin skips 02:30", "30 2 * * *", "Europe/Berlin", "2026-03-28T00:00Z", "2026-03-28T01:30 2026-03-29T01:00 2026-03-30T00:30"],
+    ["Berlin has 02:30 twice", "30 2 * * *", "Europe/Berlin", "2026-10-24T00:00Z", "2026-10-24T00:30 2026-10-25T00:30 2026-10-26T01:30"],
+    ["Sydney skips 02:30", "30 2 * * *", "Australia/Sydney", "2026-10-02T00:00Z", "2026-10-02T16:30 2026-10-03T16:00 2026-10-04T15:30"],
+    ["Sydney has 02:30 twice", "30 2 * * *", "Australia/Sydney", "2026-04-03T00:00Z", "2026-04-03T15:30 2026-04-04T15:30 2026-04-05T16:30"],
+    ["Lord Howe skips half an hour", "15 2 * * *", "Australia/Lord_Howe", "2026-10-03T00:00Z", "2026-10-03T15:30 2026-10-04T15:15"],
+    ["Santiago skips midnight", "0 0 * * *", "America/Santiago", "2026-09-05T12:00Z", "2026-09-06T04:00 2026-09-07T03:00"],
+    ["several skipped times become one", "*/20 * * * *", "Europe/Berlin", "2026-03-29T00:30Z", "2026-03-29T00:40 2026-03-29T01:00 2026-03-29T01:20"],
+    ["the repeated hour brings no run back", "30 2 * * *", "Europe/Berlin", "2026-10-25T01:10Z", "2026-10-26T01:30"],
+  ])("%s", (_, cron, timeZone, from, expected) => {
+    expect(runs(cron, timeZone, from, expected.split(" ").length).join(" ")).toBe(expected);
+  });
+
+  test("a daily schedule runs once on every local day of the year", () => {
+    const zones = fc.constantFrom("Europe/Berlin", "America/New_York", "Australia/Sydney", "Pacific/Auckland");
+    const property = fc.property(zones, fc.nat(3), fc.nat(59), (timeZone, hour, minute) => {
+      const format = new Intl.DateTimeFormat("en-CA", { timeZone });
+      const days = runs(`${minute} ${hour} * * *`, timeZone, "2026-01-01T00:00Z", 365).map((time) => format.format(new Date(`${time}Z`)));
+      expect(new Set(days).size).toBe(365);
+      expect((new Date(days[364]) - new Date(days[0])) / 86_400_000).toBe(364);
+    });
+    fc.assert(property, { seed: 1, numRuns: 8 });
+  });
+});
+
+test("the latest of ten years of missed minutes is found", () => {
+  const latest = latestRun({ cron: "* * * * *", timeZone: "UTC" }, new Date("2016-01-01"), new Date("2026-01-01T00:00:30Z"));
+  expect(latest).toEqual(new Date("2026-01-01T00:00:00Z"));
+});
+
+test("a window is open from its start until just before its end", () => {
+  const opening = (now) => nextOpening([{ cron: "0 22 * * *", timeZone: "UTC", durationMs: 4 * 3_600_000 }], new Date(now));
+  expect(opening("2026-01-01T21:59Z")).toEqual(new Date("2026-01-01T22:00Z"));
+  expect(opening("2026-01-02T01:59Z")).toEqual(new Date("2026-01-02T01:59Z"));
+  expect(opening("2026-01-02T02:00Z")).toEqual(new Date("2026-01-02T22:00Z"));
+});
+
+test.each(["", "* * * *", "0 * * * * *", "61 * * * *", "0 0 30 2 *", "2026-01-01T00:00:00", "@sometimes", `${"1,".repeat(600)}1 * * * *`])(
+  "wrong cron expression %# is refused",
+  (cron) => expect(cronSchema.safeParse(cron).success).toBe(false),
+);
+
+describe("a schedule's tick", () => {
+  const due = new Date("2026-01-05T02:30Z");
+  const tick = (now, { status = { observedGeneration: 1, nextScheduleTime: "2026-01-02T02:30:00Z" }, blocked = false, ...more } = {}) =>
+    decideTick({ schedule: "30 2 * * *", ...more }, { created: new Date("2026-01-01"), status, now: new Date(now), isBlocked: () => blocked });
+
+  test("several missed runs become one", () => expect(tick("2026-01-05T03:00Z")).toEqual({ do: "run", due, next: new Date("2026-01-06T02:30Z") }));
+  test("a run missed by more than the deadline is skipped", () => expect(tick("2026-01-05T03:31Z")).toMatchObject({ do: "miss", due }));
+  test("a run waits for the one before", () => expect(tick("2026-01-05T03:00Z", { blocked: true })).toMatchObject({ do: "wait", due }));
+  test("a suspended schedule rests", () => expect(tick("2026-01-05T03:00Z", { suspend: true })).toEqual({ do: "rest", next: undefined }));
+  test("resuming makes up for nothing", () => expect(tick("2026-01-05T03:00Z", { status: { observedGeneration: 2 } }).do).toBe("rest"));
+  test("a slow clock does not promise a run that has been made", () => {
+    const status = { observedGeneration: 1, lastScheduleTime: "2026-01-05T02:30:00Z", nextScheduleTime: "2026-01-06T02:30:00Z" };
+    expect(tick("2026-01-05T02:29Z", { status })).toEqual({ do: "rest", next: new Date("2026-01-06T02:30Z") });
+  });
+});
+
+test("a run's name is valid and distinct whatever the job is called", () => {
+  const property = fc.property(fc.string({ maxLength: 300, size: "max" }), (job) => {
+    const name = runName(job, new Date(0));
+    expect(name).toMatch(/^[a-z0-9][-a-z0-9]{0,61}[a-z0-9]$/);
+    expect(runName(`${job}_`, new Date(0))).not.toBe(name);
+  });
+  fc.assert(property, { seed: 2 });
+});
