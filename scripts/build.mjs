@@ -3,7 +3,7 @@ import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const FRAMEWORK = "@google-cloud/functions-framework";
-const FUNCTIONS = ["admit", "reconcile"];
+const FUNCTIONS = ["admit", "reconcile", "restart"];
 
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 

@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import { addDemo } from "./demo.ts";
 import { addDev } from "./dev.ts";
+import { addMerge } from "./merge.ts";
 import { addRender } from "./render.ts";
+import { addRestart } from "./restart.ts";
 import { addServe } from "./serve.ts";
 
 /** Each declares its flags, and imports its work only when it runs. */
-export const commands: ((program: Command) => void)[] = [addDemo, addDev, addRender, addServe];
+export const commands: ((program: Command) => void)[] = [addDemo, addDev, addRender, addMerge, addRestart, addServe];

@@ -4,6 +4,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import { modules } from "../../shared/controllers/index.ts";
+import { restarts } from "../../shared/controllers/restarts/module.ts";
 import { formatYaml } from "../../shared/core/yaml.ts";
 import { localMember, type Member } from "../../shared/runtime/fleet.ts";
 import { type KubeContext, readContext } from "../../shared/runtime/kube/kubeconfig.ts";
@@ -83,6 +84,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     };
     await Promise.all([this.writeFleet(this.members), this.joinClusters()]);
     await this.addFunction("reconcile");
+    if (this.members.some((member) => Object.hasOwn(member.modules, restarts.name))) await this.addFunction("restart");
     for (const member of this.members) this.addForwarder(member);
 
     const client = await connectPubSub(this.env);

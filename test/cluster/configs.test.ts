@@ -14,7 +14,12 @@ const HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfigur
 
 async function setUp(spec = {}) {
   const namespace = await k8s.namespace();
-  const layer = (name, text, labels = { "drop-in": "kubelet" }) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace, labels }, data: { "a.conf": HEADER + text } });
+  const layer = (name, text, labels = { "drop-in": "kubelet" }) => ({
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name, namespace, labels },
+    data: { "a.conf": HEADER + text },
+  });
   const consumer = workload("Deployment", namespace, "agent", { labels: { uses: "config" } });
   const config = ours("LayeredConfig", namespace, "kubelet", {
     type: "Kubelet",
@@ -45,7 +50,12 @@ describe.concurrent("a LayeredConfig", () => {
     await k8s.apply(layer("20-b", "maxPods: 20\n"), layer("10-a", "maxPods: 15\nMaxPods: 1\n"));
     await maxPods(20);
     const { status } = await k8s.until(config, (live) => live.status.layers.length === 4);
-    expect(status.layers).toEqual(["ConfigMap base, key a.conf", "ConfigMap 10-a, key a.conf", "ConfigMap 20-b, key a.conf", "--port"]);
+    expect(status.layers).toEqual([
+      "ConfigMap base, key a.conf",
+      "ConfigMap 10-a, key a.conf",
+      "ConfigMap 20-b, key a.conf",
+      "--port",
+    ]);
     expect(status.warnings).toEqual([expect.stringContaining('differs from "maxPods" only by case')]);
     await k8s.apply(layer("20-b", "maxPods: 30\n"));
     await maxPods(30);
@@ -88,7 +98,8 @@ describe.concurrent("a LayeredConfig", () => {
 
   test("a flapping input restarts once per cooldown, and the last value gets its restart", async () => {
     const { config, output, layer, maxPods, restarts } = await setUp({ cooldown: "1h" });
-    for (const count of [11, 12, 13, 14]) await k8s.apply(layer("flap", `maxPods: ${count}\n`)).then(() => maxPods(count));
+    for (const count of [11, 12, 13, 14])
+      await k8s.apply(layer("flap", `maxPods: ${count}\n`)).then(() => maxPods(count));
     expect(await restarts()).toHaveLength(1);
     expect((await k8s.get(output)).metadata.annotations).toHaveProperty(["wakeline.dev/restart-owed"]);
     const { lastRestartTime } = (await k8s.get(config)).status;
@@ -96,7 +107,10 @@ describe.concurrent("a LayeredConfig", () => {
     await k8s.patch(config, { spec: { cooldown: `${cooldownMs}ms` } });
     const { status } = await k8s.until(config, (live) => !live.status.restartOwed);
     expect(Date.parse(status.lastRestartTime) - Date.parse(lastRestartTime)).toBeGreaterThanOrEqual(cooldownMs);
-    await eventually("the debt to be struck", async () => !(await k8s.get(output)).metadata.annotations["wakeline.dev/restart-owed"]);
+    await eventually(
+      "the debt to be struck",
+      async () => !(await k8s.get(output)).metadata.annotations["wakeline.dev/restart-owed"],
+    );
     expect(await restarts()).toHaveLength(2);
   });
 

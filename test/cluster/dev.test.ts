@@ -26,7 +26,10 @@ const childrenOf = (pid) => readdirSync("/proc").filter((name) => /^\d+$/.test(n
 
 async function startDev(args, env = {}) {
   const dir = mkdtempSync(join(tmpdir(), "wakeline-dev-"));
-  const dev = spawn(process.execPath, [WAKELINE, "dev", "--dir", dir, ...args], { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "ignore"] });
+  const dev = spawn(process.execPath, [WAKELINE, "dev", "--dir", dir, ...args], {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   onTestFinished(() => {
     dev.kill("SIGKILL");
     rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
@@ -41,9 +44,13 @@ test("dev never asks a metadata server, is silent when idle, and leaves no proce
   const asked = [];
   const metadata = createServer((request, response) => response.end(String(asked.push(request.url))));
   onTestFinished(() => metadata.close());
-  const env = { GCE_METADATA_HOST: `127.0.0.1:${await listenOnLoopback(metadata)}`, METADATA_SERVER_DETECTION: "assume-present" };
+  const env = {
+    GCE_METADATA_HOST: `127.0.0.1:${await listenOnLoopback(metadata)}`,
+    METADATA_SERVER_DETECTION: "assume-present",
+  };
   // The trap works: a client that is left to itself does ask.
-  const unguarded = 'import("google-auth-library").then(({ GoogleAuth }) => new GoogleAuth({ projectId: "p" }).getAccessToken()).catch(() => {})';
+  const unguarded =
+    'import("google-auth-library").then(({ GoogleAuth }) => new GoogleAuth({ projectId: "p" }).getAccessToken()).catch(() => {})';
   await run(process.execPath, ["-e", unguarded], { env: { ...env, HOME: tmpdir() } });
   expect(asked.splice(0)).not.toEqual([]);
 

@@ -3,14 +3,18 @@ import { RESTART } from "../../shared/controllers/restarts/module.ts";
 import { keyFor } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { rolloutOf } from "../../shared/core/workload.ts";
-import { follow } from "../../shared/runtime/forwarder/follow.ts";
 import { systemClock } from "../../shared/runtime/clock.ts";
+import { follow } from "../../shared/runtime/forwarder/follow.ts";
 import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
 import { condition } from "../support/offline.ts";
 import { ours, revisionOf, workload } from "../support/workloads.ts";
 import { eventually, useWorld } from "../support/world.ts";
 
-const world = useWorld({ modules: ["restarts"], clusters: 2, configure: (member) => ({ ...member, labels: { env: "prod" } }) });
+const world = useWorld({
+  modules: ["restarts"],
+  clusters: 2,
+  configure: (member) => ({ ...member, labels: { env: "prod" } }),
+});
 const [k8s, second] = world.clusters;
 const selector = { matchLabels: { tier: "web" } };
 
@@ -37,7 +41,12 @@ async function watchRollouts(namespace) {
   };
   await new Promise((listEnded) => {
     const follower = { changed, listEnded, listStarted() {}, deleted() {}, failed() {} };
-    follow({ resource: kinds.Deployment, namespace }, follower, { feed: apiFeed(k8s.store), clock: systemClock, signal: seen.abort.signal, idleTimeoutMs: 60_000 });
+    follow({ resource: kinds.Deployment, namespace }, follower, {
+      feed: apiFeed(k8s.store),
+      clock: systemClock,
+      signal: seen.abort.signal,
+      idleTimeoutMs: 60_000,
+    });
   });
   return () => {
     seen.abort.abort();
@@ -46,7 +55,11 @@ async function watchRollouts(namespace) {
 }
 
 async function tick(job, time, body) {
-  const headers = { "content-type": "application/octet-stream", "x-cloudscheduler-jobname": job, "x-cloudscheduler-scheduletime": time };
+  const headers = {
+    "content-type": "application/octet-stream",
+    "x-cloudscheduler-jobname": job,
+    "x-cloudscheduler-scheduletime": time,
+  };
   const response = await fetch(world.services.urls.restart, { method: "POST", headers, body: JSON.stringify(body) });
   return { status: response.status, ...(await response.json()) };
 }
@@ -59,7 +72,9 @@ describe.concurrent("a Restart", () => {
     const fired = await k8s.until(schedule, (live) => live.status?.lastResult === "Succeeded");
     await k8s.patch(schedule, { spec: { suspend: true } });
     await Promise.all([1, 2, 3].map(() => world.reconcile(schedule)));
-    expect((await k8s.list(RESTART, namespace)).map(({ metadata }) => metadata.name)).toEqual([fired.status.lastRestart]);
+    expect((await k8s.list(RESTART, namespace)).map(({ metadata }) => metadata.name)).toEqual([
+      fired.status.lastRestart,
+    ]);
     expect(await revisions()).toEqual([2]);
     expect((await k8s.kubectl(["get", "restartschedules", "-n", namespace])).stdout).toMatch(/NEXT\s+LAST/);
   });
@@ -69,21 +84,36 @@ describe.concurrent("a Restart", () => {
     const mostRolling = await watchRollouts(namespace);
     const restart = ours("Restart", namespace, "once", { selector, maxConcurrent: 2 });
     await k8s.apply(restart);
-    await k8s.until(restart, async (live) => (await Promise.all([1, 2, 3].map(() => world.reconcile(restart)))) && live.status?.completionTime);
+    await k8s.until(
+      restart,
+      async (live) => (await Promise.all([1, 2, 3].map(() => world.reconcile(restart)))) && live.status?.completionTime,
+    );
     expect(mostRolling()).toBe(2);
     expect((await k8s.ready(restart)).status).toMatchObject({ phase: "Succeeded", progress: "5/5" });
     await k8s.kubectl(["apply", "--server-side", "--force-conflicts", "-f", "-"], objects[0]);
     expect(await world.reconcile(restart)).toMatchObject({ writes: 0 });
-    expect((await k8s.get(objects[0])).spec.template.metadata.annotations).toHaveProperty(["wakeline.dev/restarted-at"]);
+    expect((await k8s.get(objects[0])).spec.template.metadata.annotations).toHaveProperty([
+      "wakeline.dev/restarted-at",
+    ]);
     expect(await revisions()).toEqual([2, 2, 2, 2, 2]);
   });
 
   test("workloads under one budget never roll together, even for different Restarts", async () => {
     const { namespace, revisions } = await running(["a", "b", "c", "d"], { delay: "500ms" });
-    const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "web", namespace }, spec: { selector, minAvailable: 2 } };
+    const budget = {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "web", namespace },
+      spec: { selector, minAvailable: 2 },
+    };
     await k8s.apply(budget);
     const mostRolling = await watchRollouts(namespace);
-    const restarts = ["ab", "c", "d"].map((names) => ours("Restart", namespace, names, { maxConcurrent: 2, workloads: [...names].map((name) => ({ kind: "Deployment", name })) }));
+    const restarts = ["ab", "c", "d"].map((names) =>
+      ours("Restart", namespace, names, {
+        maxConcurrent: 2,
+        workloads: [...names].map((name) => ({ kind: "Deployment", name })),
+      }),
+    );
     await Promise.all(restarts.map((restart) => k8s.apply(restart)));
     await Promise.all(restarts.map((restart) => k8s.ready(restart)));
     expect([mostRolling(), await revisions()]).toEqual([1, [2, 2, 2, 2]]);
@@ -92,8 +122,16 @@ describe.concurrent("a Restart", () => {
 
   test("nothing begins while its budget is violated or its window is shut", async () => {
     const { namespace, revisions } = await running(["a"]);
-    const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "web", namespace }, spec: { selector, minAvailable: 2 } };
-    const restart = ours("Restart", namespace, "held", { selector, windows: [{ start: "0 0 29 2 *", duration: "1s" }] });
+    const budget = {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "web", namespace },
+      spec: { selector, minAvailable: 2 },
+    };
+    const restart = ours("Restart", namespace, "held", {
+      selector,
+      windows: [{ start: "0 0 29 2 *", duration: "1s" }],
+    });
     await k8s.apply(budget, restart);
     const shut = await k8s.until(restart, (live) => condition(live)?.message.includes("the next window opens"));
     expect(shut.metadata.annotations["wakeline.dev/wake-at"]).toMatch(/-02-29T00:00:00/);
@@ -142,13 +180,19 @@ describe.concurrent("a Restart", () => {
       "stateful: restarted",
     ]);
     for (const app of ["daemon", "stateful"]) {
-      expect((await k8s.list(kinds.Pod, namespace, { app })).map(({ metadata }) => metadata.annotations["wakeline.dev/restarted-at"])).toEqual([ended.status.restartedAt]);
+      expect(
+        (await k8s.list(kinds.Pod, namespace, { app })).map(
+          ({ metadata }) => metadata.annotations["wakeline.dev/restarted-at"],
+        ),
+      ).toEqual([ended.status.restartedAt]);
     }
   });
 
   test("a later value counts as done, and is never flipped back", async () => {
     const { namespace, objects, revisions } = await running(["a"]);
-    await k8s.patch(objects[0], { spec: { template: { metadata: { annotations: { "wakeline.dev/restarted-at": "2999-01-01T00:00:00Z" } } } } });
+    await k8s.patch(objects[0], {
+      spec: { template: { metadata: { annotations: { "wakeline.dev/restarted-at": "2999-01-01T00:00:00Z" } } } },
+    });
     const restart = ours("Restart", namespace, "late", { selector });
     await k8s.apply(restart);
     await k8s.ready(restart);
@@ -166,13 +210,23 @@ describe.concurrent("a Restart", () => {
   test("duplicate ticks make one Restart in each cluster", async () => {
     const here = await running(["a"]);
     const there = await running(["a"], {}, second, here.namespace);
-    const body = { clusterSelector: { matchLabels: { env: "prod" } }, namespace: here.namespace, restart: { selector } };
+    const body = {
+      clusterSelector: { matchLabels: { env: "prod" } },
+      namespace: here.namespace,
+      restart: { selector },
+    };
     const replies = await Promise.all([1, 2, 3].map(() => tick("Nightly_Web", "2026-03-29T02:30:00.123+02:00", body)));
     expect(replies.map(({ status }) => status)).toEqual([200, 200, 200]);
     for (const cluster of [k8s, second]) await finished(keyFor(RESTART, here.namespace, replies[0].name), cluster);
-    expect((await tick("Nightly_Web", "2026-03-29T00:30:00Z", body)).clusters.map(({ result }) => result)).toEqual(["exists", "exists"]);
+    expect((await tick("Nightly_Web", "2026-03-29T00:30:00Z", body)).clusters.map(({ result }) => result)).toEqual([
+      "exists",
+      "exists",
+    ]);
     expect([await here.revisions(), await there.revisions()]).toEqual([[2], [2]]);
-    expect(await tick("job", "2026-03-29T00:30:00Z", { ...body, restart: { selector: {} } })).toMatchObject({ status: 400, error: expect.stringContaining("restart.selector") });
+    expect(await tick("job", "2026-03-29T00:30:00Z", { ...body, restart: { selector: {} } })).toMatchObject({
+      status: 400,
+      error: expect.stringContaining("restart.selector"),
+    });
   });
 
   test("the command previews, restarts and waits", async () => {
@@ -180,9 +234,15 @@ describe.concurrent("a Restart", () => {
     const args = ["restart", "--cluster", "dev-1", "-n", namespace, "-l", "tier=web"];
     expect((await world.wakeline([...args, "--dry-run"])).stdout).toMatch(/dev-1\s+Deployment\/a\s+would restart/);
     expect(await k8s.list(RESTART, namespace)).toEqual([]);
-    expect(await world.wakeline([...args, "--wait"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/Deployment\/a\s+Done/) });
+    expect(await world.wakeline([...args, "--wait"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/Deployment\/a\s+Done/),
+    });
     expect(await revisions()).toEqual([2]);
-    expect(await world.wakeline([...args, "-l", ""])).toMatchObject({ code: 1, stderr: expect.stringContaining("must not be empty") });
+    expect(await world.wakeline([...args, "-l", ""])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("must not be empty"),
+    });
   });
 
   test("one in the system namespace spans namespaces", async () => {

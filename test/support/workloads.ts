@@ -1,4 +1,9 @@
-export function workload(kind, namespace, name, { labels = {}, replicas = 1, image = "app:1", delay, spec, annotations } = {}) {
+export function workload(
+  kind,
+  namespace,
+  name,
+  { labels = {}, replicas = 1, image = "app:1", delay, spec, annotations } = {},
+) {
   const podAnnotations = delay ? { "emulator.wakeline.dev/start-delay": delay } : undefined;
   return {
     apiVersion: "apps/v1",
@@ -7,7 +12,10 @@ export function workload(kind, namespace, name, { labels = {}, replicas = 1, ima
     spec: {
       replicas: kind === "DaemonSet" ? undefined : replicas,
       selector: { matchLabels: { app: name } },
-      template: { metadata: { labels: { app: name, ...labels }, annotations: podAnnotations }, spec: { containers: [{ name: "app", image }] } },
+      template: {
+        metadata: { labels: { app: name, ...labels }, annotations: podAnnotations },
+        spec: { containers: [{ name: "app", image }] },
+      },
       ...spec,
     },
   };
@@ -16,4 +24,9 @@ export function workload(kind, namespace, name, { labels = {}, replicas = 1, ima
 /** How many templates a Deployment has had. */
 export const revisionOf = (deployment) => Number(deployment.metadata.annotations["deployment.kubernetes.io/revision"]);
 
-export const ours = (kind, namespace, name, spec) => ({ apiVersion: "wakeline.dev/v1alpha1", kind, metadata: { name, namespace }, spec });
+export const ours = (kind, namespace, name, spec) => ({
+  apiVersion: "wakeline.dev/v1alpha1",
+  kind,
+  metadata: { name, namespace },
+  spec,
+});

@@ -36,7 +36,9 @@ test("releases are kept only if their checksums hold", async () => {
   const [good, bad] = [folder(), folder()];
   await downloadReleases(good, await releaseSite("program"));
   expect(readdirSync(good)).toEqual(["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"]);
-  await expect(downloadReleases(bad, await releaseSite("tampered"))).rejects.toThrow("kubectl: its SHA-256 is not the published one");
+  await expect(downloadReleases(bad, await releaseSite("tampered"))).rejects.toThrow(
+    "kubectl: its SHA-256 is not the published one",
+  );
   expect(readdirSync(bad)).not.toContain("kubectl");
 });
 

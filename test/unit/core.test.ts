@@ -29,10 +29,13 @@ describe("quantities", () => {
       .map((pair) => pair.split(":")),
   )("%s prints as %s", (text, canonical) => expect(formatQuantity(parseQuantity(text))).toBe(canonical));
 
-  test.each([["1K", "suffix"], ["Mi", "regular expression"], ["1 Gi", "regular expression"], ["1e999999999", "exponent is limited"], ["9".repeat(200), "limited to 128"]])(
-    "wrong quantity %# is refused",
-    (text, cause) => expect(() => parseQuantity(text)).toThrow(cause),
-  );
+  test.each([
+    ["1K", "suffix"],
+    ["Mi", "regular expression"],
+    ["1 Gi", "regular expression"],
+    ["1e999999999", "exponent is limited"],
+    ["9".repeat(200), "limited to 128"],
+  ])("wrong quantity %# is refused", (text, cause) => expect(() => parseQuantity(text)).toThrow(cause));
 
   test("printing loses nothing", () => {
     const quantity = fc.tuple(fc.nat(), fc.nat(9999), fc.constantFrom("", "n", "m", "k", "G", "Ki", "Gi", "e5", "E-7"));
@@ -44,32 +47,103 @@ describe("quantities", () => {
   });
 
   test("any text is read or refused", () => {
-    fc.assert(fc.property(soup(..."019.eE+-KMim "), acceptsOrRefuses(parseQuantity, QuantityError)), { seed: 2, numRuns: 1000 });
+    fc.assert(fc.property(soup(..."019.eE+-KMim "), acceptsOrRefuses(parseQuantity, QuantityError)), {
+      seed: 2,
+      numRuns: 1000,
+    });
   });
 });
 
 describe("YAML is read as kubectl reads it", () => {
   test("scalars", () => {
-    expect(yaml("[0644, 0x1F, 1_000, 089, 1e3, yes, Off, n, ~, 2026-01-01, 2026-01-01T00:00:00Z, 12:30, '0644', 9007199254740993]")).toEqual([
-      420, 31, 1000, 89, 1000, true, false, false, null, "2026-01-01", "2026-01-01T00:00:00Z", "12:30", "0644", 9007199254740993n,
+    expect(
+      yaml(
+        "[0644, 0x1F, 1_000, 089, 1e3, yes, Off, n, ~, 2026-01-01, 2026-01-01T00:00:00Z, 12:30, '0644', 9007199254740993]",
+      ),
+    ).toEqual([
+      420,
+      31,
+      1000,
+      89,
+      1000,
+      true,
+      false,
+      false,
+      null,
+      "2026-01-01",
+      "2026-01-01T00:00:00Z",
+      "12:30",
+      "0644",
+      9007199254740993n,
     ]);
   });
 
   test("anchors and merge keys", () => {
-    expect(yaml("a: &a {p: 1, q: 2}\nb: {<<: *a, q: 3}\nc: *a")).toEqual({ a: { p: 1, q: 2 }, b: { p: 1, q: 3 }, c: { p: 1, q: 2 } });
+    expect(yaml("a: &a {p: 1, q: 2}\nb: {<<: *a, q: 3}\nc: *a")).toEqual({
+      a: { p: 1, q: 2 },
+      b: { p: 1, q: 3 },
+      c: { p: 1, q: 2 },
+    });
   });
 
   test("what is printed reads back the same", () => {
-    const tricky = fc.constantFrom("yes", "0644", "1e3", "~", "", "<<", "2026-01-01", "a: b", "x\n y\n", 1.5, 1e21, 2n ** 60n);
-    const property = fc.property(fc.dictionary(fc.oneof(fc.string(), fc.constantFrom("on", "1", "<<", "__proto__")), fc.oneof(tricky, fc.string({ unit: "grapheme" }), fc.integer())), (value) => {
-      expect(new Map(Object.entries(yaml(formatYaml(value))))).toEqual(new Map(Object.entries(value)));
-    });
+    const tricky = fc.constantFrom(
+      "yes",
+      "0644",
+      "1e3",
+      "~",
+      "",
+      "<<",
+      "2026-01-01",
+      "a: b",
+      "x\n y\n",
+      1.5,
+      1e21,
+      2n ** 60n,
+    );
+    const property = fc.property(
+      fc.dictionary(
+        fc.oneof(fc.string(), fc.constantFrom("on", "1", "<<", "__proto__")),
+        fc.oneof(tricky, fc.string({ unit: "grapheme" }), fc.integer()),
+      ),
+      (value) => {
+        expect(new Map(Object.entries(yaml(formatYaml(value))))).toEqual(new Map(Object.entries(value)));
+      },
+    );
     fc.assert(property, { seed: 3, numRuns: 300 });
   });
 
   test("any text is read or refused", () => {
-    const text = soup("a", ": ", "- ", "\n", "  ", "[", "]", "{", "}", "&a ", "*a", "<<", "!!int ", "!!bool ", "!x ", "'", "---\n", "kind", "0x", ".inf", "? ");
-    fc.assert(fc.property(text, acceptsOrRefuses((input) => parseManifests(input, "in"), InputError)), { seed: 4, numRuns: 3000 });
+    const text = soup(
+      "a",
+      ": ",
+      "- ",
+      "\n",
+      "  ",
+      "[",
+      "]",
+      "{",
+      "}",
+      "&a ",
+      "*a",
+      "<<",
+      "!!int ",
+      "!!bool ",
+      "!x ",
+      "'",
+      "---\n",
+      "kind",
+      "0x",
+      ".inf",
+      "? ",
+    );
+    fc.assert(
+      fc.property(
+        text,
+        acceptsOrRefuses((input) => parseManifests(input, "in"), InputError),
+      ),
+      { seed: 4, numRuns: 3000 },
+    );
   });
 
   test("an error gives the line and does not quote the text", () => {
@@ -77,14 +151,21 @@ describe("YAML is read as kubectl reads it", () => {
   });
 
   test("a field's line is found in any document, list and style", () => {
-    const text = "---\n# nothing\n---\nkind: List\nitems:\n- apiVersion: v1\n  kind: A\n  metadata: {name: a}\n  spec:\n    list:\n      - x: 1\n      - x: 2\n        deep: {\n          z: 3 }\n";
+    const text =
+      "---\n# nothing\n---\nkind: List\nitems:\n- apiVersion: v1\n  kind: A\n  metadata: {name: a}\n  spec:\n    list:\n      - x: 1\n      - x: 2\n        deep: {\n          z: 3 }\n";
     const [{ locate }] = parseManifests(text, "in");
-    expect([[], ["metadata", "name"], ["spec", "list", 1, "x"], ["spec", "list", 1, "deep", "z"], ["spec", "missing"]].map((path) => locate(path))).toEqual(["in:6", "in:8", "in:12", "in:14", "in:9"]);
+    expect(
+      [[], ["metadata", "name"], ["spec", "list", 1, "x"], ["spec", "list", 1, "deep", "z"], ["spec", "missing"]].map(
+        (path) => locate(path),
+      ),
+    ).toEqual(["in:6", "in:8", "in:12", "in:14", "in:9"]);
   });
 
   test("a byte-order mark and UTF-16 change nothing", () => {
     const utf16 = Buffer.from("\uFEFFa: é", "utf16le");
-    expect([Buffer.from("\uFEFFa: é"), utf16, Buffer.from(utf16).swap16()].map((bytes) => decodeText(bytes, "in"))).toEqual(["a: é", "a: é", "a: é"]);
+    expect(
+      [Buffer.from("\uFEFFa: é"), utf16, Buffer.from(utf16).swap16()].map((bytes) => decodeText(bytes, "in")),
+    ).toEqual(["a: é", "a: é", "a: é"]);
   });
 });
 
@@ -102,10 +183,20 @@ describe("selectors", () => {
   });
 
   test("any text is read or refused", () => {
-    fc.assert(fc.property(soup(..."ab=!,() ", " in ", " notin "), acceptsOrRefuses(parseSelector, InputError)), { seed: 5, numRuns: 1000 });
+    fc.assert(fc.property(soup(..."ab=!,() ", " in ", " notin "), acceptsOrRefuses(parseSelector, InputError)), {
+      seed: 5,
+      numRuns: 1000,
+    });
   });
 });
 
 test("durations are read as Go writes them", () => {
-  expect(["0", "90s", "1h30m", "1.5h", "5ms", "", "5", "1d", "-1s", "999999999h"].map(parseDurationMs)).toEqual([0, 90_000, 5_400_000, 5_400_000, 5, ...Array(5).fill(undefined)]);
+  expect(["0", "90s", "1h30m", "1.5h", "5ms", "", "5", "1d", "-1s", "999999999h"].map(parseDurationMs)).toEqual([
+    0,
+    90_000,
+    5_400_000,
+    5_400_000,
+    5,
+    ...Array(5).fill(undefined),
+  ]);
 });

@@ -16,7 +16,10 @@ function folder() {
 test.each([
   ["clusters:\n- name: a\n  lables: {}", "f:3: clusters[0].lables: unknown field"],
   ["clusters:\n- name: a\n  modules:\n    nope:", "f:4: clusters[0].modules.nope: unknown module"],
-  ["clusters:\n- name: a\n  modules:\n    brokercells: {}", "f:4: clusters[0].modules.brokercells.ingressImage: Required value"],
+  [
+    "clusters:\n- name: a\n  modules:\n    brokercells: {}",
+    "f:4: clusters[0].modules.brokercells.ingressImage: Required value",
+  ],
   ["clusters:\n- name: a\n- name: a", "f:3: clusters[1].name: a is listed twice"],
   ["clusters:\n- {name: a, hub: true}\n- {name: b, hub: true}", "a is the hub already"],
   ["", "lists no cluster"],
@@ -26,9 +29,15 @@ test.each([
 
 test("a folder is one fleet, with the highest revision", () => {
   const dir = folder();
-  writeFileSync(join(dir, "a.yaml"), "revision: 7\nclusters: [{name: a, vars: {COUNT: 3}, connection: {kubeconfig: k}}]");
+  writeFileSync(
+    join(dir, "a.yaml"),
+    "revision: 7\nclusters: [{name: a, vars: {COUNT: 3}, connection: {kubeconfig: k}}]",
+  );
   writeFileSync(join(dir, "b.yaml"), "revision: 2\nclusters: [{name: b}]");
-  expect(readFleet(dir, modules)).toMatchObject({ revision: 7, members: [{ vars: { COUNT: "3" }, connection: { kubeconfig: join(dir, "k") } }, { name: "b" }] });
+  expect(readFleet(dir, modules)).toMatchObject({
+    revision: 7,
+    members: [{ vars: { COUNT: "3" }, connection: { kubeconfig: join(dir, "k") } }, { name: "b" }],
+  });
 });
 
 test("an edit is picked up, and a broken or older one leaves the last good file in force", async () => {
@@ -43,6 +52,10 @@ test("an edit is picked up, and a broken or older one leaves the last good file 
   };
   expect(await edit("revision: 1\nclusters: [{name: a}]")).toBe("a");
   expect(await edit("revision: 2\nclusters: [{name: b}]")).toBe("b");
-  expect([await edit("clusters: ["), await edit("clusters: ["), await edit("revision: 1\nclusters: [{name: a}]")]).toEqual(["b", "b", "b"]);
+  expect([
+    await edit("clusters: ["),
+    await edit("clusters: ["),
+    await edit("revision: 1\nclusters: [{name: a}]"),
+  ]).toEqual(["b", "b", "b"]);
   expect(logged).toEqual(["ERROR", "ERROR"]);
 });

@@ -15,7 +15,12 @@ const file = (name, text) => ({ name, text: HEADER + text });
 const plain = (value) => JSON.parse(JSON.stringify(value));
 
 const { document } = fc.letrec((tie) => ({
-  value: fc.oneof({ depthSize: "small" }, fc.constantFrom(null, 0, 1, "", "a", false), fc.array(fc.nat(3), { maxLength: 2 }), tie("document")),
+  value: fc.oneof(
+    { depthSize: "small" },
+    fc.constantFrom(null, 0, 1, "", "a", false),
+    fc.array(fc.nat(3), { maxLength: 2 }),
+    tie("document"),
+  ),
   document: fc.dictionary(fc.constantFrom("a", "b", "c", "d"), tie("value"), { noNullPrototype: true }),
 }));
 
@@ -40,8 +45,17 @@ test("the explanation accounts for the whole result", () => {
   const property = fc.property(fc.array(document, { maxLength: 4 }), (documents) => {
     const layers = documents.map((patch, index) => ({ name: String(index), patch }));
     const kept = explainLayers(layers).filter(({ value }) => value !== null);
-    const rebuilt = mergeLayers(kept.map(({ path, value }) => ({ patch: path.reduceRight((inner, key) => ({ [key]: inner }), value) })));
-    const withoutEmpty = (text) => (text.includes("{}") && text !== "{}" ? withoutEmpty(JSON.stringify(JSON.parse(text, (key, value) => (key && JSON.stringify(value) === "{}" ? undefined : value)))) : JSON.parse(text));
+    const rebuilt = mergeLayers(
+      kept.map(({ path, value }) => ({ patch: path.reduceRight((inner, key) => ({ [key]: inner }), value) })),
+    );
+    const withoutEmpty = (text) =>
+      text.includes("{}") && text !== "{}"
+        ? withoutEmpty(
+            JSON.stringify(
+              JSON.parse(text, (key, value) => (key && JSON.stringify(value) === "{}" ? undefined : value)),
+            ),
+          )
+        : JSON.parse(text);
     expect(withoutEmpty(JSON.stringify(rebuilt))).toEqual(withoutEmpty(JSON.stringify(mergeLayers(layers))));
   });
   fc.assert(property, { seed: 9, numRuns: 300 });
@@ -51,11 +65,28 @@ describe("flags", () => {
   test.each([
     ["--max_pods 0x10 --max-pods=010 -v 4", { maxPods: 8, logging: { verbosity: 4 } }],
     ["--fail-swap-on --runonce=F --node-ip 1.2.3.4", { failSwapOn: true, runOnce: false }],
-    ['--cluster-dns=a,"b,c" --cluster-dns=d --tls-cipher-suites=', { clusterDNS: ["a", "b,c", "d"], tlsCipherSuites: [] }],
+    [
+      '--cluster-dns=a,"b,c" --cluster-dns=d --tls-cipher-suites=',
+      { clusterDNS: ["a", "b,c", "d"], tlsCipherSuites: [] },
+    ],
     ["--eviction-soft=a<1 --eviction-soft=b<2", { evictionSoft: { a: "1", b: "2" } }],
-    ["--register-with-taints=x:NoExecute --register-with-taints=k=v:NoSchedule", { registerWithTaints: [{ key: "k", value: "v", effect: "NoSchedule" }] }],
-    ["--manifest-url-header=a:1,a:2 --vmodule=foo=2", { staticPodURLHeader: { a: ["1", "2"] }, logging: { vmodule: [{ filePattern: "foo", verbosity: 2 }] } }],
-    ["--reserved-memory=0:memory=1Gi;1:memory=2Gi", { reservedMemory: [{ numaNode: 0, limits: { memory: "1Gi" } }, { numaNode: 1, limits: { memory: "2Gi" } }] }],
+    [
+      "--register-with-taints=x:NoExecute --register-with-taints=k=v:NoSchedule",
+      { registerWithTaints: [{ key: "k", value: "v", effect: "NoSchedule" }] },
+    ],
+    [
+      "--manifest-url-header=a:1,a:2 --vmodule=foo=2",
+      { staticPodURLHeader: { a: ["1", "2"] }, logging: { vmodule: [{ filePattern: "foo", verbosity: 2 }] } },
+    ],
+    [
+      "--reserved-memory=0:memory=1Gi;1:memory=2Gi",
+      {
+        reservedMemory: [
+          { numaNode: 0, limits: { memory: "1Gi" } },
+          { numaNode: 1, limits: { memory: "2Gi" } },
+        ],
+      },
+    ],
   ])("%s", (line, expected) => expect(mergeLayers(flagLayers(line.split(" ")))).toEqual(expected));
 
   test.each([
@@ -82,14 +113,26 @@ describe("a broken layer is named with its line", () => {
   ])("%j", (text, error) => expect(() => mergeKubelet(undefined, [file("x.conf", text)], [])).toThrow(error));
 
   test("a later drop-in repairs a type, and a second document is not read", () => {
-    const { document: result } = mergeKubelet(undefined, [file("a", "port: x\n"), file("b", "port: 1\n---\n[broken")], []);
+    const { document: result } = mergeKubelet(
+      undefined,
+      [file("a", "port: x\n"), file("b", "port: 1\n---\n[broken")],
+      [],
+    );
     expect(result.port).toBe(1);
   });
 });
 
 test("the traps are warned about", () => {
-  const { warnings } = mergeKubelet(undefined, [file("a", "evictionHard: {memory.available: 1Gi}\nauthentication: {Webhook: {}}\n")], []);
-  expect(warnings).toEqual([expect.stringContaining('differs from "webhook"'), expect.stringContaining("nodefs.inodesFree"), expect.stringContaining("anonymous")]);
+  const { warnings } = mergeKubelet(
+    undefined,
+    [file("a", "evictionHard: {memory.available: 1Gi}\nauthentication: {Webhook: {}}\n")],
+    [],
+  );
+  expect(warnings).toEqual([
+    expect.stringContaining('differs from "webhook"'),
+    expect.stringContaining("nodefs.inodesFree"),
+    expect.stringContaining("anonymous"),
+  ]);
 });
 
 describe("wakeline merge", () => {
@@ -104,7 +147,12 @@ describe("wakeline merge", () => {
   }
 
   test("walks folders in the kubelet's order, and explains the result", async () => {
-    const cwd = folderWith({ "d/10-a.conf": `${HEADER}port: 2`, "d/10-a/z.conf": `${HEADER}port: 1`, "d/9.yaml": "[", "other/x.conf": `${HEADER}port: 4` });
+    const cwd = folderWith({
+      "d/10-a.conf": `${HEADER}port: 2`,
+      "d/10-a/z.conf": `${HEADER}port: 1`,
+      "d/9.yaml": "[",
+      "other/x.conf": `${HEADER}port: 4`,
+    });
     symlinkSync("../other", join(cwd, "d/linked"));
     const { stdout, stderr } = await wakeline(["merge", "--config-dir", "d", "--explain", "--", "--port=3"], { cwd });
     expect(stdout).toMatch(/^port +3 +--port +2 \(d\/10-a.conf\), 1 \(d\/10-a\/z.conf\)$/m);
@@ -113,7 +161,10 @@ describe("wakeline merge", () => {
 
   test("keeps __proto__ and wide integers as they are", async () => {
     const cwd = folderWith({ "base.json": '{"__proto__": {"a": 1}}', "d/x.yaml": "__proto__: {b: 9007199254740993}" });
-    const { stdout } = await wakeline(["merge", "--type", "generic", "--config", "base.json", "--config-dir", "d", "-o", "json"], { cwd });
+    const { stdout } = await wakeline(
+      ["merge", "--type", "generic", "--config", "base.json", "--config-dir", "d", "-o", "json"],
+      { cwd },
+    );
     expect(stdout.replace(/\s/g, "")).toBe('{"__proto__":{"a":1,"b":9007199254740993}}');
   });
 });

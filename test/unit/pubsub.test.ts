@@ -16,8 +16,16 @@ function setUp(answer, config = {}) {
   const broker = new Broker({ clock, push });
   for (const topic of ["topic", "dead"]) broker.createTopic(topic);
   broker.createSubscription({ name: "kept", topic: "dead", ackDeadlineMs: 10_000 });
-  broker.createSubscription({ name: "projects/p/subscriptions/s", topic: "topic", pushEndpoint: "x", ackDeadlineMs: 10_000, ordered: true, ...config });
-  const publish = (text, orderingKey = text[0]) => broker.publish("topic", [{ data: Buffer.from(text), attributes: {}, orderingKey }]);
+  broker.createSubscription({
+    name: "projects/p/subscriptions/s",
+    topic: "topic",
+    pushEndpoint: "x",
+    ackDeadlineMs: 10_000,
+    ordered: true,
+    ...config,
+  });
+  const publish = (text, orderingKey = text[0]) =>
+    broker.publish("topic", [{ data: Buffer.from(text), attributes: {}, orderingKey }]);
   return { clock, broker, pushes, publish };
 }
 
@@ -37,7 +45,10 @@ test("a nacked message backs off by the retry policy, then becomes a dead letter
   await clock.advance(60_000);
   expect(pushes.map(({ at, attempt }) => `${attempt}@${at}`)).toEqual(["1@0", "2@1000", "3@3000", "4@7000", "5@11000"]);
   const [{ message }] = broker.subscription("kept").pull(10);
-  expect(message.attributes).toMatchObject({ CloudPubSubDeadLetterSourceDeliveryCount: "5", CloudPubSubDeadLetterSourceSubscription: "s" });
+  expect(message.attributes).toMatchObject({
+    CloudPubSubDeadLetterSourceDeliveryCount: "5",
+    CloudPubSubDeadLetterSourceSubscription: "s",
+  });
 });
 
 test("nacks slow the whole subscription", async () => {

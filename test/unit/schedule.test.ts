@@ -13,13 +13,55 @@ function runs(cron, timeZone, from, count) {
 
 describe("when the clocks change", () => {
   test.each([
-    ["Berlin skips 02:30", "30 2 * * *", "Europe/Berlin", "2026-03-28T00:00Z", "2026-03-28T01:30 2026-03-29T01:00 2026-03-30T00:30"],
-    ["Berlin has 02:30 twice", "30 2 * * *", "Europe/Berlin", "2026-10-24T00:00Z", "2026-10-24T00:30 2026-10-25T00:30 2026-10-26T01:30"],
-    ["Sydney skips 02:30", "30 2 * * *", "Australia/Sydney", "2026-10-02T00:00Z", "2026-10-02T16:30 2026-10-03T16:00 2026-10-04T15:30"],
-    ["Sydney has 02:30 twice", "30 2 * * *", "Australia/Sydney", "2026-04-03T00:00Z", "2026-04-03T15:30 2026-04-04T15:30 2026-04-05T16:30"],
-    ["Lord Howe skips half an hour", "15 2 * * *", "Australia/Lord_Howe", "2026-10-03T00:00Z", "2026-10-03T15:30 2026-10-04T15:15"],
-    ["Santiago skips midnight", "0 0 * * *", "America/Santiago", "2026-09-05T12:00Z", "2026-09-06T04:00 2026-09-07T03:00"],
-    ["several skipped times become one", "*/20 * * * *", "Europe/Berlin", "2026-03-29T00:30Z", "2026-03-29T00:40 2026-03-29T01:00 2026-03-29T01:20"],
+    [
+      "Berlin skips 02:30",
+      "30 2 * * *",
+      "Europe/Berlin",
+      "2026-03-28T00:00Z",
+      "2026-03-28T01:30 2026-03-29T01:00 2026-03-30T00:30",
+    ],
+    [
+      "Berlin has 02:30 twice",
+      "30 2 * * *",
+      "Europe/Berlin",
+      "2026-10-24T00:00Z",
+      "2026-10-24T00:30 2026-10-25T00:30 2026-10-26T01:30",
+    ],
+    [
+      "Sydney skips 02:30",
+      "30 2 * * *",
+      "Australia/Sydney",
+      "2026-10-02T00:00Z",
+      "2026-10-02T16:30 2026-10-03T16:00 2026-10-04T15:30",
+    ],
+    [
+      "Sydney has 02:30 twice",
+      "30 2 * * *",
+      "Australia/Sydney",
+      "2026-04-03T00:00Z",
+      "2026-04-03T15:30 2026-04-04T15:30 2026-04-05T16:30",
+    ],
+    [
+      "Lord Howe skips half an hour",
+      "15 2 * * *",
+      "Australia/Lord_Howe",
+      "2026-10-03T00:00Z",
+      "2026-10-03T15:30 2026-10-04T15:15",
+    ],
+    [
+      "Santiago skips midnight",
+      "0 0 * * *",
+      "America/Santiago",
+      "2026-09-05T12:00Z",
+      "2026-09-06T04:00 2026-09-07T03:00",
+    ],
+    [
+      "several skipped times become one",
+      "*/20 * * * *",
+      "Europe/Berlin",
+      "2026-03-29T00:30Z",
+      "2026-03-29T00:40 2026-03-29T01:00 2026-03-29T01:20",
+    ],
     ["the repeated hour brings no run back", "30 2 * * *", "Europe/Berlin", "2026-10-25T01:10Z", "2026-10-26T01:30"],
   ])("%s", (_, cron, timeZone, from, expected) => {
     expect(runs(cron, timeZone, from, expected.split(" ").length).join(" ")).toBe(expected);
@@ -29,7 +71,9 @@ describe("when the clocks change", () => {
     const zones = fc.constantFrom("Europe/Berlin", "America/New_York", "Australia/Sydney", "Pacific/Auckland");
     const property = fc.property(zones, fc.nat(3), fc.nat(59), (timeZone, hour, minute) => {
       const format = new Intl.DateTimeFormat("en-CA", { timeZone });
-      const days = runs(`${minute} ${hour} * * *`, timeZone, "2026-01-01T00:00Z", 365).map((time) => format.format(new Date(`${time}Z`)));
+      const days = runs(`${minute} ${hour} * * *`, timeZone, "2026-01-01T00:00Z", 365).map((time) =>
+        format.format(new Date(`${time}Z`)),
+      );
       expect(new Set(days).size).toBe(365);
       expect((new Date(days[364]) - new Date(days[0])) / 86_400_000).toBe(364);
     });
@@ -38,34 +82,60 @@ describe("when the clocks change", () => {
 });
 
 test("the latest of ten years of missed minutes is found", () => {
-  const latest = latestRun({ cron: "* * * * *", timeZone: "UTC" }, new Date("2016-01-01"), new Date("2026-01-01T00:00:30Z"));
+  const latest = latestRun(
+    { cron: "* * * * *", timeZone: "UTC" },
+    new Date("2016-01-01"),
+    new Date("2026-01-01T00:00:30Z"),
+  );
   expect(latest).toEqual(new Date("2026-01-01T00:00:00Z"));
 });
 
 test("a window is open from its start until just before its end", () => {
-  const opening = (now) => nextOpening([{ cron: "0 22 * * *", timeZone: "UTC", durationMs: 4 * 3_600_000 }], new Date(now));
+  const opening = (now) =>
+    nextOpening([{ cron: "0 22 * * *", timeZone: "UTC", durationMs: 4 * 3_600_000 }], new Date(now));
   expect(opening("2026-01-01T21:59Z")).toEqual(new Date("2026-01-01T22:00Z"));
   expect(opening("2026-01-02T01:59Z")).toEqual(new Date("2026-01-02T01:59Z"));
   expect(opening("2026-01-02T02:00Z")).toEqual(new Date("2026-01-02T22:00Z"));
 });
 
-test.each(["", "* * * *", "0 * * * * *", "61 * * * *", "0 0 30 2 *", "2026-01-01T00:00:00", "@sometimes", `${"1,".repeat(600)}1 * * * *`])(
-  "wrong cron expression %# is refused",
-  (cron) => expect(cronSchema.safeParse(cron).success).toBe(false),
-);
+test.each([
+  "",
+  "* * * *",
+  "0 * * * * *",
+  "61 * * * *",
+  "0 0 30 2 *",
+  "2026-01-01T00:00:00",
+  "@sometimes",
+  `${"1,".repeat(600)}1 * * * *`,
+])("wrong cron expression %# is refused", (cron) => expect(cronSchema.safeParse(cron).success).toBe(false));
 
 describe("a schedule's tick", () => {
   const due = new Date("2026-01-05T02:30Z");
-  const tick = (now, { status = { observedGeneration: 1, nextScheduleTime: "2026-01-02T02:30:00Z" }, blocked = false, ...more } = {}) =>
-    decideTick({ schedule: "30 2 * * *", ...more }, { created: new Date("2026-01-01"), status, now: new Date(now), isBlocked: () => blocked });
+  const tick = (
+    now,
+    { status = { observedGeneration: 1, nextScheduleTime: "2026-01-02T02:30:00Z" }, blocked = false, ...more } = {},
+  ) =>
+    decideTick(
+      { schedule: "30 2 * * *", ...more },
+      { created: new Date("2026-01-01"), status, now: new Date(now), isBlocked: () => blocked },
+    );
 
-  test("several missed runs become one", () => expect(tick("2026-01-05T03:00Z")).toEqual({ do: "run", due, next: new Date("2026-01-06T02:30Z") }));
-  test("a run missed by more than the deadline is skipped", () => expect(tick("2026-01-05T03:31Z")).toMatchObject({ do: "miss", due }));
-  test("a run waits for the one before", () => expect(tick("2026-01-05T03:00Z", { blocked: true })).toMatchObject({ do: "wait", due }));
-  test("a suspended schedule rests", () => expect(tick("2026-01-05T03:00Z", { suspend: true })).toEqual({ do: "rest", next: undefined }));
-  test("resuming makes up for nothing", () => expect(tick("2026-01-05T03:00Z", { status: { observedGeneration: 2 } }).do).toBe("rest"));
+  test("several missed runs become one", () =>
+    expect(tick("2026-01-05T03:00Z")).toEqual({ do: "run", due, next: new Date("2026-01-06T02:30Z") }));
+  test("a run missed by more than the deadline is skipped", () =>
+    expect(tick("2026-01-05T03:31Z")).toMatchObject({ do: "miss", due }));
+  test("a run waits for the one before", () =>
+    expect(tick("2026-01-05T03:00Z", { blocked: true })).toMatchObject({ do: "wait", due }));
+  test("a suspended schedule rests", () =>
+    expect(tick("2026-01-05T03:00Z", { suspend: true })).toEqual({ do: "rest", next: undefined }));
+  test("resuming makes up for nothing", () =>
+    expect(tick("2026-01-05T03:00Z", { status: { observedGeneration: 2 } }).do).toBe("rest"));
   test("a slow clock does not promise a run that has been made", () => {
-    const status = { observedGeneration: 1, lastScheduleTime: "2026-01-05T02:30:00Z", nextScheduleTime: "2026-01-06T02:30:00Z" };
+    const status = {
+      observedGeneration: 1,
+      lastScheduleTime: "2026-01-05T02:30:00Z",
+      nextScheduleTime: "2026-01-06T02:30:00Z",
+    };
     expect(tick("2026-01-05T02:29Z", { status })).toEqual({ do: "rest", next: new Date("2026-01-06T02:30Z") });
   });
 });
