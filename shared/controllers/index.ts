@@ -3,4 +3,6 @@ import { brokerCells } from "./brokercells/module.ts";
 import { configs } from "./configs/module.ts";
 import { restarts } from "./restarts/module.ts";
 
-export const modules: readonly Module[] = [restarts, configs, brokerCells];
+import { sizing } from "./sizing/module.ts";
+
+export const modules: readonly Module[] = [restarts, configs, brokerCells, sizing];

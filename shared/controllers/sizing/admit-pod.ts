@@ -1,0 +1,59 @@
+import { InputError } from "../../core/errors.ts";
+import { listAt, textAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import { controllerOf, describe, type Live, type Manifest, patched } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { mergeLimitRanges, type Ranges } from "../../core/sizing/limit-ranges.ts";
+import type { Sized } from "../../core/sizing/size.ts";
+import { formatFieldErrors } from "../../core/validation.ts";
+import type { Admit, Reader, Verdict } from "../../runtime/contract.ts";
+import { matchVpa, modeOf } from "./match.ts";
+import { Owners } from "./owners.ts";
+import { OBSERVED_CONTAINERS, readAutoscaler, recommend, UPDATES, withResources } from "./recommendation.ts";
+import { VPA } from "./schema.ts";
+
+function describeUpdate({ requests, limits, notes }: Sized, index: number): string[] {
+  const named = (resources: Iterable<string>, what: string): string[] =>
+    [...resources].map((name) => `${name} ${what}`);
+  const items = [...notes, ...named(requests.keys(), "request"), ...named(limits.keys(), "limit")];
+  return requests.size > 0 ? [`container ${index}: ${items.join(", ")}`] : [];
+}
+
+function sizePod(pod: Manifest, vpa: Live, ranges: Ranges): Manifest {
+  const { value: autoscaler, errors } = readAutoscaler(vpa);
+  if (errors) throw new InputError(`${describe(vpa)}: ${formatFieldErrors(errors)}`);
+  const containers = listAt(pod, "spec", "containers");
+  const sized = recommend(containers, autoscaler, ranges);
+  const updates = sized.flatMap(describeUpdate);
+  const annotations = {
+    [OBSERVED_CONTAINERS]: containers.map((container) => textAt(container, "name")).join(", "),
+    [UPDATES]: updates.length > 0 ? `Pod resources updated by ${vpa.metadata.name}: ${updates.join("; ")}` : undefined,
+  };
+  const spec = { containers: containers.map((container, index) => withResources(container, sized[index])) };
+  return patched(pod, { metadata: { annotations }, spec });
+}
+
+async function review(pod: Manifest, reads: Reader): Promise<Verdict> {
+  const { namespace } = pod.metadata;
+  if ([undefined, "Node"].includes(controllerOf(pod)?.kind)) return {};
+  // Most namespaces have no autoscaler, and their pods cost this one read.
+  const vpas = await reads.list({ ...VPA, namespace });
+  if (vpas.every((vpa) => modeOf(vpa) === "Off")) return {};
+  const [chain, limitRanges] = await Promise.all([
+    new Owners(reads, namespace).chainOf(pod),
+    reads.list({ ...kinds.LimitRange, namespace }),
+  ]);
+  const vpa = matchVpa(pod, chain, vpas);
+  if (!vpa || isPaused(vpa) || chain.some(({ live }) => isPaused(live))) return {};
+  return { object: sizePod(pod, vpa, mergeLimitRanges(limitRanges)) };
+}
+
+/** Never refuses a pod. */
+export const admitPod: Admit = async ({ object }, { reads }) => {
+  try {
+    return await review(object, reads);
+  } catch (error) {
+    if (error instanceof InputError) return { warnings: [`the pod is not sized: ${error.message}`] };
+    throw error;
+  }
+};

@@ -1,0 +1,24 @@
+import { at, formatPath, isObject } from "../../core/json.ts";
+import { patched } from "../../core/object.ts";
+import { check } from "../../core/validation.ts";
+import type { Admit } from "../../runtime/contract.ts";
+import { specSchema, statusSchema } from "./schema.ts";
+import { readSettings } from "./settings.ts";
+import { vpaErrors, vpaWarnings } from "./validation.ts";
+
+/** Reports every faulty field at once, in upstream's words where both it and the schema object. */
+export const admitVpa: Admit = async ({ object, oldObject }, { settings }) => {
+  const broken = vpaErrors(object, oldObject, readSettings(settings).featureGates);
+  const covered = new Set(broken.map(({ path }) => formatPath(path)));
+  const malformed = [
+    ...(check(specSchema, object.spec ?? undefined, ["spec"]).errors ?? []),
+    // Only `render` sends a status with a new object.
+    ...(oldObject ? [] : (check(statusSchema, object.status ?? {}, ["status"]).errors ?? [])),
+  ];
+  const errors = [...broken, ...malformed.filter(({ path }) => !covered.has(formatPath(path)))];
+  if (errors.length > 0) return { errors };
+  const defaulted = isObject(at(object, "spec", "updatePolicy"))
+    ? undefined
+    : patched(object, { spec: { updatePolicy: { updateMode: "Recreate" } } });
+  return { object: defaulted, warnings: vpaWarnings(object) };
+};

@@ -1,0 +1,75 @@
+import { textAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import { annotationOf, type Live } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import type { Selector } from "../../core/selector.ts";
+import { mergeLimitRanges } from "../../core/sizing/limit-ranges.ts";
+import { earliest } from "../../core/time.ts";
+import { isPodFinished } from "../../core/workload.ts";
+import { coversNamespace } from "../../runtime/admission.ts";
+import { inParallel } from "../../runtime/children.ts";
+import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
+import { defineController } from "../../runtime/controller.ts";
+import { accepted } from "../../runtime/interrupts.ts";
+import { matchVpa, modeOf, updatesRunningPods } from "./match.ts";
+import { podWebhook } from "./module.ts";
+import { type Owner, Owners } from "./owners.ts";
+import { VPA, type VpaSpec, type VpaStatus, verticalPodAutoscaler } from "./schema.ts";
+import { formatSurvey, SURVEY } from "./survey.ts";
+import { type Group, Updater } from "./updater.ts";
+
+/** A disruption budget's change wakes the pass. This is for an eviction that the server was too busy to take. */
+const BLOCKED_RETRY_MS = 5 * 60_000;
+
+const isLive = (pod: Live): boolean =>
+  Boolean(textAt(pod, "spec", "nodeName")) && !isPodFinished(pod) && !pod.metadata.deletionTimestamp;
+
+/** The pods that this autoscaler, and no older one, is in charge of. */
+async function findGroups(vpa: Live, selector: Selector, owners: Owners, { cluster }: Pass): Promise<Group[]> {
+  const { namespace, uid } = vpa.metadata;
+  const [vpas, pods] = await Promise.all([
+    cluster.list({ ...VPA, namespace }),
+    cluster.list({ ...kinds.Pod, namespace, selector }),
+  ]);
+  const owned = await inParallel(pods.filter(isLive), async (pod) => ({ pod, chain: await owners.chainOf(pod) }));
+  const groups = new Map<Owner, Live[]>();
+  for (const { pod, chain } of owned) {
+    const [owner] = chain;
+    if (!owner || matchVpa(pod, chain, vpas)?.metadata.uid !== uid || chain.some(({ live }) => isPaused(live)))
+      continue;
+    groups.set(owner, [...(groups.get(owner) ?? []), pod]);
+  }
+  return [...groups].map(([{ live }, members]) => ({ owner: live, pods: members }));
+}
+
+async function saveSurvey({ cluster }: Pass, live: Live, survey: string | undefined): Promise<void> {
+  if (annotationOf(live, SURVEY) === survey) return;
+  accepted(
+    await cluster.write({ do: "patch", live, patch: { metadata: { annotations: { [SURVEY]: survey ?? null } } } }),
+  );
+}
+
+async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pass: Pass): Promise<Outcome> {
+  const { namespace } = live.metadata;
+  // Where the webhook is not called, an evicted pod would come back as it was.
+  if (!updatesRunningPods(live) || !coversNamespace(podWebhook, pass.settings, namespace)) {
+    await saveSurvey(pass, live, undefined);
+    return {};
+  }
+  const owners = new Owners(pass.cluster, namespace);
+  const selector = (await owners.get(spec.targetRef))?.selector;
+  const groups = selector ? await findGroups(live, selector, owners, pass) : [];
+  const ranges = mergeLimitRanges(await pass.inputs.list({ ...kinds.LimitRange, namespace }));
+  const updater = new Updater({ spec, status }, modeOf(live), ranges, pass);
+  for (const group of groups) await updater.update(group);
+
+  const { profiles, blocked, failure, warnings } = updater;
+  await saveSurvey(pass, live, formatSurvey({ selector, ranges, profiles, blocked: blocked || undefined }));
+  const retryAt = new Date((Math.floor(pass.now.getTime() / BLOCKED_RETRY_MS) + 1) * BLOCKED_RETRY_MS);
+  const events: Event[] = [...updater.events];
+  if (failure) events.push({ type: "Warning", ...failure });
+  if (blocked) events.push({ type: "Normal", reason: "EvictionBlocked", message: "Waiting for a disruption budget" });
+  return { failure, events, warnings, wakeAt: earliest(updater.wakeAt, blocked ? retryAt : undefined) };
+}
+
+export const vpaController = defineController(verticalPodAutoscaler, { reconcile });

@@ -1,0 +1,116 @@
+import { conditionsOf } from "../../core/conditions.ts";
+import { at, type Json, listAt, numberAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import { controllerOf, type Key, type Live } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import type { Interest, Module, Watch, Webhook } from "../../runtime/module.ts";
+import { noReporting } from "../../runtime/reporting.ts";
+import { updatesRunningPods } from "./match.ts";
+import { keyOfReference, type Reference, selectorOf, WELL_KNOWN, wellKnown } from "./owners.ts";
+import { specSchema, VPA, verticalPodAutoscaler } from "./schema.ts";
+import { readSettings, settingsSchema } from "./settings.ts";
+import { surveyOf, vpaReads } from "./survey.ts";
+
+const POD_CONDITIONS = ["Ready", "PodResizePending", "PodResizeInProgress"];
+
+function targetOf(vpa: Live): Reference | undefined {
+  return specSchema.shape.targetRef.safeParse(at(vpa, "spec", "targetRef")).data;
+}
+
+function targetKeys(vpa: Live): Key[] {
+  const target = targetOf(vpa);
+  return target ? [keyOfReference(target, vpa.metadata.namespace)] : [];
+}
+
+function interests(vpa: Live): Interest[] {
+  const target = targetOf(vpa);
+  if (!target || !updatesRunningPods(vpa)) return [];
+  const { namespace } = vpa.metadata;
+  const { selector, blocked } = surveyOf(vpa) ?? {};
+  return [
+    ...targetKeys(vpa),
+    { ...kinds.LimitRange, namespace },
+    // A custom kind is not watched, so only its first pod shows that it has come.
+    ...(selector || !wellKnown(target) ? [{ ...kinds.Pod, namespace, selector }] : []),
+    ...(blocked ? [{ ...kinds.PodDisruptionBudget, namespace }] : []),
+  ];
+}
+
+/** Only the kinds that some autoscaler aims at are watched: ReplicaSets and Jobs are many. */
+function targetWatches(vpa: Live): Watch[] {
+  const target = targetOf(vpa);
+  const resource = target && updatesRunningPods(vpa) ? wellKnown(target) : undefined;
+  const reads = (workload: Live): Json => ({
+    selector: selectorOf(workload),
+    paused: isPaused(workload),
+    size: numberAt(workload, "spec", "replicas") ?? numberAt(workload, "status", "numberReady"),
+  });
+  return resource ? [{ resource, reads }] : [];
+}
+
+function podReads(pod: Live): Json | undefined {
+  if (!controllerOf(pod) || !at(pod, "spec", "nodeName")) return undefined;
+  return {
+    leaving: pod.metadata.deletionTimestamp !== undefined,
+    paused: isPaused(pod),
+    phase: at(pod, "status", "phase"),
+    startTime: at(pod, "status", "startTime"),
+    conditions: conditionsOf(pod.status).filter(({ type }) => POD_CONDITIONS.includes(type)),
+    resources: listAt(pod, "spec", "containers").map((container) => at(container, "resources") ?? null),
+    statuses: listAt(pod, "status", "containerStatuses").map((status) => ({
+      resources: at(status, "resources"),
+      oom: at(status, "lastState", "terminated", "reason") === "OOMKilled" && at(status, "lastState"),
+    })),
+  };
+}
+
+export const podWebhook: Webhook = {
+  name: "size-pods",
+  resources: [kinds.Pod],
+  // A later edit of a pod must be neither blocked nor resized.
+  operations: ["CREATE"],
+  namespaces(settings) {
+    const { skipNamespaces, onlyNamespaces } = readSettings(settings);
+    return { skip: skipNamespaces, only: onlyNamespaces };
+  },
+  load: async () => (await import("./admit-pod.ts")).admitPod,
+};
+
+export const sizing: Module = {
+  name: "sizing",
+  subjects: [
+    // Rivals share a target, and through it each hears of the other's changes.
+    { resource: VPA, reporting: noReporting, reads: vpaReads, concerns: targetKeys, interests, watches: targetWatches },
+  ],
+  watches: [
+    { resource: kinds.Pod, reads: podReads },
+    { resource: kinds.LimitRange },
+    {
+      resource: kinds.PodDisruptionBudget,
+      reads: (budget) => [at(budget, "spec") ?? null, at(budget, "status") ?? null],
+    },
+  ],
+  mayWatch: WELL_KNOWN,
+  permissions: () => [
+    { resources: [...WELL_KNOWN, kinds.CloneSet], verbs: ["get"] },
+    { resources: [{ group: "*", plural: "*" }], subresource: "scale", verbs: ["get"] },
+    { resources: [kinds.LimitRange], verbs: ["list"] },
+    // `create` is for the dry run before an eviction, which RBAC cannot tell from a real one.
+    { resources: [kinds.Pod], verbs: ["get", "list", "create", "patch"] },
+    { resources: [kinds.Pod], subresource: "resize", verbs: ["patch"] },
+    { resources: [kinds.Pod], subresource: "eviction", verbs: ["create"] },
+  ],
+  webhooks: [
+    podWebhook,
+    {
+      name: "autoscalers",
+      resources: [VPA],
+      operations: ["CREATE", "UPDATE"],
+      onlySpecChanges: true,
+      load: async () => (await import("./admit-vpa.ts")).admitVpa,
+    },
+  ],
+  settings: settingsSchema,
+  definitions: async () => [verticalPodAutoscaler],
+  controllers: async () => [(await import("./controller.ts")).vpaController],
+};

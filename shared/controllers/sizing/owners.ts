@@ -1,0 +1,102 @@
+import { at, objectAt, textAt } from "../../core/json.ts";
+import {
+  controllerOf,
+  formatKey,
+  type Key,
+  keyFor,
+  type Labels,
+  type Live,
+  type Manifest,
+  parseApiVersion,
+} from "../../core/object.ts";
+import { kinds, type Resource } from "../../core/resources.ts";
+import { parseSelector, type Selector, selectsEverything } from "../../core/selector.ts";
+import { podSelector } from "../../core/workload.ts";
+import type { Reader } from "../../runtime/contract.ts";
+import { ApiError } from "../../runtime/interrupts.ts";
+
+/** Any other kind is known only through its `scale` subresource. */
+export const WELL_KNOWN: readonly Resource[] = [
+  kinds.Deployment,
+  kinds.ReplicaSet,
+  kinds.StatefulSet,
+  kinds.DaemonSet,
+  kinds.ReplicationController,
+  kinds.Job,
+  kinds.CronJob,
+];
+
+export type Reference = { apiVersion?: string; kind: string; name: string };
+
+/** A controller of pods. For a custom kind that we may not read, `live` is its Scale. */
+export type Owner = { key: Key; live: Live; selector: Selector | undefined };
+
+/** Only a custom group has a dot, so `extensions/v1beta1` and a missing version both mean the built-in kind. */
+export function wellKnown({ apiVersion = "", kind }: Reference): Resource | undefined {
+  return parseApiVersion(apiVersion).group.includes(".") ? undefined : WELL_KNOWN.find((known) => known.kind === kind);
+}
+
+export function keyOfReference(reference: Reference, namespace: string | undefined): Key {
+  const { group } = wellKnown(reference) ?? parseApiVersion(reference.apiVersion ?? "");
+  return keyFor({ group, kind: reference.kind }, namespace, reference.name);
+}
+
+export function selectorOf(workload: Manifest): Selector | undefined {
+  const labelsAt = (...path: string[]): Selector => ({ matchLabels: objectAt(workload, ...path) as Labels });
+  if (workload.kind === "CronJob") return labelsAt("spec", "jobTemplate", "spec", "template", "metadata", "labels");
+  if (workload.kind === "ReplicationController") return labelsAt("spec", "selector");
+  return at(workload, "spec", "selector") ? podSelector(workload) : undefined;
+}
+
+function unlessForbidden(error: unknown): undefined {
+  if (error instanceof ApiError && error.code === 403) return undefined;
+  throw error;
+}
+
+/** Walks owner references. Each owner is read once, and always from the API server, never from a lagging cache. */
+export class Owners {
+  private readonly reads = new Map<string, Promise<Owner | undefined>>();
+
+  constructor(
+    private readonly reader: Reader,
+    private readonly namespace: string | undefined,
+  ) {}
+
+  get(reference: Reference): Promise<Owner | undefined> {
+    const key = keyOfReference(reference, this.namespace);
+    const read =
+      this.reads.get(formatKey(key)) ?? (wellKnown(reference) ? this.readWhole(key) : this.readScalable(key));
+    this.reads.set(formatKey(key), read);
+    return read;
+  }
+
+  /** From the pod's own controller up to the highest one. Empty if no autoscaler can apply. */
+  async chainOf(pod: Manifest): Promise<Owner[]> {
+    const chain: Owner[] = [];
+    for (let reference = controllerOf(pod); reference && reference.kind !== "Node"; ) {
+      const owner = await this.get(reference);
+      if (!owner) return wellKnown(reference) ? [] : chain;
+      if (chain.includes(owner)) return [];
+      chain.push(owner);
+      reference = controllerOf(owner.live);
+    }
+    return chain;
+  }
+
+  private async readWhole(key: Key): Promise<Owner | undefined> {
+    const live = await this.reader.get(key);
+    return live && { key, live, selector: selectorOf(live) };
+  }
+
+  /** A Scale names no owner and has no template, so the object itself is read too where we have the right. */
+  private async readScalable(key: Key): Promise<Owner | undefined> {
+    const [scale, whole] = await Promise.all([
+      this.reader.get(key, { subresource: "scale" }),
+      this.reader.get(key).catch(unlessForbidden),
+    ]);
+    if (!scale) return undefined;
+    const selector = parseSelector(textAt(scale, "status", "selector") ?? "");
+    const live = whole ? { ...whole, spec: { ...objectAt(whole, "spec"), ...objectAt(scale, "spec") } } : scale;
+    return { key, live, selector: selectsEverything(selector) ? undefined : selector };
+  }
+}

@@ -1,0 +1,72 @@
+import { at, type Json, type JsonObject, objectAt, textAt } from "../../core/json.ts";
+import { mergePatch } from "../../core/merge-patch.ts";
+import type { Manifest } from "../../core/object.ts";
+import { formatQuantity } from "../../core/quantity.ts";
+import { type Amounts, readAmounts } from "../../core/sizing/amounts.ts";
+import type { Ranges } from "../../core/sizing/limit-ranges.ts";
+import { type Policy, type Sized, sizeContainers } from "../../core/sizing/size.ts";
+import { type Checked, check } from "../../core/validation.ts";
+import { specSchema, statusSchema, type VpaSpec, type VpaStatus } from "./schema.ts";
+
+/** On a pod that an autoscaler matched: the containers that it had at admission. */
+export const OBSERVED_CONTAINERS = "vpaObservedContainers";
+
+/** On a pod that was sized at admission: what was set, and why. */
+export const UPDATES = "vpaUpdates";
+
+export type Autoscaler = { spec: VpaSpec; status: VpaStatus | undefined };
+
+export function readAutoscaler(vpa: Manifest): Checked<Autoscaler> {
+  const spec = check(specSchema, vpa.spec, ["spec"]);
+  const status = check(statusSchema, vpa.status ?? {}, ["status"]);
+  if (spec.errors || status.errors) return { errors: [...(spec.errors ?? []), ...(status.errors ?? [])] };
+  return { value: { spec: spec.value, status: status.value } };
+}
+
+/** An entry is used whole: a named one inherits nothing from `*`. */
+export function policyFor({ resourcePolicy }: VpaSpec, name: string | undefined): Policy {
+  const policies = resourcePolicy?.containerPolicies ?? [];
+  const entry =
+    policies.find(({ containerName }) => containerName === name) ??
+    policies.findLast(({ containerName }) => containerName === "*");
+  return {
+    off: entry?.mode === "Off",
+    requestsOnly: entry?.controlledValues === "RequestsOnly",
+    controlled: entry?.controlledResources,
+    minAllowed: readAmounts(entry?.minAllowed),
+    maxAllowed: readAmounts(entry?.maxAllowed),
+  };
+}
+
+/** One of the recommendation's levels, fitted to a pod's containers. Empty if there is no recommendation. */
+export function recommend(
+  containers: readonly Json[],
+  { spec, status }: Autoscaler,
+  ranges: Ranges,
+  level: "target" | "lowerBound" | "upperBound" = "target",
+): Sized[] {
+  if (!status?.recommendation) return [];
+  const { containerRecommendations = [] } = status.recommendation;
+  const inputs = containers.map((container) => {
+    const name = textAt(container, "name");
+    return {
+      requests: readAmounts(at(container, "resources", "requests")),
+      limits: readAmounts(at(container, "resources", "limits")),
+      policy: policyFor(spec, name),
+      recommended: readAmounts(containerRecommendations.find(({ containerName }) => containerName === name)?.[level]),
+    };
+  });
+  return sizeContainers(inputs, ranges);
+}
+
+function printed(amounts: Amounts): JsonObject | undefined {
+  if (amounts.size === 0) return undefined;
+  return Object.fromEntries([...amounts].map(([resource, quantity]) => [resource, formatQuantity(quantity)]));
+}
+
+export function withResources(container: Json, sized: Sized | undefined): Json {
+  if (!sized?.requests.size) return container;
+  return mergePatch(objectAt(container), {
+    resources: { requests: printed(sized.requests), limits: printed(sized.limits) },
+  });
+}

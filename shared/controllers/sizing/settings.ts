@@ -1,0 +1,16 @@
+import * as z from "zod";
+import type { JsonObject } from "../../core/json.ts";
+import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import { dnsLabelSchema } from "../../core/object.ts";
+import { parse } from "../../core/validation.ts";
+
+const gate = z.boolean().default(false);
+
+export const settingsSchema = z.strictObject({
+  skipNamespaces: z.array(dnsLabelSchema).default(["kube-system", SYSTEM_NAMESPACE]),
+  onlyNamespaces: z.array(dnsLabelSchema).min(1).optional(),
+  featureGates: z.strictObject({ InPlace: gate, CPUStartupBoost: gate, PerVPAConfig: gate }).prefault({}),
+});
+export type Settings = z.infer<typeof settingsSchema>;
+
+export const readSettings = (settings: JsonObject): Settings => parse(settingsSchema, settings, "modules.sizing");

@@ -1,0 +1,147 @@
+import { compareText, listAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import { describe, keyOf, type Labels, type Live } from "../../core/object.ts";
+import type { Ranges } from "../../core/sizing/limit-ranges.ts";
+import { earliest } from "../../core/time.ts";
+import type { Event, Failure, Pass } from "../../runtime/contract.ts";
+import { accepted, rerunIfStale } from "../../runtime/interrupts.ts";
+import { budgetOf, isPending, type Resize, resizeOf } from "./budget.ts";
+import { type Need, needOf, observedContainers, type Profile, profileOf, RESIZED_AT, settlesAt } from "./need.ts";
+import { type Autoscaler, recommend, withResources } from "./recommendation.ts";
+import { doubtReplacement } from "./replacement.ts";
+
+/** The live pods of one controller, which share a budget. */
+export type Group = { owner: Live; pods: Live[] };
+
+type Candidate = { pod: Live; profile: Profile; resize: Resize; need: Need | undefined };
+type Wanted = Candidate & { need: Need };
+
+const DEFAULT_MIN_REPLICAS = 2;
+const TOO_MANY_REQUESTS = 429;
+const NOT_ALLOWED = 405;
+
+const mostUrgentFirst = (left: Wanted, right: Wanted): number =>
+  Number(right.need.scalesUp) - Number(left.need.scalesUp) ||
+  right.need.change - left.need.change ||
+  compareText(left.pod.metadata.name, right.pod.metadata.name);
+
+/** Brings running pods to their recommendation during one pass, and gathers what the pass must report. */
+export class Updater {
+  readonly profiles: Profile[] = [];
+  readonly events: Event[] = [];
+  readonly warnings: string[] = [];
+  failure: Failure | undefined;
+  wakeAt: Date | undefined;
+  /** A disruption budget has refused an eviction. */
+  blocked = false;
+  private readonly doubts = new Map<Live, Failure | undefined>();
+
+  constructor(
+    private readonly autoscaler: Autoscaler,
+    private readonly mode: string,
+    private readonly ranges: Ranges,
+    private readonly pass: Pass,
+  ) {}
+
+  async update({ owner, pods }: Group): Promise<void> {
+    const { now } = this.pass;
+    if (pods.length < (this.autoscaler.spec.updatePolicy?.minReplicas ?? DEFAULT_MIN_REPLICAS)) return;
+    const candidates = pods.map((pod) => this.assess(pod));
+    const budget = budgetOf(owner, candidates, now);
+    if (!budget) return;
+    const ours = candidates.filter(({ pod }) => !isPaused(pod));
+    this.profiles.push(...ours.map(({ profile }) => profile));
+    for (const { pod, profile } of ours) if (!profile.settled) this.wakeBy(settlesAt(pod));
+    const wanted = ours.filter((candidate): candidate is Wanted => candidate.need !== undefined).sort(mostUrgentFirst);
+    if (wanted.length > 0) this.wakeBy(budget.growsAt);
+    let left = budget.count;
+    for (const candidate of wanted) {
+      // A pod that is not running serves nothing, so it costs no budget.
+      if (isPending(candidate.pod)) await this.evict(candidate.pod, owner, "it is pending");
+      else if (left > 0 && (await this.disrupt(candidate, owner))) left--;
+    }
+  }
+
+  private assess(pod: Live): Candidate {
+    const profile = profileOf(pod, this.autoscaler.spec, this.pass.now);
+    const unreported = profile.containers.some(({ inForce }) => inForce);
+    const resize = resizeOf(pod, unreported, this.pass.now);
+    return { pod, profile, resize, need: needOf(profile, this.autoscaler, this.ranges) };
+  }
+
+  private wakeBy(time: Date | undefined): void {
+    this.wakeAt = earliest(this.wakeAt, time);
+  }
+
+  /** Returns whether the pod was resized or evicted. */
+  private async disrupt({ pod, resize }: Wanted, owner: Live): Promise<boolean> {
+    if (this.mode === "Recreate") return this.evict(pod, owner, "the update mode is Recreate");
+    if (resize.state === "underway") return false;
+    if (resize.state === "stuck" && this.mode !== "InPlace") return this.evict(pod, owner, resize.why);
+    return this.resize(pod, owner);
+  }
+
+  private async resize(pod: Live, owner: Live): Promise<boolean> {
+    const { cluster, now } = this.pass;
+    const observed = observedContainers(pod);
+    const sized = recommend(observed, this.autoscaler, this.ranges);
+    const containers = listAt(pod, "spec", "containers").map((container) =>
+      withResources(container, sized[observed.indexOf(container)]),
+    );
+    const written = await cluster.write({
+      do: "patch",
+      live: pod,
+      subresource: "resize",
+      patch: { spec: { containers } },
+    });
+    if (written.result === "refused") {
+      if (this.mode !== "InPlace") return this.evict(pod, owner, written.message);
+      return this.report(written, "ResizeRefused");
+    }
+    if (written.result !== "updated") return false;
+    this.events.push({
+      type: "Normal",
+      reason: "InPlaceResizedByVPA",
+      message: "Resized in place to the recommendation",
+      about: pod,
+    });
+    const annotations = { vpaInPlaceUpdated: "true", [RESIZED_AT]: now.toISOString() };
+    await annotate(cluster, written.live, annotations);
+    return true;
+  }
+
+  private async evict(pod: Live, owner: Live, why: string): Promise<boolean> {
+    if (this.mode === "InPlace") return false;
+    if (!this.doubts.has(owner))
+      this.doubts.set(owner, await doubtReplacement({ pod, owner }, this.autoscaler, this.ranges, this.pass));
+    const doubt = this.doubts.get(owner);
+    this.failure ??= doubt;
+    if (doubt) return false;
+    const written = await this.pass.cluster.write({ do: "evict", live: pod });
+    if (written.result === "refused") return this.report(written, "EvictionRefused");
+    if (written.result !== "evicted") return false;
+    const message = `Evicted ${describe(pod)} to apply the recommendation: ${why}`;
+    this.events.push(
+      { type: "Normal", reason: "EvictedByVPA", message, about: pod },
+      { type: "Normal", reason: "EvictedPod", message },
+    );
+    return true;
+  }
+
+  /** Waiting for a disruption budget is no failure, and neither is `render`, which disrupts no pod. */
+  private report({ code, message }: { code: number; message: string }, reason: string): false {
+    if (code === TOO_MANY_REQUESTS) this.blocked = true;
+    if (code === TOO_MANY_REQUESTS || code === NOT_ALLOWED) this.warnings.push(message);
+    else this.failure ??= { reason, message };
+    return false;
+  }
+}
+
+/** The node answers a resize at once, and a rerun of the pass would no longer know that the mark is missing. */
+function annotate(cluster: Pass["cluster"], resized: Live, annotations: Labels): Promise<void> {
+  return rerunIfStale(async () => {
+    const live = await cluster.get(keyOf(resized));
+    if (live?.metadata.uid === resized.metadata.uid)
+      accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations } } }));
+  });
+}
