@@ -1,0 +1,15 @@
+import type { Command } from "commander";
+import { clusterOption, example, filesOption, fleetOption, namespaceOption, recursiveOption } from "../options.ts";
+
+export function addDiff(program: Command): void {
+  program
+    .command("diff")
+    .description("show what applying the given objects would change in a cluster, with Secrets masked")
+    .addOption(filesOption())
+    .addOption(recursiveOption())
+    .addOption(namespaceOption())
+    .addOption(fleetOption())
+    .addOption(clusterOption())
+    .addHelpText("after", example("wakeline diff -f examples/stack.yaml --cluster dev-1"))
+    .action(async (options) => (await import("../diff.ts")).runDiff(options));
+}

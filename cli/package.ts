@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { PACKAGE_LABELS, PART, PART_FILES } from "../shared/controllers/config-connector/names.ts";
+import { STACK } from "../shared/controllers/stacks/kinds.ts";
+import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack } from "../shared/core/bundle.ts";
+import { InputError } from "../shared/core/errors.ts";
+import { SYSTEM_NAMESPACE } from "../shared/core/marks.ts";
+import { apiVersionOf, dnsLabelSchema, isKind, type Manifest } from "../shared/core/object.ts";
+import { kinds } from "../shared/core/resources.ts";
+import { parse } from "../shared/core/validation.ts";
+import { formatYamlStream, parseYaml } from "../shared/core/yaml.ts";
+import { readManifests, readText } from "./files.ts";
+import { type Format, printData, tell } from "./terminal.ts";
+
+/** Plain `kubectl apply` copies an object, in base64, into an annotation of at most 256 KiB. */
+const STACK_BUNDLE_BYTES = 180_000;
+
+function printObjects(items: Manifest[], format: Format): void {
+  if (format === "json") printData({ apiVersion: "v1", kind: "List", items }, format);
+  else process.stdout.write(formatYamlStream(items));
+}
+
+type StackOptions = { filename: string[]; recursive?: boolean; namespace?: string; serviceAccount?: string; output: Format };
+
+export async function packageStack(name: string, options: StackOptions): Promise<void> {
+  parse(dnsLabelSchema, name, "the Stack's name");
+  const { namespace, serviceAccount } = options;
+  const objects = (await readManifests(options.filename, options.recursive)).map(({ object }) => object);
+  if (objects.length === 0) throw new InputError(`${options.filename.join(", ")}: there is no object to package`);
+  const bundles = (["ConfigMap", "Secret"] as const).flatMap((kind) => {
+    const contents = objects.filter((object) => isKind(object, kinds.Secret) === (kind === "Secret"));
+    return pack(contents, { compress: true, aimBytes: STACK_BUNDLE_BYTES }).map((packed, index) =>
+      bundleOf(kind, { name: bundleName(`${name}-source`, index), namespace }, packed),
+    );
+  });
+  // By name, so that a bundle left from a larger release is not read, and a missing one is noticed.
+  const sources = bundles.map(({ kind, metadata }) => ({
+    [kind === "Secret" ? "secret" : "configMap"]: { name: metadata.name },
+  }));
+  const spec = { sources, serviceAccountName: serviceAccount };
+  const stack = { apiVersion: apiVersionOf(STACK), kind: STACK.kind, metadata: { name, namespace }, spec };
+  printObjects([...bundles, stack], options.output);
+}
+
+const channelSchema = z.object({ manifests: z.tuple([z.object({ version: z.string().regex(/^\w[\w.+-]*$/) })], z.unknown()) });
+
+async function releaseFolder(dir: string): Promise<string> {
+  const channel = join(dir, "stable");
+  if (!existsSync(channel)) return dir;
+  const [{ version }] = parse(channelSchema, parseYaml(await readText(channel), channel)[0], channel).manifests;
+  return join(dir, "packages", "configconnector", version);
+}
+
+export async function packageConfigConnector(dir: string, { output }: { output: Format }): Promise<void> {
+  const release = await releaseFolder(dir);
+  const bundles: Manifest[] = [];
+  for (const [part, file] of Object.entries(PART_FILES)) {
+    const path = join(release, file);
+    if (part !== "crds" && !existsSync(path)) {
+      tell(`warning: ${path} is missing, so the package has no part ${part}`);
+      continue;
+    }
+    const objects = (await readManifests([path])).map(({ object }) => object);
+    if (objects.length === 0) throw new InputError(`${path}: there is no object to package`);
+    const metadata = { namespace: SYSTEM_NAMESPACE, labels: PACKAGE_LABELS, annotations: { [PART]: part } };
+    pack(objects, { compress: false, aimBytes: BUNDLE_LIMIT_BYTES }).forEach((packed, index) => {
+      bundles.push(bundleOf("ConfigMap", { name: bundleName(`configconnector-${part}`, index), ...metadata }, packed));
+    });
+  }
+  printObjects(bundles, output);
+}

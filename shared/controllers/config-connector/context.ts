@@ -1,0 +1,153 @@
+import { InputError } from "../../core/errors.ts";
+import { at, compareText, listAt, textAt } from "../../core/json.ts";
+import { formatKey, keyFor, keyOf, type Live, type Manifest } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { inParallel, readChildren, setFinalizer } from "../../runtime/children.ts";
+import type { Cluster, Pass, Reader } from "../../runtime/contract.ts";
+import { defineController } from "../../runtime/controller.ts";
+import { Customizations } from "./customizations.ts";
+import { customizeContextResources, customizeRateLimit, nameList } from "./customize.ts";
+import { getInstalled, getWorkloadNamespace, install, installedCrds, managerPodNames, remove } from "./install.ts";
+import {
+  CONNECTOR,
+  CONNECTOR_NAME,
+  CONTEXT_NAME,
+  FINALIZER,
+  MANAGER,
+  MANAGER_POD,
+  SCOPE_LABEL,
+  WORKLOAD_NAMESPACE,
+} from "./names.ts";
+import { allocateId, type NamespaceId, readId, releaseId } from "./namespace-ids.ts";
+import { checkBilling, forNamespace, isManager, isManagerService, withContextSpec } from "./objects.ts";
+import { notYet, outcomeOf } from "./outcome.ts";
+import { Package } from "./package.ts";
+import { type ContextSpec, context, namespacedReconciler, namespacedResource } from "./schema.ts";
+
+const POINTLESS = "this ConfigConnectorContext object does not serve any purpose and should be removed";
+const NO_CONNECTOR = `the ConfigConnector object /${CONNECTOR_NAME} is not found or pending deletion; ${POINTLESS}`;
+const CLUSTER_MODE = `ConfigConnector is in cluster-mode, ${POINTLESS}`;
+
+/** Never a real id, which has 20 characters: without one, every manager of the namespace is stale. */
+const NO_ID = "none";
+
+type Situation = {
+  entry: NamespaceId;
+  template: Manifest[];
+  /** The objects under the namespace's present id. */
+  named: Manifest[];
+  /** Why the namespace should have no manager, if so. */
+  unwanted: string | undefined;
+};
+
+function checkName({ metadata }: Live): void {
+  if (metadata.name === CONTEXT_NAME) return;
+  throw new InputError(
+    `the only allowed name for ConfigConnectorContext object is '${CONTEXT_NAME}'. The name restriction is required to ensure that there is only one ConfigConnectorContext instance in your namespace`,
+  );
+}
+
+async function survey(live: Live, packaged: Package, pass: Pass): Promise<Situation> {
+  const template = await packaged.load("per-namespace");
+  const connector = await pass.inputs.get(keyFor(CONNECTOR, undefined, CONNECTOR_NAME));
+  const entry = await readId(pass.cluster, live.metadata.namespace ?? "");
+  const found = { entry, template, named: forNamespace(template, entry.namespace, entry.id ?? NO_ID) };
+  if (!connector || connector.metadata.deletionTimestamp) return { ...found, unwanted: NO_CONNECTOR };
+  return { ...found, unwanted: textAt(connector, "spec", "mode") === "cluster" ? CLUSTER_MODE : undefined };
+}
+
+/** Removes the namespace's managers that run under an earlier id. */
+async function removeStale(cluster: Cluster, { entry, named }: Situation): Promise<void> {
+  const current = new Set(named.map((object) => formatKey(keyOf(object))));
+  const selector = { matchLabels: { [SCOPE_LABEL]: entry.namespace } };
+  for (const type of [kinds.Service, kinds.StatefulSet]) {
+    for (const live of await cluster.list({ ...type, namespace: WORKLOAD_NAMESPACE, selector, metadataOnly: true })) {
+      const isStale = (isManager(live) || isManagerService(live)) && !current.has(formatKey(keyOf(live)));
+      if (isStale) await remove(cluster, live);
+    }
+  }
+}
+
+async function tearDown(live: Live, situation: Situation, cluster: Cluster): Promise<void> {
+  await removeStale(cluster, situation);
+  for (const child of await readChildren(cluster, situation.named)) {
+    if (child.live) await remove(cluster, await setFinalizer(cluster, child.live, FINALIZER, false));
+  }
+  await releaseId(cluster, situation.entry);
+  await setFinalizer(cluster, live, FINALIZER, false);
+}
+
+async function checkNoOtherManager(reader: Reader, { entry, named }: Situation): Promise<void> {
+  const current = named.filter(isManager).map(({ metadata }) => metadata.name);
+  const pods = await managerPodNames(reader, { [SCOPE_LABEL]: entry.namespace });
+  const stale = pods.filter((name) => name !== MANAGER_POD && !current.includes(name.replace(/-\d+$/, "")));
+  if (stale.length > 0) throw notYet(`stale controller manager pods are not yet deleted: ${nameList(stale)}`);
+  if (await getInstalled(reader, kinds.StatefulSet, MANAGER))
+    throw notYet(`statefulset ${WORKLOAD_NAMESPACE}/${MANAGER} is not yet deleted`);
+  if (await getInstalled(reader, kinds.Pod, MANAGER_POD))
+    throw notYet(`pod ${WORKLOAD_NAMESPACE}/${MANAGER_POD} is not yet deleted`);
+}
+
+function checkWorkloadNamespace(namespace: Live | undefined): void {
+  const subject = `ConfigConnector system namespace ${WORKLOAD_NAMESPACE}`;
+  if (!namespace) throw notYet(`${subject} is not created by configconnector controller yet`);
+  if (namespace.metadata.deletionTimestamp) throw notYet(`${subject} is pending deletion, stop the reconciliation`);
+}
+
+async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<void> {
+  const { cluster } = pass;
+  checkName(live);
+  const packaged = await Package.open(pass.inputs);
+  const workloadNamespace = await getWorkloadNamespace(cluster);
+  await packaged.checkVersion(workloadNamespace, "namespaced-shared");
+  checkBilling(spec);
+  const situation = await survey(live, packaged, pass);
+  const { entry, template, unwanted } = situation;
+  if (unwanted) {
+    await tearDown(live, situation, cluster);
+    throw new InputError(unwanted);
+  }
+  await removeStale(cluster, situation);
+  await checkNoOtherManager(cluster, situation);
+  checkWorkloadNamespace(workloadNamespace);
+
+  await setFinalizer(cluster, live, FINALIZER, true);
+  const id = entry.id ?? (await allocateId(pass, entry));
+  const plain = forNamespace(template, entry.namespace, id).map((object) => withContextSpec(object, spec));
+  const customizations = new Customizations(pass, entry.namespace);
+  const sized = await customizations.apply(namespacedResource, customizeContextResources, plain);
+  await install(cluster, await customizations.apply(namespacedReconciler, customizeRateLimit, sized));
+  await customizations.report();
+}
+
+/** Without their manager, nothing would take the finalizers off a namespace's resources. */
+async function checkNoResources(reader: Reader, namespace: string): Promise<void> {
+  const crds = await installedCrds(reader, { metadataOnly: false });
+  const namespaced = crds.filter((crd) => textAt(crd, "spec", "scope") !== "Cluster");
+  const counts = await inParallel(namespaced, async (crd) => {
+    const served = listAt(crd, "spec", "versions").find((version) => at(version, "served") !== false);
+    const type = { group: textAt(crd, "spec", "group") ?? "", kind: textAt(crd, "spec", "names", "kind") ?? "" };
+    const found = await reader.list({ ...type, version: textAt(served, "name"), namespace, metadataOnly: true });
+    return { kind: type.kind, count: found.length };
+  });
+  const used = counts.filter(({ count }) => count > 0).sort((left, right) => compareText(left.kind, right.kind));
+  if (used.length === 0) return;
+  const total = used.reduce((sum, { count }) => sum + count, 0);
+  const detail = used.map(({ kind, count }) => `${count} ${kind}(s)`).join(", ");
+  throw notYet(
+    `cannot finalize deletion until all Config Connector resources in namespace have been removed: there are ${total} Config Connector resource(s) in namespace (${detail})`,
+  );
+}
+
+async function finalize(live: Live, pass: Pass): Promise<void> {
+  checkName(live);
+  const situation = await survey(live, await Package.open(pass.inputs), pass);
+  if (!situation.unwanted) await checkNoResources(pass.cluster, situation.entry.namespace);
+  await tearDown(live, situation, pass.cluster);
+  if (situation.unwanted === CLUSTER_MODE) throw new InputError(CLUSTER_MODE);
+}
+
+export const contextController = defineController(context, {
+  reconcile: ({ live, spec }, pass) => outcomeOf(() => reconcile(live, spec, pass)),
+  finalize: (live, pass) => outcomeOf(() => finalize(live, pass)),
+});

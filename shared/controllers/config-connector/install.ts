@@ -1,0 +1,52 @@
+import { annotationOf, describe, type GroupKind, keyFor, type Labels, type Live, type Manifest } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { hasLabel } from "../../core/selector.ts";
+import { readChildren } from "../../runtime/children.ts";
+import type { Cluster, Reader } from "../../runtime/contract.ts";
+import { accepted } from "../../runtime/interrupts.ts";
+import { type Applied, applySet, summarize, type Target } from "../../runtime/object-set.ts";
+import { DOMAIN, MANAGER_LABELS, WORKLOAD_NAMESPACE } from "./names.ts";
+import { notYet } from "./outcome.ts";
+
+// The reads and writes that a ConfigConnector and its contexts share.
+
+const IGNORE = "addons.k8s.io/ignore";
+const NEVER_UNINSTALLED = [`servicemappings.core.${DOMAIN}`, `gameservicesrealms.gameservices.${DOMAIN}`];
+
+export async function install(cluster: Cluster, objects: readonly Manifest[]): Promise<Applied<Target>["results"]> {
+  const children = await readChildren(cluster, objects);
+  const targets = children.filter(({ live }) => !live || annotationOf(live, IGNORE) === undefined);
+  const { results, refusals } = await applySet(cluster, targets);
+  if (refusals.length > 0) throw notYet(summarize(refusals));
+  return results;
+}
+
+/** Each removal makes the next step safe, so one that a pause holds back ends the pass. */
+export async function remove(cluster: Cluster, live: Live | undefined): Promise<void> {
+  if (live && accepted(await cluster.write({ do: "delete", live })).result === "paused")
+    throw notYet(`${describe(live)} must be deleted, and is paused`);
+}
+
+export function getInstalled(reader: Reader, type: GroupKind, name: string): Promise<Live | undefined> {
+  return reader.get(keyFor(type, WORKLOAD_NAMESPACE, name), { metadataOnly: true });
+}
+
+export async function removeInstalled(cluster: Cluster, name: string, ...types: GroupKind[]): Promise<void> {
+  for (const type of types) await remove(cluster, await getInstalled(cluster, type, name));
+}
+
+export function getWorkloadNamespace(reader: Reader): Promise<Live | undefined> {
+  return reader.get(keyFor(kinds.Namespace, undefined, WORKLOAD_NAMESPACE));
+}
+
+export async function managerPodNames(reader: Reader, labels: Labels = {}): Promise<string[]> {
+  const selector = { matchLabels: { ...MANAGER_LABELS, ...labels } };
+  const pods = await reader.list({ ...kinds.Pod, namespace: WORKLOAD_NAMESPACE, selector, metadataOnly: true });
+  return pods.map(({ metadata }) => metadata.name);
+}
+
+export async function installedCrds(reader: Reader, options: { metadataOnly: boolean }): Promise<Live[]> {
+  const selector = hasLabel(`${DOMAIN}/system`);
+  const crds = await reader.list({ ...kinds.CustomResourceDefinition, selector, ...options });
+  return crds.filter(({ metadata }) => !NEVER_UNINSTALLED.includes(metadata.name));
+}

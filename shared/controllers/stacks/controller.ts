@@ -1,0 +1,134 @@
+import { type Condition, withCondition } from "../../core/conditions.ts";
+import { InputError } from "../../core/errors.ts";
+import { at, objectAt, textAt } from "../../core/json.ts";
+import { describe, type Live, refOf } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { isRollingWorkload, type Rollout } from "../../core/workload.ts";
+import { wasApplied } from "../../runtime/applied.ts";
+import { inParallel, setFinalizer } from "../../runtime/children.ts";
+import type { Failure, Outcome, Pass, Reader, Subject } from "../../runtime/contract.ts";
+import { defineController } from "../../runtime/controller.ts";
+import { accepted, failureOf } from "../../runtime/interrupts.ts";
+import { type Applied, applySet, applyTarget, summarize, type Target } from "../../runtime/object-set.ts";
+import { compose } from "./compose.ts";
+import { withConfigDigests } from "./config-digest.ts";
+import { healthOf } from "./health.ts";
+import { checkOwnership, Inventory, prune } from "./inventory.ts";
+import { belongsTo } from "./ownership.ts";
+import { clusterFor } from "./privilege.ts";
+import { isEarlierRun, isOneShot, isSpent, withRunDigest, writeOneShot } from "./runs.ts";
+import { type Entry, type StackSpec, type StackStatus, stack } from "./schema.ts";
+import { watchStatus } from "./watching.ts";
+
+const FINALIZER = "wakeline.dev/delete-objects";
+const MOST_WARNINGS = 20;
+
+type Finding = { target: Target; health: Rollout };
+
+/** Those of the workloads' namespaces, whoever made them. */
+async function liveAutoscalers(reader: Reader, targets: Target[]): Promise<Live[]> {
+  const scaled = targets.filter(({ object, live }) => live && isRollingWorkload(object));
+  const namespaces = [...new Set(scaled.map(({ object }) => object.metadata.namespace))];
+  const found = await inParallel(namespaces, (namespace) => reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }));
+  return found.flat();
+}
+
+function findingOf({ target, live, paused }: Applied<Target>["results"][number]): Finding {
+  const waiting = (message: string): Finding => ({ target, health: { state: "progressing", message } });
+  if (!live || (paused && !wasApplied(target.object, live))) return waiting("it is paused, and has a change waiting");
+  return isEarlierRun(target, live) ? waiting("its earlier run is being deleted") : { target, health: healthOf(live) };
+}
+
+function spentFinding(target: Target, entry: Entry | undefined): Finding {
+  const failed = { state: "failed", message: "it failed and is gone; change it to run it again" } as const;
+  return { target, health: entry?.run?.state === "Failed" ? failed : { state: "complete" } };
+}
+
+function readiness(findings: Finding[]): Omit<Condition, "type"> {
+  const having = (state: Rollout["state"]): string[] =>
+    findings.flatMap(({ target, health }) =>
+      health.state === state && "message" in health ? `${describe(target.object)}: ${health.message}` : [],
+    );
+  const [failed, waiting] = [having("failed"), having("progressing")];
+  if (failed.length > 0) return { status: "False", reason: "RolloutFailed", message: summarize(failed) };
+  if (waiting.length > 0) return { status: "False", reason: "Progressing", message: `waiting for ${summarize(waiting)}` };
+  return { status: "True", reason: "RolledOut", message: `${findings.length} objects are up to date` };
+}
+
+async function converge({ live: subject, spec, status = {} }: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
+  // First, so that going back to Orphan holds even while the sources are broken.
+  const live = await setFinalizer(pass.cluster, subject, FINALIZER, spec.deletionPolicy === "Delete");
+  const authority = { namespace: live.metadata.namespace ?? "", account: spec.serviceAccountName };
+  const cluster = clusterFor(authority, pass);
+  const { wanted, warnings } = await compose(live, spec, pass);
+  const targets: Target[] = withConfigDigests(
+    await inParallel(wanted, async ({ object, confidential }) => ({
+      object: withRunDigest(object),
+      confidential,
+      live: await cluster.get(refOf(object)),
+    })),
+  );
+  const inventory = new Inventory(status.inventory);
+  await checkOwnership(pass.cluster, targets, { stack: live, inventory, adopt: spec.adopt ?? false });
+  const autoscalers = await liveAutoscalers(pass.cluster, targets);
+  const watching = await watchStatus(pass.cluster, wanted.map(({ resource }) => resource));
+
+  // Recorded before it is written, so that an instance that dies in between leaves nothing that cannot be pruned.
+  const hasNews = targets.some(({ object }) => !inventory.find(object));
+  for (const { object } of targets) inventory.record(object);
+  const ahead = { status: { inventory: inventory.list(), watched: watching.watched } };
+  if (hasNews) accepted(await pass.cluster.write({ do: "patch", live, patch: ahead, subresource: "status" }));
+
+  const spent = targets.filter((target) => isSpent(target, inventory.find(target.object)));
+  const { results, refusals } = await applySet(cluster, targets.filter((target) => !spent.includes(target)), {
+    autoscalers,
+    write: (target) => (isOneShot(target.object) ? writeOneShot(cluster, target) : applyTarget(cluster, target)),
+  });
+  for (const result of results) if (result.live && belongsTo(result.live, live)) inventory.record(result.target.object, result.live);
+  const pruning = { stack: live, cluster, authority, inventory };
+  const unpruned = refusals.length > 0 ? [] : (await prune(inventory.keysBeside(targets), pruning)).refusals;
+
+  const unseen = spent.filter(({ object }) => inventory.find(object)?.run?.state === "Started");
+  const notes = [...warnings, ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`)];
+  const problems = [...refusals, ...unpruned];
+  const failure: Failure | undefined =
+    problems.length > 0 ? { reason: refusals.length > 0 ? "ApplyFailed" : "PruneFailed", message: summarize(problems) } : undefined;
+  const findings = [...results.map(findingOf), ...spent.map((target) => spentFinding(target, inventory.find(target.object)))];
+  const ready = failure ? { status: "False" as const, ...failure } : readiness(findings);
+  return {
+    status: {
+      ...watching,
+      inventory: inventory.list(),
+      warnings: notes.length > 0 ? notes.slice(0, MOST_WARNINGS) : undefined,
+      conditions: withCondition(status.conditions, { type: "Ready", ...ready }, pass.now),
+    },
+    failure,
+    warnings: notes,
+  };
+}
+
+async function reconcile(subject: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
+  const outcome = await converge(subject, pass).catch((error): Outcome => {
+    const invalid = error instanceof InputError && { reason: "InvalidInput", message: error.message, terminal: true };
+    return { failure: invalid || failureOf(error) };
+  });
+  const { failure } = outcome;
+  return { ...outcome, events: failure && [{ type: "Warning", reason: failure.reason, message: failure.message }] };
+}
+
+/** Reads the spec as it stands, valid or not. */
+async function finalize(live: Live, pass: Pass): Promise<Outcome> {
+  if (at(live, "spec", "deletionPolicy") === "Delete" && live.metadata.finalizers?.includes(FINALIZER)) {
+    const authority = { namespace: live.metadata.namespace ?? "", account: textAt(live, "spec", "serviceAccountName") };
+    const inventory = new Inventory(stack.status.parse(objectAt(live, "status")).inventory);
+    const pruning = { stack: live, cluster: clusterFor(authority, pass), authority, inventory };
+    const { refusals, paused } = await prune(inventory.keysBeside([]), pruning);
+    const causes = paused > 0 ? [...refusals, `${paused} objects are paused`] : refusals;
+    const message = `${summarize(causes)}. Set spec.deletionPolicy to Orphan to leave them`;
+    if (causes.length > 0) return { failure: { reason: "PruneFailed", message } };
+  }
+  await setFinalizer(pass.cluster, live, FINALIZER, false);
+  return {};
+}
+
+export const stackController = defineController(stack, { reconcile, finalize });

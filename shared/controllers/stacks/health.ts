@@ -1,0 +1,28 @@
+import { findCondition, isTrue } from "../../core/conditions.ts";
+import { isKind, type Manifest } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { isRollingWorkload, type Rollout, rolloutOf } from "../../core/workload.ts";
+import { textAt } from "../../core/json.ts";
+import { RESTART } from "./kinds.ts";
+
+const COMPLETE: Rollout = { state: "complete" };
+const UNFINISHED: Rollout = { state: "progressing", message: "it has not finished" };
+
+function jobHealth({ status }: Manifest): Rollout {
+  if (isTrue(status, "Complete")) return COMPLETE;
+  if (!isTrue(status, "Failed")) return UNFINISHED;
+  return { state: "failed", message: `it failed: ${findCondition(status, "Failed")?.reason ?? "no reason given"}` };
+}
+
+function restartHealth({ status }: Manifest): Rollout {
+  if (isTrue(status, "Ready")) return COMPLETE;
+  return textAt(status, "phase") === "Failed" ? { state: "failed", message: "it failed" } : UNFINISHED;
+}
+
+/** Whether a child does what its present spec asks. Kinds that run nothing do so once they exist. */
+export function healthOf(object: Manifest): Rollout {
+  if (object.metadata.deletionTimestamp) return { state: "progressing", message: "it is being deleted" };
+  if (isRollingWorkload(object)) return rolloutOf(object);
+  if (isKind(object, kinds.Job)) return jobHealth(object);
+  return isKind(object, RESTART) ? restartHealth(object) : COMPLETE;
+}

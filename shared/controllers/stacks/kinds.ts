@@ -1,0 +1,61 @@
+import { kinds, namespacedResource, type Resource } from "../../core/resources.ts";
+
+const OURS = "wakeline.dev/v1alpha1";
+
+export const STACK = namespacedResource(OURS, "Stack");
+export const RESTART = namespacedResource(OURS, "Restart");
+export const RESTART_SCHEDULE = namespacedResource(OURS, "RestartSchedule");
+export const FLEET_ROLLOUT = namespacedResource(OURS, "FleetRollout");
+
+/** What a Stack may write in its own namespace with our rights. None can do more than the `edit` role could. */
+export const ORDINARY_KINDS: readonly Resource[] = [
+  kinds.ConfigMap,
+  kinds.Secret,
+  kinds.Service,
+  kinds.ServiceAccount,
+  kinds.PersistentVolumeClaim,
+  kinds.Deployment,
+  kinds.StatefulSet,
+  kinds.DaemonSet,
+  kinds.Job,
+  kinds.CronJob,
+  kinds.HorizontalPodAutoscaler,
+  kinds.PodDisruptionBudget,
+  kinds.Ingress,
+  kinds.NetworkPolicy,
+  RESTART,
+  RESTART_SCHEDULE,
+  namespacedResource("autoscaling.k8s.io/v1", "VerticalPodAutoscaler"),
+];
+
+/** What add-ons commonly bring. The forwarder may watch these too; only an account can write them. */
+export const ADD_ON_KINDS: readonly Resource[] = [
+  kinds.Namespace,
+  kinds.CustomResourceDefinition,
+  kinds.ClusterRole,
+  kinds.ClusterRoleBinding,
+  kinds.Role,
+  kinds.RoleBinding,
+  kinds.MutatingWebhookConfiguration,
+  kinds.ValidatingWebhookConfiguration,
+  kinds.ValidatingAdmissionPolicy,
+  kinds.ValidatingAdmissionPolicyBinding,
+  kinds.APIService,
+  kinds.PriorityClass,
+  kinds.IngressClass,
+  kinds.StorageClass,
+  kinds.CSIDriver,
+  kinds.LimitRange,
+  kinds.ResourceQuota,
+  kinds.CloneSet,
+];
+
+/** Deleting one of these deletes data, so a Stack never does. */
+export const KEPT_KINDS: readonly Resource[] = [
+  kinds.Namespace,
+  kinds.CustomResourceDefinition,
+  kinds.PersistentVolumeClaim,
+];
+
+/** These act once, when they are created. */
+export const ONE_SHOT_KINDS: readonly Resource[] = [kinds.Job, RESTART];

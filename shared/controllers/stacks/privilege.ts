@@ -1,0 +1,44 @@
+import { at } from "../../core/json.ts";
+import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../../core/object.ts";
+import type { Cluster, Pass } from "../../runtime/contract.ts";
+import { PassFailure } from "../../runtime/interrupts.ts";
+import { FLEET_ROLLOUT, ORDINARY_KINDS, RESTART, RESTART_SCHEDULE } from "./kinds.ts";
+
+/** Whose rights a Stack has: the named account's, or those of `edit` in its namespace. */
+export type Authority = { namespace: string; account: string | undefined };
+
+export const forbidden = (message: string): PassFailure =>
+  new PassFailure({ reason: "Forbidden", message, terminal: true });
+
+/** The cluster through which the Stack's objects are read and written. */
+export function clusterFor({ namespace, account }: Authority, { cluster, member }: Pass): Cluster {
+  if (account === undefined) return cluster;
+  if (member.stackAccounts.includes(`${namespace}/${account}`)) return cluster.actingAs({ namespace, name: account });
+  throw forbidden(
+    `spec.serviceAccountName: the fleet file does not list ${namespace}/${account} in stackAccounts of cluster ${member.name}`,
+  );
+}
+
+/** Why the object is out of the Stack's reach, if it is. An account's limits are the API server's to enforce. */
+export function outOfReach(key: Key, { namespace, account }: Authority): string | undefined {
+  if (account !== undefined) return undefined;
+  if (!ORDINARY_KINDS.some((type) => sameKind(type, key)))
+    return `a Stack needs spec.serviceAccountName to write a ${key.kind}`;
+  return key.namespace === namespace
+    ? undefined
+    : `a Stack needs spec.serviceAccountName to write outside its namespace, ${namespace}`;
+}
+
+/** These have us act with our own rights, which no account's can bound. */
+function escalation(object: Manifest): string | undefined {
+  if (isKind(object, FLEET_ROLLOUT)) return "a Stack may never create a FleetRollout";
+  const spans =
+    (isKind(object, RESTART) && at(object, "spec", "namespaceSelector") != null) ||
+    (isKind(object, RESTART_SCHEDULE) && at(object, "spec", "restart", "namespaceSelector") != null);
+  return spans ? "a Stack may never create a restart that spans namespaces" : undefined;
+}
+
+export function refusalOf(object: Manifest, authority: Authority): string | undefined {
+  const cause = escalation(object) ?? outOfReach(keyOf(object), authority);
+  return cause && `${describe(object)}: ${cause}`;
+}
