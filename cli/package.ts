@@ -21,7 +21,13 @@ function printObjects(items: Manifest[], format: Format): void {
   else process.stdout.write(formatYamlStream(items));
 }
 
-type StackOptions = { filename: string[]; recursive?: boolean; namespace?: string; serviceAccount?: string; output: Format };
+type StackOptions = {
+  filename: string[];
+  recursive?: boolean;
+  namespace?: string;
+  serviceAccount?: string;
+  output: Format;
+};
 
 export async function packageStack(name: string, options: StackOptions): Promise<void> {
   parse(dnsLabelSchema, name, "the Stack's name");
@@ -43,7 +49,9 @@ export async function packageStack(name: string, options: StackOptions): Promise
   printObjects([...bundles, stack], options.output);
 }
 
-const channelSchema = z.object({ manifests: z.tuple([z.object({ version: z.string().regex(/^\w[\w.+-]*$/) })], z.unknown()) });
+const channelSchema = z.object({
+  manifests: z.tuple([z.object({ version: z.string().regex(/^\w[\w.+-]*$/) })], z.unknown()),
+});
 
 async function releaseFolder(dir: string): Promise<string> {
   const channel = join(dir, "stable");

@@ -14,13 +14,15 @@ type Options = TargetOptions & {
   selector?: Selector;
   now?: Date;
   strict?: boolean;
+  explain?: boolean;
 };
 
 export async function runRender(options: Options): Promise<void> {
   const input = await readManifests(options.filename, options.recursive);
+  const member = offlineMember(options);
   const { objects, failures, warnings } = await render(input, {
     modules,
-    member: offlineMember(options),
+    member,
     now: options.now,
     namespace: options.namespace,
   });
@@ -28,5 +30,6 @@ export async function runRender(options: Options): Promise<void> {
   for (const { key, failure } of failures) tell(`${formatKey(key)}: ${failure.reason}: ${failure.message}`);
   const items = objects.filter(({ metadata }) => selects(options.selector ?? {}, metadata.labels));
   printData({ apiVersion: "v1", kind: "List", items }, options.output);
+  if (options.explain) await (await import("./explain.ts")).explainOverrides(objects, member);
   if (options.strict && failures.length > 0) process.exitCode = 1;
 }

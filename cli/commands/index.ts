@@ -1,10 +1,21 @@
 import type { Command } from "commander";
 import { addDemo } from "./demo.ts";
 import { addDev } from "./dev.ts";
+import { addDiff } from "./diff.ts";
 import { addMerge } from "./merge.ts";
+import { addPackage } from "./package.ts";
 import { addRender } from "./render.ts";
 import { addRestart } from "./restart.ts";
 import { addServe } from "./serve.ts";
 
 /** Each declares its flags, and imports its work only when it runs. */
-export const commands: ((program: Command) => void)[] = [addDemo, addDev, addRender, addMerge, addRestart, addServe];
+export const commands: ((program: Command) => void)[] = [
+  addDemo,
+  addDev,
+  addRender,
+  addDiff,
+  addPackage,
+  addMerge,
+  addRestart,
+  addServe,
+];

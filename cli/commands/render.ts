@@ -23,6 +23,7 @@ export function addRender(program: Command): void {
     .addOption(fleetOption())
     .addOption(clusterOption())
     .option("--now <time>", "the time at which the clock stands (default: 2026-01-01T00:00:00Z)", timeArgument)
+    .option("--explain", "also say, on standard error, which override of a Stack set each changed field")
     .option("--strict", "exit 1 if a reconcile fails")
     .addHelpText("after", example("wakeline render -f examples/brokercell.yaml"))
     .action(async (options) => (await import("../render.ts")).runRender(options));

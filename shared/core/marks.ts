@@ -1,6 +1,7 @@
 import { annotationOf, type Manifest } from "./object.ts";
 
 export const SYSTEM_NAMESPACE = "wakeline-system";
+export const FORWARDER_ACCOUNT = "wakeline-forwarder";
 
 /** Annotations that the runtime reads or writes. They are stored in users' clusters: never rename one. */
 export const PAUSED = "wakeline.dev/paused";

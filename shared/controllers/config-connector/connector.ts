@@ -79,9 +79,12 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   await customizations.report();
 
   const crdResults = results.filter(({ target }) => isKind(target.object, kinds.CustomResourceDefinition));
-  const isComplete = crdResults.every(({ paused }) => !paused) && crds.every((crd) => isKind(crd, kinds.CustomResourceDefinition));
+  const isComplete =
+    crdResults.every(({ paused }) => !paused) && crds.every((crd) => isKind(crd, kinds.CustomResourceDefinition));
   if (crdsAreCurrent || !isComplete) return;
-  const annotations = { [CRDS_DIGEST]: crdsDigest([...liveCrds, ...crdResults.flatMap((result) => result.live ?? [])]) };
+  const annotations = {
+    [CRDS_DIGEST]: crdsDigest([...liveCrds, ...crdResults.flatMap((result) => result.live ?? [])]),
+  };
   accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations } } }));
 }
 

@@ -46,8 +46,10 @@ function conflictIn(sized: JsonObject, given: ResourceChange, resource: string):
   const { request, limit } = excessRequest(sized, resource) ?? {};
   const [gaveRequest, gaveLimit] = [given.requests?.[resource], given.limits?.[resource]];
   if (!request || !(gaveRequest || gaveLimit)) return undefined;
-  if (!gaveLimit) return `default ${resource} limit ${limit} in the manifest is less than the ${resource} request ${request}`;
-  if (!gaveRequest) return `${resource} limit ${limit} is less than the default ${resource} request ${request} in the manifest`;
+  if (!gaveLimit)
+    return `default ${resource} limit ${limit} in the manifest is less than the ${resource} request ${request}`;
+  if (!gaveRequest)
+    return `${resource} limit ${limit} is less than the default ${resource} request ${request} in the manifest`;
   return `${resource} limit ${limit} is less than ${resource} request ${request}`;
 }
 

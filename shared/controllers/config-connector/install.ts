@@ -1,4 +1,12 @@
-import { annotationOf, describe, type GroupKind, keyFor, type Labels, type Live, type Manifest } from "../../core/object.ts";
+import {
+  annotationOf,
+  describe,
+  type GroupKind,
+  keyFor,
+  type Labels,
+  type Live,
+  type Manifest,
+} from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { hasLabel } from "../../core/selector.ts";
 import { readChildren } from "../../runtime/children.ts";

@@ -66,7 +66,10 @@ function layersFor(overrides: Override[], member: Member, variables: Variables):
 }
 
 /** The Stack's own CRDs speak for kinds that the cluster may not serve yet. */
-async function resolveKinds(items: Sourced[], cluster: Surroundings["cluster"]): Promise<Map<string, Resource | undefined>> {
+async function resolveKinds(
+  items: Sourced[],
+  cluster: Surroundings["cluster"],
+): Promise<Map<string, Resource | undefined>> {
   const crds = items.map(({ object }) => object).filter((object) => isKind(object, kinds.CustomResourceDefinition));
   const resources = new Map<string, Resource | undefined>();
   for (const { object } of items) {
@@ -99,33 +102,49 @@ function checkIdentities(items: Sourced[], inputs: Live[]): void {
       const earlier = first.get(id);
       first.set(id, earlier ?? item);
       if (reserved.has(id)) return `${item.locate()}: ${describe(item.object)} is this Stack or one of its sources`;
-      return earlier ? `${item.locate()}: ${describe(item.object)} is given twice; the first is at ${earlier.locate()}` : [];
+      return earlier
+        ? `${item.locate()}: ${describe(item.object)} is given twice; the first is at ${earlier.locate()}`
+        : [];
     }),
   );
 }
 
-export async function compose(stack: Live, spec: StackSpec, { inputs, cluster, member }: Surroundings): Promise<Composition> {
+export async function compose(
+  stack: Live,
+  spec: StackSpec,
+  { inputs, cluster, member }: Surroundings,
+): Promise<Composition> {
   const namespace = stack.metadata.namespace ?? "";
   const fetched = await fetchSources(inputs, spec.sources, namespace);
   const sourced = fetched.flatMap(openSource);
   const used = sourced.filter((item) => !isSkippedHook(item));
   if (used.length === 0) throw new InputError("spec.sources: renders nothing but Helm hooks that are skipped");
 
-  const variables = new Map(Object.entries({ ...spec.vars, ...member.vars, NAMESPACE: namespace, CLUSTER: member.name }));
+  const variables = new Map(
+    Object.entries({ ...spec.vars, ...member.vars, NAMESPACE: namespace, CLUSTER: member.name }),
+  );
   const filled = fillObjects(used, variables);
   const resources = await resolveKinds(filled, cluster);
   const placed = filled.map((item) => place(item, resources.get(typeOf(item.object)), namespace));
   checkIdentities(placed, [stack, ...fetched.flatMap(({ bundles }) => bundles)]);
   const layers = layersFor(spec.overrides ?? [], member, variables);
-  const { objects, attributions } = applyOverrides(placed.map(({ object }) => object), layers);
+  const { objects, attributions } = applyOverrides(
+    placed.map(({ object }) => object),
+    layers,
+  );
 
-  const refusals = objects.flatMap((object) => refusalOf(object, { namespace, account: spec.serviceAccountName }) ?? []);
+  const refusals = objects.flatMap(
+    (object) => refusalOf(object, { namespace, account: spec.serviceAccountName }) ?? [],
+  );
   if (refusals.length > 0) throw forbidden(summarize(refusals));
   const wanted = placed.map((item, index): Wanted => {
     const object = patched(objects[index] ?? item.object, { metadata: { labels: ownerLabels(stack) } });
     const resource = resources.get(typeOf(object));
     if (resource) return { ...item, object, resource };
-    throw new PassFailure({ reason: "KindNotServed", message: `${item.locate()}: the cluster does not serve ${typeOf(object)}` });
+    throw new PassFailure({
+      reason: "KindNotServed",
+      message: `${item.locate()}: the cluster does not serve ${typeOf(object)}`,
+    });
   });
   const warnings = sourced
     .filter(isSkippedHook)

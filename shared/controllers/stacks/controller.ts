@@ -29,7 +29,9 @@ type Finding = { target: Target; health: Rollout };
 async function liveAutoscalers(reader: Reader, targets: Target[]): Promise<Live[]> {
   const scaled = targets.filter(({ object, live }) => live && isRollingWorkload(object));
   const namespaces = [...new Set(scaled.map(({ object }) => object.metadata.namespace))];
-  const found = await inParallel(namespaces, (namespace) => reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }));
+  const found = await inParallel(namespaces, (namespace) =>
+    reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
+  );
   return found.flat();
 }
 
@@ -51,11 +53,15 @@ function readiness(findings: Finding[]): Omit<Condition, "type"> {
     );
   const [failed, waiting] = [having("failed"), having("progressing")];
   if (failed.length > 0) return { status: "False", reason: "RolloutFailed", message: summarize(failed) };
-  if (waiting.length > 0) return { status: "False", reason: "Progressing", message: `waiting for ${summarize(waiting)}` };
+  if (waiting.length > 0)
+    return { status: "False", reason: "Progressing", message: `waiting for ${summarize(waiting)}` };
   return { status: "True", reason: "RolledOut", message: `${findings.length} objects are up to date` };
 }
 
-async function converge({ live: subject, spec, status = {} }: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
+async function converge(
+  { live: subject, spec, status = {} }: Subject<StackSpec, StackStatus>,
+  pass: Pass,
+): Promise<Outcome> {
   // First, so that going back to Orphan holds even while the sources are broken.
   const live = await setFinalizer(pass.cluster, subject, FINALIZER, spec.deletionPolicy === "Delete");
   const authority = { namespace: live.metadata.namespace ?? "", account: spec.serviceAccountName };
@@ -71,7 +77,10 @@ async function converge({ live: subject, spec, status = {} }: Subject<StackSpec,
   const inventory = new Inventory(status.inventory);
   await checkOwnership(pass.cluster, targets, { stack: live, inventory, adopt: spec.adopt ?? false });
   const autoscalers = await liveAutoscalers(pass.cluster, targets);
-  const watching = await watchStatus(pass.cluster, wanted.map(({ resource }) => resource));
+  const watching = await watchStatus(
+    pass.cluster,
+    wanted.map(({ resource }) => resource),
+  );
 
   // Recorded before it is written, so that an instance that dies in between leaves nothing that cannot be pruned.
   const hasNews = targets.some(({ object }) => !inventory.find(object));
@@ -80,11 +89,16 @@ async function converge({ live: subject, spec, status = {} }: Subject<StackSpec,
   if (hasNews) accepted(await pass.cluster.write({ do: "patch", live, patch: ahead, subresource: "status" }));
 
   const spent = targets.filter((target) => isSpent(target, inventory.find(target.object)));
-  const { results, refusals } = await applySet(cluster, targets.filter((target) => !spent.includes(target)), {
-    autoscalers,
-    write: (target) => (isOneShot(target.object) ? writeOneShot(cluster, target) : applyTarget(cluster, target)),
-  });
-  for (const result of results) if (result.live && belongsTo(result.live, live)) inventory.record(result.target.object, result.live);
+  const { results, refusals } = await applySet(
+    cluster,
+    targets.filter((target) => !spent.includes(target)),
+    {
+      autoscalers,
+      write: (target) => (isOneShot(target.object) ? writeOneShot(cluster, target) : applyTarget(cluster, target)),
+    },
+  );
+  for (const result of results)
+    if (result.live && belongsTo(result.live, live)) inventory.record(result.target.object, result.live);
   const pruning = { stack: live, cluster, authority, inventory };
   const unpruned = refusals.length > 0 ? [] : (await prune(inventory.keysBeside(targets), pruning)).refusals;
 
@@ -92,8 +106,13 @@ async function converge({ live: subject, spec, status = {} }: Subject<StackSpec,
   const notes = [...warnings, ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`)];
   const problems = [...refusals, ...unpruned];
   const failure: Failure | undefined =
-    problems.length > 0 ? { reason: refusals.length > 0 ? "ApplyFailed" : "PruneFailed", message: summarize(problems) } : undefined;
-  const findings = [...results.map(findingOf), ...spent.map((target) => spentFinding(target, inventory.find(target.object)))];
+    problems.length > 0
+      ? { reason: refusals.length > 0 ? "ApplyFailed" : "PruneFailed", message: summarize(problems) }
+      : undefined;
+  const findings = [
+    ...results.map(findingOf),
+    ...spent.map((target) => spentFinding(target, inventory.find(target.object))),
+  ];
   const ready = failure ? { status: "False" as const, ...failure } : readiness(findings);
   return {
     status: {

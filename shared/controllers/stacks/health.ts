@@ -1,9 +1,9 @@
 import { findCondition, isTrue } from "../../core/conditions.ts";
+import { textAt } from "../../core/json.ts";
 import { isKind, type Manifest } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { isRollingWorkload, type Rollout, rolloutOf } from "../../core/workload.ts";
-import { textAt } from "../../core/json.ts";
-import { RESTART } from "./kinds.ts";
+import { RESTART } from "../restarts/module.ts";
 
 const COMPLETE: Rollout = { state: "complete" };
 const UNFINISHED: Rollout = { state: "progressing", message: "it has not finished" };
@@ -15,7 +15,7 @@ function jobHealth({ status }: Manifest): Rollout {
 }
 
 function restartHealth({ status }: Manifest): Rollout {
-  if (isTrue(status, "Ready")) return COMPLETE;
+  if (textAt(status, "phase") === "Succeeded") return COMPLETE;
   return textAt(status, "phase") === "Failed" ? { state: "failed", message: "it failed" } : UNFINISHED;
 }
 

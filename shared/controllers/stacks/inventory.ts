@@ -1,6 +1,6 @@
 import { inStages } from "../../core/apply-order.ts";
 import { at, compareText, listAt } from "../../core/json.ts";
-import { describe, formatKey, type Key, keyOf, type Live, sameKind, type Manifest } from "../../core/object.ts";
+import { describe, formatKey, type Key, keyOf, type Live, type Manifest, sameKind } from "../../core/object.ts";
 import { type Child, inParallel } from "../../runtime/children.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { failureOf, PassFailure } from "../../runtime/interrupts.ts";
@@ -69,7 +69,9 @@ export async function checkOwnership(
     const other = await claimant(reader, live);
     if (other) return [`${describe(live)} belongs to ${describe(other)}`];
     const lostItsLabel = inventory.find(live)?.uid === live.metadata.uid;
-    return adopt || lostItsLabel ? [] : [`${describe(live)} exists and is not this Stack's; set spec.adopt to take it over`];
+    return adopt || lostItsLabel
+      ? []
+      : [`${describe(live)} exists and is not this Stack's; set spec.adopt to take it over`];
   });
   if (refusals.flat().length > 0) throw new PassFailure({ reason: "NotOurs", message: summarize(refusals.flat()) });
 }
@@ -77,7 +79,10 @@ export async function checkOwnership(
 export type Pruning = { stack: Live; cluster: Cluster; authority: Authority; inventory: Inventory };
 
 /** Deletes those of `keys` that are still the Stack's. What cannot be deleted stays in the inventory, and is returned. */
-export async function prune(keys: Key[], { stack, cluster, authority, inventory }: Pruning): Promise<{ refusals: string[]; paused: number }> {
+export async function prune(
+  keys: Key[],
+  { stack, cluster, authority, inventory }: Pruning,
+): Promise<{ refusals: string[]; paused: number }> {
   const result = { refusals: [] as string[], paused: 0 };
   const pruneOne = async (key: Key): Promise<void> => {
     if (KEPT_KINDS.some((type) => sameKind(type, key))) return inventory.forget(key);

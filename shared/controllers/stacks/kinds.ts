@@ -1,10 +1,10 @@
 import { kinds, namespacedResource, type Resource } from "../../core/resources.ts";
+import { LAYERED_CONFIG } from "../configs/module.ts";
+import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
 
 const OURS = "wakeline.dev/v1alpha1";
 
 export const STACK = namespacedResource(OURS, "Stack");
-export const RESTART = namespacedResource(OURS, "Restart");
-export const RESTART_SCHEDULE = namespacedResource(OURS, "RestartSchedule");
 export const FLEET_ROLLOUT = namespacedResource(OURS, "FleetRollout");
 
 /** What a Stack may write in its own namespace with our rights. None can do more than the `edit` role could. */
@@ -25,6 +25,7 @@ export const ORDINARY_KINDS: readonly Resource[] = [
   kinds.NetworkPolicy,
   RESTART,
   RESTART_SCHEDULE,
+  LAYERED_CONFIG,
   namespacedResource("autoscaling.k8s.io/v1", "VerticalPodAutoscaler"),
 ];
 

@@ -19,7 +19,7 @@ const CONTENT_UNSEEN = [kinds.Secret, kinds.ConfigMap, kinds.CustomResourceDefin
 const stackOf = (child: Live): Key[] => [ownerOf(child) ?? []].flat();
 
 function childWatches(stack: Live): Watch[] {
-  return listAt(stack, "status", "watched").flatMap((item) => {
+  return listAt(stack, "status", "watched").flatMap((item): Watch[] => {
     const [apiVersion, kind, plural] = ["apiVersion", "kind", "plural"].map((field) => textAt(item, field));
     if (!apiVersion || !kind || !plural) return [];
     const resource = (at(item, "namespaced") ? namespacedResource : clusterResource)(apiVersion, kind, plural);

@@ -53,8 +53,13 @@ function runOperations(object: Json, operations: Override["jsonPatch"] = [], pla
 
 function overrideObject(object: Manifest, { override, place }: Layer): Manifest {
   const where = `${place}: ${describe(object)}`;
-  const changed = mapContainers(object, (container) => (override.containers ?? []).reduce(overrideContainer, container));
-  const result = toManifest(runOperations(mergePatch(changed, override.patch ?? {}), override.jsonPatch, where), () => where);
+  const changed = mapContainers(object, (container) =>
+    (override.containers ?? []).reduce(overrideContainer, container),
+  );
+  const result = toManifest(
+    runOperations(mergePatch(changed, override.patch ?? {}), override.jsonPatch, where),
+    () => where,
+  );
   if (equal(keyOf(result), keyOf(object))) return result;
   throw new InputError(`${where}: a patch may not change an object's kind, namespace or name`);
 }

@@ -2,7 +2,8 @@ import { at } from "../../core/json.ts";
 import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../../core/object.ts";
 import type { Cluster, Pass } from "../../runtime/contract.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
-import { FLEET_ROLLOUT, ORDINARY_KINDS, RESTART, RESTART_SCHEDULE } from "./kinds.ts";
+import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
+import { FLEET_ROLLOUT, ORDINARY_KINDS } from "./kinds.ts";
 
 /** Whose rights a Stack has: the named account's, or those of `edit` in its namespace. */
 export type Authority = { namespace: string; account: string | undefined };

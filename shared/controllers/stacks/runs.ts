@@ -16,7 +16,9 @@ export const isOneShot = (object: Manifest): boolean => ONE_SHOT_KINDS.some((typ
 export function withRunDigest(object: Manifest): Manifest {
   if (!isOneShot(object)) return object;
   const { labels, annotations } = object.metadata;
-  return patched(object, { metadata: { annotations: { [RUN_DIGEST]: digest({ labels, annotations, spec: object.spec }) } } });
+  return patched(object, {
+    metadata: { annotations: { [RUN_DIGEST]: digest({ labels, annotations, spec: object.spec }) } },
+  });
 }
 
 export function runOf(live: Live): Entry["run"] {

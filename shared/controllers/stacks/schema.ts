@@ -12,7 +12,9 @@ export const LONGEST_STACK_NAME = 63;
 const BUILT_IN_VARIABLES = ["NAMESPACE", "CLUSTER"];
 
 // People write `qps: 80` and `debug: true` without quotes.
-const scalarText = z.union([z.string(), z.number(), z.boolean()], "must be a string, number or boolean").transform(String);
+const scalarText = z
+  .union([z.string(), z.number(), z.boolean()], "must be a string, number or boolean")
+  .transform(String);
 
 const amounts = (what: string) => z.record(z.string(), quantitySchema).optional().describe(`The ${what} to change.`);
 
@@ -44,7 +46,9 @@ const operationSchema = z
 
 const overrideSchema = z.strictObject({
   name: z.string().min(1).optional().describe("What errors and `wakeline render --explain` call this override."),
-  clusterSelector: selectorSchema.optional().describe("The clusters where it holds, by their labels in the fleet file."),
+  clusterSelector: selectorSchema
+    .optional()
+    .describe("The clusters where it holds, by their labels in the fleet file."),
   target: z
     .strictObject({
       group: z.string().optional().describe('The API group; "" is the core group.'),

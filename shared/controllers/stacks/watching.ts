@@ -22,7 +22,10 @@ async function mayWatch(cluster: Cluster, resource: Resource): Promise<boolean> 
 }
 
 /** Tells the forwarder which kinds to watch for this Stack, and people which it may not. */
-export async function watchStatus(cluster: Cluster, resources: Resource[]): Promise<Pick<StackStatus, "watched" | "unwatched">> {
+export async function watchStatus(
+  cluster: Cluster,
+  resources: Resource[],
+): Promise<Pick<StackStatus, "watched" | "unwatched">> {
   const distinct = [...new Map(resources.map((resource) => [formatKind(resource), resource]))]
     .sort(([left], [right]) => compareText(left, right))
     .map(([, resource]) => resource);

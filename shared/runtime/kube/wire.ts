@@ -35,7 +35,9 @@ const identitySchema = z.object({
 
 /** Gives back the type that lists and metadata-only replies leave out. */
 export function toLive(value: unknown, resource: Resource): Live {
-  if (!identitySchema.safeParse(value).success) throw new ApiError(502, `the server's reply is not a ${resource.kind}`);
+  // A review is an answer, not a stored object, and has no name.
+  const schema = resource.group === "authorization.k8s.io" ? z.object({ metadata: z.object({}) }) : identitySchema;
+  if (!schema.safeParse(value).success) throw new ApiError(502, `the server's reply is not a ${resource.kind}`);
   const live = value as Live;
   if (live.kind === undefined || live.kind === "PartialObjectMetadata") {
     live.apiVersion = apiVersionOf(resource);

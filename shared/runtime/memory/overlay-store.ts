@@ -1,5 +1,15 @@
 import { mergePatch } from "../../core/merge-patch.ts";
-import { formatKey, type GroupKind, isKind, keyOf, type Live, type Manifest, type Ref, refOf, sameKind } from "../../core/object.ts";
+import {
+  formatKey,
+  type GroupKind,
+  isKind,
+  keyOf,
+  type Live,
+  type Manifest,
+  type Ref,
+  refOf,
+  sameKind,
+} from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import type { Change, GetOptions, Query } from "../contract.ts";
@@ -54,7 +64,9 @@ export class OverlayStore implements Store {
     const before = await this.original(change.object);
     // The server knows its defaults and who owns each field, but nothing of the writes that were only recorded.
     const isReplacement = before !== undefined && current === undefined;
-    const tried = isReplacement ? undefined : await this.real.send({ ...change, do: "apply", live: before, dryRun: true });
+    const tried = isReplacement
+      ? undefined
+      : await this.real.send({ ...change, do: "apply", live: before, dryRun: true });
     if (tried && !tried.ok && tried.code !== 404 && tried.code !== 409) return tried;
     const result = (tried?.ok && tried.live) || (applyOver(current ?? {}, {}, change.object) as Manifest);
     return { ok: true, live: await this.put(change.object, result, change.confidential) };
@@ -64,7 +76,10 @@ export class OverlayStore implements Store {
   async put(target: Manifest, result: Manifest | undefined, confidential = false): Promise<Live | undefined> {
     const id = formatKey(keyOf(target));
     const before = await this.original(target);
-    const identity = { uid: before?.metadata.uid ?? `new-${id}`, resourceVersion: `recorded-${++this.recorded.writes}` };
+    const identity = {
+      uid: before?.metadata.uid ?? `new-${id}`,
+      resourceVersion: `recorded-${++this.recorded.writes}`,
+    };
     const after = result && ({ ...result, metadata: { ...result.metadata, ...identity } } as Live);
     const wasConfidential = this.recorded.differences.get(id)?.confidential ?? false;
     this.recorded.differences.set(id, { before, after, confidential: confidential || wasConfidential });

@@ -38,7 +38,9 @@ function laidOver(given: Manifest, live: Live | undefined, modules: readonly Mod
   if (isKind(given, kinds.ConfigMap) || isKind(given, kinds.Secret))
     return { ...merged, data: given.data, binaryData: given.binaryData };
   const isCustom = !Object.values(kinds).some((type) => isKind(given, type));
-  return isCustom && declaredResources(modules).some((type) => isKind(given, type)) ? { ...merged, spec: given.spec } : merged;
+  return isCustom && declaredResources(modules).some((type) => isKind(given, type))
+    ? { ...merged, spec: given.spec }
+    : merged;
 }
 
 /** The subjects that the forwarder would wake for these objects. */
@@ -46,9 +48,12 @@ async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]
   const router = new Router();
   for (const watch of modules.flatMap(({ subjects }) => subjects)) {
     for (const subject of await store.list(watch.resource))
-      if (selects(watch.selector ?? {}, subject.metadata.labels)) router.setSubject(subject, watch.interests?.(subject) ?? []);
+      if (selects(watch.selector ?? {}, subject.metadata.labels))
+        router.setSubject(subject, watch.interests?.(subject) ?? []);
   }
-  const keys = objects.flatMap((live) => router.wokenBy(keyOf(live), { digest: "", labels: live.metadata.labels, concerns: [] }));
+  const keys = objects.flatMap((live) =>
+    router.wokenBy(keyOf(live), { digest: "", labels: live.metadata.labels, concerns: [] }),
+  );
   return [...new Map(keys.map((key) => [formatKey(key), key])).values()];
 }
 

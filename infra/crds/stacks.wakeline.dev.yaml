@@ -1,0 +1,475 @@
+# Generated from the modules' declarations by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: stacks.wakeline.dev
+spec:
+  group: wakeline.dev
+  scope: Namespaced
+  names:
+    kind: Stack
+    plural: stacks
+    singular: stack
+    categories:
+      - wakeline
+  conversion:
+    strategy: None
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: Manifests with variables and overrides, kept in force.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: What is wanted.
+              type: object
+              required:
+                - sources
+              properties:
+                sources:
+                  type: array
+                  minItems: 1
+                  maxItems: 256
+                  description: Where the objects come from, in order.
+                  items:
+                    type: object
+                    properties:
+                      configMap:
+                        type: object
+                        description: ConfigMaps of this namespace. Every key is multi-document YAML, perhaps gzipped.
+                        properties:
+                          name:
+                            type: string
+                            description: The name of one ConfigMap.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          selector:
+                            type: object
+                            description: Every ConfigMap with these labels, in order of name.
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all be present with these values.
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                type: array
+                                description: Requirements that must all hold.
+                                maxItems: 256
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      description: The label's key.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      type: array
+                                      description: The values, for In and NotIn.
+                                      maxItems: 256
+                                      items:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      secret:
+                        type: object
+                        description: Secrets of this namespace. Every key is multi-document YAML, perhaps gzipped.
+                        properties:
+                          name:
+                            type: string
+                            description: The name of one Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          selector:
+                            type: object
+                            description: Every Secret with these labels, in order of name.
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all be present with these values.
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                type: array
+                                description: Requirements that must all hold.
+                                maxItems: 256
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      description: The label's key.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      type: array
+                                      description: The values, for In and NotIn.
+                                      maxItems: 256
+                                      items:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      objects:
+                        type: array
+                        description: Objects written in place.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                vars:
+                  type: object
+                  description: Values for ${NAME?} placeholders. The cluster's vars in the fleet file win over these.
+                  x-kubernetes-preserve-unknown-fields: true
+                overrides:
+                  type: array
+                  description: Changes to the sources' objects, in order. The last wins.
+                  items:
+                    type: object
+                    required:
+                      - target
+                    properties:
+                      name:
+                        type: string
+                        description: What errors and `wakeline render --explain` call this override.
+                        minLength: 1
+                      clusterSelector:
+                        type: object
+                        description: The clusters where it holds, by their labels in the fleet file.
+                        properties:
+                          matchLabels:
+                            type: object
+                            description: Labels that must all be present with these values.
+                            additionalProperties:
+                              type: string
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          matchExpressions:
+                            type: array
+                            description: Requirements that must all hold.
+                            maxItems: 256
+                            items:
+                              type: object
+                              required:
+                                - key
+                                - operator
+                              properties:
+                                key:
+                                  type: string
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  description: The label's key.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How the label relates to the values.
+                                values:
+                                  type: array
+                                  description: The values, for In and NotIn.
+                                  maxItems: 256
+                                  items:
+                                    type: string
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      target:
+                        type: object
+                        description: The objects to change. All that is given must match.
+                        properties:
+                          group:
+                            type: string
+                            description: The API group; "" is the core group.
+                          kind:
+                            type: string
+                            description: The kind.
+                          namespace:
+                            type: string
+                            description: The namespace.
+                          name:
+                            type: string
+                            description: The name.
+                          selector:
+                            type: object
+                            description: The objects' labels.
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all be present with these values.
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                type: array
+                                description: Requirements that must all hold.
+                                maxItems: 256
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      description: The label's key.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      type: array
+                                      description: The values, for In and NotIn.
+                                      maxItems: 256
+                                      items:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      replicas:
+                        type: integer
+                        description: The number of pods; with an autoscaler, its minimum.
+                        minimum: 0
+                        maximum: 2147483647
+                      containers:
+                        type: array
+                        description: Changes to containers.
+                        items:
+                          type: object
+                          required:
+                            - name
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The container or init container to change.
+                            image:
+                              type: string
+                              description: Its image.
+                              minLength: 1
+                            resources:
+                              type: object
+                              description: Other values are kept. An existing GOMEMLIMIT follows the memory request.
+                              properties:
+                                requests:
+                                  type: object
+                                  description: The requests to change.
+                                  additionalProperties:
+                                    x-kubernetes-int-or-string: true
+                                limits:
+                                  type: object
+                                  description: The limits to change.
+                                  additionalProperties:
+                                    x-kubernetes-int-or-string: true
+                            env:
+                              type: object
+                              description: Environment variables to set.
+                              x-kubernetes-preserve-unknown-fields: true
+                            flags:
+                              type: object
+                              description: Flags to set, by name without dashes. Each replaces its earlier value.
+                              x-kubernetes-preserve-unknown-fields: true
+                      patch:
+                        type: object
+                        description: A JSON merge patch (RFC 7386). It replaces a list whole.
+                        x-kubernetes-preserve-unknown-fields: true
+                      jsonPatch:
+                        type: array
+                        description: A JSON patch (RFC 6902), for items of lists.
+                        items:
+                          type: object
+                          required:
+                            - op
+                            - path
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: What to do.
+                            path:
+                              type: string
+                              pattern: ^\/
+                              description: Where.
+                            from:
+                              type: string
+                              description: "For move and copy: from where."
+                              pattern: ^\/
+                            value:
+                              description: "For add, replace and test: the value."
+                              x-kubernetes-preserve-unknown-fields: true
+                adopt:
+                  type: boolean
+                  description: Take over existing objects that belong to no Stack.
+                serviceAccountName:
+                  type: string
+                  description: An account of this namespace to act as. The fleet file must list it in stackAccounts.
+                  minLength: 1
+                deletionPolicy:
+                  type: string
+                  description: What becomes of the objects when the Stack is deleted. Default Orphan.
+                  enum:
+                    - Orphan
+                    - Delete
+            status:
+              description: What was last observed.
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                conditions:
+                  type: array
+                  description: Ready, and the other aspects of the object's state.
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                    properties:
+                      type:
+                        type: string
+                        description: The aspect that this condition reports.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: Why, in one word for programs.
+                      message:
+                        type: string
+                        description: Why, for people.
+                      lastTransitionTime:
+                        type: string
+                        description: When the status last changed.
+                inventory:
+                  type: array
+                  description: The Stack's objects. Nothing else is ever pruned.
+                  items:
+                    type: object
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                    properties:
+                      apiVersion:
+                        type: string
+                        description: The group and version.
+                      kind:
+                        type: string
+                        description: The kind.
+                      namespace:
+                        type: string
+                        description: The namespace.
+                      name:
+                        type: string
+                        description: The name.
+                      uid:
+                        type: string
+                        description: The uid. Absent until the object has been written.
+                      run:
+                        type: object
+                        description: "For a Job or Restart: its latest run."
+                        required:
+                          - digest
+                          - state
+                        properties:
+                          digest:
+                            type: string
+                            description: Identifies the content that was started.
+                          state:
+                            type: string
+                            enum:
+                              - Started
+                              - Succeeded
+                              - Failed
+                            description: How far it was seen to get.
+                watched:
+                  type: array
+                  description: The kinds whose drift is repaired at once.
+                  items:
+                    type: object
+                    required:
+                      - apiVersion
+                      - kind
+                      - plural
+                      - namespaced
+                    properties:
+                      apiVersion:
+                        type: string
+                        description: The group and version.
+                      kind:
+                        type: string
+                        description: The kind.
+                      plural:
+                        type: string
+                        description: The kind's name in the API's paths.
+                      namespaced:
+                        type: boolean
+                        description: Whether its objects have a namespace.
+                unwatched:
+                  type: array
+                  description: The kinds that the forwarder may not watch. Their drift is repaired at the next resync.
+                  items:
+                    type: string
+                warnings:
+                  type: array
+                  description: What was skipped or could not be known.
+                  items:
+                    type: string
