@@ -1,6 +1,7 @@
 // Bundles the command line, and each deployable into a folder that runs on its own.
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { zipSync } from "fflate";
 
 const FRAMEWORK = "@google-cloud/functions-framework";
 const FUNCTIONS = ["admit", "reconcile", "restart"];
@@ -45,6 +46,18 @@ async function buildDeployable(name, manifest) {
   writeFileSync(`${outdir}/package.json`, `${JSON.stringify(description, null, 2)}\n`);
 }
 
+/** What Terraform uploads. The time is fixed, so that an unchanged bundle is not deployed again. */
+function zipDeployable(name) {
+  const folder = `dist/functions/${name}`;
+  const paths = readdirSync(folder, { recursive: true })
+    .filter((path) => path !== "parts")
+    .sort();
+  const files = Object.fromEntries(
+    paths.map((path) => [path.replaceAll("\\", "/"), readFileSync(`${folder}/${path}`)]),
+  );
+  writeFileSync(`${folder}.zip`, zipSync(files, { level: 1, mtime: new Date(2026, 0, 1) }));
+}
+
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({
@@ -55,4 +68,5 @@ await Promise.all([
   ...FUNCTIONS.map((name) => buildDeployable(name, { dependencies: { [FRAMEWORK]: dependencies[FRAMEWORK] } })),
   buildDeployable("forward", {}),
 ]);
+FUNCTIONS.forEach(zipDeployable);
 chmodSync("dist/cli/wakeline.js", 0o755);

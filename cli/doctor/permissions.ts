@@ -1,0 +1,48 @@
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, forwarderPermissions, functionPermissions } from "../../infra/manifests/rbac.ts";
+import { at, type Json, type JsonObject, stringify } from "../../shared/core/json.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { inParallel } from "../../shared/runtime/children.ts";
+import type { Member } from "../../shared/runtime/fleet.ts";
+import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
+import { parseJson, readError } from "../../shared/runtime/kube/wire.ts";
+import type { Module, Permission } from "../../shared/runtime/module.ts";
+
+type Right = { verb: string; group: string; resource: string; subresource?: string; namespace?: string; name?: string };
+
+function rightsOf(permissions: Permission[]): Right[] {
+  const rights = permissions.flatMap(({ resources, verbs, subresource, namespace, names = [undefined] }) =>
+    resources.flatMap(({ group, plural }) => verbs.flatMap((verb) => names.map((name) => ({ verb, group, resource: plural, subresource, namespace, name })))),
+  );
+  return [...new Map(rights.map((right) => [JSON.stringify(right), right])).values()];
+}
+
+/** `undefined` if the caller may not ask. */
+async function review(store: ApiStore, plural: string, spec: JsonObject): Promise<boolean | undefined> {
+  const { status, text } = await store.http.request({ method: "POST", path: `/apis/authorization.k8s.io/v1/${plural}`, body: stringify({ spec }) });
+  if (status === 403) return undefined;
+  if (status >= 300) throw new Error(readError(status, text).message);
+  return at(parseJson(text) as Json, "status", "allowed") === true;
+}
+
+async function lacking(store: ApiStore, user: string | undefined, permissions: Permission[]): Promise<string[]> {
+  const plural = user ? "subjectaccessreviews" : "selfsubjectaccessreviews";
+  const rights = rightsOf(permissions);
+  const allowed = await inParallel(rights, (resourceAttributes) => review(store, plural, { user, resourceAttributes }));
+  const missing = rights.filter((_, index) => !allowed[index]);
+  return missing.map(({ verb, resource, subresource }) => `${user ?? "these credentials"}: ${verb} ${resource}${subresource ? `/${subresource}` : ""}`);
+}
+
+/**
+ * An administrator may ask about both accounts. The functions' own credentials may only ask about themselves, and then
+ * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
+ */
+export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
+  const account = (name: string): string => `system:serviceaccount:${SYSTEM_NAMESPACE}:${name}`;
+  const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
+  const probe = { user: account(FORWARDER_ACCOUNT), resourceAttributes: { verb: "get", resource: "pods" } };
+  if ((await review(store, "subjectaccessreviews", probe)) === undefined) return lacking(store, undefined, forFunctions);
+  return [
+    ...(await lacking(store, member.cloud?.functionAccounts?.[0] ?? account(FUNCTIONS_ACCOUNT), forFunctions)),
+    ...(await lacking(store, account(FORWARDER_ACCOUNT), modules.flatMap(forwarderPermissions))),
+  ];
+}

@@ -1,0 +1,49 @@
+import { installManifests } from "../infra/manifests/install.ts";
+import { webhookManifests } from "../infra/manifests/webhooks.ts";
+import { modules } from "../shared/controllers/index.ts";
+import { InputError } from "../shared/core/errors.ts";
+import type { Manifest } from "../shared/core/object.ts";
+import { formatYamlStream } from "../shared/core/yaml.ts";
+import type { Member } from "../shared/runtime/fleet.ts";
+import { readText } from "./files.ts";
+import { UsageError } from "./options.ts";
+import { offlineMember, type TargetOptions } from "./target.ts";
+import { type Format, printData, tell } from "./terminal.ts";
+
+type Options = TargetOptions & {
+  image?: string;
+  project?: string;
+  admitUrl?: string;
+  caFile?: string;
+  crds: boolean;
+  webhooks: boolean;
+  onlyWebhooks?: boolean;
+  output: Format;
+};
+
+async function webhooks(member: Member, options: Options): Promise<Manifest[]> {
+  const { admitUrl, admitCertificateAuthority, functionAccounts } = member.cloud ?? {};
+  const baseUrl = options.admitUrl ?? admitUrl;
+  if (baseUrl && member.admissionSecrets.length > 0) {
+    const caBundle = options.caFile ? await readText(options.caFile) : admitCertificateAuthority;
+    return webhookManifests(member, modules, { baseUrl, caBundle, users: functionAccounts });
+  }
+  const cause = baseUrl ? `cluster ${member.name} has no admissionSecrets in the fleet file` : "give --admit-url, or cloud.admitUrl in the fleet file";
+  if (options.onlyWebhooks) throw new InputError(`no webhooks: ${cause}`);
+  tell(`warning: the webhooks are left out: ${cause}`);
+  return [];
+}
+
+async function installation(member: Member, { image, crds }: Options): Promise<Manifest[]> {
+  if (!image) throw new UsageError("--image is needed: the forwarder's image, built from infra/Containerfile");
+  if (!member.cloud?.project) tell("warning: the forwarder will not start without a project: give --project, or cloud.project in the fleet file");
+  return installManifests(member, modules, { image, crds });
+}
+
+export async function runManifests(options: Options): Promise<void> {
+  const listed = offlineMember(options);
+  const member = options.project ? { ...listed, cloud: { ...listed.cloud, project: options.project } } : listed;
+  const items = [...(options.onlyWebhooks ? [] : await installation(member, options)), ...(options.webhooks ? await webhooks(member, options) : [])];
+  if (options.output === "json") printData({ apiVersion: "v1", kind: "List", items }, "json");
+  else process.stdout.write(formatYamlStream(items));
+}

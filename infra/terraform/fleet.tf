@@ -1,0 +1,94 @@
+locals {
+  fleet_folder = "/etc/wakeline/fleet"
+
+  kubeconfig_clusters = toset([for name, cluster in var.clusters : name if cluster.server == null])
+
+  members = {
+    for name, cluster in var.clusters : name => {
+      name              = name
+      labels            = cluster.labels
+      vars              = cluster.vars
+      hub               = cluster.hub
+      paused            = cluster.paused
+      modules           = { for module in cluster.modules : module => jsondecode(lookup(cluster.module_settings_json, module, "{}")) }
+      stackAccounts     = cluster.stack_accounts
+      requestsPerSecond = cluster.requests_per_second
+      admissionSecrets  = lookup(var.admission_secrets, name, [])
+
+      # A relative path starts from the fleet folder, so a local copy of the file finds local kubeconfigs.
+      connection = {
+        kubeconfig               = cluster.server == null ? "../credentials/${name}/kubeconfig" : null
+        server                   = cluster.server
+        certificateAuthorityData = cluster.certificate_authority_data
+      }
+
+      cloud = {
+        project          = var.project
+        region           = var.region
+        admitUrl         = local.admit_url
+        functionAccounts = cluster.server == null ? [] : [for account in google_service_account.function : account.email]
+        identityProvider = cluster.oidc_issuer == null ? null : "${local.pools}/${local.pool_ids[name]}/providers/cluster"
+      }
+    }
+  }
+
+  # By hash, so that a new cluster changes one secret and no mount.
+  fleet_parts = {
+    for part in range(var.fleet_parts) : "fleet-${part}" => [
+      for name in keys(var.clusters) : name if parseint(substr(sha256(name), 0, 8), 16) % var.fleet_parts == part
+    ]
+  }
+
+  secrets = merge(
+    { for id in keys(local.fleet_parts) : id => { folder = "${local.fleet_folder}/${id}", file = "clusters.json" } },
+    { for name in local.kubeconfig_clusters : "kubeconfig-${name}" => { folder = "/etc/wakeline/credentials/${name}", file = "kubeconfig" } },
+  )
+
+  revision = tonumber(terraform_data.revision.output)
+}
+
+# The time of the last change of the fleet, which makes a revision that rises by itself.
+resource "terraform_data" "revision" {
+  input            = formatdate("YYYYMMDDhhmmss", plantimestamp())
+  triggers_replace = sha256(jsonencode(local.members))
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}
+
+resource "google_secret_manager_secret" "this" {
+  for_each = local.secrets
+
+  project   = var.project
+  secret_id = "wakeline-${each.key}"
+
+  replication {
+    auto {}
+  }
+
+  depends_on = [google_project_service.this]
+}
+
+resource "google_secret_manager_secret_version" "fleet" {
+  for_each = local.fleet_parts
+
+  secret      = google_secret_manager_secret.this[each.key].id
+  secret_data = jsonencode({ revision = local.revision, clusters = [for name in each.value : local.members[name]] })
+
+  # Running instances read "latest" at any moment.
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
+resource "google_secret_manager_secret_version" "kubeconfig" {
+  for_each = local.kubeconfig_clusters
+
+  secret      = google_secret_manager_secret.this["kubeconfig-${each.key}"].id
+  secret_data = var.kubeconfigs[each.key]
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}

@@ -1,0 +1,56 @@
+locals {
+  federated = { for name, cluster in var.clusters : name => cluster if cluster.oidc_issuer != null }
+  pools     = "projects/${local.project_number}/locations/global/workloadIdentityPools"
+
+  # A principal names a pool and a subject, and every forwarder has the same subject: so each cluster has its own pool.
+  pool_ids = { for name in keys(local.federated) : name => "wakeline-${substr(sha256(name), 0, 16)}" }
+
+  forwarder_subject = "system:serviceaccount:wakeline-system:wakeline-forwarder"
+
+  forwarders = {
+    for name, cluster in var.clusters : name => (
+      cluster.oidc_issuer == null
+      ? "principal://iam.googleapis.com/${local.pools}/${var.project}.svc.id.goog/subject/ns/wakeline-system/sa/wakeline-forwarder"
+      : "principal://iam.googleapis.com/${local.pools}/${local.pool_ids[name]}/subject/${local.forwarder_subject}"
+    )
+  }
+}
+
+resource "google_iam_workload_identity_pool" "cluster" {
+  for_each = local.federated
+
+  project                   = var.project
+  workload_identity_pool_id = local.pool_ids[each.key]
+  description               = "The wakeline forwarder of ${each.key}"
+
+  depends_on = [google_project_service.this]
+}
+
+resource "google_iam_workload_identity_pool_provider" "cluster" {
+  for_each = local.federated
+
+  project                            = var.project
+  workload_identity_pool_id          = google_iam_workload_identity_pool.cluster[each.key].workload_identity_pool_id
+  workload_identity_pool_provider_id = "cluster"
+  attribute_mapping                  = { "google.subject" = "assertion.sub" }
+
+  # No other account of the cluster may sign in.
+  attribute_condition = "assertion.sub == '${local.forwarder_subject}'"
+
+  oidc {
+    issuer_uri = each.value.oidc_issuer
+    jwks_json  = each.value.oidc_jwks_json
+  }
+}
+
+# A forwarder can publish to its cluster's two topics, and nothing else.
+resource "google_pubsub_topic_iam_member" "forwarder" {
+  for_each = { for pair in setproduct(keys(var.clusters), ["keys", "heartbeat"]) : join("/", pair) => pair }
+
+  project = var.project
+  topic   = each.value[1] == "keys" ? google_pubsub_topic.cluster[each.value[0]].name : google_pubsub_topic.heartbeat[each.value[0]].name
+  role    = "roles/pubsub.publisher"
+  member  = local.forwarders[each.value[0]]
+
+  depends_on = [google_iam_workload_identity_pool.cluster]
+}

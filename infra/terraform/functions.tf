@@ -1,0 +1,105 @@
+locals {
+  bundles = coalesce(var.bundles, "${path.module}/../../dist/functions")
+
+  functions = {
+    # A pass may outlive its ack deadline, which is harmless; cutting it off would waste its work.
+    reconcile = { memory = "1Gi", concurrency = 20, timeout = 2 * local.subscription.ackDeadlineSeconds, min_instances = 0 }
+    # The API server gives up after 10 s.
+    admit = { memory = "512Mi", concurrency = 80, timeout = 30, min_instances = var.admit_min_instances }
+    # Long enough for every dead cluster of a large fleet to time out.
+    restart = { memory = "512Mi", concurrency = 10, timeout = 180, min_instances = 0 }
+  }
+
+  # Cloud Run derives this address from the name, so the fleet file can hold it before the function exists.
+  admit_url = "https://wakeline-admit-${local.project_number}.${var.region}.run.app"
+}
+
+resource "google_storage_bucket" "source" {
+  project                     = var.project
+  name                        = "wakeline-source-${local.project_number}"
+  location                    = var.region
+  uniform_bucket_level_access = true
+  public_access_prevention    = "enforced"
+
+  depends_on = [google_project_service.this]
+}
+
+# A new name is what makes the function deploy again.
+resource "google_storage_bucket_object" "source" {
+  for_each = local.functions
+
+  bucket = google_storage_bucket.source.name
+  name   = "${each.key}-${filesha256("${local.bundles}/${each.key}.zip")}.zip"
+  source = "${local.bundles}/${each.key}.zip"
+}
+
+resource "google_cloudfunctions2_function" "this" {
+  for_each = local.functions
+
+  project  = var.project
+  location = var.region
+  name     = "wakeline-${each.key}"
+
+  build_config {
+    runtime         = "nodejs24"
+    entry_point     = each.key
+    service_account = google_service_account.build.id
+
+    # The bundle is already built.
+    environment_variables = { GOOGLE_NODE_RUN_SCRIPTS = "" }
+
+    source {
+      storage_source {
+        bucket = google_storage_bucket.source.name
+        object = google_storage_bucket_object.source[each.key].name
+      }
+    }
+  }
+
+  service_config {
+    service_account_email = google_service_account.function[each.key].email
+    available_memory      = each.value.memory
+    timeout_seconds       = each.value.timeout
+    min_instance_count    = each.value.min_instances
+    max_instance_count    = var.max_instances
+
+    # Concurrency above 1 needs a whole CPU.
+    available_cpu                    = "1"
+    max_instance_request_concurrency = each.value.concurrency
+
+    # Pub/Sub and Cloud Scheduler of the same project count as internal.
+    ingress_settings = each.key == "admit" ? "ALLOW_ALL" : "ALLOW_INTERNAL_ONLY"
+
+    vpc_connector                 = var.vpc_connector
+    vpc_connector_egress_settings = var.vpc_connector == null ? null : "PRIVATE_RANGES_ONLY"
+
+    environment_variables = {
+      GOOGLE_CLOUD_PROJECT = var.project
+      WAKELINE_REGION      = var.region
+      WAKELINE_FLEET       = local.fleet_folder
+    }
+
+    # A volume follows the latest version, so an edit needs no new deployment.
+    dynamic "secret_volumes" {
+      for_each = local.secrets
+
+      content {
+        project_id = var.project
+        secret     = google_secret_manager_secret.this[secret_volumes.key].secret_id
+        mount_path = secret_volumes.value.folder
+
+        versions {
+          version = "latest"
+          path    = secret_volumes.value.file
+        }
+      }
+    }
+  }
+
+  depends_on = [
+    google_project_iam_member.build,
+    google_secret_manager_secret_iam_member.function,
+    google_secret_manager_secret_version.fleet,
+    google_secret_manager_secret_version.kubeconfig,
+  ]
+}

@@ -1,0 +1,110 @@
+resource "google_service_account" "function" {
+  for_each = local.functions
+
+  project      = var.project
+  account_id   = "wakeline-${each.key}"
+  display_name = "wakeline: runs the ${each.key} function"
+
+  depends_on = [google_project_service.this]
+}
+
+# Pub/Sub calls reconcile and Cloud Scheduler calls restart, each as an account that can do nothing else.
+resource "google_service_account" "caller" {
+  for_each = toset(["reconcile", "restart"])
+
+  project      = var.project
+  account_id   = "wakeline-${each.key}-caller"
+  display_name = "wakeline: calls the ${each.key} function"
+
+  depends_on = [google_project_service.this]
+}
+
+resource "google_service_account" "build" {
+  project      = var.project
+  account_id   = "wakeline-build"
+  display_name = "wakeline: builds the functions"
+
+  depends_on = [google_project_service.this]
+}
+
+# To read the source, store the image and write the build's log. The platform copies the source to a bucket of its own.
+resource "google_project_iam_member" "build" {
+  for_each = toset(["roles/storage.objectViewer", "roles/artifactregistry.writer", "roles/logging.logWriter"])
+
+  project = var.project
+  role    = each.key
+  member  = "serviceAccount:${google_service_account.build.email}"
+}
+
+resource "google_cloud_run_v2_service_iam_member" "invoker" {
+  for_each = local.functions
+
+  project  = var.project
+  location = var.region
+  name     = google_cloudfunctions2_function.this[each.key].name
+  role     = "roles/run.invoker"
+
+  # An API server calls anonymously. The secret in the path is admit's check.
+  member = each.key == "admit" ? "allUsers" : "serviceAccount:${google_service_account.caller[each.key].email}"
+}
+
+resource "google_secret_manager_secret_iam_member" "function" {
+  for_each = { for pair in setproduct(keys(local.secrets), keys(local.functions)) : join("/", pair) => pair }
+
+  project   = var.project
+  secret_id = google_secret_manager_secret.this[each.value[0]].secret_id
+  role      = "roles/secretmanager.secretAccessor"
+  member    = "serviceAccount:${google_service_account.function[each.value[1]].email}"
+}
+
+# Only the way in through GKE's DNS endpoint. Each cluster's RBAC decides the rest.
+resource "google_project_iam_custom_role" "connect" {
+  project     = var.project
+  role_id     = "wakelineClusterConnect"
+  title       = "wakeline: connect to clusters"
+  permissions = ["container.clusters.connect"]
+}
+
+resource "google_project_iam_member" "connect" {
+  for_each = local.functions
+
+  project = var.project
+  role    = google_project_iam_custom_role.connect.name
+  member  = "serviceAccount:${google_service_account.function[each.key].email}"
+}
+
+# A member's pass wakes the rollout on the hub.
+resource "google_pubsub_topic_iam_member" "notify_hub" {
+  for_each = { for name, cluster in var.clusters : name => cluster if cluster.hub }
+
+  project = var.project
+  topic   = google_pubsub_topic.cluster[each.key].name
+  role    = "roles/pubsub.publisher"
+  member  = "serviceAccount:${google_service_account.function["reconcile"].email}"
+}
+
+# Pub/Sub signs the push's token.
+resource "google_service_account_iam_member" "push_token" {
+  service_account_id = google_service_account.caller["reconcile"].name
+  role               = "roles/iam.serviceAccountTokenCreator"
+  member             = local.pubsub_agent
+
+  depends_on = [google_pubsub_topic.dead_letters]
+}
+
+# Without these two, Pub/Sub neither counts attempts nor moves dead letters.
+resource "google_pubsub_topic_iam_member" "dead_letters" {
+  project = var.project
+  topic   = google_pubsub_topic.dead_letters.name
+  role    = "roles/pubsub.publisher"
+  member  = local.pubsub_agent
+}
+
+resource "google_pubsub_subscription_iam_member" "dead_letters" {
+  for_each = var.clusters
+
+  project      = var.project
+  subscription = google_pubsub_subscription.cluster[each.key].name
+  role         = "roles/pubsub.subscriber"
+  member       = local.pubsub_agent
+}

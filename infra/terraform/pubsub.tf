@@ -1,0 +1,73 @@
+# A topic and a subscription for each cluster, so that one cluster's nacks slow no other.
+resource "google_pubsub_topic" "cluster" {
+  for_each = var.clusters
+
+  project = var.project
+  name    = "wakeline-${each.key}"
+
+  depends_on = [google_project_service.this]
+}
+
+# The function learns the cluster from this name.
+resource "google_pubsub_subscription" "cluster" {
+  for_each = var.clusters
+
+  project                 = var.project
+  name                    = "wakeline-${each.key}"
+  topic                   = google_pubsub_topic.cluster[each.key].id
+  ack_deadline_seconds    = local.subscription.ackDeadlineSeconds
+  enable_message_ordering = true
+
+  # An idle cluster sends nothing, and the default would delete its subscription after 31 days.
+  expiration_policy {
+    ttl = ""
+  }
+
+  push_config {
+    push_endpoint = google_cloudfunctions2_function.this["reconcile"].service_config[0].uri
+
+    oidc_token {
+      service_account_email = google_service_account.caller["reconcile"].email
+    }
+  }
+
+  retry_policy {
+    minimum_backoff = "${local.subscription.minimumBackoffSeconds}s"
+    maximum_backoff = "${local.subscription.maximumBackoffSeconds}s"
+  }
+
+  dead_letter_policy {
+    dead_letter_topic     = google_pubsub_topic.dead_letters.id
+    max_delivery_attempts = local.subscription.maxDeliveryAttempts
+  }
+}
+
+# The dots keep these names apart from any cluster's.
+resource "google_pubsub_topic" "dead_letters" {
+  project = var.project
+  name    = "wakeline.dead-letters"
+
+  depends_on = [google_project_service.this]
+}
+
+# A topic with no subscription would lose them.
+resource "google_pubsub_subscription" "dead_letters" {
+  project                    = var.project
+  name                       = "wakeline.dead-letters"
+  topic                      = google_pubsub_topic.dead_letters.id
+  message_retention_duration = "604800s"
+
+  expiration_policy {
+    ttl = ""
+  }
+}
+
+# It has no subscription: a heartbeat only moves the topic's metrics, and invokes nothing.
+resource "google_pubsub_topic" "heartbeat" {
+  for_each = var.clusters
+
+  project = var.project
+  name    = "wakeline.heartbeat.${each.key}"
+
+  depends_on = [google_project_service.this]
+}

@@ -1,0 +1,108 @@
+variable "project" {
+  description = "The project that holds the functions, topics and secrets."
+  type        = string
+}
+
+variable "region" {
+  description = "The region of the functions, and of the Pub/Sub endpoint that every publisher uses."
+  type        = string
+}
+
+variable "clusters" {
+  description = <<-EOT
+    The fleet, by cluster name. labels, vars, hub, paused, modules, stack_accounts and requests_per_second go into the
+    fleet file. A cluster with a server is reached with Google credentials; one without needs an entry in kubeconfigs.
+    Its forwarder signs in through GKE Workload Identity, or through oidc_issuer if that is set.
+  EOT
+  type = map(object({
+    labels                     = optional(map(string), {})
+    vars                       = optional(map(string), {})
+    hub                        = optional(bool, false)
+    paused                     = optional(bool, false)
+    modules                    = list(string)
+    module_settings_json       = optional(map(string), {})
+    stack_accounts             = optional(list(string), [])
+    requests_per_second        = optional(number, 200)
+    server                     = optional(string)
+    certificate_authority_data = optional(string)
+    oidc_issuer                = optional(string)
+    oidc_jwks_json             = optional(string)
+  }))
+
+  validation {
+    condition     = length(var.clusters) > 0 && alltrue([for name in keys(var.clusters) : can(regex("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$", name))])
+    error_message = "Give at least one cluster, each named with at most 63 lower-case letters, digits and '-'."
+  }
+
+  validation {
+    condition     = length([for cluster in var.clusters : 1 if cluster.hub]) <= 1
+    error_message = "At most one cluster can be the hub."
+  }
+
+  validation {
+    condition     = alltrue([for name, cluster in var.clusters : (cluster.server == null) == contains(nonsensitive(keys(var.kubeconfigs)), name)])
+    error_message = "Each cluster needs either a server or an entry in kubeconfigs."
+  }
+}
+
+variable "kubeconfigs" {
+  description = "For clusters without a server: a kubeconfig with a token or client certificate, and no exec plugin."
+  type        = map(string)
+  default     = {}
+  sensitive   = true
+}
+
+variable "admission_secrets" {
+  description = "By cluster: the secret in its webhook URL, or two while you rotate, the new one first. A cluster with none gets no webhooks."
+  type        = map(list(string))
+  default     = {}
+  sensitive   = true
+}
+
+variable "restart_jobs" {
+  description = "Cloud Scheduler jobs, by name, that restart workloads across clusters. restart_json is a Restart's spec."
+  type = map(object({
+    schedule       = string
+    time_zone      = optional(string, "Etc/UTC")
+    cluster_labels = map(string)
+    namespace      = string
+    restart_json   = string
+  }))
+  default = {}
+}
+
+variable "bundles" {
+  description = "The folder with reconcile.zip, admit.zip and restart.zip. By default, what the build wrote."
+  type        = string
+  default     = null
+}
+
+variable "max_instances" {
+  description = "The most instances of each function. Too few show as 429s, which slow the subscriptions."
+  type        = number
+  default     = 20
+}
+
+variable "admit_min_instances" {
+  description = "Instances of admit that stay warm. With none, a pod that meets a slow cold start is admitted unchanged."
+  type        = number
+  default     = 0
+}
+
+variable "vpc_connector" {
+  description = "The id of a Serverless VPC Access connector, for clusters with private addresses."
+  type        = string
+  default     = null
+}
+
+variable "fleet_parts" {
+  description = "How many secrets the fleet file is spread over. Each holds 64 KiB."
+  type        = number
+  default     = 4
+}
+
+variable "notification_channels" {
+  description = "The Cloud Monitoring channels that get the alerts."
+  type        = list(string)
+  default     = []
+}
