@@ -28,7 +28,9 @@ async function webhooks(member: Member, options: Options): Promise<Manifest[]> {
     const caBundle = options.caFile ? await readText(options.caFile) : admitCertificateAuthority;
     return webhookManifests(member, modules, { baseUrl, caBundle, users: functionAccounts });
   }
-  const cause = baseUrl ? `cluster ${member.name} has no admissionSecrets in the fleet file` : "give --admit-url, or cloud.admitUrl in the fleet file";
+  const cause = baseUrl
+    ? `cluster ${member.name} has no admissionSecrets in the fleet file`
+    : "give --admit-url, or cloud.admitUrl in the fleet file";
   if (options.onlyWebhooks) throw new InputError(`no webhooks: ${cause}`);
   tell(`warning: the webhooks are left out: ${cause}`);
   return [];
@@ -36,14 +38,18 @@ async function webhooks(member: Member, options: Options): Promise<Manifest[]> {
 
 async function installation(member: Member, { image, crds }: Options): Promise<Manifest[]> {
   if (!image) throw new UsageError("--image is needed: the forwarder's image, built from infra/Containerfile");
-  if (!member.cloud?.project) tell("warning: the forwarder will not start without a project: give --project, or cloud.project in the fleet file");
+  if (!member.cloud?.project)
+    tell("warning: the forwarder will not start without a project: give --project, or cloud.project in the fleet file");
   return installManifests(member, modules, { image, crds });
 }
 
 export async function runManifests(options: Options): Promise<void> {
   const listed = offlineMember(options);
   const member = options.project ? { ...listed, cloud: { ...listed.cloud, project: options.project } } : listed;
-  const items = [...(options.onlyWebhooks ? [] : await installation(member, options)), ...(options.webhooks ? await webhooks(member, options) : [])];
+  const items = [
+    ...(options.onlyWebhooks ? [] : await installation(member, options)),
+    ...(options.webhooks ? await webhooks(member, options) : []),
+  ];
   if (options.output === "json") printData({ apiVersion: "v1", kind: "List", items }, "json");
   else process.stdout.write(formatYamlStream(items));
 }

@@ -17,14 +17,26 @@ type Options = TargetOptions & { namespace?: string; output?: Format; watch?: bo
 
 type Unready = { kind: string; namespace?: string; name: string; reason?: string; message?: string };
 
-type ClusterStatus = { name: string; reachable: boolean; paused: boolean; error?: string; forwarder?: Heartbeat; objects: number; notReady: Unready[] };
+type ClusterStatus = {
+  name: string;
+  reachable: boolean;
+  paused: boolean;
+  error?: string;
+  forwarder?: Heartbeat;
+  objects: number;
+  notReady: Unready[];
+};
 
 const REFRESH_MS = 2000;
 
 function unready(live: Live, { reporting }: SubjectWatch): Unready[] {
   const pause = isPaused(live) ? `paused by the annotation ${PAUSED}` : findCondition(live.status, "Paused")?.message;
-  const { ready, reason, message } = pause ? { ready: false, reason: "Paused", message: pause } : readinessOf(live, reporting);
-  return ready ? [] : [{ kind: live.kind, namespace: live.metadata.namespace, name: live.metadata.name, reason, message }];
+  const { ready, reason, message } = pause
+    ? { ready: false, reason: "Paused", message: pause }
+    : readinessOf(live, reporting);
+  return ready
+    ? []
+    : [{ kind: live.kind, namespace: live.metadata.namespace, name: live.metadata.name, reason, message }];
 }
 
 async function inspect(member: Member, namespace: string | undefined): Promise<ClusterStatus> {
@@ -44,20 +56,35 @@ async function inspect(member: Member, namespace: string | undefined): Promise<C
 }
 
 function draw(clusters: ClusterStatus[]): string {
-  const stateOf = ({ reachable, error, paused }: ClusterStatus): string => (!reachable ? "unreachable" : error ? "error" : paused ? "paused" : "reachable");
+  const stateOf = ({ reachable, error, paused }: ClusterStatus): string =>
+    !reachable ? "unreachable" : error ? "error" : paused ? "paused" : "reachable";
   const beatOf = ({ forwarder }: ClusterStatus): string => {
     if (!forwarder) return "-";
     return forwarder.alive ? "alive" : forwarder.lastBeat ? `silent since ${forwarder.lastBeat}` : "never seen";
   };
   const rows = clusters.map((cluster) => {
     const { name, objects, notReady, error } = cluster;
-    return [name, stateOf(cluster), beatOf(cluster), error ? "-" : `${objects - notReady.length}/${objects}`, error ?? ""];
+    return [
+      name,
+      stateOf(cluster),
+      beatOf(cluster),
+      error ? "-" : `${objects - notReady.length}/${objects}`,
+      error ?? "",
+    ];
   });
   const problems = clusters.flatMap((cluster) =>
-    cluster.notReady.map(({ kind, namespace = "", name, reason = "", message = "" }) => [cluster.name, namespace, `${kind}/${name}`, reason, message]),
+    cluster.notReady.map(({ kind, namespace = "", name, reason = "", message = "" }) => [
+      cluster.name,
+      namespace,
+      `${kind}/${name}`,
+      reason,
+      message,
+    ]),
   );
   const overview = table([["CLUSTER", "STATE", "FORWARDER", "READY", ""], ...rows]);
-  return problems.length === 0 ? overview : `${overview}\n\n${table([["CLUSTER", "NAMESPACE", "NOT READY", "REASON", "MESSAGE"], ...problems])}`;
+  return problems.length === 0
+    ? overview
+    : `${overview}\n\n${table([["CLUSTER", "NAMESPACE", "NOT READY", "REASON", "MESSAGE"], ...problems])}`;
 }
 
 export async function runStatus(options: Options): Promise<void> {

@@ -16,7 +16,7 @@ import { ambientCredentials } from "../shared/runtime/kube/credentials.ts";
 import { KubeHttp } from "../shared/runtime/kube/http.ts";
 import { jsonLog, type Log } from "../shared/runtime/log.ts";
 import { declaredResources } from "../shared/runtime/module.ts";
-import { connectPubSub, createPublisher } from "../shared/runtime/publisher.ts";
+import { connectPubSub, createPublisher, heartbeatPublisher } from "../shared/runtime/publisher.ts";
 
 const period = durationSchema.transform(durationMs).pipe(z.number().min(1000, "must be at least 1s"));
 
@@ -45,6 +45,7 @@ const enabled = modules.filter(({ name }) => settings.WAKELINE_MODULES.includes(
 const store = ApiStore.over(new KubeHttp(ambientCredentials(process.env)), declaredResources(enabled));
 const pubsub = await connectPubSub(process.env);
 const publish = createPublisher(async () => pubsub);
+const publishHeartbeat = heartbeatPublisher(pubsub, cluster);
 
 const forwarder = new Forwarder({
   modules: enabled,
@@ -61,6 +62,7 @@ async function beat(): Promise<void> {
   const problems = forwarder.problems();
   if (problems.length > 0) return log("WARNING", "heartbeat withheld", { problems });
   try {
+    await publishHeartbeat();
     await renewHeartbeat(createCluster(store, { manager: "wakeline-forwarder" }), hostname(), new Date());
   } catch (error) {
     log("WARNING", "heartbeat failed", { error: messageOf(error) });

@@ -17,7 +17,12 @@ export function addManifests(program: Command): void {
     .option("--no-webhooks", "leave out the webhook configurations, whose URL is secret")
     .addOption(new Option("--only-webhooks", "print nothing but the webhook configurations").conflicts("webhooks"))
     .addOption(outputOption().default("yaml"))
-    .addHelpText("after", example("wakeline manifests --cluster prod-1 --image example.com/wakeline-forwarder:0.1.0 | kubectl apply --server-side -f -"))
+    .addHelpText(
+      "after",
+      example(
+        "wakeline manifests --cluster prod-1 --image example.com/wakeline-forwarder:0.1.0 | kubectl apply --server-side -f -",
+      ),
+    )
     .action(async (options) => (await import("../manifests.ts")).runManifests(options));
 }
 

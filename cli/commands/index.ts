@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { addDemo } from "./demo.ts";
 import { addDev } from "./dev.ts";
 import { addDiff } from "./diff.ts";
+import { addDoctor, addManifests, addResync, addStatus } from "./fleet.ts";
 import { addMerge } from "./merge.ts";
 import { addPackage } from "./package.ts";
 import { addRender } from "./render.ts";
@@ -17,5 +18,9 @@ export const commands: ((program: Command) => void)[] = [
   addPackage,
   addMerge,
   addRestart,
+  addManifests,
+  addStatus,
+  addDoctor,
+  addResync,
   addServe,
 ];

@@ -5,7 +5,13 @@ import { annotationOf, describe } from "../../shared/core/object.ts";
 import { kinds, type Resource } from "../../shared/core/resources.ts";
 import type { Cluster } from "../../shared/runtime/contract.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
-import { annotateHeartbeat, HEARTBEAT_KEY, PING, PONG, readHeartbeat } from "../../shared/runtime/forwarder/heartbeat.ts";
+import {
+  annotateHeartbeat,
+  HEARTBEAT_KEY,
+  PING,
+  PONG,
+  readHeartbeat,
+} from "../../shared/runtime/forwarder/heartbeat.ts";
 import { ApiError } from "../../shared/runtime/interrupts.ts";
 import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
 import { Discovery } from "../../shared/runtime/kube/discovery.ts";
@@ -30,17 +36,21 @@ const UPSTREAM: Record<string, { resource: Resource; name: string; namespace?: s
   releases: [{ resource: kinds.Deployment, name: "kruise-rollout-controller-manager" }],
 };
 
-const install = ({ name }: Member, flags = "--image IMAGE"): string => `wakeline manifests --cluster ${name} ${flags} | kubectl apply --server-side -f -`;
+const install = ({ name }: Member, flags = "--image IMAGE"): string =>
+  `wakeline manifests --cluster ${name} ${flags} | kubectl apply --server-side -f -`;
 
 function verdict(problems: string[], words: string, fine: string): Finding {
   const more = problems.length > 5 ? ` and ${problems.length - 5} more` : "";
-  return problems.length === 0 ? { result: "ok", detail: fine } : { result: "failed", detail: `${words}${problems.slice(0, 5).join(", ")}${more}` };
+  return problems.length === 0
+    ? { result: "ok", detail: fine }
+    : { result: "failed", detail: `${words}${problems.slice(0, 5).join(", ")}${more}` };
 }
 
 /** The other checks mean nothing if this one fails. */
 export const CREDENTIALS: Check = {
   name: "credentials",
-  remedy: () => "check the cluster's connection in the fleet file, and that its API server is up and reachable from here",
+  remedy: () =>
+    "check the cluster's connection in the fleet file, and that its API server is up and reachable from here",
   async run({ store }) {
     const { status } = await store.http.request({ method: "GET", path: "/api" });
     return verdict(status === 200 ? [] : [String(status)], "the API server answers with status ", "accepted");
@@ -56,27 +66,36 @@ export const CHECKS: Check[] = [
       // With nothing declared, each kind is really looked up.
       const discovery = new Discovery(store.http, []);
       const served = await Promise.all(definitions.map(({ resource }) => discovery.resolve(resource)));
-      const missing = definitions.filter((_, index) => !served[index]).map(({ resource }) => `${resource.plural}.${resource.group}`);
+      const missing = definitions
+        .filter((_, index) => !served[index])
+        .map(({ resource }) => `${resource.plural}.${resource.group}`);
       return verdict(missing, "missing: ", `${definitions.length} served`);
     },
   },
   {
     name: "permissions",
     remedy: install,
-    run: async ({ store, member, modules }) => verdict(await missingRights(store, member, modules), "not allowed: ", "all granted"),
+    run: async ({ store, member, modules }) =>
+      verdict(await missingRights(store, member, modules), "not allowed: ", "all granted"),
   },
   {
     name: "upstream controllers",
-    remedy: () => "scale it to zero, or switch our module off in the fleet file: two controllers would undo each other's work",
+    remedy: () =>
+      "scale it to zero, or switch our module off in the fleet file: two controllers would undo each other's work",
     async run({ modules, cluster }) {
       const look = async ({ resource, name, namespace }: (typeof UPSTREAM)[string][number]): Promise<string[]> => {
         const found = (await cluster.list({ ...resource, namespace })).filter((live) => live.metadata.name === name);
         return found.filter((live) => numberAt(live, "spec", "replicas") !== 0).map(describe);
       };
       try {
-        return verdict((await Promise.all(modules.flatMap(({ name }) => UPSTREAM[name] ?? []).map(look))).flat(), "also running: ", "none found");
+        return verdict(
+          (await Promise.all(modules.flatMap(({ name }) => UPSTREAM[name] ?? []).map(look))).flat(),
+          "also running: ",
+          "none found",
+        );
       } catch (error) {
-        if (error instanceof ApiError && error.code === 403) return { result: "unknown", detail: "these credentials may not list workloads" };
+        if (error instanceof ApiError && error.code === 403)
+          return { result: "unknown", detail: "these credentials may not list workloads" };
         throw error;
       }
     },
@@ -91,15 +110,19 @@ export const CHECKS: Check[] = [
   },
   {
     name: "webhook",
-    remedy: (member) => `check that admit is up and has this cluster's secret, then: ${install(member, "--only-webhooks")}`,
+    remedy: (member) =>
+      `check that admit is up and has this cluster's secret, then: ${install(member, "--only-webhooks")}`,
     async run({ member, cluster }) {
       if (await reachesAdmit(cluster)) return { result: "ok", detail: "the API server reaches admit" };
-      return member.paused ? { result: "unknown", detail: "admit changes nothing in a paused cluster" } : { result: "failed", detail: "the API server does not reach admit" };
+      return member.paused
+        ? { result: "unknown", detail: "admit changes nothing in a paused cluster" }
+        : { result: "failed", detail: "the API server does not reach admit" };
     },
   },
   {
     name: "round trip",
-    remedy: ({ name }) => `look for "publish failed" in the forwarder's log, at the subscription wakeline-${name}, and in the reconcile function's log`,
+    remedy: ({ name }) =>
+      `look for "publish failed" in the forwarder's log, at the subscription wakeline-${name}, and in the reconcile function's log`,
     async run({ cluster }) {
       const [nonce, started] = [randomBytes(8).toString("hex"), Date.now()];
       await annotateHeartbeat(cluster, PING, nonce);

@@ -1,4 +1,9 @@
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, forwarderPermissions, functionPermissions } from "../../infra/manifests/rbac.ts";
+import {
+  FORWARDER_ACCOUNT,
+  FUNCTIONS_ACCOUNT,
+  forwarderPermissions,
+  functionPermissions,
+} from "../../infra/manifests/rbac.ts";
 import { at, type Json, type JsonObject, stringify } from "../../shared/core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { inParallel } from "../../shared/runtime/children.ts";
@@ -11,14 +16,20 @@ type Right = { verb: string; group: string; resource: string; subresource?: stri
 
 function rightsOf(permissions: Permission[]): Right[] {
   const rights = permissions.flatMap(({ resources, verbs, subresource, namespace, names = [undefined] }) =>
-    resources.flatMap(({ group, plural }) => verbs.flatMap((verb) => names.map((name) => ({ verb, group, resource: plural, subresource, namespace, name })))),
+    resources.flatMap(({ group, plural }) =>
+      verbs.flatMap((verb) => names.map((name) => ({ verb, group, resource: plural, subresource, namespace, name }))),
+    ),
   );
   return [...new Map(rights.map((right) => [JSON.stringify(right), right])).values()];
 }
 
 /** `undefined` if the caller may not ask. */
 async function review(store: ApiStore, plural: string, spec: JsonObject): Promise<boolean | undefined> {
-  const { status, text } = await store.http.request({ method: "POST", path: `/apis/authorization.k8s.io/v1/${plural}`, body: stringify({ spec }) });
+  const { status, text } = await store.http.request({
+    method: "POST",
+    path: `/apis/authorization.k8s.io/v1/${plural}`,
+    body: stringify({ spec }),
+  });
   if (status === 403) return undefined;
   if (status >= 300) throw new Error(readError(status, text).message);
   return at(parseJson(text) as Json, "status", "allowed") === true;
@@ -29,7 +40,10 @@ async function lacking(store: ApiStore, user: string | undefined, permissions: P
   const rights = rightsOf(permissions);
   const allowed = await inParallel(rights, (resourceAttributes) => review(store, plural, { user, resourceAttributes }));
   const missing = rights.filter((_, index) => !allowed[index]);
-  return missing.map(({ verb, resource, subresource }) => `${user ?? "these credentials"}: ${verb} ${resource}${subresource ? `/${subresource}` : ""}`);
+  return missing.map(
+    ({ verb, resource, subresource }) =>
+      `${user ?? "these credentials"}: ${verb} ${resource}${subresource ? `/${subresource}` : ""}`,
+  );
 }
 
 /**
@@ -40,7 +54,8 @@ export async function missingRights(store: ApiStore, member: Member, modules: Mo
   const account = (name: string): string => `system:serviceaccount:${SYSTEM_NAMESPACE}:${name}`;
   const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
   const probe = { user: account(FORWARDER_ACCOUNT), resourceAttributes: { verb: "get", resource: "pods" } };
-  if ((await review(store, "subjectaccessreviews", probe)) === undefined) return lacking(store, undefined, forFunctions);
+  if ((await review(store, "subjectaccessreviews", probe)) === undefined)
+    return lacking(store, undefined, forFunctions);
   return [
     ...(await lacking(store, member.cloud?.functionAccounts?.[0] ?? account(FUNCTIONS_ACCOUNT), forFunctions)),
     ...(await lacking(store, account(FORWARDER_ACCOUNT), modules.flatMap(forwarderPermissions))),

@@ -14,7 +14,12 @@ async function perform({ name, run, remedy }: Check, member: Member): Promise<Re
   let finding: Finding;
   try {
     // The checks change nothing but the heartbeat's annotations, so a pause need not stop them.
-    finding = await run({ member, modules: modulesOf(member, modules), store: connect(member), cluster: openCluster({ ...member, paused: false }) });
+    finding = await run({
+      member,
+      modules: modulesOf(member, modules),
+      store: connect(member),
+      cluster: openCluster({ ...member, paused: false }),
+    });
   } catch (error) {
     finding = { result: "failed", detail: messageOf(error) };
   }
@@ -32,7 +37,10 @@ function show(name: string, checks: Result[]): void {
 export async function runDoctor(options: TargetOptions & { output?: Format }): Promise<void> {
   const clusters = await eachCluster(options, async (member) => {
     const first = await perform(CREDENTIALS, member);
-    const checks = [first, ...(first.result === "ok" ? await Promise.all(CHECKS.map((check) => perform(check, member))) : [])];
+    const checks = [
+      first,
+      ...(first.result === "ok" ? await Promise.all(CHECKS.map((check) => perform(check, member))) : []),
+    ];
     if (!options.output) show(member.name, checks);
     return { name: member.name, checks };
   });

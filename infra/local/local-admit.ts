@@ -25,7 +25,7 @@ const REACH_TIMEOUT_MS = 8000;
 export class LocalAdmit {
   readonly files: Record<"ca" | "cert" | "key", string>;
   private readonly registered: string[] = [];
-  private caBundle = "";
+  caBundle = "";
   url = "";
 
   constructor(

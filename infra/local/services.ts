@@ -34,6 +34,9 @@ export type ServiceOptions = {
   env?: NodeJS.ProcessEnv;
 };
 
+/** The forwarder runs as a local process, so its Deployment has no pods. */
+const INSTALLATION = { crds: true, image: "wakeline-forwarder:local", replicas: 0 };
+
 const logEntrySchema = z.looseObject({ severity: z.string(), message: z.string() });
 export type LogEntry = z.infer<typeof logEntrySchema>;
 
@@ -82,7 +85,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_FLEET: this.fleetFile,
       ...this.options.env,
     };
-    await Promise.all([this.writeFleet(this.members), this.joinClusters()]);
+    this.addProcess("admit", await this.admit.prepare(), {}, "listening");
+    const cloud = { project, admitUrl: this.admit.url, admitCertificateAuthority: this.admit.caBundle };
+    await this.writeFleet(this.members.map((member) => ({ ...member, cloud })));
+    await this.joinClusters();
     await this.addFunction("reconcile");
     if (this.members.some((member) => Object.hasOwn(member.modules, restarts.name))) await this.addFunction("restart");
     for (const member of this.members) this.addForwarder(member);
@@ -130,7 +136,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const joinOne = async (member: Member): Promise<void> => {
       const store = openStore(kubeconfig, member.name);
       try {
-        await applyAll(store, await installManifests(member, modules));
+        await applyAll(store, await installManifests(member, modules, INSTALLATION));
         for (const [account, list] of Object.entries(contexts)) {
           list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });
         }
@@ -144,7 +150,6 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   }
 
   private async startAdmit(): Promise<void> {
-    this.addProcess("admit", await this.admit.prepare(), {}, "listening");
     await Promise.all(this.members.map((member) => this.admit.register(member)));
     await this.startProcess("admit");
     const check = async ({ name }: Member): Promise<void> => {

@@ -20,12 +20,20 @@ function federationConfig(provider: string): Manifest {
     credential_source: { file: `${CREDENTIALS}/token` },
   };
   const metadata = { name: CREDENTIALS_NAME, namespace: SYSTEM_NAMESPACE };
-  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { "google.json": JSON.stringify(configuration, null, 2) } };
+  return {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata,
+    data: { "google.json": JSON.stringify(configuration, null, 2) },
+  };
 }
 
 function federationVolume(provider: string): JsonObject {
   const token = { path: "token", audience: `https://iam.googleapis.com/${provider}`, expirationSeconds: 3600 };
-  return { name: "credentials", projected: { sources: [{ serviceAccountToken: token }, { configMap: { name: CREDENTIALS_NAME } }] } };
+  return {
+    name: "credentials",
+    projected: { sources: [{ serviceAccountToken: token }, { configMap: { name: CREDENTIALS_NAME } }] },
+  };
 }
 
 function environment({ name, modules, cloud }: Member): JsonObject[] {
@@ -38,7 +46,9 @@ function environment({ name, modules, cloud }: Member): JsonObject[] {
     GOOGLE_CLOUD_PROJECT: cloud?.project,
     GOOGLE_APPLICATION_CREDENTIALS: cloud?.identityProvider && `${CREDENTIALS}/google.json`,
   };
-  return Object.entries(values).flatMap(([variable, value]) => (value === undefined ? [] : [{ name: variable, value }]));
+  return Object.entries(values).flatMap(([variable, value]) =>
+    value === undefined ? [] : [{ name: variable, value }],
+  );
 }
 
 /** The forwarder's Deployment, and what it needs to sign in to Google. */
@@ -50,7 +60,12 @@ export function forwarderManifests(member: Member, { image, replicas = 1 }: Forw
     image,
     env: environment(member),
     ports: [{ name: "metrics", containerPort: PROBE_PORT }],
-    livenessProbe: { httpGet: { path: "/livez", port: "metrics" }, initialDelaySeconds: 10, timeoutSeconds: 5, failureThreshold: 6 },
+    livenessProbe: {
+      httpGet: { path: "/livez", port: "metrics" },
+      initialDelaySeconds: 10,
+      timeoutSeconds: 5,
+      failureThreshold: 6,
+    },
     readinessProbe: { httpGet: { path: "/readyz", port: "metrics" }, timeoutSeconds: 5 },
     // No CPU limit: throttling a relist would only delay every change behind it.
     resources: { requests: { cpu: "50m", memory: "192Mi" }, limits: { memory: "512Mi" } },
@@ -59,7 +74,12 @@ export function forwarderManifests(member: Member, { image, replicas = 1 }: Forw
   };
   const pod = {
     serviceAccountName: FORWARDER_ACCOUNT,
-    securityContext: { runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: { type: "RuntimeDefault" } },
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: 65532,
+      runAsGroup: 65532,
+      seccompProfile: { type: "RuntimeDefault" },
+    },
     containers: [container],
     volumes: provider ? [federationVolume(provider)] : undefined,
   };
@@ -72,7 +92,10 @@ export function forwarderManifests(member: Member, { image, replicas = 1 }: Forw
       // Two forwarders at once are harmless, so the old one stays until the new one is ready.
       strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
       selector: { matchLabels: labels },
-      template: { metadata: { labels, annotations: { "prometheus.io/scrape": "true", "prometheus.io/port": String(PROBE_PORT) } }, spec: pod },
+      template: {
+        metadata: { labels, annotations: { "prometheus.io/scrape": "true", "prometheus.io/port": String(PROBE_PORT) } },
+        spec: pod,
+      },
     },
   };
   return [...(provider ? [federationConfig(provider)] : []), deployment];

@@ -28,6 +28,16 @@ const settingsSchema = z.custom<JsonObject | null>(
   "must be a map",
 );
 
+/** Where wakeline is deployed. Only `wakeline manifests` and `wakeline doctor` read it. */
+const cloudSchema = z.strictObject({
+  project: z.string().min(1).optional(),
+  region: z.string().min(1).optional(),
+  admitUrl: z.url({ protocol: /^https$/ }).optional(),
+  admitCertificateAuthority: z.string().min(1).optional(),
+  functionAccounts: z.array(z.string().min(1)).optional(),
+  identityProvider: z.string().startsWith("projects/").optional(),
+});
+
 const memberSchema = z.strictObject({
   name: dnsLabelSchema,
   labels: z.record(z.string(), scalarText).default({}),
@@ -42,6 +52,7 @@ const memberSchema = z.strictObject({
     .default({}),
   stackAccounts: z.array(z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "must be <namespace>/<name>")).default([]),
   connection: connectionSchema.optional(),
+  cloud: cloudSchema.optional(),
   requestsPerSecond: z.number().positive().default(200),
   admissionSecrets: z
     .array(z.string().regex(/^[\w-]{22,128}$/, "must be 22 to 128 letters, digits, '-' or '_'"))
@@ -57,7 +68,12 @@ const fileSchema = z.strictObject({
   clusters: z.array(memberSchema).default([]),
 });
 
-export type FleetFile = { revision: number; members: Member[] };
+export type FleetFile = {
+  revision: number;
+  members: Member[];
+  /** By cluster, the revision of the file that lists it: the files of a folder do not change at the same instant. */
+  revisions?: Map<string, number>;
+};
 
 function moduleErrors(member: Member, modules: readonly Module[]): FieldError[] {
   return Object.entries(member.modules).flatMap(([name, settings]) => {
@@ -77,7 +93,7 @@ function rivalErrors(member: Member, others: Member[]): FieldError[] {
 
 /** Joins the files of a fleet. Its revision is the highest among them. */
 export function parseFleet(files: { path: string; text: string }[], modules: readonly Module[]): FleetFile {
-  const fleet: FleetFile = { revision: 0, members: [] };
+  const fleet: FleetFile = { revision: 0, members: [], revisions: new Map() };
   for (const { path, text } of files) {
     parseYaml(text, path, { duplicateKeys: "refuse" }).forEach((document: Json, index) => {
       const { value, errors = [] } = check(fileSchema, document ?? {});
@@ -85,6 +101,7 @@ export function parseFleet(files: { path: string; text: string }[], modules: rea
         const found = [...moduleErrors(member, modules), ...rivalErrors(member, fleet.members)];
         errors.push(...found.map((error) => ({ ...error, path: ["clusters", position, ...error.path] })));
         fleet.members.push(member);
+        fleet.revisions?.set(member.name, value.revision);
       });
       if (errors.length > 0) {
         const lineOf = lineFinder(text);

@@ -28,6 +28,11 @@ export function channelName(cluster: string): string {
   return PREFIX + cluster;
 }
 
+/** A topic with no subscription, whose metrics show Cloud Monitoring that a forwarder is alive. */
+export function heartbeatTopic(cluster: string): string {
+  return `wakeline.heartbeat.${cluster}`;
+}
+
 export function encodeMessage(key: Key): { data: Buffer; orderingKey: string } {
   const { group, kind, namespace, name } = key;
   return { data: Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name })), orderingKey: formatKey(key) };

@@ -137,7 +137,13 @@ class Attempt {
       }
     };
     const manager = `wakeline-${this.task.module.name}`;
-    return createCluster(store, { manager, fleetRevision: this.environment.fleet.revision, record, ...options });
+    const { revision, revisions } = this.environment.fleet;
+    return createCluster(store, {
+      manager,
+      fleetRevision: revisions?.get(this.task.member.name) ?? revision,
+      record,
+      ...options,
+    });
   }
 
   /** The wake time goes first: a crash between the two writes must not leave a status that waits for nothing. */

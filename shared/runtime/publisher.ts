@@ -2,7 +2,7 @@ import type { PubSub, Topic } from "@google-cloud/pubsub";
 import * as z from "zod";
 import type { Key } from "../core/object.ts";
 import { parse } from "../core/validation.ts";
-import { channelName, encodeMessage } from "./message.ts";
+import { channelName, encodeMessage, heartbeatTopic } from "./message.ts";
 
 const settingsSchema = z.object({
   GOOGLE_CLOUD_PROJECT: z.string().min(1),
@@ -30,6 +30,11 @@ export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
   // Ordering holds only among publishers that use one region.
   const region = settings.WAKELINE_REGION;
   return new PubSub({ projectId, ...(region ? { apiEndpoint: `${region}-pubsub.googleapis.com:443` } : {}) });
+}
+
+export function heartbeatPublisher(pubsub: PubSub, cluster: string): () => Promise<unknown> {
+  const topic = pubsub.topic(heartbeatTopic(cluster), { gaxOpts: { timeout: PUBLISH_TIMEOUT_MS } });
+  return () => topic.publishMessage({ attributes: { v: "1" } });
 }
 
 export type Publish = (cluster: string, key: Key) => Promise<void>;

@@ -1,7 +1,9 @@
 import { InputError, messageOf } from "../core/errors.ts";
 import { formatKey, keyOf } from "../core/object.ts";
+import { createCluster } from "./executor.ts";
 import { type FleetFile, modulesOf } from "./fleet.ts";
 import type { FleetSource } from "./fleet-source.ts";
+import { answerPing, HEARTBEAT_KEY } from "./forwarder/heartbeat.ts";
 import type { Log, Severity } from "./log.ts";
 import { type Delivery, parseDelivery } from "./message.ts";
 import { findSubject, type Module } from "./module.ts";
@@ -42,6 +44,13 @@ export function createReconciler(options: ReconcilerOptions): (body: unknown) =>
 
   async function reconcile(delivery: Delivery): Promise<[Severity, Record<string, unknown>]> {
     let fleet = options.fleet();
+    const pinged =
+      formatKey(delivery.key) === formatKey(HEARTBEAT_KEY) &&
+      fleet.members.find(({ name }) => name === delivery.cluster);
+    if (pinged) {
+      await answerPing(createCluster(options.connect(pinged), { manager: "wakeline" }));
+      return ["INFO", { outcome: "done" }];
+    }
     let task = findTask(delivery, fleet, modules);
     if (typeof task === "string") {
       // The cluster or module may have been added a moment ago.

@@ -1,5 +1,5 @@
 import type { PubSub } from "@google-cloud/pubsub";
-import { channelName } from "../../../shared/runtime/message.ts";
+import { channelName, heartbeatTopic } from "../../../shared/runtime/message.ts";
 import { DEAD_LETTERS, type SubscriptionSettings } from "../../../shared/runtime/subscription.ts";
 
 /** Creates what Terraform creates in Google Cloud: a topic and a push subscription per cluster, and the dead letters' place. */
@@ -12,6 +12,7 @@ export async function provision(
   const [deadLetters] = await pubsub.createTopic(DEAD_LETTERS);
   await pubsub.createSubscription(deadLetters, DEAD_LETTERS);
   for (const cluster of clusters) {
+    await pubsub.createTopic(heartbeatTopic(cluster));
     const [topic] = await pubsub.createTopic(channelName(cluster));
     await pubsub.createSubscription(topic, channelName(cluster), {
       pushConfig: { pushEndpoint },

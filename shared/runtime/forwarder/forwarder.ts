@@ -10,6 +10,7 @@ import type { Module, SubjectWatch, Watch } from "../module.ts";
 import { isObserved } from "../reporting.ts";
 import { Alarms } from "./alarms.ts";
 import type { Feed, Scope } from "./feed.ts";
+import { HEARTBEAT_KEY, PING } from "./heartbeat.ts";
 import { Outbox } from "./outbox.ts";
 import { Router, type Trace, traceOf } from "./router.ts";
 import { type Listener, Stream, scopeName } from "./stream.ts";
@@ -62,7 +63,7 @@ export class Forwarder {
       }
       for (const watch of module.watches) this.listen(watch, this.changeListener(watch, router));
     }
-    this.listen({ resource: kinds.Lease, namespace: SYSTEM_NAMESPACE }, this.resyncListener());
+    this.listen({ resource: kinds.Lease, namespace: SYSTEM_NAMESPACE }, this.requestListener());
     // Subjects go last, so that listing the rest wakes nobody.
     await this.startStreams([...this.streams.values()].filter((stream) => !subjectStreams.has(stream)));
     await this.startStreams([...subjectStreams]);
@@ -201,13 +202,17 @@ export class Forwarder {
     return askers;
   }
 
-  private resyncListener(): Listener {
-    let handled: string | undefined;
+  /** Acts once on each new value of the annotations through which commands speak to us. */
+  private requestListener(): Listener {
+    const actions = { [RESYNC_REQUESTED_AT]: () => this.resync(), [PING]: () => this.outbox.add(HEARTBEAT_KEY) };
+    const handled = new Map<string, string | undefined>();
     const changed = (lease: Live): void => {
-      const request = lease.metadata.name === HEARTBEAT_NAME ? annotationOf(lease, RESYNC_REQUESTED_AT) : undefined;
-      if (request === undefined || request === handled) return;
-      handled = request;
-      this.resync();
+      if (lease.metadata.name !== HEARTBEAT_NAME) return;
+      for (const [name, act] of Object.entries(actions)) {
+        const request = annotationOf(lease, name);
+        if (request !== undefined && request !== handled.get(name)) act();
+        handled.set(name, request);
+      }
     };
     return { changed, deleted: () => {} };
   }

@@ -1,6 +1,8 @@
+import { textAt } from "../../core/json.ts";
 import { HEARTBEAT_NAME, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { keyFor } from "../../core/object.ts";
+import { annotationOf, keyFor, type Live } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
+import { after, parseTime, timestamp } from "../../core/time.ts";
 import type { Cluster } from "../contract.ts";
 import { accepted, rerunIfStale, StaleRead } from "../interrupts.ts";
 
@@ -29,12 +31,35 @@ export async function renewHeartbeat(cluster: Cluster, holder: string, now: Date
   }
 }
 
-/** Has the cluster's forwarders publish every key again. */
-export async function requestResync(cluster: Cluster, now: Date): Promise<void> {
-  const patch = { metadata: { annotations: { [RESYNC_REQUESTED_AT]: now.toISOString() } } };
+export type Heartbeat = { alive: boolean; lastBeat?: string };
+
+export function readHeartbeat(lease: Live | undefined, now: Date): Heartbeat {
+  const renewed = parseTime(textAt(lease, "spec", "renewTime"));
+  return renewed
+    ? { alive: now < after(renewed, LEASE_SECONDS * 1000), lastBeat: timestamp(renewed) }
+    : { alive: false };
+}
+
+/** Annotations on the Lease are how commands speak to a forwarder, which nothing can call. */
+export async function annotateHeartbeat(cluster: Cluster, name: string, value: string): Promise<void> {
   await rerunIfStale(async () => {
     const live = await cluster.get(HEARTBEAT_KEY);
     if (!live) throw new Error("no forwarder has ever run in this cluster");
-    accepted(await cluster.write({ do: "patch", live, patch }));
+    accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations: { [name]: value } } } }));
   });
+}
+
+/** Has the cluster's forwarders publish every key again. */
+export function requestResync(cluster: Cluster, now: Date): Promise<void> {
+  return annotateHeartbeat(cluster, RESYNC_REQUESTED_AT, now.toISOString());
+}
+
+/** A new ping makes the forwarder publish the Lease's own key, and the function copies it to the pong. */
+export const PING = "wakeline.dev/ping";
+export const PONG = "wakeline.dev/pong";
+
+export async function answerPing(cluster: Cluster): Promise<void> {
+  const lease = await cluster.get(HEARTBEAT_KEY);
+  const ping = lease && annotationOf(lease, PING);
+  if (ping) await annotateHeartbeat(cluster, PONG, ping);
 }
