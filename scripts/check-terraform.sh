@@ -20,7 +20,7 @@ touch "$TF_CLI_CONFIG_FILE"
 # The package files the provider under Terraform's address, and OpenTofu looks under its own.
 address=$(tofu providers -no-color | grep -om1 '[^[]*/hashicorp/google')
 mkdir -p "$work/plugins/$(dirname "$address")"
-ln -s "$tools"/plugins/*/hashicorp/google "$work/plugins/$address"
+cp -Rs "$tools"/plugins/*/hashicorp/google "$work/plugins/$address"
 
 tofu fmt -check -recursive -diff
 tofu init -input=false -backend=false -plugin-dir="$work/plugins" >/dev/null

@@ -9,6 +9,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { listenOnLoopback } from "../../infra/local/processes.ts";
 import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
 import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
 import { HEARTBEAT_KEY } from "../../shared/runtime/forwarder/heartbeat.ts";
 import { run, WAKELINE } from "../support/cli.ts";
 import { eventually, TestCluster } from "../support/world.ts";
@@ -37,10 +38,26 @@ async function startDev(args, env = {}) {
   const lines = [];
   createInterface({ input: dev.stdout }).on("line", (line) => lines.push(line));
   await eventually("the ready line", () => lines[0]?.startsWith("ready"), 150_000);
-  return { dev, lines, k8s: new TestCluster("dev-1", join(dir, "kubeconfig")) };
+  return { dev, dir, lines, k8s: new TestCluster("dev-1", join(dir, "kubeconfig")) };
 }
 
-test("dev never asks a metadata server, is silent when idle, and leaves no process behind", async () => {
+/** Runs the manual's own script, which needs a cluster that no other test shares. */
+async function uninstallsCleanly(k8s, dir) {
+  const pods = async () => (await k8s.list(kinds.Pod, "events")).map(({ metadata }) => metadata.uid);
+  const before = await pods();
+  const [, steps] = /## Uninstall[^`]*`CLUSTER`[^`]*```sh\n([^`]*)```/.exec(readFileSync("docs/operation.md", "utf8"));
+  const tools = `wakeline() { "$NODE" "$WAKELINE" "$@"; }; kubectl() { "$KUBECTL" "$@"; }`;
+  const names = { NODE: process.execPath, WAKELINE, KUBECTL: inject("binaries").kubectl, CLUSTER: "dev-1" };
+  const env = { ...process.env, ...names, KUBECONFIG: k8s.kubeconfig, WAKELINE_FLEET: join(dir, "fleet.yaml") };
+  expect(await run("bash", ["-euc", `${tools}\n${steps}`], { cwd: dir, env })).toMatchObject({ code: 0 });
+  const deployments = await k8s.list(kinds.Deployment, "events");
+  expect(deployments.map(({ metadata }) => metadata.ownerReferences)).toEqual([undefined, undefined, undefined]);
+  expect(await pods()).toEqual(before);
+  const left = [...(await k8s.list(kinds.CustomResourceDefinition)), ...(await k8s.list(kinds.ClusterRole))];
+  expect(left.map(({ metadata }) => metadata.name).filter((name) => /wakeline|brokercells/.test(name))).toEqual([]);
+}
+
+test("dev never asks a metadata server, is silent when idle, uninstalls as the manual says, and leaves no process behind", async () => {
   const asked = [];
   const metadata = createServer((request, response) => response.end(String(asked.push(request.url))));
   onTestFinished(() => metadata.close());
@@ -54,7 +71,7 @@ test("dev never asks a metadata server, is silent when idle, and leaves no proce
   await run(process.execPath, ["-e", unguarded], { env: { ...env, HOME: tmpdir() } });
   expect(asked.splice(0)).not.toEqual([]);
 
-  const { dev, lines, k8s } = await startDev([], env);
+  const { dev, dir, lines, k8s } = await startDev([], env);
   expect((await k8s.kubectl(["apply", "-f", "examples/brokercell.yaml"])).code).toBe(0);
   await k8s.ready(keyFor(BROKER_CELL, "events", "default"));
 
@@ -67,6 +84,8 @@ test("dev never asks a metadata server, is silent when idle, and leaves no proce
   const settled = await nextBeat();
   expect(lines[1]).toMatch(/^dev-1 BrokerCell\S+\/events\/default done writes=\d+ \d+ms$/);
   expect(await nextBeat()).toBe(settled);
+
+  await uninstallsCleanly(k8s, dir);
 
   const children = childrenOf(dev.pid);
   expect(children.length).toBeGreaterThanOrEqual(5);

@@ -1,0 +1,122 @@
+import { writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { listenOnLoopback } from "../../infra/local/processes.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { condition } from "../support/offline.ts";
+import { ours, workload } from "../support/workloads.ts";
+import { eventually, useWorld } from "../support/world.ts";
+
+const world = useWorld({ modules: ["restarts", "configs", "brokercells"] });
+const [k8s] = world.clusters;
+
+const json = async (...args) => JSON.parse((await world.wakeline([...args, "-o", "json"])).stdout);
+const results = async () =>
+  Object.fromEntries((await json("doctor")).clusters[0].checks.map(({ check, result }) => [check, result]));
+
+function fleetWith(...connections) {
+  const path = join(world.dir, "other-fleet.yaml");
+  const [member] = world.services.members;
+  writeFileSync(
+    path,
+    JSON.stringify({
+      clusters: connections.map((connection, index) => ({ ...member, hub: false, name: `c${index}`, connection })),
+    }),
+  );
+  return path;
+}
+
+test("the printed manifests are accepted, and the forwarder meets the restricted pod standard", async () => {
+  const { stdout } = await world.wakeline(["manifests", "--cluster", "dev-1", "--image", "forwarder:1"]);
+  expect(
+    await k8s.kubectl(["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-"], stdout),
+  ).toMatchObject({ code: 0, stdout: expect.stringContaining("mutatingwebhookconfiguration") });
+  const namespace = await k8s.namespace();
+  await k8s.patch(keyFor(kinds.Namespace, "", namespace), {
+    metadata: { labels: { "pod-security.kubernetes.io/enforce": "restricted" } },
+  });
+  const { template } = (await k8s.get(keyFor(kinds.Deployment, "wakeline-system", "wakeline-forwarder"))).spec;
+  await k8s.apply({ apiVersion: "v1", kind: "Pod", metadata: { name: "forwarder", namespace }, spec: template.spec });
+});
+
+test("the doctor passes a sound cluster, and names each thing that is broken", async () => {
+  expect(await results()).toMatchObject({
+    credentials: "ok",
+    CRDs: "ok",
+    permissions: "ok",
+    forwarder: "ok",
+    webhook: "ok",
+    "round trip": "ok",
+  });
+  const binding = await k8s.delete(keyFor(kinds.ClusterRoleBinding, "", "wakeline-functions-configs"));
+  const upstream = workload("Deployment", await k8s.namespace("cloud-run-events"), "controller");
+  await k8s.apply(upstream);
+  const admin = fleetWith({ kubeconfig: k8s.kubeconfig, context: "dev-1" });
+  await Promise.all(["admit", "dev-1-forwarder"].map((name) => world.services.stopProcess(name)));
+  const { code, stdout } = await world.wakeline(["doctor", "--fleet", admin]);
+  await Promise.all([
+    k8s.apply(binding),
+    k8s.delete(upstream),
+    ...["admit", "dev-1-forwarder"].map((name) => world.services.startProcess(name)),
+  ]);
+  expect(code).toBe(1);
+  for (const words of [
+    "permissions: not allowed: .*layeredconfigs",
+    "upstream controllers: also running",
+    "webhook",
+    "round trip",
+  ]) {
+    expect(stdout).toMatch(new RegExp(`failed +${words}.*\n +to mend: `));
+  }
+});
+
+test("status shows what is not ready, and a dead cluster does not hang it", async () => {
+  const silent = createServer((socket) => socket.on("error", () => {}).resume());
+  onTestFinished(() => void silent.close());
+  const context = readContext(k8s.kubeconfig, "dev-1");
+  const dead = await writeKubeconfig(join(world.dir, "dead"), [
+    { ...context, cluster: { server: `https://127.0.0.1:${await listenOnLoopback(silent)}` } },
+  ]);
+  const restart = ours("Restart", await k8s.namespace(), "nothing", { selector: { matchLabels: { a: "b" } } });
+  await k8s.apply(restart);
+  await k8s.ready(restart, "False");
+  const { code, stdout } = await world.wakeline([
+    "status",
+    "-n",
+    restart.metadata.namespace,
+    "--fleet",
+    fleetWith({ kubeconfig: dead }, world.services.members[0].connection),
+  ]);
+  expect(stdout).toMatch(/c0 +unreachable.*\nc1 +reachable +alive +0\/1/);
+  expect(stdout).toMatch(/Restart\/nothing +NoWorkloads/);
+  expect(code).toBe(1);
+});
+
+test("a resync brings an edit of the fleet file into force, and a paused cluster resumes by itself", async () => {
+  const cell = {
+    apiVersion: "internal.events.cloud.google.com/v1alpha1",
+    kind: "BrokerCell",
+    metadata: { name: "c", namespace: await k8s.namespace() },
+  };
+  await k8s.apply(cell);
+  await k8s.ready(cell);
+  const [member] = world.services.members;
+  const edited = {
+    ...member,
+    modules: { ...member.modules, brokercells: { ...member.modules.brokercells, retryImage: "retry:2" } },
+  };
+  await world.services.writeFleet([{ ...edited, paused: true }]);
+  await eventually(
+    "the pause to show",
+    async () => (await world.wakeline(["resync"])).code === 0 && condition(await k8s.get(cell), "Paused"),
+  );
+  const retry = keyFor(kinds.Deployment, cell.metadata.namespace, "c-brokercell-retry");
+  const image = (live) => live.spec.template.spec.containers[0].image;
+  expect(image(await k8s.get(retry))).toBe("broker-retry:local");
+  await world.services.writeFleet([edited]);
+  await k8s.until(retry, (live) => image(live) === "retry:2");
+});
