@@ -8,7 +8,7 @@ import { wasApplied } from "../../runtime/applied.ts";
 import { inParallel, setFinalizer } from "../../runtime/children.ts";
 import type { Failure, Outcome, Pass, Reader, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
-import { accepted, failureOf } from "../../runtime/interrupts.ts";
+import { ApiError, accepted, failureOf } from "../../runtime/interrupts.ts";
 import { type Applied, applySet, applyTarget, summarize, type Target } from "../../runtime/object-set.ts";
 import { compose } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
@@ -129,7 +129,8 @@ async function converge(
 async function reconcile(subject: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
   const outcome = await converge(subject, pass).catch((error): Outcome => {
     const invalid = error instanceof InputError && { reason: "InvalidInput", message: error.message, terminal: true };
-    return { failure: invalid || failureOf(error) };
+    const isDenied = error instanceof ApiError && error.code === 403;
+    return { failure: invalid || failureOf(error, isDenied ? "Forbidden" : undefined) };
   });
   const { failure } = outcome;
   return { ...outcome, events: failure && [{ type: "Warning", reason: failure.reason, message: failure.message }] };
