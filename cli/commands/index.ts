@@ -7,6 +7,7 @@ import { addMerge } from "./merge.ts";
 import { addPackage } from "./package.ts";
 import { addRender } from "./render.ts";
 import { addRestart } from "./restart.ts";
+import { addRollout } from "./rollout.ts";
 import { addServe } from "./serve.ts";
 
 /** Each declares its flags, and imports its work only when it runs. */
@@ -18,6 +19,7 @@ export const commands: ((program: Command) => void)[] = [
   addPackage,
   addMerge,
   addRestart,
+  addRollout,
   addManifests,
   addStatus,
   addDoctor,

@@ -2,8 +2,12 @@ import type { Module } from "../runtime/module.ts";
 import { brokerCells } from "./brokercells/module.ts";
 import { configConnector } from "./config-connector/module.ts";
 import { configs } from "./configs/module.ts";
+import { fleetModule } from "./fleet/module.ts";
 import { restarts } from "./restarts/module.ts";
 import { sizing } from "./sizing/module.ts";
 import { stacks } from "./stacks/module.ts";
 
-export const modules: readonly Module[] = [stacks, configConnector, restarts, configs, brokerCells, sizing];
+/** The modules whose kinds a FleetRollout can carry to other clusters. */
+const carried: readonly Module[] = [stacks, configConnector, restarts, configs, brokerCells, sizing];
+
+export const modules: readonly Module[] = [...carried, fleetModule(carried)];

@@ -4,6 +4,7 @@ import { digest, entries, type Json, objectAt, without } from "../core/json.ts";
 import { APPLIED, FAILING_SINCE, FLEET_REVISION, LAST_APPLIED, OBSERVED_GENERATION, WAKE_AT } from "../core/marks.ts";
 import { annotationOf, isKind, type Live, type Manifest } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
+import { ROLLED_OUT_REVISION } from "../core/revision.ts";
 
 const SERVER_METADATA = [
   "uid",
@@ -17,7 +18,15 @@ const SERVER_METADATA = [
 ];
 
 /** Annotations that only record what a tool did. No controller's decisions depend on them. */
-export const BOOKKEEPING = [APPLIED, FLEET_REVISION, WAKE_AT, FAILING_SINCE, OBSERVED_GENERATION, LAST_APPLIED];
+export const BOOKKEEPING = [
+  APPLIED,
+  FLEET_REVISION,
+  WAKE_AT,
+  FAILING_SINCE,
+  OBSERVED_GENERATION,
+  ROLLED_OUT_REVISION,
+  LAST_APPLIED,
+];
 
 /** The API server does not track who owns `stringData`, so removed keys would stay. */
 function withPlainData(secret: Manifest): Manifest {

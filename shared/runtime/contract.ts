@@ -98,6 +98,8 @@ export type Outcome = {
   wakeAt?: Date;
   /** Save the status, then run again at once. */
   again?: boolean;
+  /** Pods are still being replaced, though the status may say ready. A FleetRollout's revision is not echoed yet. */
+  rollingOut?: boolean;
   /** Keys in other clusters to wake once the outcome is saved. */
   notify?: { member: Member; key: Key }[];
 };

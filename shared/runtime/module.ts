@@ -29,6 +29,8 @@ export type Watch = {
    * subject with an interest in one of them.
    */
   concerns?: (object: Live) => Key[];
+  /** For a kind on which another subject's pass reports, and echoes a FleetRollout's revision. */
+  reporting?: Reporting;
 };
 
 /** A kind that a module reconciles. A change of the object itself always wakes it. */

@@ -4,11 +4,13 @@ import { isPaused, PAUSED, WAKE_AT } from "../core/marks.ts";
 import { annotationOf, describe, formatKey, type Key, keyOf, type Live, sameKind } from "../core/object.ts";
 import { after } from "../core/time.ts";
 import type { Cluster, Event, Failure, Outcome, Pass, Random } from "./contract.ts";
+import { echoMark, hubNotices } from "./echo.ts";
 import { createCluster, type Entry, type ExecutorOptions } from "./executor.ts";
 import { Fence } from "./fence.ts";
 import type { FleetFile, Member } from "./fleet.ts";
 import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "./interrupts.ts";
 import type { Module, SubjectWatch } from "./module.ts";
+import { readinessOf } from "./reporting.ts";
 import { eventObject, type Findings, generationMark, statusPatch, wakeMarks } from "./settle.ts";
 import type { Store } from "./store.ts";
 
@@ -59,6 +61,8 @@ class Attempt {
     const subject = await this.read();
     if (!subject) return { outcome: "absent" };
     if (isPaused(subject) || this.task.member.paused) return this.showPause(subject);
+    // Before any work on a new revision, so that no crash can leave the old one confirmed.
+    if (await this.annotate(echoMark(subject, false))) return { outcome: "waiting", again: true };
     const outcome = await this.reconcile(subject);
     const pause = this.held.size > 0 ? `${[...this.held].sort().join(", ")} left alone: paused` : undefined;
     const { generation } = subject.metadata;
@@ -67,8 +71,9 @@ class Attempt {
       ...generationMark(generation, this.task.watch.reporting),
     };
     await this.save(marks, { outcome, pause, generation });
+    const notify = [...(outcome.notify ?? []), ...(await this.echo(subject, outcome))];
     const lostEvents = this.wrote ? await this.emit(outcome.events ?? [], this.latest ?? subject) : [];
-    const { failure, again, notify } = outcome;
+    const { failure, again } = outcome;
     const word = failure ? (failure.terminal ? "invalid" : "failed") : outcome.wakeAt ? "waiting" : "done";
     return { outcome: word, failure, again, notify, warnings: [...(outcome.warnings ?? []), ...lostEvents] };
   }
@@ -77,6 +82,14 @@ class Attempt {
   async postpone(delayMs: number): Promise<void> {
     const subject = await this.read();
     if (subject && !isPaused(subject)) await this.annotate({ [WAKE_AT]: after(this.now, delayMs).toISOString() });
+  }
+
+  /** Confirms a FleetRollout's revision after the status that proves it, and tells the hub of any news. */
+  private async echo(subject: Live, { failure, again, rollingOut }: Outcome): Promise<NonNullable<Outcome["notify"]>> {
+    if (!this.latest) return [];
+    const isRolledOut = !failure && !again && !rollingOut && readinessOf(this.latest, this.task.watch.reporting).ready;
+    await this.annotate(echoMark(this.latest, isRolledOut));
+    return this.writes.length > 0 ? hubNotices(subject, this.environment.fleet.members) : [];
   }
 
   private async read(): Promise<Live | undefined> {
@@ -154,12 +167,14 @@ class Attempt {
     if (Object.keys(status).length > 0) await this.patchSubject({ status }, "status");
   }
 
-  private async annotate(marks: JsonObject): Promise<void> {
+  /** Returns whether there was anything to write. */
+  private async annotate(marks: JsonObject): Promise<boolean> {
     const live = this.latest;
     const changed = Object.entries(marks).filter(
       ([name, value]) => live && (annotationOf(live, name) ?? null) !== value,
     );
     if (changed.length > 0) await this.patchSubject({ metadata: { annotations: Object.fromEntries(changed) } });
+    return changed.length > 0;
   }
 
   private async patchSubject(patch: JsonObject, subresource?: "status"): Promise<void> {

@@ -178,7 +178,7 @@ test("a mask hides a Secret within a source, and still shows that it changed", (
   const masked = (value) =>
     JSON.stringify(masker.secrets(configMap("source", { a: formatYamlStream([secret("key", { a: value })]) })));
   expect(masked("hunter2")).not.toContain("hunter2");
-  expect([masked("a") === masked("a"), masked("a") === masked("b")]).toEqual([true, false]);
+  expect(new Set(["a", "a", "b"].map(masked)).size).toBe(2);
 });
 
 describe("packaging", () => {

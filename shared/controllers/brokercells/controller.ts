@@ -2,6 +2,7 @@ import { textAt } from "../../core/json.ts";
 import { annotationOf, keyFor, type Live, type Manifest, refOf } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { parse } from "../../core/validation.ts";
+import { rolloutOf } from "../../core/workload.ts";
 import type { Event, Failure, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { accepted, failureOf, PassFailure } from "../../runtime/interrupts.ts";
@@ -34,6 +35,7 @@ class CellPass {
   private readonly settings: Settings;
   private readonly brokers: Promise<Live[]>;
   private ingressTemplate: string | undefined;
+  private rollingOut = false;
 
   constructor(
     private readonly subject: Subject<CellSpec, CellStatus>,
@@ -135,6 +137,7 @@ class CellPass {
         `Failed to reconcile ${role} HorizontalPodAutoscaler`,
         ensureAutoscaler,
       );
+      this.rollingOut ||= !live || rolloutOf(live).state !== "complete";
       return deploymentFinding(childName(this.cell, role), live);
     };
   }
@@ -171,6 +174,7 @@ class CellPass {
     return {
       status: { conditions, ingressTemplate: this.ingressTemplate },
       failure,
+      rollingOut: this.rollingOut,
       events: [...this.events, last],
       warnings: this.warnings,
     };

@@ -5,6 +5,7 @@ import { mergePatch } from "../../core/merge-patch.ts";
 import { annotationOf, type Key, keyFor, type Live, type Manifest } from "../../core/object.ts";
 import { kinds, namespacedResource } from "../../core/resources.ts";
 import { hasLabel } from "../../core/selector.ts";
+import { rolloutOf } from "../../core/workload.ts";
 import { withoutStatus } from "../../runtime/forwarder/router.ts";
 import type { Module, Watch } from "../../runtime/module.ts";
 import { conditionReporting } from "../../runtime/reporting.ts";
@@ -49,7 +50,7 @@ function deploymentReads(deployment: Live): Json {
     spec: { replicas: null },
     metadata: { annotations: { "deployment.kubernetes.io/revision": null } },
   };
-  return { ...mergePatch(read, ignored), status: { status, reason, message } };
+  return { ...mergePatch(read, ignored), status: { status, reason, message, rollout: rolloutOf(deployment).state } };
 }
 
 const child = (resource: Watch["resource"], reads?: Watch["reads"]): Watch => ({

@@ -3,7 +3,7 @@ import { compareText, digest } from "../../core/json.ts";
 import { annotationOf, isKind, keyFor, type Live, type Manifest } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { inParallel, setFinalizer } from "../../runtime/children.ts";
-import type { Cluster, Pass } from "../../runtime/contract.ts";
+import type { Cluster, Outcome, Pass } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { accepted } from "../../runtime/interrupts.ts";
 import { Customizations } from "./customizations.ts";
@@ -49,7 +49,7 @@ async function leaveOtherMode(cluster: Cluster, spec: ConnectorSpec): Promise<vo
   );
 }
 
-async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promise<void> {
+async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promise<Outcome["notify"]> {
   const { cluster } = pass;
   checkName(subject);
   const packaged = await Package.open(pass.inputs);
@@ -76,20 +76,21 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   const objects = await customizations.apply(controllerResource, customizeResources, installable);
   await customizations.setWebhookTimeouts();
   const results = await install(cluster, objects.map(own));
-  await customizations.report();
+  const notices = await customizations.report();
 
   const crdResults = results.filter(({ target }) => isKind(target.object, kinds.CustomResourceDefinition));
   const isComplete =
     crdResults.every(({ paused }) => !paused) && crds.every((crd) => isKind(crd, kinds.CustomResourceDefinition));
-  if (crdsAreCurrent || !isComplete) return;
+  if (crdsAreCurrent || !isComplete) return notices;
   const annotations = {
     [CRDS_DIGEST]: crdsDigest([...liveCrds, ...crdResults.flatMap((result) => result.live ?? [])]),
   };
   accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations } } }));
+  return notices;
 }
 
 /** The order protects cloud resources: a manager that saw its objects vanish would delete what they stand for. */
-async function uninstall(live: Live, cluster: Cluster): Promise<void> {
+async function uninstall(live: Live, cluster: Cluster): Promise<undefined> {
   checkName(live);
   if (!live.metadata.finalizers?.includes(FINALIZER)) return;
   await removeInstalled(cluster, MANAGER, kinds.StatefulSet);

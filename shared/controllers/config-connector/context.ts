@@ -3,7 +3,7 @@ import { at, compareText, listAt, textAt } from "../../core/json.ts";
 import { formatKey, keyFor, keyOf, type Live, type Manifest } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { inParallel, readChildren, setFinalizer } from "../../runtime/children.ts";
-import type { Cluster, Pass, Reader } from "../../runtime/contract.ts";
+import type { Cluster, Outcome, Pass, Reader } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { Customizations } from "./customizations.ts";
 import { customizeContextResources, customizeRateLimit, nameList } from "./customize.ts";
@@ -94,7 +94,7 @@ function checkWorkloadNamespace(namespace: Live | undefined): void {
   if (namespace.metadata.deletionTimestamp) throw notYet(`${subject} is pending deletion, stop the reconciliation`);
 }
 
-async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<void> {
+async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<Outcome["notify"]> {
   const { cluster } = pass;
   checkName(live);
   const packaged = await Package.open(pass.inputs);
@@ -117,7 +117,7 @@ async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<voi
   const customizations = new Customizations(pass, entry.namespace);
   const sized = await customizations.apply(namespacedResource, customizeContextResources, plain);
   await install(cluster, await customizations.apply(namespacedReconciler, customizeRateLimit, sized));
-  await customizations.report();
+  return customizations.report();
 }
 
 /** Without their manager, nothing would take the finalizers off a namespace's resources. */
@@ -139,7 +139,7 @@ async function checkNoResources(reader: Reader, namespace: string): Promise<void
   );
 }
 
-async function finalize(live: Live, pass: Pass): Promise<void> {
+async function finalize(live: Live, pass: Pass): Promise<undefined> {
   checkName(live);
   const situation = await survey(live, await Package.open(pass.inputs), pass);
   if (!situation.unwanted) await checkNoResources(pass.cluster, situation.entry.namespace);

@@ -1,9 +1,11 @@
 import { type Json, listAt, objectAt, textAt } from "../../core/json.ts";
 import { keyFor, type Live, type Manifest } from "../../core/object.ts";
 import { kinds, type Resource } from "../../core/resources.ts";
+import { stampOf } from "../../core/revision.ts";
 import { formatFieldErrors } from "../../core/validation.ts";
-import type { Pass } from "../../runtime/contract.ts";
+import type { Outcome, Pass } from "../../runtime/contract.ts";
 import { type Definition, validate } from "../../runtime/definition.ts";
+import { echoMark, hubNotices } from "../../runtime/echo.ts";
 import { accepted, failureOf } from "../../runtime/interrupts.ts";
 import { type Customize, nameList, repeated } from "./customize.ts";
 import { DOMAIN } from "./names.ts";
@@ -38,11 +40,23 @@ export class Customizations {
       await this.setTimeouts(live, spec, kinds.MutatingWebhookConfiguration);
   }
 
-  async report(): Promise<void> {
-    for (const [live, error] of this.verdicts) {
+  /** Saves each verdict. Returns the notices for the hub, about those that a FleetRollout wrote. */
+  async report(): Promise<Outcome["notify"]> {
+    const { cluster, fleet } = this.pass;
+    const notices: Outcome["notify"] = [];
+    for (const [read, error] of this.verdicts) {
       const status = { healthy: error === undefined, errors: error === undefined ? null : [error] };
-      accepted(await this.pass.cluster.write({ do: "patch", live, patch: { status }, subresource: "status" }));
+      const reported = accepted(
+        await cluster.write({ do: "patch", live: read, patch: { status }, subresource: "status" }),
+      );
+      let live = reported.live ?? read;
+      if (stampOf(live)) {
+        const patch = { metadata: { annotations: echoMark(live, status.healthy) } };
+        live = accepted(await cluster.write({ do: "patch", live, patch })).live ?? live;
+      }
+      if (live !== read) notices.push(...hubNotices(live, fleet.members));
     }
+    return notices;
   }
 
   private async valid<Spec>(definition: Definition<Spec>): Promise<{ live: Live; spec: Spec }[]> {

@@ -125,7 +125,7 @@ export const configConnector: Module = {
       resource,
       reads: (live: Live) => (isInDomain(live.metadata.name) ? timeouts(live) : undefined),
     })),
-    ...CUSTOMIZATIONS.map((resource) => ({ resource })),
+    ...CUSTOMIZATIONS.map((resource) => ({ resource, reporting: { ...healthReporting, generation: "none" as const } })),
     ...children(CONNECTOR_LABEL, () => [connectorKey]),
     ...children(CONTEXT_LABEL, contextOf),
   ],

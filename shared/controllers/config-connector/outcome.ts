@@ -9,13 +9,13 @@ const REASON = "UpdateFailed";
 export const notYet = (message: string): PassFailure => new PassFailure({ reason: REASON, message });
 
 /** Runs the work of a pass, and words its end as upstream does. */
-export async function outcomeOf(work: () => Promise<unknown>): Promise<Outcome> {
+export async function outcomeOf(work: () => Promise<Outcome["notify"]>): Promise<Outcome> {
   try {
-    await work();
+    const notify = await work();
     const events: Outcome["events"] = [
       { type: "Normal", reason: "UpToDate", message: "ConfigConnector is up to date" },
     ];
-    return { status: { healthy: true }, events };
+    return { status: { healthy: true }, events, notify };
   } catch (error) {
     const { message } = failureOf(error);
     return {

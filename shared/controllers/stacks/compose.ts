@@ -20,6 +20,7 @@ import type { Member } from "../../runtime/fleet.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
 import { summarize } from "../../runtime/object-set.ts";
 import { fetchSources, openSource, type Sourced } from "../../runtime/sources.ts";
+import { ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
 import { ownerLabels } from "./ownership.ts";
 import { forbidden, refusalOf } from "./privilege.ts";
@@ -115,7 +116,7 @@ export async function compose(
   { inputs, cluster, member }: Surroundings,
 ): Promise<Composition> {
   const namespace = stack.metadata.namespace ?? "";
-  const fetched = await fetchSources(inputs, spec.sources, namespace);
+  const fetched = ofOneRevision(stack, await fetchSources(inputs, spec.sources, namespace));
   const sourced = fetched.flatMap(openSource);
   const used = sourced.filter((item) => !isSkippedHook(item));
   if (used.length === 0) throw new InputError("spec.sources: renders nothing but Helm hooks that are skipped");

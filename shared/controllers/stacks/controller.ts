@@ -14,6 +14,7 @@ import { compose } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
 import { healthOf } from "./health.ts";
 import { checkOwnership, Inventory, prune } from "./inventory.ts";
+import { MixedRevisions } from "./one-revision.ts";
 import { belongsTo } from "./ownership.ts";
 import { clusterFor } from "./privilege.ts";
 import { isEarlierRun, isOneShot, isSpent, withRunDigest, writeOneShot } from "./runs.ts";
@@ -128,6 +129,12 @@ async function converge(
 
 async function reconcile(subject: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
   const outcome = await converge(subject, pass).catch((error): Outcome => {
+    if (error instanceof MixedRevisions) {
+      const waiting = { type: "Ready", status: "False", reason: "MixedRevisions", message: error.message } as const;
+      return {
+        status: { ...subject.status, conditions: withCondition(subject.status?.conditions, waiting, pass.now) },
+      };
+    }
     const invalid = error instanceof InputError && { reason: "InvalidInput", message: error.message, terminal: true };
     const isDenied = error instanceof ApiError && error.code === 403;
     return { failure: invalid || failureOf(error, isDenied ? "Forbidden" : undefined) };

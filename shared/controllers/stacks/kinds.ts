@@ -2,10 +2,7 @@ import { kinds, namespacedResource, type Resource } from "../../core/resources.t
 import { LAYERED_CONFIG } from "../configs/module.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
 
-const OURS = "wakeline.dev/v1alpha1";
-
-export const STACK = namespacedResource(OURS, "Stack");
-export const FLEET_ROLLOUT = namespacedResource(OURS, "FleetRollout");
+export const STACK = namespacedResource("wakeline.dev/v1alpha1", "Stack");
 
 /** What a Stack may write in its own namespace with our rights. None can do more than the `edit` role could. */
 export const ORDINARY_KINDS: readonly Resource[] = [

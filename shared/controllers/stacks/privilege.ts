@@ -1,9 +1,10 @@
 import { at } from "../../core/json.ts";
 import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../../core/object.ts";
 import type { Cluster, Pass } from "../../runtime/contract.ts";
+import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
-import { FLEET_ROLLOUT, ORDINARY_KINDS } from "./kinds.ts";
+import { ORDINARY_KINDS } from "./kinds.ts";
 
 /** Whose rights a Stack has: the named account's, or those of `edit` in its namespace. */
 export type Authority = { namespace: string; account: string | undefined };

@@ -1,0 +1,179 @@
+# Generated from the modules' declarations by `npm run generate`. Do not edit.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: wakeline-forwarder-fleet
+rules:
+  - apiGroups:
+      - wakeline.dev
+    resources:
+      - fleetrollouts
+    verbs:
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: wakeline-forwarder-fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: wakeline-forwarder-fleet
+subjects:
+  - kind: ServiceAccount
+    name: wakeline-forwarder
+    namespace: wakeline-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: wakeline-forwarder-fleet
+  namespace: wakeline-system
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+      - secrets
+    verbs:
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: wakeline-forwarder-fleet
+  namespace: wakeline-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: wakeline-forwarder-fleet
+subjects:
+  - kind: ServiceAccount
+    name: wakeline-forwarder
+    namespace: wakeline-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: wakeline-functions-fleet
+rules:
+  - apiGroups:
+      - wakeline.dev
+    resources:
+      - fleetrollouts
+    verbs:
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - wakeline.dev
+    resources:
+      - fleetrollouts/status
+    verbs:
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+      - namespaces
+      - secrets
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - wakeline.dev
+    resources:
+      - layeredconfigs
+      - restarts
+      - restartschedules
+      - stacks
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - core.cnrm.cloud.google.com
+    resources:
+      - configconnectorcontexts
+      - configconnectors
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - customize.core.cnrm.cloud.google.com
+    resources:
+      - controllerresources
+      - mutatingwebhookconfigurationcustomizations
+      - namespacedcontrollerreconcilers
+      - namespacedcontrollerresources
+      - validatingwebhookconfigurationcustomizations
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - internal.events.cloud.google.com
+    resources:
+      - brokercells
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - autoscaling.k8s.io
+    resources:
+      - verticalpodautoscalers
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: wakeline-functions-fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: wakeline-functions-fleet
+subjects:
+  - kind: ServiceAccount
+    name: wakeline-functions
+    namespace: wakeline-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: wakeline-functions-fleet
+  namespace: wakeline-system
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: wakeline-functions-fleet
+  namespace: wakeline-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: wakeline-functions-fleet
+subjects:
+  - kind: ServiceAccount
+    name: wakeline-functions
+    namespace: wakeline-system

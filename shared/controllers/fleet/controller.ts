@@ -1,0 +1,95 @@
+import { withCondition } from "../../core/conditions.ts";
+import { InputError } from "../../core/errors.ts";
+import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import { formatKind, keyOf } from "../../core/object.ts";
+import { inParallel } from "../../runtime/children.ts";
+import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
+import { type Controller, defineController } from "../../runtime/controller.ts";
+import { failureOf } from "../../runtime/interrupts.ts";
+import { type Delivery, visit } from "./delivery.ts";
+import type { Carried } from "./module.ts";
+import { advance, dueClusters, type Progress, resume, type Sighting, targetOf, wakeTime } from "./progress.ts";
+import { nameRevision, RevisionStore, readObjects } from "./revisions.ts";
+import { fleetRollout, type RolloutSpec, type RolloutStatus } from "./schema.ts";
+import { readyCondition } from "./summary.ts";
+import { planWaves } from "./waves.ts";
+
+const CONCURRENT_CLUSTERS = 64;
+
+const refused = (reason: string, message: string): Outcome => ({ failure: { reason, message, terminal: true } });
+
+async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): Promise<Map<string, Sighting>> {
+  const members = fleet.members.filter(({ name }) => names.includes(name));
+  const sightings = await inParallel(
+    members,
+    async (member) => [member.name, await visit(() => fleet.open(member), delivery)] as const,
+    CONCURRENT_CLUSTERS,
+  );
+  return new Map(sightings);
+}
+
+/** Whether `progress` begins a revision in a cluster where `earlier` had not. */
+function beginsMore(earlier: RolloutStatus, progress: Progress): boolean {
+  return progress.clusters.some(({ name, revision, state }) => {
+    const before = earlier.clusters?.find((entry) => entry.name === name);
+    return state === "Updating" && (before?.revision !== revision || ["Pending", "Left"].includes(before?.state ?? ""));
+  });
+}
+
+async function reconcile(
+  subject: Subject<RolloutSpec, RolloutStatus>,
+  pass: Pass,
+  carried: Carried[],
+): Promise<Outcome> {
+  const { live, spec, status: saved = {} } = subject;
+  if (!pass.member.hub || live.metadata.namespace !== SYSTEM_NAMESPACE)
+    return refused("NotInHub", `a FleetRollout is honoured only in ${SYSTEM_NAMESPACE} of the hub`);
+  const { waves, warnings } = planWaves(spec, pass.fleet.members);
+  if (waves.every(({ clusters }) => clusters.length === 0))
+    return refused("NoClusters", `no wave has a cluster: ${warnings.join("; ")}`);
+  const objects = await readObjects(pass.inputs, spec, carried);
+  const revision = nameRevision(saved.revision, spec, objects);
+  const store = await RevisionStore.open(pass.cluster, live);
+  await store.save(revision, objects);
+  await store.keepOnly([revision, saved.revision, saved.completedRevision]);
+
+  const rules = { spec, waves, annotations: live.metadata.annotations ?? {}, now: pass.now };
+  const kinds = [...new Set([...(saved.kinds ?? []), ...objects.map((object) => formatKind(keyOf(object)))])].sort();
+  const resumed = resume(saved, revision, rules);
+  // A cluster is written only once the saved status says so: a rollback must know of it, wherever this instance dies.
+  const due = beginsMore(saved, resumed) ? [] : dueClusters(resumed, rules);
+  const target = targetOf(resumed) ?? revision;
+  const delivery = {
+    rollout: live.metadata.name,
+    revision: target,
+    objects: target === revision || due.length === 0 ? objects : await store.load(target),
+    kinds: carried.filter(({ resource }) => kinds.includes(formatKind(resource))),
+    hub: pass.cluster,
+  };
+  const progress = advance(resumed, await visitAll(due, delivery, pass), rules);
+
+  const ready = readyCondition(progress, rules);
+  const isNews = progress.phase !== saved.phase || progress.wave !== saved.wave || revision !== saved.revision;
+  const type = progress.phase === "Halted" || progress.abandoned ? "Warning" : "Normal";
+  const event: Event = { type, reason: progress.phase, message: ready.message ?? "" };
+  return {
+    status: {
+      ...progress,
+      kinds,
+      warnings: warnings.length > 0 ? warnings : undefined,
+      conditions: withCondition(saved.conditions, ready, pass.now),
+    },
+    events: isNews ? [event] : [],
+    wakeAt: wakeTime(progress, rules),
+    again: beginsMore(saved, progress) || progress.completedRevision !== saved.completedRevision,
+  };
+}
+
+export function rolloutController(carried: Carried[]): Controller {
+  return defineController(fleetRollout, {
+    reconcile: (subject, pass) =>
+      reconcile(subject, pass, carried).catch((error) =>
+        error instanceof InputError ? refused("InvalidInput", error.message) : { failure: failureOf(error) },
+      ),
+  });
+}

@@ -1,0 +1,144 @@
+import { shorten } from "../../core/conditions.ts";
+import { compareText, stringify } from "../../core/json.ts";
+import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import { describe, formatKey, isKind, keyFor, keyOf, type Live, type Manifest, patched } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { isEchoed, LEFT_BEHIND, REVISION, ROLLOUT, stampOf } from "../../core/revision.ts";
+import { wasApplied } from "../../runtime/applied.ts";
+import { type Child, inParallel, readChildren } from "../../runtime/children.ts";
+import { type Clock, systemClock } from "../../runtime/clock.ts";
+import type { Cluster, Reader } from "../../runtime/contract.ts";
+import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
+import { ApiError, accepted, failureOf, PassFailure, Unreachable } from "../../runtime/interrupts.ts";
+import { summarize } from "../../runtime/object-set.ts";
+import { readinessOf } from "../../runtime/reporting.ts";
+import type { Carried } from "./module.ts";
+import type { Sighting } from "./progress.ts";
+
+// Writing a revision to one member, and seeing how it stands there.
+
+export type Delivery = {
+  rollout: string;
+  revision: string;
+  objects: Manifest[];
+  /** Every kind that the rollout has ever held. */
+  kinds: Carried[];
+  hub: Reader;
+};
+
+/** A cluster that drops packets would hold the pass, and with it the other clusters, for a whole request timeout. */
+const PROBE_TIMEOUT_MS = 4000;
+const MESSAGE_LIMIT = 512;
+const MOST_LEFT_BEHIND = 20;
+
+class Held extends Error {}
+
+async function probe(cluster: Reader, clock: Clock): Promise<void> {
+  let cancel = (): void => {};
+  const silence = new Promise<never>((_, reject) => {
+    cancel = clock.after(PROBE_TIMEOUT_MS, () => reject(new Unreachable(`no answer within ${PROBE_TIMEOUT_MS} ms`)));
+  });
+  const answer = cluster.get(keyFor(kinds.Namespace, undefined, SYSTEM_NAMESPACE), { metadataOnly: true });
+  await Promise.race([answer, silence]).finally(cancel);
+}
+
+/** The objects that a rollout has written in a cluster, in order of kind and name. */
+export async function objectsOfRollout(cluster: Reader, rollout: string, carried: Carried[]): Promise<Live[]> {
+  const selector = { matchLabels: { [ROLLOUT]: rollout } };
+  const lists = await inParallel(carried, ({ resource }) =>
+    cluster.list({ ...resource, selector, metadataOnly: true }).catch((error) => {
+      // We have no rights over a kind whose module is off in this cluster.
+      if (error instanceof ApiError && error.code === 403) return [];
+      throw error;
+    }),
+  );
+  return lists.flat().sort((left, right) => compareText(describe(left), describe(right)));
+}
+
+/** Rollouts may share a Namespace. One that is gone has no claim. */
+async function checkNotTaken(children: Child[], { rollout, hub }: Delivery): Promise<void> {
+  for (const { live } of children) {
+    const stamp = live && !isKind(live, kinds.Namespace) ? stampOf(live) : undefined;
+    if (!live || !stamp || stamp.rollout === rollout || stamp.leftBehind) continue;
+    if (await hub.get(keyFor(FLEET_ROLLOUT, SYSTEM_NAMESPACE, stamp.rollout), { metadataOnly: true }))
+      throw new PassFailure({
+        reason: "NotOurs",
+        message: `${describe(live)} belongs to FleetRollout ${stamp.rollout}`,
+      });
+  }
+}
+
+async function markLeftBehind(cluster: Cluster, live: Live, isLeft: boolean): Promise<Live> {
+  if ((stampOf(live)?.leftBehind ?? false) === isLeft) return live;
+  const patch = { metadata: { annotations: { [LEFT_BEHIND]: isLeft ? "true" : null } } };
+  return accepted(await cluster.write({ do: "patch", live, patch })).live ?? live;
+}
+
+function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise<Live[]> {
+  return inParallel(children, async ({ object, live: read }) => {
+    const live = read && (await markLeftBehind(cluster, read, false));
+    // A ConfigMap or a Stack may be holding a Secret's manifest.
+    const confidential = /\bSecret\b/.test(stringify(object));
+    const written = accepted(
+      await cluster.write({ do: "apply", object, live, confidential, manager: `wakeline-fleet-${rollout}` }),
+    );
+    if (written.live && (written.result !== "paused" || wasApplied(object, written.live))) return written.live;
+    throw new Held(`${describe(object)} cannot be written: it or its cluster is paused`);
+  });
+}
+
+/** Inputs go first, so a controller that reads the revision on its own object reads that revision's inputs. */
+async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> {
+  const { rollout, revision } = delivery;
+  const stamp = { metadata: { labels: { [ROLLOUT]: rollout }, annotations: { [REVISION]: revision } } };
+  const children = await readChildren(
+    cluster,
+    delivery.objects.map((object) => patched(object, stamp)),
+  );
+  const wanted = new Set(children.map(({ object }) => formatKey(keyOf(object))));
+  const present = await objectsOfRollout(cluster, rollout, delivery.kinds);
+  const left = present.filter((live) => !wanted.has(formatKey(keyOf(live))));
+  await checkNotTaken(children, delivery);
+
+  const reportingOf = (object: Manifest): Carried["reporting"] =>
+    delivery.kinds.find(({ resource }) => isKind(object, resource))?.reporting;
+  const namespaces = children.filter(({ object }) => isKind(object, kinds.Namespace));
+  const subjects = children.filter(({ object }) => reportingOf(object));
+  await writeAll(cluster, namespaces, rollout);
+  await writeAll(
+    cluster,
+    children.filter((child) => !namespaces.includes(child) && !subjects.includes(child)),
+    rollout,
+  );
+  await inParallel(left, (live) => markLeftBehind(cluster, live, true));
+  const waits = (await writeAll(cluster, subjects, rollout)).flatMap((live) => {
+    const reporting = reportingOf(live);
+    const { ready, message, reason } = reporting ? readinessOf(live, reporting) : { ready: true };
+    if (ready && isEchoed(live)) return [];
+    return `${describe(live)}: ${(!ready && (message ?? reason)) || `it has not rolled out revision ${revision} yet`}`;
+  });
+  const more = left.length > MOST_LEFT_BEHIND ? [`and ${left.length - MOST_LEFT_BEHIND} more`] : [];
+  const leftBehind = [...left.slice(0, MOST_LEFT_BEHIND).map(describe), ...more];
+  return waits.length > 0
+    ? { state: "Updating", message: summarize(waits), leftBehind }
+    : { state: "Ready", leftBehind };
+}
+
+function troubleOf(error: unknown): Sighting {
+  if (error instanceof Unreachable) return { state: "Unreachable", message: error.message };
+  if (error instanceof Held) return { state: "Paused", message: error.message };
+  const { reason, message } = failureOf(error);
+  // A server's passing error has until the timeout to pass.
+  return { state: reason === "WriteRefused" || reason === "NotOurs" ? "Failed" : "Updating", message };
+}
+
+/** One member's trouble is its own: only a stale read or the deadline ends the pass. */
+export async function visit(open: () => Cluster, delivery: Delivery, clock = systemClock): Promise<Sighting> {
+  const attempt = async (): Promise<Sighting> => {
+    const cluster = open();
+    await probe(cluster, clock);
+    return deliver(cluster, delivery);
+  };
+  const sighting = await attempt().catch(troubleOf);
+  return { ...sighting, message: sighting.message && shorten(sighting.message, MESSAGE_LIMIT) };
+}

@@ -1,0 +1,33 @@
+import { batchSize } from "../../core/batches.ts";
+import { compareText } from "../../core/json.ts";
+import { selects } from "../../core/selector.ts";
+import type { Member } from "../../runtime/fleet.ts";
+import { FLEET_MODULE } from "./module.ts";
+import type { RolloutSpec, Wave } from "./schema.ts";
+
+export type PlannedWave = Wave & { number: number; clusters: string[] };
+
+/** Deals the selected clusters out to the waves, in order of name. */
+export function planWaves(spec: RolloutSpec, members: readonly Member[]): { waves: PlannedWave[]; warnings: string[] } {
+  const selected = members
+    .filter(({ labels }) => selects(spec.clusterSelector ?? {}, labels))
+    .sort((left, right) => compareText(left.name, right.name));
+  const eligible = selected.filter(({ modules }) => Object.hasOwn(modules, FLEET_MODULE));
+  const dealt = new Set<string>();
+  const waves = (spec.waves ?? [{}]).map((wave, index): PlannedWave => {
+    const room = batchSize(wave.count ?? "100%", eligible.length) - dealt.size;
+    const clusters = eligible
+      .filter(({ name, labels }) => !dealt.has(name) && selects(wave.clusterSelector ?? {}, labels))
+      .slice(0, Math.max(room, 0))
+      .map(({ name }) => name);
+    for (const name of clusters) dealt.add(name);
+    return { ...wave, number: index + 1, clusters };
+  });
+  const leftOut = (member: Member): string =>
+    `${member.name} is left out: ${eligible.includes(member) ? "it is in no wave" : `its module ${FLEET_MODULE} is off`}`;
+  const warnings = [
+    ...selected.filter(({ name }) => !dealt.has(name)).map(leftOut),
+    ...waves.filter(({ clusters }) => clusters.length === 0).map(({ number }) => `wave ${number} has no cluster`),
+  ];
+  return { waves, warnings };
+}

@@ -1,0 +1,31 @@
+import { describe, type Live } from "../../core/object.ts";
+import { stampOf } from "../../core/revision.ts";
+import type { Fetched } from "../../runtime/sources.ts";
+
+/** A FleetRollout is halfway through writing the Stack and its sources. The rest of its writes wake the Stack. */
+export class MixedRevisions extends Error {}
+
+/** The sources to render, which with the Stack are all of one revision. */
+export function ofOneRevision(stack: Live, fetched: Fetched[]): Fetched[] {
+  const current = new Map<string, { revision: string; object: Live }>();
+  for (const object of [stack, ...fetched.flatMap(({ bundles }) => bundles)]) {
+    const stamp = stampOf(object);
+    if (!stamp || stamp.leftBehind) continue;
+    const first = current.get(stamp.rollout) ?? { revision: stamp.revision, object };
+    current.set(stamp.rollout, first);
+    if (first.revision === stamp.revision) continue;
+    throw new MixedRevisions(
+      `waiting for FleetRollout ${stamp.rollout}: ${describe(first.object)} has revision ${first.revision}, and ${describe(object)} has ${stamp.revision}`,
+    );
+  }
+  // A rollout deletes nothing, so a selector still matches the sources that earlier revisions had.
+  const isCurrent = (bundle: Live): boolean => {
+    const stamp = stampOf(bundle);
+    return !stamp || stamp.revision === (current.get(stamp.rollout)?.revision ?? stamp.revision);
+  };
+  return fetched.map((item) =>
+    (item.source.configMap ?? item.source.secret)?.selector
+      ? { ...item, bundles: item.bundles.filter(isCurrent) }
+      : item,
+  );
+}

@@ -1,0 +1,271 @@
+import { randomBytes } from "node:crypto";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { formatYamlStream } from "../../shared/core/yaml.ts";
+import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { condition } from "../support/offline.ts";
+import { configMap, containerOf, secret, stackOf, web } from "../support/stacks.ts";
+import { eventually, useWorld } from "../support/world.ts";
+
+const world = useWorld({
+  modules: ["stacks", "restarts", "fleet"],
+  clusters: 3,
+  configure: (member) => ({ ...member, labels: { env: member.name === "dev-2" ? "staging" : "prod" } }),
+});
+const [hub, staging, last] = world.clusters;
+const ONE_BY_ONE = [{ count: 1 }, { count: 2 }, { count: "100%" }];
+
+/** The functions reach dev-3 through this relay, so that a test can cut it off while the control plane is shared. */
+const relay = { open: true, sockets: new Set(), server: createServer() };
+beforeAll(async () => {
+  const context = readContext(join(world.dir, "wakeline-functions.kubeconfig"), "dev-3");
+  const { hostname, port } = new URL(context.cluster.server);
+  relay.server.on("connection", (client) => {
+    if (!relay.open) return void client.destroy();
+    const upstream = connect(Number(port), hostname);
+    for (const socket of [client, upstream]) relay.sockets.add(socket.on("error", () => {}));
+    client.pipe(upstream).pipe(client);
+  });
+  await new Promise((resolve) => relay.server.listen(0, "127.0.0.1", resolve));
+  const kubeconfig = join(world.dir, "relayed.kubeconfig");
+  const server = `https://127.0.0.1:${relay.server.address().port}`;
+  await writeKubeconfig(kubeconfig, [{ ...context, cluster: { ...context.cluster, server } }]);
+  const relayed = (member) =>
+    member.name === "dev-3" ? { ...member, connection: { kubeconfig, context: "dev-3" } } : member;
+  await useMembers(world.services.members.map(relayed));
+});
+
+function cutOff() {
+  relay.open = false;
+  for (const socket of relay.sockets) socket.destroy();
+}
+
+/** A new process, so that no test has to wait for the old one to notice the edit. */
+async function useMembers(members) {
+  await world.services.stopProcess("reconcile");
+  await world.services.writeFleet(members);
+  await world.services.startProcess("reconcile");
+}
+
+afterAll(async () => {
+  cutOff();
+  relay.server.close();
+  await hub.kubectl(["delete", "fleetrollouts", "--all", "-A"]);
+});
+
+/** A rollout of a Stack whose image is in its source ConfigMap, so a new image leaves the Stack's generation alone. */
+function newRollout(spec = {}) {
+  const name = `shop-${randomBytes(3).toString("hex")}`;
+  for (const cluster of world.clusters) cluster.namespaces.push(name);
+  const stack = (more) => stackOf([], { sources: [{ configMap: { name: "source" } }], ...more }, { namespace: name });
+  const manifest = (image, { extra = [], stackSpec } = {}) => {
+    const source = configMap("source", { "web.yaml": formatYamlStream([web({ image })]) }, { namespace: name });
+    const objects = [stack(stackSpec), source, { apiVersion: "v1", kind: "Namespace", metadata: { name } }, ...extra];
+    return {
+      apiVersion: "wakeline.dev/v1alpha1",
+      kind: "FleetRollout",
+      metadata: { name, namespace: "wakeline-system" },
+      spec: { sources: [{ objects }], waves: ONE_BY_ONE, ...spec },
+    };
+  };
+  const key = manifest("");
+  const deployment = keyFor(kinds.Deployment, name, "web");
+  const deployments = () => Promise.all(world.clusters.map((cluster) => cluster.get(deployment)));
+  const until = (holds) =>
+    hub.until(key, (live) => live.status?.observedGeneration === live.metadata.generation && holds(live.status));
+  return {
+    name,
+    key,
+    stack: stack(),
+    deployment,
+    deployments,
+    until,
+    apply: (image, more, change) =>
+      hub.apply({ ...manifest(image, more), spec: { ...manifest(image, more).spec, ...change } }),
+    phase: (phase) => until((status) => status.phase === phase),
+    images: async () => (await deployments()).map((live) => live && containerOf(live).image),
+    cli: (verb, ...flags) => world.wakeline(["rollout", verb, name, ...flags]),
+  };
+}
+
+const states = ({ status }) => status.clusters.map(({ state }) => state);
+const rolls = (live) => live.metadata.annotations["deployment.kubernetes.io/revision"];
+
+describe.concurrent("a FleetRollout", () => {
+  test("goes wave by wave, and then a pass writes nothing", async () => {
+    const rollout = newRollout({
+      waves: [{ clusterSelector: { matchLabels: { env: "staging" } }, soak: "1h" }, { maxConcurrent: 1 }],
+    });
+    await rollout.apply("web:1");
+    await rollout.phase("Soaking");
+    expect(await rollout.images()).toEqual([undefined, "web:1", undefined]);
+    expect((await rollout.cli("status")).stdout).toMatch(
+      /wave 1 \(soak 1h\)\n {2}✔ dev-2 +Ready.*\nwave 2 \(1 at a time\)\n {2}· dev-1 +Pending/,
+    );
+    await rollout.cli("promote");
+    expect(await rollout.cli("status", "--watch")).toMatchObject({ code: 0 });
+    expect(await rollout.images()).toEqual(["web:1", "web:1", "web:1"]);
+    const [first, , third] = (await hub.ready(rollout.key)).status.clusters;
+    expect(first.since < third.since).toBe(true);
+    expect(await world.reconcile(rollout.key)).toMatchObject({ outcome: "done", writes: 0 });
+  });
+
+  test("halts at the first cluster when only a source ConfigMap has the broken image, and an abort returns", async () => {
+    const rollout = newRollout();
+    await rollout.apply("web:1");
+    const { completedRevision } = (await hub.ready(rollout.key)).status;
+    await rollout.apply("web:broken", {}, { timeout: "5s" });
+    const halted = await rollout.phase("Halted");
+    expect([states(halted), (await hub.get(rollout.stack)).metadata.generation]).toEqual([
+      ["Failed", "Pending", "Pending"],
+      1,
+    ]);
+    await rollout.until((status) => status.clusters[0].message.includes(`waiting for Deployment ${rollout.name}/web`));
+    expect(await rollout.images()).toEqual(["web:broken", "web:1", "web:1"]);
+    expect((await rollout.cli("abort")).stdout).toContain(`returning to ${completedRevision}`);
+    await rollout.phase("RolledBack");
+    expect(await rollout.images()).toEqual(["web:1", "web:1", "web:1"]);
+  });
+
+  test("rolls a broken override back by itself, without editing its spec or touching later waves", async () => {
+    const rollout = newRollout({ onFailure: "Rollback" });
+    await rollout.apply("web:1");
+    await hub.ready(rollout.key);
+    const untouched = await last.get(rollout.stack);
+    const overrides = [{ target: { kind: "Deployment" }, containers: [{ name: "app", image: "web:broken" }] }];
+    await rollout.apply("web:1", { stackSpec: { overrides } }, { timeout: "5s" });
+    const back = await rollout.phase("RolledBack");
+    expect([back.metadata.generation, condition(back).status, states(back)]).toEqual([
+      2,
+      "False",
+      ["Ready", "Ready", "Ready"],
+    ]);
+    expect((await rollout.deployments()).map((live) => [containerOf(live).image, rolls(live)])).toEqual([
+      ["web:1", "3"],
+      ["web:1", "1"],
+      ["web:1", "1"],
+    ]);
+    expect((await last.get(rollout.stack)).metadata.resourceVersion).toBe(untouched.metadata.resourceVersion);
+    expect(await rollout.cli("status", "--watch")).toMatchObject({ code: 1 });
+    await rollout.apply("web:2");
+    await hub.ready(rollout.key);
+    expect(await rollout.images()).toEqual(["web:2", "web:2", "web:2"]);
+    const stored = () => hub.list(kinds.Secret, "wakeline-system", { "wakeline.dev/revision-of": rollout.name });
+    await eventually("the old revisions to go", async () => (await stored()).length === 1);
+  });
+
+  test("waits for approval, which holds for one revision only, and for the end of a pause", async () => {
+    const rollout = newRollout({ waves: [{ count: 1 }, { approval: true }] });
+    await rollout.apply("web:1");
+    await rollout.phase("AwaitingApproval");
+    expect(await rollout.images()).toEqual(["web:1", undefined, undefined]);
+    await rollout.cli("promote", "--all");
+    await hub.ready(rollout.key);
+    expect(await rollout.cli("promote")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("nothing to promote"),
+    });
+    await rollout.apply("web:2");
+    await rollout.phase("AwaitingApproval");
+    await rollout.cli("pause");
+    await rollout.cli("promote");
+    expect(await world.reconcile(rollout.key)).toMatchObject({ outcome: "paused" });
+    expect(await rollout.images()).toEqual(["web:2", "web:1", "web:1"]);
+    await rollout.cli("resume");
+    await hub.ready(rollout.key);
+    expect(await rollout.images()).toEqual(["web:2", "web:2", "web:2"]);
+  });
+
+  test("does not pass a wave whose cluster breaks during the soak", async () => {
+    const rollout = newRollout({ waves: [{ count: 1, soak: "1h" }, {}] });
+    await rollout.apply("web:1");
+    await rollout.phase("Soaking");
+    const broken = { spec: { template: { spec: { containers: [{ name: "app", image: "web:broken" }] } } } };
+    await hub.patch(rollout.deployment, { ...broken, metadata: { annotations: { "wakeline.dev/paused": "true" } } });
+    await hub.ready(rollout.stack, "False");
+    await rollout.cli("promote");
+    expect(states(await rollout.phase("Progressing"))).toEqual(["Updating", "Pending", "Pending"]);
+  });
+
+  test("restarts a workload once in every cluster, and not again for a later revision", async () => {
+    const rollout = newRollout();
+    await rollout.apply("web:1");
+    await hub.ready(rollout.key);
+    const restart = {
+      apiVersion: "wakeline.dev/v1alpha1",
+      kind: "Restart",
+      metadata: { name: "new-certificate", namespace: rollout.name },
+      spec: { selector: { matchLabels: { app: "web" } } },
+    };
+    for (const timeout of ["10m", "11m"]) {
+      await rollout.apply("web:1", { extra: [restart] }, { timeout });
+      await hub.ready(rollout.key);
+      expect((await rollout.deployments()).map(rolls)).toEqual(["2", "2", "2"]);
+    }
+  });
+
+  test("deletes nothing in a member, reports what is left, and shows no Secret", async () => {
+    const rollout = newRollout({ waves: [{}] });
+    const key = secret("key", { password: "hunter2" }, { namespace: rollout.name });
+    await rollout.apply("web:1", { extra: [key] });
+    await hub.ready(rollout.key);
+    await rollout.apply("web:1", {}, { clusterSelector: { matchLabels: { env: "prod" } } });
+    const done = await hub.ready(rollout.key);
+    expect([states(done), done.status.clusters[0].leftBehind]).toEqual([
+      ["Ready", "Left", "Ready"],
+      [`Secret ${rollout.name}/key`],
+    ]);
+    expect(JSON.stringify([done.status, world.logs])).not.toMatch(/hunter2|aHVudGVyMg/);
+    await hub.delete(rollout.key);
+    expect((await rollout.cli("status")).stdout).toContain(`dev-2: left behind: Stack ${rollout.name}/shop`);
+    for (const cluster of world.clusters) expect(await cluster.get(key)).toBeDefined();
+  });
+
+  test("is honoured nowhere but in wakeline-system of the hub", async () => {
+    const { key } = newRollout();
+    const elsewhere = { ...key, metadata: { ...key.metadata, namespace: await hub.namespace() } };
+    for (const [cluster, object] of [
+      [staging, key],
+      [hub, elsewhere],
+    ]) {
+      await cluster.apply(object);
+      expect(condition(await cluster.ready(object, "False")).reason).toBe("NotInHub");
+      await cluster.delete(object);
+    }
+  });
+});
+
+test("a stopped member slows no other, and catches up when it returns", async () => {
+  const rollout = newRollout({
+    waves: [{ clusterSelector: { matchLabels: { env: "prod" } } }, {}],
+    failureThreshold: 1,
+  });
+  cutOff();
+  await rollout.apply("web:1");
+  const done = await hub.ready(rollout.key);
+  expect([states(done), await rollout.images()]).toEqual([
+    ["Ready", "Ready", "Unreachable"],
+    ["web:1", "web:1", undefined],
+  ]);
+  expect(done.metadata.annotations).toHaveProperty(["wakeline.dev/wake-at"]);
+  relay.open = true;
+  const caughtUp = await rollout.until(({ clusters }) => clusters[2].state === "Ready");
+  expect(await rollout.images()).toEqual(["web:1", "web:1", "web:1"]);
+  expect(caughtUp.metadata.annotations).not.toHaveProperty(["wakeline.dev/wake-at"]);
+});
+
+test("a cluster that joins later catches up", async () => {
+  const { members } = world.services;
+  const rollout = newRollout({ waves: [{}] });
+  await useMembers(members.filter(({ name }) => name !== "dev-2"));
+  await rollout.apply("web:1");
+  await hub.ready(rollout.key);
+  await useMembers(members);
+  await world.wakeline(["resync"]);
+  await rollout.until(({ clusters }) => clusters.length === 3 && clusters.every(({ state }) => state === "Ready"));
+  expect(await rollout.images()).toEqual(["web:1", "web:1", "web:1"]);
+});

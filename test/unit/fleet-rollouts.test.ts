@@ -1,0 +1,228 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { packagePath } from "../../infra/local/paths.ts";
+import { visit } from "../../shared/controllers/fleet/delivery.ts";
+import { advance, dueClusters, resume, targetOf, wakeTime } from "../../shared/controllers/fleet/progress.ts";
+import { planWaves } from "../../shared/controllers/fleet/waves.ts";
+import { formatYamlStream } from "../../shared/core/yaml.ts";
+import { wakeline } from "../support/cli.ts";
+import { connector, customization, packageOf } from "../support/config-connector.ts";
+import { condition, rendered } from "../support/offline.ts";
+import { configMap, stackOf, web } from "../support/stacks.ts";
+
+const fleetOf = (count) =>
+  Array.from({ length: count }, (_, index) => ({
+    name: `c${index}`,
+    labels: { odd: String(index % 2 === 1) },
+    modules: { fleet: {} },
+  }));
+const MINUTE_MS = 60_000;
+
+/** Runs the decisions alone. `see` says how a cluster stands with a revision. */
+function simulation(spec, members, status = {}) {
+  const run = { status, time: 0, annotations: {}, visits: [] };
+  run.pass = (revision, see) => {
+    const rules = {
+      spec,
+      waves: planWaves(spec, members).waves,
+      annotations: run.annotations,
+      now: new Date(run.time),
+    };
+    const resumed = resume(run.status, revision, rules);
+    const due = dueClusters(resumed, rules);
+    run.visits.push(...due);
+    run.status = advance(resumed, new Map(due.map((name) => [name, { state: see(name, targetOf(resumed)) }])), rules);
+    run.wakeAt = wakeTime(run.status, rules);
+    return run.status;
+  };
+  run.settle = (revision, see) => Array.from({ length: 3 * members.length + 3 }, () => run.pass(revision, see)).at(-1);
+  return run;
+}
+
+const states = ({ clusters }) => clusters.map(({ state }) => state);
+
+describe("waves", () => {
+  test("count is a running total in order of name, after the selectors", () => {
+    const waves = [
+      { clusterSelector: { matchLabels: { odd: "true" } }, count: 1 },
+      { count: "50%" },
+      { count: 2 },
+      { count: 4 },
+    ];
+    const plan = planWaves({ waves }, [...fleetOf(5).reverse(), { name: "off", labels: {}, modules: {} }]);
+    expect(plan.waves.map(({ clusters }) => clusters)).toEqual([["c1"], ["c0", "c2"], [], ["c3"]]);
+    expect(plan.warnings).toEqual([
+      "c4 is left out: it is in no wave",
+      "off is left out: its module fleet is off",
+      "wave 3 has no cluster",
+    ]);
+  });
+
+  test("no cluster begins before the earlier waves are ready, nor beyond maxConcurrent, and all finish", () => {
+    const wave = fc.record({ count: fc.nat(8), maxConcurrent: fc.integer({ min: 1, max: 3 }) });
+    const property = fc.property(
+      fc.integer({ min: 1, max: 8 }),
+      fc.array(wave, { maxLength: 3 }),
+      fc.array(fc.boolean()),
+      (size, first, luck) => {
+        const waves = [...first, { maxConcurrent: 2 }];
+        const run = simulation({ waves }, fleetOf(size));
+        const draws = luck.values();
+        for (let passes = 0; passes < 50; passes++) {
+          const { clusters } = run.pass("1", () => (draws.next().value ? "Updating" : "Ready"));
+          const updating = clusters.filter(({ state }) => state === "Updating");
+          for (const entry of updating) {
+            expect(updating.length).toBeLessThanOrEqual(waves[entry.wave - 1].maxConcurrent);
+            expect(clusters.filter((other) => other.wave < entry.wave && other.state !== "Ready")).toEqual([]);
+          }
+        }
+        expect([run.status.phase, run.wakeAt]).toEqual(["Complete", undefined]);
+      },
+    );
+    fc.assert(property, { seed: 8, numRuns: 200 });
+  });
+
+  test("a confirmed cluster is read again only when its soak ends", () => {
+    const run = simulation({ waves: [{ count: 1, soak: "10m" }, {}] }, fleetOf(2));
+    expect([run.settle("1", () => "Ready").phase, run.visits, run.wakeAt]).toEqual([
+      "Soaking",
+      ["c0"],
+      new Date(10 * MINUTE_MS),
+    ]);
+    run.time = 10 * MINUTE_MS;
+    expect([run.settle("1", () => "Ready").phase, run.visits]).toEqual(["Complete", ["c0", "c0", "c1"]]);
+  });
+
+  test("an edit starts again at the first wave", () => {
+    const run = simulation({ waves: [{ count: 1 }, {}] }, fleetOf(2));
+    run.settle("1", (name) => (name === "c0" ? "Ready" : "Updating"));
+    expect(states(run.settle("2", () => "Updating"))).toEqual(["Updating", "Pending"]);
+  });
+});
+
+describe("failure", () => {
+  const spec = { waves: [{ count: 2 }, {}], onFailure: "Rollback" };
+  const completed = (more) => {
+    const run = simulation({ ...spec, ...more }, fleetOf(3));
+    run.settle("1", () => "Ready");
+    return run;
+  };
+
+  test("an unreachable cluster holds its wave, and causes a rollback only after the timeout", () => {
+    const run = completed();
+    const see = (name) => (name === "c0" ? "Unreachable" : "Ready");
+    expect(run.settle("2", see)).toMatchObject({ phase: "Progressing", wave: 1 });
+    run.time = 15 * MINUTE_MS;
+    expect([run.settle("2", see).phase, run.status.clusters.map(({ revision }) => revision)]).toEqual([
+      "RollingBack",
+      ["1", "1", "1"],
+    ]);
+    run.time = run.wakeAt.getTime();
+    expect(run.settle("2", () => "Ready").phase).toBe("RolledBack");
+  });
+
+  test("failures within the threshold are tolerated", () => {
+    expect(completed({ failureThreshold: 1 }).settle("2", (name) => (name === "c0" ? "Failed" : "Ready")).phase).toBe(
+      "Complete",
+    );
+  });
+
+  test("a paused cluster holds its wave and never times out", () => {
+    const run = completed();
+    run.settle("2", () => "Paused");
+    run.time = 600 * MINUTE_MS;
+    expect(run.settle("2", () => "Paused").phase).toBe("Progressing");
+  });
+
+  test("with no completed revision it halts, and goes on if the cluster recovers", () => {
+    const run = simulation(spec, fleetOf(3));
+    expect(run.settle("1", () => "Failed").phase).toBe("Halted");
+    expect(run.settle("1", () => "Ready").phase).toBe("Complete");
+  });
+
+  test("a cluster that does not answer is given up long before a request would time out", async () => {
+    const delays = [];
+    const clock = {
+      after(delayMs, run) {
+        delays.push(delayMs);
+        run();
+        return () => {};
+      },
+    };
+    expect(await visit(() => ({ get: () => new Promise(() => {}) }), {}, clock)).toMatchObject({
+      state: "Unreachable",
+    });
+    expect(delays[0]).toBeLessThan(5000);
+  });
+});
+
+describe("in a member", () => {
+  const stamp = (revision, more) => ({
+    labels: { "wakeline.dev/rollout": "shop", part: "shop" },
+    annotations: { "wakeline.dev/revision": revision, ...more },
+  });
+  const source = (name, metadata, object = configMap(`from-${name}`)) =>
+    configMap(name, { a: formatYamlStream([object]) }, metadata);
+  const stack = (metadata) =>
+    stackOf([], { sources: [{ configMap: { selector: { matchLabels: { part: "shop" } } } }] }, metadata);
+  const echoOf = (object) => object.metadata.annotations["wakeline.dev/rolled-out-revision"];
+
+  test("a Stack renders no mixture of two revisions", async () => {
+    const { find } = await rendered([stack(stamp("1")), source("a", stamp("2")), source("b", stamp("1"))]);
+    expect([condition(find("Stack")).reason, find("ConfigMap", "from-a"), find("ConfigMap", "from-b")]).toEqual([
+      "MixedRevisions",
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test("a Stack ignores a source that its rollout left behind, and echoes the revision", async () => {
+    const { find } = await rendered([
+      stack(stamp("2")),
+      source("a", stamp("2")),
+      source("b", stamp("1", { "wakeline.dev/left-behind": "true" })),
+    ]);
+    expect([echoOf(find("Stack")), find("Stack").status.inventory.map(({ name }) => name)]).toEqual(["2", ["from-a"]]);
+  });
+
+  test("an earlier echo goes, and none comes while a workload is not ready", async () => {
+    const { find } = await rendered([
+      stack(stamp("2", { "wakeline.dev/rolled-out-revision": "1" })),
+      source("a", stamp("2"), web()),
+    ]);
+    expect(echoOf(find("Stack"))).toBeUndefined();
+  });
+});
+
+describe("offline", () => {
+  const rollout = (objects) => ({
+    apiVersion: "wakeline.dev/v1alpha1",
+    kind: "FleetRollout",
+    metadata: { name: "shop", namespace: "wakeline-system" },
+    spec: { sources: [{ objects }] },
+  });
+
+  test.each([
+    ["put it in a Stack", [web()]],
+    ["put it in a Stack", [rollout([])]],
+    ["metadata.namespace is required", [configMap("a")]],
+    ["it is in the rollout already", [configMap("a", {}, { namespace: "x" }), configMap("a", {}, { namespace: "x" })]],
+  ])("bad input writes nothing: %s", async (cause, objects) => {
+    const result = await rendered([rollout(objects)]);
+    expect([result.objects.length, condition(result.objects[0]).message]).toEqual([1, expect.stringContaining(cause)]);
+  });
+
+  test.each([
+    [3, "Complete"],
+    [0, "Progressing"],
+  ])("a Config Connector customization with %i replicas leaves its rollout %s", async (replicas, phase) => {
+    const sizing = customization("ControllerResource", "cnrm-webhook-manager", { replicas });
+    const { find } = await rendered([rollout([...packageOf(), connector(), sizing])]);
+    expect(find("FleetRollout").status.phase).toBe(phase);
+  });
+
+  test("the example renders without a failure", async () => {
+    const { code, stdout } = await wakeline(["render", "--strict", "-f", packagePath("examples/fleet/rollout.yaml")]);
+    expect([code, stdout.includes("\n    kind: Deployment")]).toEqual([0, true]);
+  });
+});
