@@ -4,7 +4,7 @@ import { after, durationMs, parseTime } from "../../core/time.ts";
 import type { Pass, Subject } from "../../runtime/contract.ts";
 import { accepted, PassFailure } from "../../runtime/interrupts.ts";
 import { listOwned } from "../../runtime/owned.ts";
-import { isFinished, RESTART, restarts } from "../restarts/module.ts";
+import { isFinished, prunableAt, RESTART, restarts } from "../restarts/module.ts";
 import { restartObject } from "../restarts/schema.ts";
 import { RESTART_OWED } from "./output.ts";
 import type { ConfigSpec, ConfigStatus } from "./schema.ts";
@@ -53,7 +53,10 @@ export async function settleRestart(
   accepted(
     await cluster.write({ do: "patch", live: output, patch: { metadata: { annotations: { [RESTART_OWED]: null } } } }),
   );
-  for (const old of made.filter(isFinished).slice(0, -KEPT_RESTARTS))
+  for (const old of made
+    .filter(isFinished)
+    .slice(0, -KEPT_RESTARTS)
+    .filter((earlier) => prunableAt(earlier) <= now))
     accepted(await cluster.write({ do: "delete", live: old }));
   return {
     status: {

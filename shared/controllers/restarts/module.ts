@@ -1,10 +1,12 @@
 import { type Json, listAt, numberAt, textAt } from "../../core/json.ts";
 import { annotationOf, controllerOf, type Key, keyFor, type Live, type Manifest } from "../../core/object.ts";
 import { kinds, namespacedResource } from "../../core/resources.ts";
+import { after, parseTime } from "../../core/time.ts";
 import { isGenerationObserved, ROLLING_KINDS, rolloutOf } from "../../core/workload.ts";
 import { withoutStatus } from "../../runtime/forwarder/router.ts";
 import type { Interest, Module } from "../../runtime/module.ts";
 import { conditionReporting } from "../../runtime/reporting.ts";
+import { STRAGGLER_MS } from "../../runtime/subscription.ts";
 import { isMidRollout } from "./eligibility.ts";
 
 export const RESTART = namespacedResource("wakeline.dev/v1alpha1", "Restart");
@@ -15,6 +17,11 @@ export const BUDGET_CLAIM = "wakeline.dev/restart-claim";
 
 export function isFinished(restart: Manifest): boolean {
   return textAt(restart, "status", "completionTime") !== undefined;
+}
+
+/** A run's name is what keeps a stalled instance from making it again, so history outlasts any such instance. */
+export function prunableAt(restart: Manifest): Date {
+  return after(parseTime(restart.metadata.creationTimestamp) ?? new Date(0), STRAGGLER_MS);
 }
 
 /** Until the disruption controller has counted, a budget is taken to be violated. */

@@ -1,12 +1,12 @@
 import { withCondition } from "../../core/conditions.ts";
 import { textAt } from "../../core/json.ts";
 import { controllerReference, keyFor, type Live } from "../../core/object.ts";
-import { parseTime, timestamp } from "../../core/time.ts";
+import { earliest, parseTime, timestamp } from "../../core/time.ts";
 import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { accepted } from "../../runtime/interrupts.ts";
 import { listOwned } from "../../runtime/owned.ts";
-import { isFinished, RESTART } from "./module.ts";
+import { isFinished, prunableAt, RESTART } from "./module.ts";
 import { decideTick, runName, type Tick } from "./runs.ts";
 import { restartObject, restartSchedule, type ScheduleSpec, type ScheduleStatus } from "./schema.ts";
 
@@ -62,15 +62,15 @@ async function reconcile(
 
   // The run that is due stays until the status has moved past it: its name is what keeps it from being made twice.
   const finished = runs.filter((run) => isFinished(run) && run.metadata.name !== due?.name);
-  for (const run of finished.slice(0, Math.max(0, finished.length - (spec.historyLimit ?? 3)))) {
-    accepted(await cluster.write({ do: "delete", live: run }));
-  }
+  const surplus = finished.slice(0, Math.max(0, finished.length - (spec.historyLimit ?? 3)));
+  for (const run of surplus) if (prunableAt(run) <= now) accepted(await cluster.write({ do: "delete", live: run }));
+  const pruneAt = surplus.map(prunableAt).find((time) => time > now);
   status.conditions = withCondition(
     before?.conditions,
     { type: "Ready", status: "True", ...readyWords(tick, spec, status) },
     now,
   );
-  return { status, events, wakeAt: tick.do === "wait" ? tick.until : tick.next };
+  return { status, events, wakeAt: earliest(pruneAt, tick.do === "wait" ? tick.until : tick.next) };
 }
 
 export const scheduleController = defineController(restartSchedule, { reconcile, finalize: async () => ({}) });

@@ -11,6 +11,7 @@ import { inParallel } from "../../runtime/children.ts";
 import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { accepted } from "../../runtime/interrupts.ts";
+import { Evictions } from "./evictions.ts";
 import { matchVpa, modeOf, updatesRunningPods } from "./match.ts";
 import { podWebhook } from "./module.ts";
 import { type Owner, Owners } from "./owners.ts";
@@ -60,11 +61,17 @@ async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pa
   const selector = (await owners.get(spec.targetRef))?.selector;
   const groups = selector ? await findGroups(live, selector, owners, pass) : [];
   const ranges = mergeLimitRanges(await pass.inputs.list({ ...kinds.LimitRange, namespace }));
-  const updater = new Updater({ spec, status }, modeOf(live), ranges, pass);
+  const evictions = new Evictions(
+    pass.cluster,
+    live,
+    groups.flatMap(({ pods }) => pods),
+  );
+  const updater = new Updater({ spec, status }, modeOf(live), ranges, evictions, pass);
   for (const group of groups) await updater.update(group);
 
   const { profiles, blocked, failure, warnings } = updater;
-  await saveSurvey(pass, live, formatSurvey({ selector, ranges, profiles, blocked: blocked || undefined }));
+  await evictions.save();
+  await saveSurvey(pass, evictions.vpa, formatSurvey({ selector, ranges, profiles, blocked: blocked || undefined }));
   const retryAt = new Date((Math.floor(pass.now.getTime() / BLOCKED_RETRY_MS) + 1) * BLOCKED_RETRY_MS);
   const events: Event[] = [...updater.events];
   if (failure) events.push({ type: "Warning", ...failure });

@@ -6,6 +6,7 @@ import { earliest } from "../../core/time.ts";
 import type { Event, Failure, Pass } from "../../runtime/contract.ts";
 import { accepted, rerunIfStale } from "../../runtime/interrupts.ts";
 import { budgetOf, isPending, type Resize, resizeOf } from "./budget.ts";
+import type { Evictions } from "./evictions.ts";
 import { type Need, needOf, observedContainers, type Profile, profileOf, RESIZED_AT, settlesAt } from "./need.ts";
 import { type Autoscaler, recommend, withResources } from "./recommendation.ts";
 import { doubtReplacement } from "./replacement.ts";
@@ -40,6 +41,7 @@ export class Updater {
     private readonly autoscaler: Autoscaler,
     private readonly mode: string,
     private readonly ranges: Ranges,
+    private readonly evictions: Evictions,
     private readonly pass: Pass,
   ) {}
 
@@ -55,10 +57,11 @@ export class Updater {
     const wanted = ours.filter((candidate): candidate is Wanted => candidate.need !== undefined).sort(mostUrgentFirst);
     if (wanted.length > 0) this.wakeBy(budget.growsAt);
     let left = budget.count;
-    for (const candidate of wanted) {
+    const isChosen = ({ pod }: Wanted): boolean => this.evictions.has(pod);
+    for (const candidate of [...wanted.filter(isChosen), ...wanted.filter((other) => !isChosen(other))]) {
       // A pod that is not running serves nothing, so it costs no budget.
       if (isPending(candidate.pod)) await this.evict(candidate.pod, owner, "it is pending");
-      else if (left > 0 && (await this.disrupt(candidate, owner))) left--;
+      else if (left > 0 && ((await this.disrupt(candidate, owner)) || isChosen(candidate))) left--;
     }
   }
 
@@ -117,6 +120,7 @@ export class Updater {
     const doubt = this.doubts.get(owner);
     this.failure ??= doubt;
     if (doubt) return false;
+    await this.evictions.choose(pod);
     const written = await this.pass.cluster.write({ do: "evict", live: pod });
     if (written.result === "refused") return this.report(written, "EvictionRefused");
     if (written.result !== "evicted") return false;

@@ -127,7 +127,12 @@ export class KubeHttp {
     };
     return new Promise((resolve, reject) => {
       const outgoing = (server.protocol === "http:" ? http : https).request(server, options, resolve);
-      outgoing.on("timeout", () => outgoing.destroy(new Error(`no answer within ${timeout} ms`)));
+      const giveUp = (): void => void outgoing.destroy(new Error(`no answer within ${timeout} ms`));
+      // The socket's own timeout lets a stuck TLS handshake run twice as long.
+      outgoing.on("timeout", giveUp).on("socket", () => {
+        const timer = timeout && setTimeout(giveUp, timeout);
+        for (const event of ["response", "close"]) outgoing.on(event, () => clearTimeout(timer));
+      });
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         const wasClosed = outgoing.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE");
         reject(wasClosed ? new StaleSocket(error.message) : error);

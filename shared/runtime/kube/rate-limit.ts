@@ -4,7 +4,8 @@ import { type Clock, pause } from "../clock.ts";
 export function rateLimit(perSecond: number, clock: Clock): () => Promise<void> {
   let nextSlot = 0;
   return async () => {
-    const now = clock.now().getTime();
+    // Not the wall clock: a step back would hold every request for as long.
+    const now = performance.now();
     nextSlot = Math.max(nextSlot, now - 1000) + 1000 / perSecond;
     if (nextSlot > now) await pause(clock, nextSlot - now);
   };

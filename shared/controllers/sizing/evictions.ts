@@ -1,0 +1,41 @@
+import { annotationOf, type Live } from "../../core/object.ts";
+import type { Cluster } from "../../runtime/contract.ts";
+import { accepted } from "../../runtime/interrupts.ts";
+
+/** On an autoscaler: the uids of the pods that some pass has chosen to evict. */
+const EVICTING = "wakeline.dev/evicting";
+
+/**
+ * An eviction is fenced by its own pod alone, so two instances that chose different pods could spend the same budget
+ * twice. Each choice is therefore saved on the autoscaler first, and later passes spend their budget on those pods.
+ */
+export class Evictions {
+  private readonly chosen: Set<string>;
+
+  constructor(
+    private readonly cluster: Cluster,
+    /** The autoscaler as last written. */
+    public vpa: Live,
+    pods: Live[],
+  ) {
+    const saved = new Set(annotationOf(vpa, EVICTING)?.split(","));
+    this.chosen = new Set(pods.map(({ metadata }) => metadata.uid).filter((uid) => saved.has(uid)));
+  }
+
+  has(pod: Live): boolean {
+    return this.chosen.has(pod.metadata.uid);
+  }
+
+  async choose(pod: Live): Promise<void> {
+    this.chosen.add(pod.metadata.uid);
+    await this.save();
+  }
+
+  /** Also forgets the pods that have gone. */
+  async save(): Promise<void> {
+    const uids = [...this.chosen].sort().join() || undefined;
+    if (annotationOf(this.vpa, EVICTING) === uids) return;
+    const patch = { metadata: { annotations: { [EVICTING]: uids ?? null } } };
+    this.vpa = accepted(await this.cluster.write({ do: "patch", live: this.vpa, patch })).live ?? this.vpa;
+  }
+}
