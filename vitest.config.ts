@@ -3,7 +3,14 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, sequence: { groupOrder: 0 } } },
+      {
+        test: {
+          name: "unit",
+          include: ["test/{unit,simulation}/**/*.test.ts"],
+          testTimeout: 300_000,
+          sequence: { groupOrder: 0 },
+        },
+      },
       {
         test: {
           name: "cluster",
@@ -16,6 +23,9 @@ export default defineConfig({
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },
+      },
+      {
+        test: { name: "chaos", include: ["test/chaos/*.test.ts"], sequence: { groupOrder: 2 }, testTimeout: 1_800_000 },
       },
     ],
   },

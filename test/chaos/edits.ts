@@ -1,0 +1,87 @@
+import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { rolloutOf } from "../../shared/core/workload.ts";
+import { ours, revisionOf, workload } from "../support/workloads.ts";
+import { eventually } from "../support/world.ts";
+
+const NS = "chaos";
+
+/**
+ * A stream of edits to one cluster. Every edit leaves a trace that no later one hides, so that each can be counted as
+ * handled or lost.
+ */
+export class Edits {
+  made = [];
+  images = 0;
+  restarted = [];
+
+  constructor(k8s) {
+    this.k8s = k8s;
+  }
+
+  /** The API server may be down, and a person would try again. */
+  apply = (...objects) => eventually("an edit to be stored", () => this.k8s.apply(...objects).then(() => true));
+
+  async setUp() {
+    await this.k8s.namespace(NS);
+    const output = { name: "merged", key: "all.json" };
+    await this.apply(
+      ours("LayeredConfig", NS, "config", { type: "Generic", dropIns: { matchLabels: { layer: "yes" } }, output }),
+    );
+    await this.newImage();
+  }
+
+  async newImage() {
+    const version = ++this.images;
+    const marks = Object.fromEntries(Array.from({ length: version }, (_, index) => [`edit-${index + 1}`, "yes"]));
+    const web = workload("Deployment", NS, "web", {
+      image: `web:${version}`,
+      labels: marks,
+      spec: { revisionHistoryLimit: 10_000 },
+    });
+    await this.apply(ours("Stack", NS, "shop", { sources: [{ objects: [web] }] }));
+    this.made.push(({ deployments }) => deployments.get("web")?.spec.template.metadata.labels[`edit-${version}`]);
+  }
+
+  async newDropIn() {
+    const name = `layer-${this.made.length}`;
+    await this.apply({
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name, namespace: NS, labels: { layer: "yes" } },
+      data: { a: `${name}: 1` },
+    });
+    this.made.push(({ merged }) => merged[name]);
+  }
+
+  async newRestart() {
+    const name = `restarted-${this.made.length}`;
+    await this.apply(
+      workload("Deployment", NS, name),
+      ours("Restart", NS, name, { workloads: [{ kind: "Deployment", name }], timeout: "1h" }),
+    );
+    this.restarted.push(name);
+    this.made.push(
+      ({ deployments }) =>
+        deployments.get(name).spec.template.metadata.annotations &&
+        rolloutOf(deployments.get(name)).state === "complete",
+    );
+  }
+
+  async count() {
+    const deployments = new Map((await this.k8s.list(kinds.Deployment, NS)).map((live) => [live.metadata.name, live]));
+    const merged = JSON.parse((await this.k8s.get(keyFor(kinds.ConfigMap, NS, "merged")))?.data["all.json"] ?? "{}");
+    // A template that came back would raise the revision without adding a ReplicaSet.
+    const templates = (await this.k8s.list(kinds.ReplicaSet, NS, { app: "web" })).length;
+    const web = revisionOf(deployments.get("web")) - Math.min(templates, this.images);
+    const extra = this.restarted.reduce(
+      (sum, name) => sum + Math.max(0, revisionOf(deployments.get(name)) - 2),
+      Math.max(0, web),
+    );
+    return {
+      made: this.made.length,
+      lost: this.made.filter((isHandled) => !isHandled({ deployments, merged })).length,
+      extra,
+    };
+  }
+}

@@ -1,0 +1,112 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { requestToken } from "../../infra/local/join.ts";
+import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { KubeHttp } from "../../shared/runtime/kube/http.ts";
+import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+
+export const ACK_DEADLINE_SECONDS = 10;
+
+export async function editKubeconfig({ dir, clusters }, account, edit) {
+  const path = join(dir, `${account}.kubeconfig`);
+  await writeKubeconfig(
+    path,
+    clusters.map(({ name }) => edit(readContext(path, name))),
+  );
+}
+
+async function compactEtcd({ url, files }) {
+  const tls = { ca: readFileSync(files.ca), cert: readFileSync(files.cert), key: readFileSync(files.key) };
+  const http = new KubeHttp(async () => ({ server: url, tls }));
+  const call = async (path, body) => {
+    const { status, text } = await http.request({ method: "POST", path: `/v3/kv/${path}`, body: JSON.stringify(body) });
+    if (status !== 200 && !text.includes("has been compacted")) throw new Error(`etcd ${path}: ${text}`);
+    return JSON.parse(text);
+  };
+  const { header } = await call("range", { key: "AA==" });
+  await call("compaction", { revision: header.revision }).finally(() => http.close());
+}
+
+/** A token dies with its account, which is as good as expiring. */
+async function expireToken(rig, k8s, account) {
+  const object = {
+    apiVersion: "v1",
+    kind: "ServiceAccount",
+    metadata: { name: account, namespace: "wakeline-system" },
+  };
+  await k8s.delete(object);
+  await k8s.apply(object);
+  const token = await requestToken(k8s.store, account);
+  await editKubeconfig(rig, account, (context) =>
+    context.name === k8s.name ? { ...context, user: { token } } : context,
+  );
+}
+
+/** Each fault lasts for a while and mends what only an operator could. Two that `use` one thing never overlap. */
+export function faultsFor(rig, random) {
+  const { services, planes } = rig;
+  const killAndStart = async (name) => {
+    await services.stopProcess(name);
+    await services.startProcess(name);
+  };
+  const lasting = async (begin, durationMs, end) => {
+    await begin();
+    await sleep(durationMs);
+    await end();
+  };
+  const signal = (name) => () => services.process("reconcile").signal(name);
+  const skew = (offsetMs) => () => writeFileSync(rig.skewFile, String(offsetMs));
+  return [
+    { name: "function killed", weight: 4, uses: () => "function", run: () => killAndStart("reconcile") },
+    {
+      name: "forwarder killed",
+      weight: 6,
+      uses: (k8s) => `${k8s.name} forwarder`,
+      run: (k8s) => killAndStart(`${k8s.name}-forwarder`),
+    },
+    {
+      name: "function frozen",
+      weight: 1,
+      uses: () => "function",
+      run: () => lasting(signal("SIGSTOP"), ACK_DEADLINE_SECONDS * 1000 + 1500, signal("SIGCONT")),
+    },
+    {
+      name: "Pub/Sub down",
+      weight: 3,
+      uses: () => "pubsub",
+      run: () =>
+        lasting(
+          () => services.pubsub.goOffline(),
+          2000,
+          () => services.pubsub.start(),
+        ),
+    },
+    { name: "backlog lost", weight: 4, uses: () => "backlog", run: async () => services.pubsub.broker.purge() },
+    {
+      name: "clocks skewed",
+      weight: 3,
+      uses: () => "clocks",
+      run: () => lasting(skew(random.pick([-4000, 4000])), 3000, skew(0)),
+    },
+    {
+      name: "API server restarted",
+      weight: 1,
+      uses: () => "access",
+      run: (k8s) => planes.stopApiServer(k8s.name).then(() => planes.startApiServer(k8s.name)),
+    },
+    { name: "etcd compacted", weight: 3, uses: () => "etcd", run: () => compactEtcd(planes.etcd) },
+    {
+      name: "watch silent",
+      weight: 4,
+      uses: (k8s) => `${k8s.name} watch`,
+      run: async (k8s) => rig.proxies[k8s.name].silence(),
+    },
+    {
+      name: "token expired",
+      weight: 2,
+      uses: () => "access",
+      run: (k8s) => expireToken(rig, k8s, random.pick(["wakeline-forwarder", "wakeline-functions"])),
+    },
+  ];
+}

@@ -1,0 +1,92 @@
+import { expect, onTestFinished, test } from "vitest";
+import { ours } from "../support/workloads.ts";
+import { Simulation } from "./simulation.ts";
+
+const config = ours("LayeredConfig", "a", "c", {
+  type: "Generic",
+  base: { name: "base", key: "k" },
+  output: { name: "out", key: "k" },
+});
+const base = (value, name = "base") => ({
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name, namespace: "a" },
+  data: { k: `value: ${value}` },
+});
+
+async function settled(options) {
+  const simulation = new Simulation({ modules: ["configs", "restarts"], ...options });
+  onTestFinished(() => simulation.stop());
+  for (const object of [base(0), config]) await simulation.cluster.apply(object);
+  await simulation.clock.advance(10_000);
+  simulation.published.length = 0;
+  const start = simulation.clock.time;
+  const times = () => simulation.published.map(({ at }) => at - start);
+  /** From now on, messages are published and never delivered. */
+  const loseMessages = () => Object.assign(simulation, { deliver() {} });
+  return { simulation, cluster: simulation.cluster, clock: simulation.clock, times, loseMessages };
+}
+
+test("an idle cluster publishes nothing until the resync, and neither does a change that nobody reads", async () => {
+  const { cluster, clock, times } = await settled({ resyncMs: 3_600_000 });
+  await cluster.apply(base(1, "unrelated"));
+  await cluster.patch(config, { status: { warnings: ["x"] } }, "status");
+  await clock.advance(40 * 60_000);
+  expect(times()).toEqual([]);
+  await clock.advance(40 * 60_000);
+  expect(times()).toHaveLength(1);
+});
+
+test("a burst is published at once, then a few times, and after its last event", async () => {
+  const { cluster, clock, times, loseMessages } = await settled();
+  loseMessages();
+  for (let edit = 1; edit <= 100; edit++) await cluster.apply(base(edit)).then(() => clock.advance(10));
+  await clock.advance(10_000);
+  expect(times()).toEqual([0, 200, 600, 1400]);
+});
+
+test("while Pub/Sub is down a key has one entry, which is published when it returns", async () => {
+  const { simulation, cluster, clock } = await settled();
+  simulation.pubsubDown = true;
+  for (let edit = 1; edit <= 50; edit++) await cluster.apply(base(edit)).then(() => clock.advance(5000));
+  const forwarder = simulation.forwarders.get(cluster);
+  expect([forwarder.counts().pending, forwarder.problems()]).toEqual([1, ["publishing fails"]]);
+  simulation.pubsubDown = false;
+  await clock.advance(20_000);
+  expect([cluster.find("ConfigMap", "out").data.k, forwarder.problems()]).toEqual(["value: 50\n", []]);
+});
+
+test.each([
+  ["has expired", (cluster) => cluster.expireWatches(), 1000],
+  ["stays open and silent", () => {}, 125_000],
+])("a deletion is noticed although the watch %s", async (_, then, withinMs) => {
+  const { cluster, clock } = await settled();
+  cluster.silent = true;
+  await cluster.delete(base(0, "out"));
+  await clock.advance(1000);
+  expect(cluster.find("ConfigMap", "out")).toBeUndefined();
+  cluster.silent = false;
+  then(cluster);
+  await clock.advance(withinMs);
+  expect(cluster.find("ConfigMap", "out")).toBeDefined();
+});
+
+test("a wake survives a restart, repeats with backoff until it moves, and stripping it causes a pass", async () => {
+  const { simulation, cluster, clock, times, loseMessages } = await settled();
+  loseMessages();
+  const wakeAt = (value) => cluster.patch(config, { metadata: { annotations: { "wakeline.dev/wake-at": value } } });
+  await wakeAt(new Date(clock.time + 60_000).toISOString());
+  simulation.startForwarder(cluster);
+  await clock.advance(80_000);
+  await wakeAt(null);
+  await clock.advance(600_000);
+  expect(times()).toEqual([0, 60_000, 62_000, 66_000, 74_000, 80_000]);
+});
+
+test("a generation that stays unobserved is published again", async () => {
+  const { cluster, clock, times, loseMessages } = await settled();
+  loseMessages();
+  await cluster.patch(config, { spec: { cooldown: "1s" } });
+  await clock.advance(130_000);
+  expect(times()).toEqual([0, 30_000, 60_000, 120_000]);
+});

@@ -1,0 +1,249 @@
+import { expect } from "vitest";
+import { isPodReady, rolloutOf } from "../../shared/core/workload.ts";
+import { CLUSTER_MODE, connector, customization, packageOf } from "../support/config-connector.ts";
+import { ours, workload } from "../support/workloads.ts";
+import { rollouts, snapshot } from "./run.ts";
+
+const NS = "shop";
+const configMap = (name, data, labels) => ({
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name, namespace: NS, labels },
+  data,
+});
+const apply =
+  (object) =>
+  ({ cluster }) =>
+    cluster.apply(object);
+const applyAll =
+  (...objects) =>
+  async ({ cluster }) => {
+    for (const object of objects) await cluster.apply(object);
+  };
+const remove =
+  (kind, name) =>
+  async ({ cluster }) =>
+    cluster.find(kind, name) && cluster.delete(cluster.find(kind, name));
+const containerOf = (object) => object.spec?.template?.spec.containers[0];
+export const imageVersion = (object) => Number(containerOf(object)?.image.split(":")[1]);
+
+const cell = (version, restart) => ({
+  apiVersion: "internal.events.cloud.google.com/v1alpha1",
+  kind: "BrokerCell",
+  metadata: {
+    name: "c",
+    namespace: NS,
+    annotations: restart && { "events.cloud.google.com/fanoutRestartRequestedAt": restart },
+  },
+  spec: { components: { retry: { maxReplicas: 10 + version } } },
+});
+
+const brokercells = {
+  modules: ["brokercells"],
+  setUp: apply(cell(0)),
+  edits: [
+    apply(cell(1)),
+    apply(cell(2)),
+    apply(cell(3, "once")),
+    remove("Service", "c-brokercell-ingress"),
+    apply(cell(4, "once")),
+    apply(cell(5, "once")),
+  ],
+  versionOf: ({ spec }) => spec?.maxReplicas,
+  check: ({ cluster }) =>
+    expect(["ingress", "fanout", "retry"].map((role) => rollouts(cluster, `c-brokercell-${role}`))).toEqual([0, 1, 0]),
+  end: ({ cluster }) =>
+    snapshot(cluster, "BrokerCell", "Deployment", "HorizontalPodAutoscaler", "Service", "ConfigMap"),
+};
+
+const source = (version, ...extras) => {
+  const objects = [
+    workload("Deployment", NS, "web", { image: `web:${version}` }),
+    ...extras.map((name) => configMap(name, { a: "b" })),
+  ];
+  return configMap("source", { "all.yaml": objects.map((object) => JSON.stringify(object)).join("\n---\n") });
+};
+
+/** Someone takes an object that left the Stack, or is about to, for their own. */
+const takeOver = (name) => async (simulation) => {
+  await remove("ConfigMap", name)(simulation);
+  await simulation.cluster.user.write({ do: "create", object: configMap(name, { theirs: "yes" }) }).catch(() => {});
+};
+
+const stacks = {
+  modules: ["stacks"],
+  setUp: applyAll(
+    configMap("bystander", { theirs: "yes" }),
+    source(1, "first", "taken"),
+    ours("Stack", NS, "shop", { sources: [{ configMap: { name: "source" } }] }),
+  ),
+  edits: [
+    apply(source(2, "first", "taken")),
+    apply(source(3, "first", "brief")),
+    takeOver("taken"),
+    apply(source(4, "first")),
+    apply(source(5, "last")),
+    remove("ConfigMap", "last"),
+  ],
+  versionOf: imageVersion,
+  mayDelete: ({ kind, data }) => kind === "ConfigMap" && data?.theirs === undefined,
+  check: ({ cluster }) => expect(rollouts(cluster, "web")).toBeLessThanOrEqual(4),
+  end: ({ cluster }) => snapshot(cluster, "Stack", "Deployment", "ConfigMap"),
+};
+
+const tier = (name) => ({ matchLabels: { tier: name } });
+const restartOf = (name, names, maxConcurrent) =>
+  ours("Restart", NS, name, {
+    maxConcurrent,
+    timeout: "1h",
+    workloads: names.map((each) => ({ kind: "Deployment", name: each })),
+  });
+const [GUARDED, FREE] = [
+  ["a", "b", "c"],
+  ["x", "y", "z"],
+];
+
+const restarts = {
+  modules: ["restarts"],
+  setUp: applyAll(
+    ...GUARDED.map((name) => workload("Deployment", NS, name, { labels: { tier: "guarded" } })),
+    ...FREE.map((name) => workload("Deployment", NS, name)),
+    {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "budget", namespace: NS },
+      spec: { selector: tier("guarded"), minAvailable: 1 },
+    },
+  ),
+  edits: [
+    applyAll(restartOf("one", ["a", "b"], 2), restartOf("two", ["c"], 1)),
+    apply(restartOf("free", FREE, 2)),
+    apply(workload("Deployment", NS, "x", { replicas: 2 })),
+  ],
+  invariant({ cluster }) {
+    const rolling = (names) =>
+      names.filter((name) => cluster.find("Deployment", name).status.template !== undefined && isRolling(cluster, name))
+        .length;
+    return (
+      (rolling(GUARDED) > 1 && "two workloads roll under one budget") ||
+      (rolling(FREE) > 2 && "maxConcurrent was exceeded")
+    );
+  },
+  check: ({ cluster }) =>
+    expect([...GUARDED, ...FREE].map((name) => rollouts(cluster, name))).toEqual([1, 1, 1, 1, 1, 1]),
+  end: ({ cluster }) => snapshot(cluster, "Restart", "PodDisruptionBudget"),
+};
+
+/** From the change of its template until it is first complete again. */
+function isRolling(cluster, name) {
+  const versions = cluster.history
+    .map(({ object }) => object)
+    .filter(({ kind, metadata }) => kind === "Deployment" && metadata.name === name);
+  const restarted = versions.filter(({ spec }) => spec.template.metadata.annotations);
+  return restarted.length > 0 && !restarted.some((version) => rolloutOf(version).state === "complete");
+}
+
+const schedules = {
+  modules: ["restarts"],
+  setUp: applyAll(
+    workload("Deployment", NS, "web", { labels: { tier: "web" } }),
+    ours("RestartSchedule", NS, "daily", {
+      schedule: "2 0 * * *",
+      historyLimit: 0,
+      restart: { selector: tier("web"), timeout: "1h" },
+    }),
+  ),
+  // The faults must last until the run is due.
+  edits: Array(4).fill((simulation) => simulation.elapse(20_000)),
+  mayDelete: ({ kind }) => kind === "Restart",
+  check: ({ cluster }) => expect(rollouts(cluster, "web")).toBe(1),
+  end: ({ cluster }) => snapshot(cluster, "RestartSchedule", "Restart"),
+};
+
+const dropIn = (text) => apply(configMap("drop-in", { "a.yaml": text }, { layer: "yes" }));
+const contentChanges = ({ history }) =>
+  history.filter(
+    ({ object, before }) => object.metadata.name === "out" && before && object.data.config !== before.data.config,
+  );
+
+const configs = {
+  modules: ["configs", "restarts"],
+  setUp: applyAll(
+    workload("Deployment", NS, "web", { labels: { tier: "web" } }),
+    ours("LayeredConfig", NS, "config", {
+      type: "Generic",
+      dropIns: { matchLabels: { layer: "yes" } },
+      output: { name: "out", key: "config" },
+      cooldown: "5s",
+      restart: { selector: tier("web"), timeout: "1h" },
+    }),
+  ),
+  edits: ["version: 1", "# a comment\nversion: 1", "version: 2", "version: [", "version: 3", "version: 3 # again"].map(
+    dropIn,
+  ),
+  versionOf: ({ data }) => Number(/version: (\d)/.exec(data?.config)?.[1]),
+  mayDelete: ({ kind }) => kind === "Restart",
+  check({ cluster }) {
+    const changes = contentChanges(cluster);
+    expect(rollouts(cluster, "web")).toBeLessThanOrEqual(changes.length);
+    const later = { history: cluster.history.slice(cluster.history.indexOf(changes.at(-1))) };
+    expect(rollouts(later, "web"), "the last value got no restart").toBeGreaterThan(0);
+  },
+  end: ({ cluster }) => snapshot(cluster, "LayeredConfig", "ConfigMap"),
+};
+
+const memory = (mebibytes) =>
+  apply(
+    customization("ControllerResource", "cnrm-webhook-manager", {
+      containers: [{ name: "webhook", resources: { limits: { memory: `${mebibytes}Mi` } } }],
+    }),
+  );
+
+const configConnector = {
+  modules: ["config-connector"],
+  setUp: applyAll(...packageOf(), connector(CLUSTER_MODE)),
+  edits: [memory(200), memory(300), remove("Service", "cnrm-manager"), memory(400), memory(500)],
+  versionOf: (object) => Number.parseInt(containerOf(object)?.resources?.limits?.memory, 10),
+  check: ({ cluster }) => expect(rollouts(cluster, "cnrm-controller-manager")).toBe(0),
+  end: ({ cluster }) =>
+    snapshot(cluster, "ConfigConnector", "ControllerResource", "Deployment", "StatefulSet", "Service"),
+};
+
+const autoscaler = {
+  apiVersion: "autoscaling.k8s.io/v1",
+  kind: "VerticalPodAutoscaler",
+  metadata: { name: "db", namespace: NS },
+  spec: { targetRef: { kind: "StatefulSet", name: "db" }, updatePolicy: { updateMode: "Recreate" } },
+};
+const recommend =
+  (cpu) =>
+  ({ cluster }) => {
+    const containerRecommendations = [{ containerName: "app", target: { cpu }, lowerBound: { cpu } }];
+    return cluster.patch(autoscaler, { status: { recommendation: { containerRecommendations } } }, "status");
+  };
+
+const sizing = {
+  modules: ["sizing"],
+  setUp: applyAll(
+    autoscaler,
+    workload("StatefulSet", NS, "db", { replicas: 4 }),
+    workload("StatefulSet", NS, "other", { replicas: 2 }),
+  ),
+  edits: [recommend("200m"), recommend("400m")],
+  invariant: ({ cluster }) =>
+    cluster.all("Pod").filter((pod) => pod.metadata.labels.app === "db" && isPodReady(pod)).length < 2 &&
+    "more than half of the pods are down",
+  mayDelete: ({ metadata }) => metadata.labels.app === "db",
+  check: ({ writes }) => expect(writes.filter(({ change }) => change.do === "evict").length).toBeLessThanOrEqual(8),
+  end: ({ cluster }) => snapshot(cluster, "Pod"),
+};
+
+export const scenarios = {
+  brokercells,
+  stacks,
+  restarts,
+  schedules,
+  configs,
+  "config-connector": configConnector,
+  sizing,
+};
