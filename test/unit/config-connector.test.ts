@@ -139,8 +139,14 @@ describe("a ConfigConnector", () => {
 });
 
 describe("a context", () => {
+  const terminating = {
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: { name: "cnrm-system", deletionTimestamp: deleting.deletionTimestamp },
+  };
   test.each([
     ["is not found or pending deletion", [context("team")]],
+    ["cnrm-system is pending deletion", [connector(), context("team"), terminating]],
     ["spec.billingProject must be set", [connector(), context("team", { requestProjectPolicy: "BILLING_PROJECT" })]],
     ["spec.billingProject cannot be set", [connector(), context("team", { billingProject: "p" })]],
     ["the only allowed name for ConfigConnectorContext object", [connector(), context("team", {}, { name: "other" })]],

@@ -23,7 +23,10 @@ const NEVER_UNINSTALLED = [`servicemappings.core.${DOMAIN}`, `gameservicesrealms
 
 export async function install(cluster: Cluster, objects: readonly Manifest[]): Promise<Applied<Target>["results"]> {
   const children = await readChildren(cluster, objects);
-  const targets = children.filter(({ live }) => !live || annotationOf(live, IGNORE) === undefined);
+  // One that is being deleted is made anew by the pass that its going causes.
+  const isSkipped = (live: Live): boolean =>
+    annotationOf(live, IGNORE) !== undefined || live.metadata.deletionTimestamp !== undefined;
+  const targets = children.filter(({ live }) => !live || !isSkipped(live));
   const { results, refusals } = await applySet(cluster, targets);
   if (refusals.length > 0) throw notYet(summarize(refusals));
   return results;
