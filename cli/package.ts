@@ -3,10 +3,12 @@ import { join } from "node:path";
 import * as z from "zod";
 import { PACKAGE_LABELS, PART, PART_FILES } from "../shared/controllers/config-connector/names.ts";
 import { STACK } from "../shared/controllers/stacks/kinds.ts";
+import { PACKAGE_RELEASE } from "../shared/controllers/stacks/one-revision.ts";
 import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack } from "../shared/core/bundle.ts";
 import { InputError } from "../shared/core/errors.ts";
+import { digest } from "../shared/core/json.ts";
 import { SYSTEM_NAMESPACE } from "../shared/core/marks.ts";
-import { apiVersionOf, dnsLabelSchema, isKind, type Manifest } from "../shared/core/object.ts";
+import { apiVersionOf, dnsLabelSchema, isKind, keyOf, type Manifest } from "../shared/core/object.ts";
 import { kinds } from "../shared/core/resources.ts";
 import { parse } from "../shared/core/validation.ts";
 import { formatYamlStream, parseYaml } from "../shared/core/yaml.ts";
@@ -34,12 +36,24 @@ export async function packageStack(name: string, options: StackOptions): Promise
   const { namespace, serviceAccount } = options;
   const objects = (await readManifests(options.filename, options.recursive)).map(({ object }) => object);
   if (objects.length === 0) throw new InputError(`${options.filename.join(", ")}: there is no object to package`);
-  const bundles = (["ConfigMap", "Secret"] as const).flatMap((kind) => {
-    const contents = objects.filter((object) => isKind(object, kinds.Secret) === (kind === "Secret"));
-    return pack(contents, { compress: true, aimBytes: STACK_BUNDLE_BYTES }).map((packed, index) =>
-      bundleOf(kind, { name: bundleName(`${name}-source`, index), namespace }, packed),
-    );
+  const isSecret = (object: Manifest): boolean => isKind(object, kinds.Secret);
+  const parts = (["ConfigMap", "Secret"] as const).flatMap((kind) => {
+    const contents = objects.filter((object) => isSecret(object) === (kind === "Secret"));
+    return pack(contents, { compress: true, aimBytes: STACK_BUNDLE_BYTES }).map((packed, index) => ({
+      kind,
+      packed,
+      index,
+    }));
   });
+  // The digest is on ConfigMaps too, so it covers only the names of Secrets.
+  const release = digest(
+    objects.map((object) => (isSecret(object) ? keyOf(object) : object)),
+    10,
+  );
+  const annotations = { [PACKAGE_RELEASE]: `${name}/${release}/${parts.length}` };
+  const bundles = parts.map(({ kind, packed, index }) =>
+    bundleOf(kind, { name: bundleName(`${name}-source`, index), namespace, annotations }, packed),
+  );
   // By name, so that a bundle left from a larger release is not read, and a missing one is noticed.
   const sources = bundles.map(({ kind, metadata }) => ({
     [kind === "Secret" ? "secret" : "configMap"]: { name: metadata.name },

@@ -213,6 +213,24 @@ describe("packaging", () => {
     expect([condition(find("Stack")).status, find("Stack").status.inventory.length]).toEqual(["True", 41]);
   });
 
+  test("a Stack renders nothing of a release that is half applied", async () => {
+    const release = async (...objects) => {
+      const input = formatYamlStream(objects);
+      return JSON.parse((await wakeline(["package", "stack", "shop", "-f", "-", "-o", "json"], { input })).stdout)
+        .items;
+    };
+    const [, oldSecret, stack] = await release(configMap("old"), secret("key", {}));
+    const [source] = await release(configMap("new"), secret("key", {}));
+    const namingOne = stackOf([], { sources: stack.spec.sources.slice(0, 1) });
+    for (const objects of [
+      [source, oldSecret, stack],
+      [source, namingOne],
+    ]) {
+      const { find } = await rendered(objects);
+      expect([condition(find("Stack")).reason, find("ConfigMap", "new")]).toEqual(["MixedRevisions", undefined]);
+    }
+  });
+
   test("an empty input is refused", async () => {
     expect(await wakeline(["package", "stack", "shop", "-f", "-"])).toMatchObject({ code: 1, stdout: "" });
   });

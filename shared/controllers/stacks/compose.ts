@@ -20,7 +20,7 @@ import type { Member } from "../../runtime/fleet.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
 import { summarize } from "../../runtime/object-set.ts";
 import { fetchSources, openSource, type Sourced } from "../../runtime/sources.ts";
-import { ofOneRevision } from "./one-revision.ts";
+import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
 import { ownerLabels } from "./ownership.ts";
 import { forbidden, refusalOf } from "./privilege.ts";
@@ -117,6 +117,7 @@ export async function compose(
 ): Promise<Composition> {
   const namespace = stack.metadata.namespace ?? "";
   const fetched = ofOneRevision(stack, await fetchSources(inputs, spec.sources, namespace));
+  checkWholePackages(fetched);
   const sourced = fetched.flatMap(openSource);
   const used = sourced.filter((item) => !isSkippedHook(item));
   if (used.length === 0) throw new InputError("spec.sources: renders nothing but Helm hooks that are skipped");

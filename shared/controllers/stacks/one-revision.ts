@@ -1,8 +1,11 @@
-import { describe, type Live } from "../../core/object.ts";
+import { annotationOf, describe, type Live } from "../../core/object.ts";
 import { stampOf } from "../../core/revision.ts";
 import type { Fetched } from "../../runtime/sources.ts";
 
-/** A FleetRollout is halfway through writing the Stack and its sources. The rest of its writes wake the Stack. */
+/** On each source that `wakeline package stack` makes: `<name>/<digest>/<number of sources>`. */
+export const PACKAGE_RELEASE = "wakeline.dev/package-release";
+
+/** Someone is halfway through writing the Stack and its sources. The rest of the writes wake the Stack. */
 export class MixedRevisions extends Error {}
 
 /** The sources to render, which with the Stack are all of one revision. */
@@ -28,4 +31,21 @@ export function ofOneRevision(stack: Live, fetched: Fetched[]): Fetched[] {
       ? { ...item, bundles: item.bundles.filter(isCurrent) }
       : item,
   );
+}
+
+/** An object may move between sources from one release to the next, and half a release would prune it. */
+export function checkWholePackages(fetched: Fetched[]): void {
+  const releases = fetched
+    .flatMap(({ bundles }) => bundles)
+    .flatMap((live) => annotationOf(live, PACKAGE_RELEASE) ?? []);
+  for (const release of new Set(releases)) {
+    const [name, , count] = release.split("/");
+    const present = releases.filter((other) => other === release).length;
+    const isMixed = releases.some((other) => other !== release && other.startsWith(`${name}/`));
+    if (!isMixed && present >= Number(count)) continue;
+    const cause = isMixed
+      ? "its sources are of different releases"
+      : `the Stack has ${present} of its ${count} sources`;
+    throw new MixedRevisions(`waiting for the rest of package ${name}: ${cause}`);
+  }
 }
