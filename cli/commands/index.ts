@@ -5,6 +5,7 @@ import { addDiff } from "./diff.ts";
 import { addDoctor, addManifests, addResync, addStatus } from "./fleet.ts";
 import { addMerge } from "./merge.ts";
 import { addPackage } from "./package.ts";
+import { addRelease } from "./release.ts";
 import { addRender } from "./render.ts";
 import { addRestart } from "./restart.ts";
 import { addRollout } from "./rollout.ts";
@@ -19,6 +20,7 @@ export const commands: ((program: Command) => void)[] = [
   addPackage,
   addMerge,
   addRestart,
+  addRelease,
   addRollout,
   addManifests,
   addStatus,

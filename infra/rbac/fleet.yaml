@@ -137,6 +137,24 @@ rules:
       - list
       - create
       - patch
+  - apiGroups:
+      - rollouts.kruise.io
+    resources:
+      - batchreleases
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - apps.kruise.io
+    resources:
+      - statefulsets
+    verbs:
+      - get
+      - list
+      - create
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,6 +1,6 @@
 import { hasDrifted } from "../core/drift.ts";
-import { keepingHold } from "../core/hold.ts";
-import { digest, entries, type Json, objectAt, without } from "../core/json.ts";
+import { ABORTED_TEMPLATE, keepingHold } from "../core/hold.ts";
+import { at, digest, entries, type Json, objectAt, without } from "../core/json.ts";
 import { APPLIED, FAILING_SINCE, FLEET_REVISION, LAST_APPLIED, OBSERVED_GENERATION, WAKE_AT } from "../core/marks.ts";
 import { annotationOf, isKind, type Live, type Manifest } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
@@ -49,9 +49,31 @@ export function intentOf(object: Manifest): Manifest {
   return isKind(object, kinds.Secret) ? withPlainData(intent) : intent;
 }
 
+function templateMark(object: Manifest): string | undefined {
+  const template = at(object, "spec", "template");
+  return template ? digest(template, 10) : undefined;
+}
+
+/** The digest of the pod template that was last applied, as its source had it: before any default or patch. */
+export function appliedTemplateOf(live: Live): string | undefined {
+  return annotationOf(live, APPLIED)?.split(".")[1];
+}
+
+/** What to send, and the mark that records it. An aborted template is not sent again until its source changes. */
+function applicationOf(object: Manifest, live: Live | undefined): { intent: Manifest; applied: string } {
+  const wanted = keepingHold(intentOf(object), live);
+  const template = templateMark(wanted);
+  // The digest notices fields that we no longer want, which no comparison with the live object could.
+  const applied = template ? `${digest(wanted)}.${template}` : digest(wanted);
+  const isAborted =
+    live && template && annotationOf(live, ABORTED_TEMPLATE) === template && appliedTemplateOf(live) === template;
+  const spec = isAborted ? { ...objectAt(wanted, "spec"), template: at(live, "spec", "template") } : undefined;
+  return { intent: spec ? { ...wanted, spec } : wanted, applied };
+}
+
 /** Whether `object` is what was last applied to `live`, drift aside. Metadata is enough to tell. */
 export function wasApplied(object: Manifest, live: Live): boolean {
-  return annotationOf(live, APPLIED) === digest(keepingHold(intentOf(object), live));
+  return annotationOf(live, APPLIED) === applicationOf(object, live).applied;
 }
 
 /** The body of an apply, or `undefined` if it would change nothing. */
@@ -61,9 +83,7 @@ export function planApply(
   manager: string,
   fleetRevision: number,
 ): Manifest | undefined {
-  const intent = keepingHold(intentOf(object), live);
-  // The digest notices fields that we no longer want, which no comparison with the live object could.
-  const applied = digest(intent);
+  const { intent, applied } = applicationOf(object, live);
   if (live && annotationOf(live, APPLIED) === applied && !hasDrifted(intent, live, manager)) return undefined;
   const marks = { [APPLIED]: applied, ...(fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {}) };
   return { ...intent, metadata: { ...intent.metadata, annotations: { ...intent.metadata.annotations, ...marks } } };

@@ -106,7 +106,14 @@ export type Outcome = {
 
 export type Reconcile<Spec, Status> = (subject: Subject<Spec, Status>, pass: Pass) => Promise<Outcome>;
 
-export type Review = { operation: "CREATE" | "UPDATE"; object: Manifest; oldObject?: Manifest; dryRun: boolean };
+export type Review = {
+  operation: "CREATE" | "UPDATE";
+  object: Manifest;
+  oldObject?: Manifest;
+  /** The field manager that the writer gave. Anyone may give any. */
+  manager?: string;
+  dryRun: boolean;
+};
 
 /** Errors refuse the request. `object` is the object as it should be stored; absent leaves it alone. */
 export type Verdict = { errors?: FieldError[]; object?: Manifest; warnings?: string[] };

@@ -34,7 +34,7 @@ export type MemoryOptions = {
   /** Raise `generation` when more than metadata and status changes. `render` leaves it as given. */
   generations?: boolean;
   /** Returns the object to store, or the reason to refuse it. */
-  admit?: (object: Manifest, oldObject: Live | undefined) => Promise<Manifest | string>;
+  admit?: (object: Manifest, oldObject: Live | undefined, manager: string) => Promise<Manifest | string>;
   onChange?: (event: { type: "changed" | "deleted"; object: Live }) => void;
 };
 
@@ -119,7 +119,9 @@ export class MemoryStore implements Store {
     }
     const proposed = this.propose(change, current);
     const isSubresource = change.do === "patch" && change.subresource !== undefined;
-    const admitted = isSubresource ? proposed : ((await this.options.admit?.(proposed, current)) ?? proposed);
+    const admitted = isSubresource
+      ? proposed
+      : ((await this.options.admit?.(proposed, current, change.manager)) ?? proposed);
     if (typeof admitted === "string") return refusal(422, admitted);
     if (stored() !== current) return conflict;
     if (change.dryRun)

@@ -154,9 +154,9 @@ export async function render(input: Located[], options: RenderOptions): Promise<
   const store: MemoryStore = new MemoryStore({
     now: () => options.now ?? DEFAULT_NOW,
     declared: declaredResources(options.modules),
-    async admit(object, oldObject) {
+    async admit(object, oldObject, manager) {
       const verdict = await admit(
-        { operation: oldObject ? "UPDATE" : "CREATE", object, oldObject, dryRun: false },
+        { operation: oldObject ? "UPDATE" : "CREATE", object, oldObject, manager, dryRun: false },
         admission,
       );
       return verdict.errors ? formatFieldErrors(verdict.errors) : (verdict.object ?? object);

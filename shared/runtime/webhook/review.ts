@@ -13,6 +13,7 @@ const requestSchema = z.object({
   subResource: z.literal("").optional(),
   operation: z.enum(["CREATE", "UPDATE"]),
   dryRun: z.boolean().default(false),
+  options: z.object({ fieldManager: z.string().optional() }).optional(),
   object: manifestSchema,
   oldObject: manifestSchema.optional(),
 });
@@ -29,8 +30,14 @@ export function readReview(request: Json | undefined): Review | undefined {
     const object = at(request, field) as Manifest;
     return { ...object, metadata: { ...object.metadata, namespace: object.metadata.namespace || value.namespace } };
   };
-  const { operation, dryRun } = value;
-  return { operation, dryRun, object: whole("object"), oldObject: value.oldObject && whole("oldObject") };
+  const { operation, dryRun, options } = value;
+  return {
+    operation,
+    dryRun,
+    manager: options?.fieldManager,
+    object: whole("object"),
+    oldObject: value.oldObject && whole("oldObject"),
+  };
 }
 
 /** Worded like the API server's own refusals, so that kubectl prints it like one. */

@@ -1,0 +1,115 @@
+import { ABORTED_TEMPLATE, isHeldByRelease, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
+import { at, equal, type JsonObject, numberAt, objectAt } from "../../core/json.ts";
+import { annotationOf, isKind, type Labels, type Manifest, patched } from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { type FieldError, formatFieldError } from "../../core/validation.ts";
+import { updatesOnDelete, wantedReplicas } from "../../core/workload.ts";
+import type { Admit } from "../../runtime/contract.ts";
+import {
+  EXTRA_STATUS,
+  isBatched,
+  newHold,
+  PARKED,
+  RELEASED_TEMPLATE,
+  RELEASES_MANAGER,
+  ROLLOUT_ID,
+  SAVED_STRATEGY,
+  STABLE_REVISION,
+  templateOf,
+} from "./marks.ts";
+import { readBatches, readPace } from "./pace.ts";
+import {
+  holdPatch,
+  parkPatch,
+  partitionOf,
+  partitionPatch,
+  rollingUpdateOf,
+  savedStrategyOf,
+} from "./workloads/fields.ts";
+
+const OUR_ANNOTATIONS = [
+  RELEASE_CONTROL,
+  RELEASE_HOLD,
+  SAVED_STRATEGY,
+  EXTRA_STATUS,
+  RELEASED_TEMPLATE,
+  ABORTED_TEMPLATE,
+];
+const OUR_LABELS = [PARKED, STABLE_REVISION];
+
+const isRecreate = (workload: Manifest): boolean => at(workload, "spec", "strategy", "type") === "Recreate";
+
+/** The field of a strategy that has no batches. */
+export function unbatchableField(workload: Manifest): string | undefined {
+  if (updatesOnDelete(workload)) return "updateStrategy";
+  return isRecreate(workload) && !savedStrategyOf(workload) ? "strategy" : undefined;
+}
+
+export function batchedErrors(workload: Manifest): FieldError[] {
+  if (!isBatched(workload)) return [];
+  const field = unbatchableField(workload);
+  const message = "Invalid value: a workload that is released in batches must use a rolling update";
+  return [
+    ...(readBatches(workload).errors ?? []),
+    ...(readPace(workload).errors ?? []),
+    ...(field ? [{ path: ["spec", field, "type"], message }] : []),
+  ];
+}
+
+/** Ours come from the old object alone: `kubectl replace` drops them, and `kubectl rollout undo` brings stale ones. */
+function withOurMarks(object: Manifest, old: Manifest): Manifest {
+  const carried = (field: "labels" | "annotations", names: string[]): JsonObject | undefined => {
+    const [before, given]: Labels[] = [old.metadata[field] ?? {}, object.metadata[field] ?? {}];
+    const differing = names.filter((name) => before?.[name] !== given?.[name]);
+    return differing.length > 0
+      ? Object.fromEntries(differing.map((name) => [name, before?.[name] ?? null]))
+      : undefined;
+  };
+  return patched(object, {
+    metadata: { labels: carried("labels", OUR_LABELS), annotations: carried("annotations", OUR_ANNOTATIONS) },
+  });
+}
+
+function keptDeployment(object: Manifest, old: Manifest, isNewRevision: boolean): JsonObject {
+  const saved = savedStrategyOf(old);
+  if (!saved) {
+    const undone = isRecreate(object) && !isRecreate(old) ? objectAt(old, "spec", "strategy") : undefined;
+    return { spec: { paused: true, strategy: undone } };
+  }
+  const rollingUpdate = at(object, "spec", "strategy", "rollingUpdate") ? rollingUpdateOf(object) : saved.rollingUpdate;
+  return parkPatch({ ...saved, rollingUpdate, ...(isNewRevision ? { paused: true, partition: 0 } : {}) });
+}
+
+/** In mid-release, no update may let more pods go. */
+function keptHold(object: Manifest, old: Manifest, isNewRevision: boolean): JsonObject {
+  if (isKind(object, kinds.Deployment)) return keptDeployment(object, old, isNewRevision);
+  const partition = partitionOf(old);
+  return isNewRevision || partition === undefined || updatesOnDelete(object)
+    ? holdPatch(object)
+    : partitionPatch(object, partition);
+}
+
+function held(object: Manifest, old: Manifest): Manifest {
+  const id = annotationOf(object, ROLLOUT_ID);
+  const isNewRevision =
+    !equal(templateOf(object), templateOf(old)) || (id !== undefined && id !== annotationOf(old, ROLLOUT_ID));
+  // A new id alone is no reason to close the partition of a release that is under way.
+  if (isHeldByRelease(old)) return patched(object, keptHold(object, old, !equal(templateOf(object), templateOf(old))));
+  if (!isBatched(object))
+    return patched(object, { metadata: { annotations: object.metadata.annotations && { [RELEASED_TEMPLATE]: null } } });
+  if (!isNewRevision) return object;
+  const hasPods = wantedReplicas(object) > 0 && (numberAt(old, "status", "replicas") ?? 0) > 0;
+  if (!hasPods || unbatchableField(object))
+    return patched(object, { metadata: { annotations: { [RELEASED_TEMPLATE]: null } } });
+  return patched(object, { ...holdPatch(object), metadata: { annotations: newHold(old) } });
+}
+
+/** Holds a labelled workload's new template, and keeps a hold through other writers' updates. It reads nothing. */
+export const admitWorkload: Admit = async ({ object, oldObject, manager }) => {
+  if (manager === RELEASES_MANAGER) return {};
+  const next = oldObject ? held(withOurMarks(object, oldObject), oldObject) : object;
+  // A fault that is already stored must not block an unrelated update.
+  const stored = oldObject ? batchedErrors(oldObject).map(formatFieldError) : [];
+  const errors = batchedErrors(next).filter((error) => !stored.includes(formatFieldError(error)));
+  return errors.length > 0 ? { errors } : { object: next };
+};

@@ -1,0 +1,133 @@
+import { at, equal } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import { describe, keyFor, type Live } from "../../core/object.ts";
+import { check } from "../../core/validation.ts";
+import { isGenerationObserved } from "../../core/workload.ts";
+import { setFinalizer } from "../../runtime/children.ts";
+import type { Outcome, Pass, Subject } from "../../runtime/contract.ts";
+import { defineController } from "../../runtime/controller.ts";
+import { conditionReporting, isObserved } from "../../runtime/reporting.ts";
+import { type Ending, finish } from "./finish.ts";
+import { BATCH_RELEASE, claimOf, RELEASE_FINALIZER } from "./marks.ts";
+import { isRolledBack, NEW_STATUS, observe, startedOver, UNOBSERVED } from "./observe.ts";
+import { isInCharge, type Release, readRelease, workloadRefOf } from "./release.ts";
+import { report } from "./report.ts";
+import { batchRelease, type ReleaseSpec, type ReleaseStatus, statusSchema } from "./schema.ts";
+import { prepare, progress, type Situation } from "./steps.ts";
+import { readWorkload, targetOf } from "./workloads/read.ts";
+import { patchLive, type Workload } from "./workloads/workload.ts";
+
+/** A template that came after the last batch has been through none, and must not be promoted in its place. */
+function isOvertaken({ pace }: Release, status: ReleaseStatus, { live, updateRevision }: Workload): boolean {
+  return pace !== undefined && (!isGenerationObserved(live) || updateRevision !== status.updateRevision);
+}
+
+/** How the release ends, if it is time. */
+function endingOf(release: Release, status: ReleaseStatus, workload: Workload | undefined): Ending | undefined {
+  if (status.ending) return status.ending;
+  const promotes = release.allowed === undefined;
+  const isClosing = release.live.metadata.deletionTimestamp !== undefined || status.phase === "Finalizing";
+  if (!workload) {
+    const isAwaited = status.phase === "Preparing" && !promotes && !isClosing && !release.pace;
+    return isAwaited ? undefined : "Abandoned";
+  }
+  if (release.isAborted) return "Aborted";
+  if (release.pace && isGenerationObserved(workload.live)) {
+    if (isRolledBack(status, workload)) return "Aborted";
+    // The hold caught no real change, or came after the last pod had gone.
+    if (status.phase === "Preparing" && workload.updateRevision === workload.currentRevision) return "Promoted";
+  }
+  if (promotes && !isOvertaken(release, status, workload)) return "Promoted";
+  const hasLostHold = release.pace && !isInCharge(release.live, workload.live);
+  return isClosing || hasLostHold ? "Abandoned" : undefined;
+}
+
+async function liveRival({ release, workload, pass }: Situation): Promise<Live | undefined> {
+  const claim = claimOf(workload.live);
+  if (!claim || claim.uid === release.live.metadata.uid) return undefined;
+  const rival = await pass.inputs.get(keyFor(BATCH_RELEASE, release.live.metadata.namespace, claim.name));
+  return rival?.metadata.uid === claim.uid && at(rival, "status", "phase") !== "Completed" ? rival : undefined;
+}
+
+/** The spec goes first: a crash between the two writes must not leave a new revision with the old one's allowance. */
+async function startOver({ release, status, workload, pass }: Situation): Promise<Outcome> {
+  await patchLive(pass.cluster, release.live, { spec: { releasePlan: { batchPartition: 0 } } });
+  return { status: startedOver(status, workload.updateRevision), again: true };
+}
+
+async function advance(situation: Situation): Promise<Outcome> {
+  const { release, workload, pass } = situation;
+  const { status, wait, isNewRevision } = observe(release, situation.status, workload);
+  if (release.pace && (isNewRevision || release.allowed === undefined)) {
+    return isGenerationObserved(workload.live) ? startOver(situation) : report(situation.status, UNOBSERVED, pass.now);
+  }
+  if (wait) return report(status, wait, pass.now);
+  // What was observed is saved before the workload is touched.
+  if (!equal(status, situation.status)) return { status, again: true };
+  const rival = await liveRival(situation);
+  if (rival)
+    return report(
+      status,
+      { reason: "WorkloadClaimed", message: `${describe(rival)} is releasing the workload` },
+      pass.now,
+    );
+  if (await workload.claim(release.live)) return { status, again: true };
+  return status.phase === "Preparing" ? prepare(situation) : progress(situation);
+}
+
+async function step(release: Release, status: ReleaseStatus, pass: Pass): Promise<Outcome> {
+  const workload = await readWorkload(release.live, release.plan, pass);
+  if (workload && isPaused(workload.live) && !status.ending) {
+    return report(status, { reason: "WorkloadPaused", message: `${describe(workload.live)} is paused` }, pass.now);
+  }
+  const ending = endingOf(release, status, workload);
+  if (ending) {
+    // A release that was made for us is deleted to be rid of it, so it then waits for nothing.
+    const isDismissed = release.pace !== undefined && release.live.metadata.deletionTimestamp !== undefined;
+    const waits = !isDismissed && (ending === "Aborted" || release.plan.finalizingPolicy === "WaitResume");
+    return finish({ release: release.live, status, workload, ending, waits }, pass);
+  }
+  if (workload) return advance({ release, status, workload, pass });
+  return report(status, { reason: "WorkloadNotFound", message: "the workload does not exist yet" }, pass.now);
+}
+
+const placeOf = ({ phase, canaryStatus }: ReleaseStatus): string =>
+  [phase, canaryStatus?.currentBatch, canaryStatus?.batchState].join();
+
+/** A status is saved between steps, and must not go on saying that the release rests where it did. */
+async function run(release: Release, stored: ReleaseStatus | undefined, pass: Pass): Promise<Outcome> {
+  const before = stored?.phase ? stored : { ...NEW_STATUS, conditions: stored?.conditions };
+  const outcome = await step(release, before, pass);
+  const status: ReleaseStatus = outcome.status ?? before;
+  const hasMoved = placeOf(status) !== placeOf(before) || !isObserved(release.live, conditionReporting);
+  if (!outcome.again || !hasMoved || status.phase === "Completed") return outcome;
+  return { ...outcome, ...report(status, { reason: "Progressing", message: "taking the next step" }, pass.now) };
+}
+
+async function reconcile({ live, spec, status }: Subject<ReleaseSpec, ReleaseStatus>, pass: Pass): Promise<Outcome> {
+  if (status?.phase === "Completed") return {};
+  if (!targetOf(live)) {
+    const { apiVersion, kind } = workloadRefOf(live) ?? {};
+    const unsupported = {
+      reason: "UnsupportedWorkload",
+      message: `${kind} of ${apiVersion} cannot be released in batches`,
+    };
+    return { failure: { ...unsupported, terminal: true }, events: [{ type: "Warning", ...unsupported }] };
+  }
+  return run(readRelease(await setFinalizer(pass.cluster, live, RELEASE_FINALIZER, true), spec), status, pass);
+}
+
+async function finalize(live: Live, pass: Pass): Promise<Outcome> {
+  const status = check(statusSchema, live.status ?? {}).value ?? {};
+  if (status.phase === "Completed") {
+    await setFinalizer(pass.cluster, live, RELEASE_FINALIZER, false);
+    return {};
+  }
+  const spec = check(batchRelease.spec, live.spec).value;
+  if (spec) return run(readRelease(live, spec), status, pass);
+  const workload = await readWorkload(live, undefined, pass);
+  if (workload && isPaused(workload.live)) return {};
+  return finish({ release: live, status, workload, ending: "Abandoned", waits: false }, pass);
+}
+
+export const releaseController = defineController(batchRelease, { reconcile, finalize });

@@ -1,0 +1,97 @@
+import { ABORTED_TEMPLATE, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
+import { type JsonObject, objectAt } from "../../core/json.ts";
+import { patchBetween } from "../../core/merge-patch.ts";
+import { annotationOf, describe, type Live, patched } from "../../core/object.ts";
+import { isGenerationObserved } from "../../core/workload.ts";
+import { appliedTemplateOf } from "../../runtime/applied.ts";
+import type { Outcome, Pass } from "../../runtime/contract.ts";
+import { PassFailure } from "../../runtime/interrupts.ts";
+import { claimOf, holderOf, isBatched, RELEASED_TEMPLATE, templateDigest } from "./marks.ts";
+import { withCounts } from "./observe.ts";
+import { failingPods, unfinished } from "./readiness.ts";
+import { isCanaryStyle, isInCharge } from "./release.ts";
+import { report } from "./report.ts";
+import type { ReleaseStatus } from "./schema.ts";
+import { dismissCanaries } from "./workloads/canary.ts";
+import { patchLive, type Workload } from "./workloads/workload.ts";
+
+export type Ending = NonNullable<ReleaseStatus["ending"]>;
+
+/** `waits` holds back completion until the workload has rolled out. */
+export type Finish = {
+  release: Live;
+  status: ReleaseStatus;
+  workload: Workload | undefined;
+  ending: Ending;
+  waits: boolean;
+};
+
+const WORDS: Record<Ending, string> = {
+  Promoted: "the new revision is promoted",
+  Aborted: "the workload is back on its stable template",
+  Abandoned: "the release ended without promoting",
+};
+
+/** A release that was made for a hold may lift only that hold. One written by hand also frees an unclaimed workload. */
+function mayLift(release: Live, workload: Live, ending: Ending): boolean {
+  const claim = claimOf(workload);
+  if (claim) return claim.uid === release.metadata.uid;
+  if (isInCharge(release, workload)) return true;
+  const isHeldForAnother = isBatched(workload) && holderOf(workload) !== undefined;
+  return !isBatched(release) && !isHeldForAnother && ending === "Promoted";
+}
+
+async function stableTemplate(workload: Workload, { stableRevision }: ReleaseStatus): Promise<JsonObject> {
+  const revision = stableRevision || workload.currentRevision;
+  const template = revision && (await workload.templateAt(revision));
+  if (template) return template;
+  const message = `cannot abort: ${describe(workload.live)} no longer keeps revision ${revision}; apply the template that you want`;
+  throw new PassFailure({ reason: "StableRevisionLost", message, terminal: true });
+}
+
+/** One patch, so that a Deployment is never unpaused on `Recreate`, and no template is let go but the one meant. */
+async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, { cluster }: Pass): Promise<void> {
+  const { live } = workload;
+  const reverts =
+    ending === "Aborted" && workload.updateRevision !== (status.stableRevision || workload.currentRevision);
+  const template = reverts ? await stableTemplate(workload, status) : objectAt(live, "spec", "template");
+  const freed = patched(live, await workload.leave(ending !== "Abandoned"));
+  const next = { ...freed, spec: { ...objectAt(freed, "spec"), template } };
+  const applied = appliedTemplateOf(live);
+  const annotations = {
+    [RELEASE_CONTROL]: null,
+    [RELEASE_HOLD]: null,
+    [RELEASED_TEMPLATE]: isBatched(live) ? templateDigest(next) : null,
+    // The mark lasts for as long as the same template is the last one applied.
+    [ABORTED_TEMPLATE]: ((reverts || annotationOf(live, ABORTED_TEMPLATE) === applied) && applied) || null,
+  };
+  const marked = live.metadata.annotations ? patched(next, { metadata: { annotations } }) : next;
+  await patchLive(cluster, live, patchBetween(live, marked));
+}
+
+/** Gives the workload up, and then completes. The ending is stored in between, so that it is given up only once. */
+export async function finish({ release, status, workload, ending, waits }: Finish, pass: Pass): Promise<Outcome> {
+  if (!status.ending) {
+    if (workload && mayLift(release, workload.live, ending)) await lift(workload, status, ending, pass);
+    const events = [{ type: "Normal" as const, reason: ending, message: WORDS[ending] }];
+    return { status: { ...status, phase: "Finalizing", ending }, events, again: true };
+  }
+  const counted = workload ? withCounts(status, workload) : status;
+  // Once another release has the workload, what it does is no longer this one's to wait for.
+  if (workload && waits && ending !== "Abandoned" && !claimOf(workload.live) && !holderOf(workload.live)) {
+    if (ending === "Aborted" && isGenerationObserved(workload.live)) await workload.unblock?.(status.stableRevision);
+    const rest = unfinished(workload, isBatched(release));
+    if (rest)
+      return report(
+        counted,
+        { reason: "Resuming", message: `${WORDS[ending]}, but ${rest}${failingPods(workload)}` },
+        pass.now,
+      );
+  }
+  if (isCanaryStyle(release)) await dismissCanaries(release, pass.cluster, ending === "Aborted");
+  const note = { reason: ending, message: WORDS[ending], ready: ending === "Promoted" };
+  return {
+    ...report({ ...counted, phase: "Completed" }, note, pass.now),
+    again: release.metadata.deletionTimestamp !== undefined,
+  };
+}

@@ -1,0 +1,115 @@
+import { isHeldByRelease } from "../../core/hold.ts";
+import { at, type JsonObject, numberAt } from "../../core/json.ts";
+import {
+  annotationOf,
+  apiVersionOf,
+  controllerReference,
+  describe,
+  type Live,
+  type Manifest,
+  patched,
+} from "../../core/object.ts";
+import { formatFieldErrors } from "../../core/validation.ts";
+import { isGenerationObserved, wantedReplicas } from "../../core/workload.ts";
+import type { Outcome, Pass } from "../../runtime/contract.ts";
+import type { Controller } from "../../runtime/controller.ts";
+import { accepted } from "../../runtime/interrupts.ts";
+import { batchedErrors, unbatchableField } from "./admit-workload.ts";
+import {
+  BATCH_RELEASE,
+  BATCH_SOAK,
+  BATCH_TIMEOUT,
+  BATCHED,
+  holderOf,
+  isBatched,
+  newHold,
+  RELEASE_FINALIZER,
+  RELEASED_TEMPLATE,
+  ROLLOUT_ID,
+  templateDigest,
+} from "./marks.ts";
+import { readBatches } from "./pace.ts";
+import { holdPatch, RELEASED_KINDS, rollsFreely } from "./workloads/fields.ts";
+import { isOwnedBy, patchLive } from "./workloads/workload.ts";
+
+// A labelled workload gets a BatchRelease for each hold. From then on the release drives itself.
+
+/** The parts of a release that follow the workload's annotations, as a merge patch. */
+function wishesOf(workload: Live): { annotations: JsonObject; releasePlan: JsonObject } {
+  const copied = (name: string): string | null => annotationOf(workload, name) ?? null;
+  const batches = (readBatches(workload).value ?? []).map((canaryReplicas) => ({ canaryReplicas }));
+  return {
+    annotations: { [BATCH_SOAK]: copied(BATCH_SOAK) ?? "0s", [BATCH_TIMEOUT]: copied(BATCH_TIMEOUT) ?? "10m" },
+    releasePlan: { batches, rolloutID: copied(ROLLOUT_ID) },
+  };
+}
+
+function newRelease(workload: Live, name: string): Manifest {
+  const { apiVersion, kind, metadata } = workload;
+  const { annotations, releasePlan } = wishesOf(workload);
+  const blank: Manifest = {
+    apiVersion: apiVersionOf(BATCH_RELEASE),
+    kind: BATCH_RELEASE.kind,
+    metadata: {
+      name,
+      namespace: metadata.namespace,
+      labels: BATCHED,
+      finalizers: [RELEASE_FINALIZER],
+      ownerReferences: [{ ...controllerReference(workload), blockOwnerDeletion: undefined }],
+    },
+    spec: {
+      workloadRef: { apiVersion, kind, name: metadata.name },
+      releasePlan: { batchPartition: 0, finalizingPolicy: "WaitResume" },
+    },
+  };
+  return patched(blank, { metadata: { annotations }, spec: { releasePlan } });
+}
+
+async function ensureRelease(workload: Live, name: string, { cluster }: Pass): Promise<Outcome> {
+  const errors = batchedErrors(workload);
+  if (errors.length > 0) {
+    const failure = { reason: "InvalidSpec", message: `the new template stays held: ${formatFieldErrors(errors)}` };
+    return { failure, events: [{ type: "Warning", ...failure }] };
+  }
+  const query = { ...BATCH_RELEASE, namespace: workload.metadata.namespace, selector: { matchLabels: BATCHED } };
+  const ours = (await cluster.list(query)).filter((release) => isOwnedBy(release, workload));
+  const current = ours.find(({ metadata }) => metadata.name === name);
+  const isCompleted = (release: Live): boolean => at(release, "status", "phase") === "Completed";
+  for (const live of ours.filter(isCompleted)) accepted(await cluster.write({ do: "delete", live }));
+  if (!current) {
+    accepted(await cluster.write({ do: "create", object: newRelease(workload, name) }));
+    return {
+      events: [{ type: "Normal", reason: "ReleaseCreated", message: `BatchRelease ${name} releases the new template` }],
+    };
+  }
+  const { annotations, releasePlan } = wishesOf(workload);
+  if (!isCompleted(current)) await patchLive(cluster, current, { metadata: { annotations }, spec: { releasePlan } });
+  return {};
+}
+
+/** Notices a template that changed with no hold, which happens while the webhook is down. */
+async function checkTemplate(workload: Live, { cluster }: Pass): Promise<Outcome> {
+  const [released, present] = [annotationOf(workload, RELEASED_TEMPLATE), templateDigest(workload)];
+  const isObserved = isGenerationObserved(workload);
+  if (released === present || (released === undefined && !isObserved)) return {};
+  const count = (field: string): number => numberAt(workload, "status", field) ?? 0;
+  const canHold = wantedReplicas(workload) > 0 && !unbatchableField(workload);
+  const hasOldPods = !isObserved || count("updatedReplicas") < count("replicas");
+  // With no record, a workload that its owner has paused or partitioned is not ours to move.
+  const holdsLate = canHold && hasOldPods && (released !== undefined || rollsFreely(workload));
+  const annotations = { [RELEASED_TEMPLATE]: present, ...(holdsLate ? newHold(workload) : {}) };
+  await patchLive(cluster, workload, { ...(holdsLate ? holdPatch(workload) : {}), metadata: { annotations } });
+  if (!holdsLate && (released === undefined || !canHold)) return {};
+  const outcome = holdsLate ? "the pods that are left go in batches" : "every pod has it already";
+  const message = `the new template of ${describe(workload)} was not held at admission; ${outcome}`;
+  return { events: [{ type: "Warning", reason: "HoldMissed", message }], warnings: [message], again: holdsLate };
+}
+
+async function run(workload: Live, pass: Pass): Promise<Outcome> {
+  if (!isBatched(workload) || workload.metadata.deletionTimestamp) return {};
+  const holder = holderOf(workload);
+  if (holder) return ensureRelease(workload, holder, pass);
+  return isHeldByRelease(workload) ? {} : checkTemplate(workload, pass);
+}
+
+export const labelledControllers: Controller[] = RELEASED_KINDS.map((resource) => ({ resource, run }));

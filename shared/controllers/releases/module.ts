@@ -1,0 +1,171 @@
+import { RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
+import { at, type Json, listAt, textAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
+import {
+  annotationOf,
+  controllerOf,
+  type Key,
+  keyFor,
+  type Live,
+  parseApiVersion,
+  sameKind,
+} from "../../core/object.ts";
+import { kinds } from "../../core/resources.ts";
+import { hasLabel } from "../../core/selector.ts";
+import { isGenerationObserved, isPodReady } from "../../core/workload.ts";
+import { withoutStatus } from "../../runtime/forwarder/router.ts";
+import type { Module, SubjectWatch, Watch, Webhook } from "../../runtime/module.ts";
+import { conditionReporting, noReporting } from "../../runtime/reporting.ts";
+import {
+  BATCH_RELEASE,
+  BATCH_SOAK,
+  BATCH_TIMEOUT,
+  BATCHED,
+  BATCHES,
+  holderOf,
+  PARKED,
+  RELEASED_TEMPLATE,
+  ROLLOUT_ID,
+  TEMPLATE_HASH,
+  templateDigest,
+} from "./marks.ts";
+import { CONTROLLER_REVISION, RELEASED_KINDS } from "./workloads/fields.ts";
+
+/**
+ * Stands for the pods, ReplicaSets and releases of the workloads with this name. The workload's own key would not do:
+ * it would also wake a labelled workload, for each of its pods.
+ */
+const partsOf = (namespace: string | undefined, name: string): Key =>
+  keyFor({ group: "wakeline.dev", kind: "PartsOf" }, namespace, name);
+
+/** A ReplicaSet's name is its Deployment's and a hash, so a pod shows whose it is without a read. */
+function partOfWorkload(part: Live): Key[] {
+  const { namespace, labels } = part.metadata;
+  const { kind, name } = controllerOf(part) ?? {};
+  const suffix = `-${labels?.[TEMPLATE_HASH]}`;
+  return name
+    ? [partsOf(namespace, kind === "ReplicaSet" && name.endsWith(suffix) ? name.slice(0, -suffix.length) : name)]
+    : [];
+}
+
+/** The workload of a release that is still at work. */
+function activeTarget(release: Live): Key | undefined {
+  const ref = at(release, "spec", "workloadRef") ?? at(release, "spec", "targetReference", "workloadRef");
+  const [apiVersion, kind, name] = ["apiVersion", "kind", "name"].map((field) => textAt(ref, field));
+  if (!apiVersion || !kind || !name || at(release, "status", "phase") === "Completed") return undefined;
+  return keyFor({ group: parseApiVersion(apiVersion).group, kind }, release.metadata.namespace, name);
+}
+
+const withStatus = (object: Live): Json => [
+  withoutStatus(object),
+  object.metadata.generation ?? 0,
+  at(object, "status") ?? null,
+];
+
+const podReads = (pod: Live): Json => ({
+  ready: isPodReady(pod),
+  leaving: pod.metadata.deletionTimestamp !== undefined,
+  phase: at(pod, "status", "phase"),
+  waiting: listAt(pod, "status", "containerStatuses").map((status) => at(status, "state", "waiting", "reason") ?? null),
+});
+
+function canaryOwner(deployment: Live): Key[] {
+  const owner = controllerOf(deployment);
+  return owner?.kind === BATCH_RELEASE.kind ? [keyFor(BATCH_RELEASE, deployment.metadata.namespace, owner.name)] : [];
+}
+
+/** Pods are watched only where, and while, a release is under way. */
+function releaseWatches(release: Live): Watch[] {
+  const target = activeTarget(release);
+  const resource = target && RELEASED_KINDS.find((candidate) => sameKind(candidate, target));
+  if (!resource) return [];
+  const { namespace } = release.metadata;
+  const sets = { resource: kinds.ReplicaSet, namespace, reads: withStatus, concerns: partOfWorkload };
+  return [
+    { resource, namespace, reads: withStatus, concerns: canaryOwner },
+    { resource: kinds.Pod, namespace, reads: podReads, concerns: partOfWorkload },
+    ...(resource === kinds.Deployment ? [sets] : []),
+  ];
+}
+
+function releaseParts(release: Live): Key[] {
+  const target = activeTarget(release);
+  return target ? [partsOf(target.namespace, target.name)] : [];
+}
+
+const releaseSubject: SubjectWatch = {
+  resource: BATCH_RELEASE,
+  reporting: conditionReporting,
+  // A release that waits for a rival hears of its end this way.
+  concerns: releaseParts,
+  interests: (release) => [activeTarget(release) ?? [], releaseParts(release)].flat(),
+  watches: releaseWatches,
+};
+
+const READ_ANNOTATIONS = [
+  RELEASE_HOLD,
+  RELEASE_CONTROL,
+  RELEASED_TEMPLATE,
+  BATCHES,
+  BATCH_SOAK,
+  BATCH_TIMEOUT,
+  ROLLOUT_ID,
+];
+
+const labelledSubjects = RELEASED_KINDS.map(
+  (resource): SubjectWatch => ({
+    resource,
+    selector: { matchLabels: BATCHED },
+    reporting: noReporting,
+    reads: (workload) => [
+      templateDigest(workload),
+      isPaused(workload),
+      READ_ANNOTATIONS.map((name) => annotationOf(workload, name) ?? null),
+      annotationOf(workload, RELEASED_TEMPLATE) !== undefined || isGenerationObserved(workload),
+    ],
+    interests(workload) {
+      const holder = holderOf(workload);
+      return holder ? [keyFor(BATCH_RELEASE, workload.metadata.namespace, holder)] : [];
+    },
+  }),
+);
+
+const load: Webhook["load"] = async () => (await import("./admit-workload.ts")).admitWorkload;
+
+export const releases: Module = {
+  name: "releases",
+  subjects: [releaseSubject, ...labelledSubjects],
+  watches: [],
+  mayWatch: [...RELEASED_KINDS, kinds.ReplicaSet, kinds.Pod],
+  permissions: () => [
+    { resources: [BATCH_RELEASE, kinds.Deployment], verbs: ["create", "delete"] },
+    // Setting blockOwnerDeletion takes this right where OwnerReferencesPermissionEnforcement is on.
+    { resources: [BATCH_RELEASE, kinds.Deployment], subresource: "finalizers", verbs: ["update"] },
+    { resources: [kinds.ReplicaSet], verbs: ["list", "create", "patch"] },
+    // `delete` is for a StatefulSet's broken pod of a revision that was aborted or replaced.
+    { resources: [kinds.Pod], verbs: ["list", "patch", "delete"] },
+    { resources: [CONTROLLER_REVISION], verbs: ["get"] },
+  ],
+  webhooks: [
+    {
+      name: "hold-templates",
+      resources: RELEASED_KINDS,
+      operations: ["CREATE", "UPDATE"],
+      objectSelector: { matchLabels: BATCHED },
+      load,
+    },
+    // One unpause of a parked Deployment would kill every pod, so it is guarded even under a hand-written release.
+    {
+      name: "keep-parked",
+      resources: [kinds.Deployment],
+      operations: ["UPDATE"],
+      objectSelector: hasLabel(PARKED),
+      load,
+    },
+  ],
+  definitions: async () => [(await import("./schema.ts")).batchRelease],
+  controllers: async () => [
+    (await import("./controller.ts")).releaseController,
+    ...(await import("./labelled.ts")).labelledControllers,
+  ],
+};

@@ -1,0 +1,59 @@
+import { type Portion, parsePortion } from "../../core/batches.ts";
+import { annotationOf, type Manifest } from "../../core/object.ts";
+import { parseDurationMs } from "../../core/time.ts";
+import type { Checked, FieldError } from "../../core/validation.ts";
+import { BATCH_SOAK, BATCH_TIMEOUT, BATCHES } from "./marks.ts";
+
+// The annotations that say how a labelled workload is released.
+
+export type Pace = { soakMs: number | "manual"; timeoutMs: number };
+
+const MOST_BATCHES = 100;
+
+const invalid = (annotation: string, message: string): FieldError => ({
+  path: ["metadata", "annotations", annotation],
+  message,
+});
+
+export function readPace(object: Manifest): Checked<Pace> {
+  const soak = annotationOf(object, BATCH_SOAK) ?? "0s";
+  const soakMs = soak === "manual" ? soak : parseDurationMs(soak);
+  const timeoutMs = parseDurationMs(annotationOf(object, BATCH_TIMEOUT) ?? "10m");
+  if (soakMs !== undefined && timeoutMs) return { value: { soakMs, timeoutMs } };
+  return {
+    errors: [
+      ...(soakMs === undefined
+        ? [invalid(BATCH_SOAK, 'Invalid value: must be a duration such as 30s or 10m, or "manual"')]
+        : []),
+      ...(timeoutMs ? [] : [invalid(BATCH_TIMEOUT, "Invalid value: must be a duration above zero, such as 10m")]),
+    ],
+  };
+}
+
+/** A count and a percentage compare only once the size is known, so each is checked against its own sort. */
+function batchProblem(batch: Portion | undefined, earlier: (Portion | undefined)[]): string | undefined {
+  if (batch === undefined) return "must be a count or a percentage";
+  const amount = (portion: Portion | undefined): number => Number.parseInt(String(portion), 10);
+  if (amount(batch) === 0) return "must cover at least one pod";
+  if (typeof batch === "string" && amount(batch) > 100) return "must not exceed 100%";
+  const isBehind = earlier.some(
+    (other) => other === "100%" || (typeof other === typeof batch && amount(other) >= amount(batch)),
+  );
+  return isBehind ? "must exceed the batches before it, since each is a total" : undefined;
+}
+
+export function readBatches(workload: Manifest): Checked<Portion[]> {
+  const text = annotationOf(workload, BATCHES);
+  if (!text?.trim()) return { errors: [invalid(BATCHES, 'Required value: the batches, such as "1,25%,100%"')] };
+  const parts = text.split(",");
+  if (parts.length > MOST_BATCHES)
+    return { errors: [invalid(BATCHES, `Too many: must have at most ${MOST_BATCHES} batches`)] };
+  const batches = parts.map(parsePortion);
+  const errors = batches.flatMap((batch, index) => {
+    const problem = batchProblem(batch, batches.slice(0, index));
+    return problem
+      ? [invalid(BATCHES, `Invalid value: ${JSON.stringify(parts[index])}: batch ${index + 1} ${problem}`)]
+      : [];
+  });
+  return errors.length > 0 ? { errors } : { value: batches.filter((batch) => batch !== undefined) };
+}

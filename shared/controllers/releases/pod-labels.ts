@@ -1,0 +1,41 @@
+import { batchSize, type Portion } from "../../core/batches.ts";
+import type { Labels, Live } from "../../core/object.ts";
+import { BATCH_ID, NO_NEED_UPDATE, ROLLOUT_ID } from "./marks.ts";
+import type { Batch, Workload } from "./workloads/workload.ts";
+
+export type Labelling = { pod: Live; labels: Labels };
+
+export const isStaying = (pod: Live): boolean => pod.metadata.deletionTimestamp === undefined;
+export const hasLabel = (pod: Live, label: string, id: string): boolean => pod.metadata.labels?.[label] === id;
+
+/** In a rollback, pods that really went back come first. Those that never left only make up the planned number. */
+function candidates({ updatedPods, reaches }: Workload, batch: Batch, id: string): Live[] {
+  const pods = updatedPods.filter(isStaying);
+  if (batch.noNeedUpdate === 0) return pods;
+  const wentBack = (pod: Live): boolean => (reaches ? reaches(pod, batch) : !hasLabel(pod, NO_NEED_UPDATE, id));
+  const labelledFirst = (left: Live, right: Live): number =>
+    Number(hasLabel(right, ROLLOUT_ID, id)) - Number(hasLabel(left, ROLLOUT_ID, id));
+  const shortfall = Math.max(batch.planned - (batch.desired - batch.noNeedUpdate), 0);
+  const others = pods.filter((pod) => !wentBack(pod)).sort(labelledFirst);
+  return [...pods.filter(wentBack), ...others.slice(0, shortfall)];
+}
+
+/** The labels to add. `opened` are the batches up to the current one. */
+export function batchLabels(workload: Workload, opened: readonly Portion[], batch: Batch, id: string): Labelling[] {
+  const numberOf = (pod: Live): number | undefined => {
+    const text = hasLabel(pod, ROLLOUT_ID, id) ? (pod.metadata.labels?.[BATCH_ID] ?? "") : "";
+    return /^[1-9]\d*$/.test(text) ? Number(text) : undefined;
+  };
+  const taken = workload.updatedPods.filter(isStaying).map(numberOf);
+  const sizes = opened.map((portion) => batchSize(portion, workload.replicas));
+  const places = sizes.flatMap((size, index) => {
+    const free = size - Math.max(0, ...sizes.slice(0, index)) - taken.filter((number) => number === index + 1).length;
+    return Array.from({ length: Math.max(free, 0) }, () => String(index + 1));
+  });
+  return candidates(workload, batch, id)
+    .filter((pod) => numberOf(pod) === undefined)
+    .flatMap((pod) => {
+      const place = places.pop();
+      return place ? [{ pod, labels: { [ROLLOUT_ID]: id, [BATCH_ID]: place } }] : [];
+    });
+}

@@ -1,0 +1,67 @@
+import { portionSchema, scale } from "../../core/batches.ts";
+import { conditionsOf } from "../../core/conditions.ts";
+import { at, listAt, numberAt, textAt } from "../../core/json.ts";
+import type { Live } from "../../core/object.ts";
+import { isGenerationObserved, isPodReady } from "../../core/workload.ts";
+import { ROLLOUT_ID } from "./marks.ts";
+import { hasLabel, isStaying } from "./pod-labels.ts";
+import type { Plan } from "./schema.ts";
+import { rollingUpdateOf } from "./workloads/fields.ts";
+import type { Batch, Workload } from "./workloads/workload.ts";
+
+const MOST_NAMED_PODS = 5;
+
+/** The first rule that keeps the batch from being ready. */
+export function unmetRule(
+  workload: Workload,
+  { desired, planned }: Batch,
+  { failureThreshold = 0, rolloutID }: Plan,
+): string | undefined {
+  const { replicas, updatedReplicas: updated, updatedReadyReplicas: ready, pods } = workload;
+  if (replicas === 0) return undefined;
+  if (updated < desired) return `${updated} of ${desired} pods are updated`;
+  if (ready + scale(failureThreshold, updated) < desired || (ready === 0 && desired > 0))
+    return `${ready} of ${desired} updated pods are ready`;
+  if (!rolloutID || !workload.awaitsLabels || pods.length === 0) return undefined;
+  const labelled = pods.filter((pod) => isStaying(pod) && hasLabel(pod, ROLLOUT_ID, rolloutID)).length;
+  return labelled < planned ? `${labelled} of ${planned} pods are labelled` : undefined;
+}
+
+/** Only reasons, never messages: a container's last words may hold anything. */
+function troubleOf(pod: Live): string {
+  const waiting = ["initContainerStatuses", "containerStatuses"]
+    .flatMap((field) => listAt(pod, "status", field))
+    .map((status) => textAt(status, "state", "waiting", "reason"));
+  const unmet = conditionsOf(pod.status).map(({ status, reason }) => (status === "False" ? reason : undefined));
+  return [...waiting, ...unmet].find(Boolean) ?? "not ready";
+}
+
+/** A clause that names the updated pods that are not ready; empty if there are none. */
+export function failingPods({ updatedPods }: Workload): string {
+  const failing = updatedPods.filter((pod) => isStaying(pod) && !isPodReady(pod));
+  const named = failing.slice(0, MOST_NAMED_PODS).map((pod) => `${pod.metadata.name} (${troubleOf(pod)})`);
+  const more = failing.length > named.length ? ` and ${failing.length - named.length} more` : "";
+  return failing.length > 0 ? `; not ready: ${named.join(", ")}${more}` : "";
+}
+
+function toleratedDown({ live, replicas }: Workload): number {
+  if (live.kind === "Deployment") return scale(rollingUpdateOf(live).maxUnavailable, replicas, Math.floor);
+  const strategy = at(live, "spec", "updateStrategy");
+  const declared = at(strategy, "maxUnavailable") ?? at(strategy, "rollingUpdate", "maxUnavailable");
+  return scale(portionSchema.safeParse(declared).data ?? 0, replicas, Math.floor);
+}
+
+/** What a workload that was let go has yet to do. `wholly` tolerates no unavailable pod. */
+export function unfinished(workload: Workload, wholly: boolean): string | undefined {
+  const { live, replicas } = workload;
+  const count = (field: string): number => numberAt(live, "status", field) ?? 0;
+  if (!isGenerationObserved(live)) return "its controller has not seen the change yet";
+  if (at(live, "spec", "paused") === true) return "it is paused";
+  const updated = count("updatedReplicas");
+  if (updated < Math.max(replicas, count("replicas")))
+    return `${updated} of ${Math.max(replicas, count("replicas"))} pods are updated`;
+  const available = numberAt(live, "status", "availableReplicas") ?? count("readyReplicas");
+  return available + (wholly ? 0 : toleratedDown(workload)) < replicas
+    ? `${available} of ${replicas} pods are available`
+    : undefined;
+}

@@ -1,0 +1,161 @@
+import { withCondition } from "../../core/conditions.ts";
+import { describe } from "../../core/object.ts";
+import { after, parseTime, timestamp } from "../../core/time.ts";
+import { inParallel } from "../../runtime/children.ts";
+import type { Event, Outcome, Pass } from "../../runtime/contract.ts";
+import { NO_NEED_UPDATE } from "./marks.ts";
+import { reopened, withBatch } from "./observe.ts";
+import { batchLabels, hasLabel, isStaying, type Labelling } from "./pod-labels.ts";
+import { failingPods, unmetRule } from "./readiness.ts";
+import { nextPartition, type Release } from "./release.ts";
+import { report } from "./report.ts";
+import type { ReleaseStatus } from "./schema.ts";
+import { type Batch, patchLive, type Workload } from "./workloads/workload.ts";
+
+// One step of a release whose workload it has claimed. After any write the pass starts again from fresh reads.
+
+export type Situation = { release: Release; status: ReleaseStatus; workload: Workload; pass: Pass };
+
+/** Stored times are cut to whole seconds, and no wait may end early for that. */
+const ROUNDING_MS = 1000;
+
+function currentBatch({ release, status, workload }: Situation): Batch & { index: number; name: string } {
+  const { currentBatch: index = 0, noNeedUpdateReplicas: noNeedUpdate = 0 } = status.canaryStatus ?? {};
+  const portion = release.batches[index] ?? 0;
+  const name = `batch ${index + 1} of ${release.batches.length}`;
+  return { ...workload.split(portion, noNeedUpdate), portion, noNeedUpdate, index, name };
+}
+
+async function label(labellings: Labelling[], { cluster }: Pass): Promise<boolean> {
+  return (
+    await inParallel(labellings, ({ pod, labels }) => patchLive(cluster, pod, { metadata: { labels } }))
+  ).includes(true);
+}
+
+async function markNoNeedUpdate({ release, workload, pass }: Situation): Promise<number> {
+  const id = release.plan.rolloutID;
+  if (!id) return workload.updatedReplicas;
+  const pods = workload.updatedPods.filter(isStaying);
+  await label(
+    pods.map((pod) => ({ pod, labels: { [NO_NEED_UPDATE]: id } })),
+    pass,
+  );
+  return pods.length;
+}
+
+export async function prepare(situation: Situation): Promise<Outcome> {
+  const { release, status, workload, pass } = situation;
+  const { currentRevision, updateRevision, replicas, updatedReplicas, live } = workload;
+  const noNeedUpdateReplicas = release.rollsBackInBatches ? await markNoNeedUpdate(situation) : undefined;
+  const { desired } = currentBatch(situation);
+  const events: Event[] = [
+    { type: "Normal", reason: "ReleaseStarted", message: `Releasing ${updateRevision} of ${describe(live)}` },
+  ];
+  let conditions = status.conditions?.filter(({ type }) => type !== "Held");
+  if (!release.rollsBackInBatches && updatedReplicas > desired) {
+    const missed = {
+      reason: "HoldMissed",
+      message: `${updatedReplicas} pods were updated before the release began, and its first batch allows ${desired}`,
+    };
+    events.push({ type: "Warning", ...missed });
+    conditions = withCondition(conditions, { type: "Held", status: "False", ...missed }, pass.now);
+  }
+  const prepared = { stableRevision: currentRevision, updateRevision, observedWorkloadReplicas: replicas, conditions };
+  return {
+    status: { ...reopened(status, { noNeedUpdateReplicas }), ...prepared, phase: "Progressing" },
+    events,
+    again: true,
+  };
+}
+
+/** Returns whether anything was written. */
+async function upgrade(situation: Situation): Promise<boolean> {
+  const { release, status, workload, pass } = situation;
+  if (workload.replicas === 0) return false;
+  const batch = currentBatch(situation);
+  const isPaced = release.pace !== undefined;
+  const isOpening = status.canaryStatus?.batchState !== "Ready";
+  if ((isOpening || isPaced) && (await workload.open(batch, isPaced))) return true;
+  if (isPaced && (await workload.unblock?.(status.stableRevision))) return true;
+  const id = release.plan.rolloutID;
+  return (
+    isOpening &&
+    Boolean(id) &&
+    label(batchLabels(workload, release.batches.slice(0, batch.index + 1), batch, id ?? ""), pass)
+  );
+}
+
+function awaitPods(situation: Situation, unmet: string): Outcome {
+  const { release, workload, pass } = situation;
+  const { name } = currentBatch(situation);
+  const { batchStartTime = timestamp(pass.now) } = situation.status.canaryStatus ?? {};
+  const status = withBatch(situation.status, {
+    batchState: "Verifying",
+    batchStartTime: release.pace && batchStartTime,
+  });
+  const trouble = `${unmet}${failingPods(workload)}`;
+  const wakeAt = release.pace && after(parseTime(batchStartTime) ?? pass.now, release.pace.timeoutMs + ROUNDING_MS);
+  if (!wakeAt || wakeAt > pass.now)
+    return { ...report(status, { reason: "BatchNotReady", message: `${name}: ${trouble}` }, pass.now), wakeAt };
+  const halted = `${name} was not ready in time: ${trouble}`;
+  return {
+    status: withBatch(status, { halted }),
+    events: [{ type: "Warning", reason: "BatchTimedOut", message: halted }],
+    again: true,
+  };
+}
+
+async function leaveReadyBatch(situation: Situation): Promise<Outcome> {
+  const { release, status, pass } = situation;
+  const { index, name } = currentBatch(situation);
+  if (index < (release.allowed ?? 0)) return { status: reopened(status, { currentBatch: index + 1 }), again: true };
+  const { soakMs } = release.pace ?? {};
+  if (soakMs === undefined)
+    return report(status, { reason: "BatchReady", message: `${name} is ready`, ready: true }, pass.now);
+  if (soakMs === "manual")
+    return report(
+      status,
+      { reason: "AwaitingPromotion", message: `${name} is ready, and waits to be promoted` },
+      pass.now,
+    );
+  const wakeAt = after(parseTime(status.canaryStatus?.batchReadyTime) ?? new Date(0), soakMs + ROUNDING_MS);
+  if (soakMs > 0 && wakeAt > pass.now)
+    return {
+      ...report(
+        status,
+        { reason: "Soaking", message: `${name} is ready, and soaks until ${timestamp(wakeAt)}` },
+        pass.now,
+      ),
+      wakeAt,
+    };
+  await patchLive(pass.cluster, release.live, {
+    spec: { releasePlan: { batchPartition: nextPartition(release.batches.length, index) } },
+  });
+  return { status, again: true };
+}
+
+export async function progress(situation: Situation): Promise<Outcome> {
+  const { release, status, workload, pass } = situation;
+  const { batchState, halted, noNeedUpdateReplicas } = status.canaryStatus ?? {};
+  const id = release.plan.rolloutID;
+  if (id && noNeedUpdateReplicas !== undefined && batchState !== "Ready" && workload.pods.length > 0) {
+    const left = workload.updatedPods.filter((pod) => isStaying(pod) && hasLabel(pod, NO_NEED_UPDATE, id)).length;
+    if (left !== noNeedUpdateReplicas)
+      return { status: withBatch(status, { noNeedUpdateReplicas: left }), again: true };
+  }
+  const batch = currentBatch(situation);
+  if ((await upgrade(situation)) || (await workload.drive?.(batch))) return { status, again: true };
+  if (halted) {
+    const failure = { reason: "BatchTimedOut", message: halted, terminal: true };
+    return { ...report(status, failure, pass.now), failure };
+  }
+  const unmet = unmetRule(workload, batch, release.plan);
+  if (batchState === "Ready") return unmet ? { status: reopened(status), again: true } : leaveReadyBatch(situation);
+  if (unmet) return awaitPods(situation, unmet);
+  const events: Event[] = [{ type: "Normal", reason: "BatchReady", message: `${batch.name} is ready` }];
+  return {
+    status: withBatch(status, { batchState: "Ready", batchReadyTime: timestamp(pass.now) }),
+    events,
+    again: true,
+  };
+}

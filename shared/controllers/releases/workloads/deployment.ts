@@ -1,0 +1,87 @@
+import { deploymentLimit, scale } from "../../../core/batches.ts";
+import { at, numberAt, stringify } from "../../../core/json.ts";
+import { mergePatch } from "../../../core/merge-patch.ts";
+import type { Live } from "../../../core/object.ts";
+import { wantedReplicas } from "../../../core/workload.ts";
+import type { Cluster } from "../../../runtime/contract.ts";
+import { claimBy, claimOf, EXTRA_STATUS, PARKED, SAVED_STRATEGY, STABLE_REVISION } from "../marks.ts";
+import { isParked, parkPatch, rollingUpdateOf, savedStrategyOf } from "./fields.ts";
+import { ReplicaSets } from "./replica-sets.ts";
+import { isOwnedBy, patchLive, selected, type Workload } from "./workload.ts";
+
+/** Large enough that any percentage ranks above any count, as it does upstream. */
+const RANKING_SIZE = 10_000_000;
+
+/** Gives the Deployment its strategy back, going by the annotation alone: another tool may have edited the spec. */
+export async function leaveDeployment(live: Live, sets: ReplicaSets, promote: boolean): ReturnType<Workload["leave"]> {
+  const saved = savedStrategyOf(live);
+  if (saved && !promote) await sets.fillSurgeWithOldPods(saved.rollingUpdate);
+  const { labels, annotations } = live.metadata;
+  return {
+    metadata: {
+      labels: labels && { [PARKED]: null, [STABLE_REVISION]: null },
+      annotations: annotations && { [SAVED_STRATEGY]: null, [EXTRA_STATUS]: null },
+    },
+    spec: {
+      paused: promote ? false : undefined,
+      strategy: saved && { type: "RollingUpdate", rollingUpdate: saved.rollingUpdate },
+    },
+  };
+}
+
+/** A Deployment in partition style. It has no partition, so it is parked and we size its ReplicaSets. */
+export async function readDeployment(live: Live, cluster: Cluster): Promise<Workload> {
+  const [sets, candidates] = await Promise.all([ReplicaSets.read(live, cluster), selected(cluster, live, "Pod")]);
+  const replicas = wantedReplicas(live);
+  const saved = savedStrategyOf(live);
+  const updatedReadyReplicas = numberAt(sets.fresh, "status", "readyReplicas") ?? 0;
+  return {
+    live,
+    replicas,
+    currentRevision: sets.stableRevision,
+    updateRevision: sets.updateRevision,
+    updatedReplicas: numberAt(live, "status", "updatedReplicas") ?? 0,
+    updatedReadyReplicas,
+    pods: candidates.filter((pod) => sets.all.some((set) => isOwnedBy(pod, set))),
+    updatedPods: candidates.filter((pod) => isOwnedBy(pod, sets.fresh)),
+    awaitsLabels: true,
+
+    split(portion) {
+      const limit = deploymentLimit(portion, replicas);
+      return { planned: limit, desired: limit, stable: replicas - limit };
+    },
+
+    async claim(release) {
+      const isOurs = claimOf(live)?.uid === release.metadata.uid;
+      if (isOurs && isParked(live)) return false;
+      const isRecreate = at(live, "spec", "strategy", "type") === "Recreate";
+      const rollingUpdate = isRecreate && saved ? saved.rollingUpdate : rollingUpdateOf(live);
+      const park = parkPatch({ rollingStyle: "Partition", rollingUpdate, partition: 0 });
+      const metadata = { annotations: claimBy(release), labels: { [STABLE_REVISION]: sets.stableRevision } };
+      return patchLive(cluster, live, mergePatch(park, { metadata }));
+    },
+
+    async open({ portion, desired }, exactly) {
+      if (!saved) return false;
+      const raises =
+        scale(portion, RANKING_SIZE) > scale(saved.partition, RANKING_SIZE) ||
+        desired > deploymentLimit(saved.partition, replicas);
+      if (!raises && !(exactly && portion !== saved.partition)) return false;
+      // The webhook pauses a further revision at partition 0 until its first batch. Any other pause is a person's.
+      const paused = saved.partition === 0 ? undefined : saved.paused;
+      return patchLive(cluster, live, parkPatch({ ...saved, paused, partition: portion }));
+    },
+
+    async drive({ desired }) {
+      if (!saved) return false;
+      const expectedUpdatedReplicas = deploymentLimit(saved.partition, replicas);
+      // After a further revision that no webhook saw, the annotation is still at the earlier one's batch.
+      if (await sets.roll(saved, Math.min(expectedUpdatedReplicas, desired))) return true;
+      const annotations = { [EXTRA_STATUS]: stringify({ updatedReadyReplicas, expectedUpdatedReplicas }) };
+      return patchLive(cluster, live, { metadata: { annotations } });
+    },
+
+    leave: (promote) => leaveDeployment(live, sets, promote),
+    templateAt: async (revision) => sets.templateAt(revision),
+  };
+}

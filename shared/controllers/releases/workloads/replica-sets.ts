@@ -1,0 +1,132 @@
+import { scale } from "../../../core/batches.ts";
+import { at, compareText, equal, type JsonObject, numberAt } from "../../../core/json.ts";
+import { mergePatch } from "../../../core/merge-patch.ts";
+import { annotationOf, controllerReference, type Labels, type Live, type Manifest } from "../../../core/object.ts";
+import { templateLabels, wantedReplicas } from "../../../core/workload.ts";
+import type { Cluster } from "../../../runtime/contract.ts";
+import { accepted } from "../../../runtime/interrupts.ts";
+import { STABLE_REVISION, TEMPLATE_HASH, templateDigest, templateOf } from "../marks.ts";
+import type { RollingUpdate, SavedStrategy } from "./fields.ts";
+import { rollOneStep, type Size, spread } from "./replica-sizes.ts";
+import { isOwnedBy, patchLive, selected } from "./workload.ts";
+
+const REVISION = "deployment.kubernetes.io/revision";
+const DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas";
+const MAX_REPLICAS = "deployment.kubernetes.io/max-replicas";
+
+const revisionOf = (set: Live): number => Number(annotationOf(set, REVISION)) || 0;
+const hashOf = (set: Live | undefined): string | undefined => set?.metadata.labels?.[TEMPLATE_HASH];
+const isActive = (set: Live): boolean => wantedReplicas(set) > 0;
+const sizeOf = (set: Live): Size => ({
+  replicas: wantedReplicas(set),
+  available: numberAt(set, "status", "availableReplicas") ?? 0,
+});
+
+const oldestFirst = (left: Live, right: Live): number =>
+  compareText(left.metadata.creationTimestamp ?? "", right.metadata.creationTimestamp ?? "") ||
+  revisionOf(left) - revisionOf(right);
+
+/** A Deployment's ReplicaSets, as one pass has read them. */
+export class ReplicaSets {
+  /** The one that has the Deployment's template. */
+  readonly fresh: Live | undefined;
+  /** Newest first, with the stable one last. */
+  private readonly old: Live[];
+
+  private constructor(
+    private readonly deployment: Live,
+    readonly all: Live[],
+    private readonly cluster: Cluster,
+  ) {
+    this.fresh = all.find((set) => equal(templateOf(set), templateOf(deployment)));
+    const isStable = (set: Live): number => Number(hashOf(set) === deployment.metadata.labels?.[STABLE_REVISION]);
+    this.old = all
+      .filter((set) => set !== this.fresh)
+      .sort((left, right) => isStable(left) - isStable(right) || oldestFirst(right, left));
+  }
+
+  static async read(deployment: Live, cluster: Cluster): Promise<ReplicaSets> {
+    const owned = (await selected(cluster, deployment, "ReplicaSet")).filter((set) => isOwnedBy(set, deployment));
+    return new ReplicaSets(deployment, owned.sort(oldestFirst), cluster);
+  }
+
+  /** A ReplicaSet that we create gets our digest as its hash, so this is the same before and after. */
+  get updateRevision(): string {
+    return hashOf(this.fresh) ?? templateDigest(this.deployment);
+  }
+
+  get stableRevision(): string {
+    return (
+      this.deployment.metadata.labels?.[STABLE_REVISION] ?? hashOf(this.old.findLast(isActive)) ?? this.updateRevision
+    );
+  }
+
+  templateAt(revision: string): JsonObject | undefined {
+    const set = this.all.find((candidate) => hashOf(candidate) === revision);
+    return set && templateOf(set);
+  }
+
+  /** Takes one step towards `limit` new pods. Returns whether it wrote. */
+  async roll({ rollingUpdate, paused }: SavedStrategy, limit: number): Promise<boolean> {
+    const replicas = wantedReplicas(this.deployment);
+    const bounds = this.bounds(rollingUpdate);
+    const rollout = { replicas, limit, ...bounds, fresh: this.fresh && sizeOf(this.fresh), old: this.old.map(sizeOf) };
+    const wasScaled = this.all.some(
+      (set) => isActive(set) && Number(annotationOf(set, DESIRED_REPLICAS) ?? replicas) !== replicas,
+    );
+    const onlyScales = paused || wasScaled;
+    const sizes = onlyScales ? spread(rollout) : rollOneStep(rollout);
+    const annotations = { [DESIRED_REPLICAS]: String(replicas), [MAX_REPLICAS]: String(replicas + bounds.surge) };
+    if (!this.fresh && !onlyScales) {
+      accepted(await this.cluster.write({ do: "create", object: this.newSet(sizes.fresh, annotations) }));
+      return true;
+    }
+    let wrote = false;
+    for (const [index, set] of [this.fresh, ...this.old].entries()) {
+      const size = [sizes.fresh, ...sizes.old][index];
+      if (!set || (size === wantedReplicas(set) && !(wasScaled && isActive(set)))) continue;
+      if (await patchLive(this.cluster, set, { metadata: { annotations }, spec: { replicas: size } })) wrote = true;
+    }
+    return wrote;
+  }
+
+  /**
+   * Back on `RollingUpdate`, the built-in controller fills a paused Deployment's surge from its largest ReplicaSet. If
+   * that is the new one, more pods would go, so the stable one takes the room first.
+   */
+  async fillSurgeWithOldPods(rollingUpdate: RollingUpdate): Promise<void> {
+    const stable = this.old.findLast(isActive);
+    if (!stable || this.all.every((set) => set === stable || wantedReplicas(set) < wantedReplicas(stable))) return;
+    const total = this.all.reduce((sum, set) => sum + wantedReplicas(set), 0);
+    const room = wantedReplicas(this.deployment) + this.bounds(rollingUpdate).surge - total;
+    if (room > 0) await patchLive(this.cluster, stable, { spec: { replicas: wantedReplicas(stable) + room } });
+  }
+
+  private bounds({ maxSurge, maxUnavailable }: RollingUpdate): { surge: number; unavailable: number } {
+    const replicas = wantedReplicas(this.deployment);
+    const [surge, unavailable] = [scale(maxSurge, replicas), scale(maxUnavailable, replicas, Math.floor)];
+    return { surge, unavailable: surge === 0 && unavailable === 0 ? 1 : Math.min(unavailable, replicas) };
+  }
+
+  private newSet(replicas: number, sizeMarks: Labels): Manifest {
+    const { deployment } = this;
+    const hash = { [TEMPLATE_HASH]: this.updateRevision };
+    return {
+      apiVersion: "apps/v1",
+      kind: "ReplicaSet",
+      metadata: {
+        name: `${deployment.metadata.name.slice(0, 240)}-${this.updateRevision}`,
+        namespace: deployment.metadata.namespace,
+        labels: { ...templateLabels(deployment), ...hash },
+        annotations: { ...sizeMarks, [REVISION]: String(Math.max(0, ...this.all.map(revisionOf)) + 1) },
+        ownerReferences: [controllerReference(deployment)],
+      },
+      spec: {
+        replicas,
+        minReadySeconds: at(deployment, "spec", "minReadySeconds"),
+        selector: mergePatch(at(deployment, "spec", "selector"), { matchLabels: hash }),
+        template: mergePatch(templateOf(deployment), { metadata: { labels: hash } }),
+      },
+    };
+  }
+}

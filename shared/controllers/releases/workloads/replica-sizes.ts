@@ -1,0 +1,71 @@
+// What the built-in Deployment controller would do to its ReplicaSets, stopped at a batch.
+
+export type Size = { replicas: number; available: number };
+
+export type Rollout = {
+  replicas: number;
+  /** The most new pods. */
+  limit: number;
+  surge: number;
+  unavailable: number;
+  /** Absent until its ReplicaSet exists. */
+  fresh: Size | undefined;
+  /** Newest first, so that the stable revision is the last to go. */
+  old: readonly Size[];
+};
+
+export type Sizes = { fresh: number; old: number[] };
+
+const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
+const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
+
+/** A status may still count pods that we have just scaled away. */
+const availableOf = ({ replicas, available }: Size): number => Math.min(available, replicas);
+
+function grownSize({ replicas, limit, surge, fresh, old }: Rollout): number {
+  const [size, oldTotal] = [fresh?.replicas ?? 0, total(old.map((set) => set.replicas))];
+  if (oldTotal === 0 || size > replicas) return replicas;
+  // While only one ReplicaSet has pods, the built-in controller scales it back to the full size.
+  const least = surge === 0 ? Math.max(size, Math.min(limit, 1)) : size;
+  return Math.max(least, Math.min(limit, replicas + surge - oldTotal));
+}
+
+function oldSizes({ replicas, limit, unavailable, old }: Rollout, fresh: Size): number[] {
+  const sizes = old.map((set) => set.replicas);
+  const excess = total(sizes) - (replicas - Math.max(limit, fresh.replicas));
+  if (excess < 0) {
+    const largest = sizes.lastIndexOf(Math.max(...sizes, 1));
+    return sizes.map((size, index) => (index === largest ? size - excess : size));
+  }
+  const mustStay = replicas - unavailable;
+  const take = (counts: number[], most: number): number[] =>
+    counts.map((count, index) => clamp(most - total(counts.slice(0, index)), count));
+  const idle = take(
+    old.map((set) => set.replicas - availableOf(set)),
+    Math.min(excess, total(sizes) + availableOf(fresh) - mustStay),
+  );
+  const serving = take(
+    old.map(availableOf),
+    Math.min(excess - total(idle), total([fresh, ...old].map(availableOf)) - mustStay),
+  );
+  return sizes.map((size, index) => size - (idle[index] ?? 0) - (serving[index] ?? 0));
+}
+
+/** One step: the new ReplicaSet grows, or else the old ones give way. */
+export function rollOneStep(rollout: Rollout): Sizes {
+  const { fresh, old } = rollout;
+  const grown = grownSize(rollout);
+  if (!fresh || grown !== fresh.replicas) return { fresh: grown, old: old.map((set) => set.replicas) };
+  return { fresh: grown, old: oldSizes(rollout, fresh) };
+}
+
+/** Scales in proportion, and never takes the new ReplicaSet past the batch while old pods remain. */
+export function spread({ replicas, limit, fresh, old }: Rollout): Sizes {
+  const [size, sizes] = [fresh?.replicas ?? 0, old.map((set) => set.replicas)];
+  if (total(sizes) === 0) return { fresh: size > 0 ? replicas : 0, old: sizes };
+  const share = Math.round((size * replicas) / (size + total(sizes)));
+  const freshSize = Math.min(share, Math.max(limit, size));
+  const upTo = (count: number): number =>
+    Math.floor((total(sizes.slice(0, count)) * (replicas - freshSize)) / total(sizes));
+  return { fresh: freshSize, old: sizes.map((_, index) => upTo(index + 1) - upTo(index)) };
+}

@@ -1,0 +1,54 @@
+import type { Portion, Split } from "../../../core/batches.ts";
+import type { JsonObject } from "../../../core/json.ts";
+import { controllerOf, type Live } from "../../../core/object.ts";
+import { kinds } from "../../../core/resources.ts";
+import { isPodFinished, podSelector } from "../../../core/workload.ts";
+import type { Cluster } from "../../../runtime/contract.ts";
+import { accepted } from "../../../runtime/interrupts.ts";
+
+export type Batch = Split & { portion: Portion; noNeedUpdate: number };
+
+/** One reading of a workload, and all that the state machine may do to it. Methods say whether they wrote. */
+export interface Workload {
+  live: Live;
+  replicas: number;
+  currentRevision: string | undefined;
+  updateRevision: string | undefined;
+  updatedReplicas: number;
+  updatedReadyReplicas: number;
+  /** All of its pods, terminating ones included, and those of them that are on the update revision. */
+  pods: Live[];
+  updatedPods: Live[];
+  /** Whether a batch is ready only once its pods are labelled. */
+  awaitsLabels: boolean;
+  split(portion: Portion, noNeedUpdate: number): Split;
+  /** For kinds that update by ordinal: whether the batch reaches this pod. */
+  reaches?(pod: Live, batch: Batch): boolean;
+  /** Takes control and holds every pod, unless `release` has done so. */
+  claim(release: Live): Promise<boolean>;
+  /** Lets the batch go. Only with `exactly` does it also take back what was let go beyond it. */
+  open(batch: Batch, exactly: boolean): Promise<boolean>;
+  /** Work that the workload's own controller leaves to us while the batch is open. */
+  drive?(batch: Batch): Promise<boolean>;
+  /** Removes broken pods of a revision that is no longer wanted, where they would block the update for ever. */
+  unblock?(stableRevision: string | undefined): Promise<boolean>;
+  /** The merge patch that gives up control, after any writes that must come before it. */
+  leave(promote: boolean): Promise<JsonObject>;
+  templateAt(revision: string): Promise<JsonObject | undefined>;
+}
+
+export async function patchLive(cluster: Cluster, live: Live, patch: JsonObject): Promise<boolean> {
+  return accepted(await cluster.write({ do: "patch", live, patch })).result === "updated";
+}
+
+export const isOwnedBy = (object: Live, owner: Live | undefined): boolean =>
+  owner !== undefined && controllerOf(object)?.uid === owner.metadata.uid;
+
+/** Objects that match the workload's selector. The caller checks whose they are. */
+export async function selected(cluster: Cluster, workload: Live, kind: "Pod" | "ReplicaSet"): Promise<Live[]> {
+  const selector = podSelector(workload);
+  const found = selector
+    ? await cluster.list({ ...kinds[kind], namespace: workload.metadata.namespace, selector })
+    : [];
+  return found.filter((object) => !isPodFinished(object));
+}

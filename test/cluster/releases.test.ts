@@ -1,0 +1,336 @@
+import { readFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { packagePath } from "../../infra/local/paths.ts";
+import { BATCH_RELEASE } from "../../shared/controllers/releases/marks.ts";
+import { patched } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { isPodReady, rolloutOf } from "../../shared/core/workload.ts";
+import { systemClock } from "../../shared/runtime/clock.ts";
+import { follow } from "../../shared/runtime/forwarder/follow.ts";
+import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
+import { condition } from "../support/offline.ts";
+import { imageOf, release, workload } from "../support/releases.ts";
+import { eventually, useWorld } from "../support/world.ts";
+
+const world = useWorld({ modules: ["releases", "stacks"] });
+const [k8s] = world.clusters;
+
+const MANUAL = { "batch-soak": "manual" };
+const FEWEST_READY = { CloneSet: 8, StatefulSet: 9, Deployment: 8 };
+
+/** One watch sees every change of every pod, and checks it against its namespace's present bounds. */
+const scenes = new Map();
+const stopWatching = new AbortController();
+afterAll(() => stopWatching.abort());
+beforeAll(() => {
+  const changed = (pod, isGone = false) => scenes.get(pod.metadata.namespace)?.see(pod, isGone);
+  const ignore = () => {};
+  const follower = {
+    changed,
+    deleted: (pod) => changed(pod, true),
+    listStarted: ignore,
+    listEnded: ignore,
+    failed: ignore,
+  };
+  const options = { feed: apiFeed(k8s.store), clock: systemClock, signal: stopWatching.signal, idleTimeoutMs: 600_000 };
+  void follow({ resource: kinds.Pod }, follower, options);
+});
+
+class Scene {
+  pods = new Map();
+  bounds = { updated: 0, ready: 0 };
+  breaches = [];
+
+  static async of(kind, pace, create = (object) => k8s.kubectl(["apply", "-f", "-"], object)) {
+    const scene = Object.assign(new Scene(), { kind, pace, namespace: await k8s.namespace() });
+    scenes.set(scene.namespace, scene);
+    scene.object = scene.manifest("web:1");
+    await create(scene.object);
+    await scene.runs({ "web:1": 10 });
+    await k8s.until(scene.object, (live) => rolloutOf(live).state === "complete");
+    scene.bounds.ready = FEWEST_READY[kind];
+    return scene;
+  }
+
+  manifest = (image) => workload(this.kind, this.namespace, image, this.pace);
+
+  see(pod, isGone) {
+    if (isGone || pod.metadata.deletionTimestamp) this.pods.delete(pod.metadata.uid);
+    else this.pods.set(pod.metadata.uid, pod);
+    const pods = [...this.pods.values()];
+    const now = {
+      updated: pods.filter((one) => imageOf(one) !== "web:1").length,
+      ready: pods.filter(isPodReady).length,
+    };
+    if (now.updated > this.bounds.updated || now.ready < this.bounds.ready)
+      this.breaches.push({ now, bounds: { ...this.bounds } });
+  }
+
+  /** Waits until the ready pods have exactly these images, and there are no others. */
+  runs(counts) {
+    const wanted = Object.entries(counts).flatMap(([image, count]) => Array(count).fill(image));
+    return eventually(`pods ${JSON.stringify(counts)} of the ${this.kind}`, () => {
+      const seen = [...this.pods.values()].map((pod) => (isPodReady(pod) ? imageOf(pod) : "unready"));
+      expect(seen.sort()).toEqual(wanted.sort());
+      return true;
+    });
+  }
+
+  async kubectl(image, ...verb) {
+    const { code, stderr } = await k8s.kubectl([...verb, "-f", "-"], this.manifest(image));
+    expect(code, stderr).toBe(0);
+  }
+
+  command = (...args) => world.wakeline(["release", ...args, `${this.kind}/web`, "-n", this.namespace]);
+  releases = () => k8s.list(BATCH_RELEASE, this.namespace);
+
+  /** The release, once it reports this reason for its present spec and the given batch. */
+  reports = (reason, batch = undefined) =>
+    eventually(`${reason} from the release of the ${this.kind}`, async () => {
+      const live =
+        (await this.releases()).find((one) => condition(one)?.reason === reason) ?? (await this.releases())[0];
+      expect(
+        [live.status.observedGeneration, condition(live).reason, live.status.canaryStatus.currentBatch],
+        live.status.message,
+      ).toEqual([live.metadata.generation, reason, batch ?? expect.anything()]);
+      return live;
+    });
+
+  async expectFree() {
+    const live = await k8s.get(this.object);
+    const { strategy, updateStrategy } = this.object.spec;
+    expect(live.spec.strategy).toEqual(strategy);
+    if (updateStrategy) expect({ ...live.spec.updateStrategy, paused: undefined }).toEqual(updateStrategy);
+    expect(live.spec.paused).toBeFalsy();
+    expect(JSON.stringify([Object.keys(live.metadata.annotations ?? {}), live.metadata.labels])).not.toContain(
+      "rollouts.kruise.io",
+    );
+    expect(this.breaches).toEqual([]);
+  }
+}
+
+describe.concurrent.each(["CloneSet", "StatefulSet", "Deployment"])("a labelled %s", (kind) => {
+  test("goes batch by batch through reapplies and replaces, and gets its strategy back", async () => {
+    const scene = await Scene.of(kind, MANUAL);
+    scene.bounds.updated = 1;
+    await scene.kubectl("web:2", "apply");
+    await scene.reports("AwaitingPromotion", 0);
+    await scene.runs({ "web:1": 9, "web:2": 1 });
+
+    for (const verb of [["apply"], ["apply", "--server-side", "--force-conflicts"], ["replace"]]) {
+      await scene.kubectl("web:2", ...verb);
+      await k8s.until(scene.object, (live) => live.status.observedGeneration === live.metadata.generation);
+    }
+    const resting = await scene.reports("AwaitingPromotion", 0);
+    await world.reconcile(resting);
+    expect(await world.reconcile(resting)).toMatchObject({ writes: 0 });
+    expect(await world.reconcile(scene.object)).toMatchObject({ writes: 0 });
+    await scene.runs({ "web:1": 9, "web:2": 1 });
+
+    scene.bounds.updated = 5;
+    expect((await scene.command("promote")).stdout).toContain("batch 2 of 3 may go");
+    await scene.reports("AwaitingPromotion", 1);
+    await scene.runs({ "web:1": 5, "web:2": 5 });
+
+    scene.bounds.updated = 10;
+    await scene.command("promote", "--all");
+    const { code, stdout } = await scene.command("status");
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/10\/10 +done\nPromoted/)]);
+    await scene.runs({ "web:2": 10 });
+    await scene.expectFree();
+  });
+
+  test("with a broken image halts at the first batch, and abort restores the old pods", async () => {
+    const scene = await Scene.of(kind, { "batch-timeout": "5s" });
+    scene.bounds.updated = 1;
+    await scene.kubectl("web:broken", "apply");
+    const { code, stdout } = await scene.command("status");
+    expect([code, stdout]).toEqual([
+      1,
+      expect.stringMatching(/BatchTimedOut: batch 1 of 3 .*web-\S+ \(CrashLoopBackOff\)/),
+    ]);
+    expect((await scene.command("abort")).code).toBe(0);
+    await scene.reports("Aborted");
+    await scene.runs({ "web:1": 10 });
+    expect(imageOf(await k8s.get(scene.object))).toBe("web:1");
+    await scene.expectFree();
+    expect((await k8s.list(kinds.Event, scene.namespace)).map(({ reason }) => reason)).not.toContain("HoldMissed");
+  });
+
+  test("whose broken template is replaced starts again at the first batch, and then soaks its way to the end", async () => {
+    const scene = await Scene.of(kind, MANUAL);
+    // Until the broken pod has gone, a Deployment may run its successor beside it.
+    scene.bounds.updated = kind === "Deployment" ? 2 : 1;
+    await scene.kubectl("web:broken", "apply");
+    await eventually("the broken pod", () => [...scene.pods.values()].some((pod) => imageOf(pod) === "web:broken"));
+    await scene.kubectl("web:3", "apply");
+    expect((await scene.command("status")).stdout).toMatch(/AwaitingPromotion: batch 1 of 3 .*\n$/);
+    await scene.reports("AwaitingPromotion", 0);
+    await scene.runs({ "web:1": 9, "web:3": 1 });
+    scene.bounds.updated = 10;
+    await k8s.patch(scene.object, { metadata: { annotations: { "wakeline.dev/batch-soak": "1s" } } });
+    await scene.reports("Promoted", 2);
+    await scene.runs({ "web:3": 10 });
+    await scene.expectFree();
+  });
+});
+
+describe.concurrent("a Deployment", () => {
+  test("whose release is deleted lets no more pods go, and is not left on Recreate", async () => {
+    const scene = await Scene.of("Deployment", { ...MANUAL, batches: "70%,100%" });
+    scene.bounds.updated = 7;
+    await scene.kubectl("web:2", "apply");
+    await scene.runs({ "web:1": 3, "web:2": 7 });
+    const made = await scene.reports("AwaitingPromotion");
+    await k8s.delete(made);
+    await k8s.gone(made);
+    const live = await k8s.until(scene.object, (one) => one.status.observedGeneration === one.metadata.generation);
+    await world.reconcile(scene.object);
+    await scene.runs({ "web:1": 4, "web:2": 7 });
+    expect([live.spec.paused, live.spec.strategy]).toEqual([true, scene.object.spec.strategy]);
+    expect([await scene.releases(), scene.breaches]).toEqual([[], []]);
+  });
+
+  test("is freed by the manual's kubectl command", async () => {
+    const [, patch] = /--field-manager=wakeline-releases --type=merge -p '([^']+)'/.exec(
+      readFileSync(packagePath("docs/releases.md"), "utf8"),
+    );
+    const scene = await Scene.of("Deployment", MANUAL);
+    await scene.kubectl("web:2", "apply");
+    await scene.reports("AwaitingPromotion");
+    await k8s.kubectl([
+      "-n",
+      scene.namespace,
+      "patch",
+      "deployment/web",
+      "--field-manager=wakeline-releases",
+      "--type=merge",
+      "-p",
+      patch,
+    ]);
+    await scene.runs({ "web:2": 10 });
+    await scene.reports("Abandoned");
+  });
+
+  test("that is scaled in mid-release keeps to its batch", async () => {
+    const scene = await Scene.of("Deployment", { ...MANUAL, batches: "20%,100%" });
+    scene.bounds.updated = 4;
+    await scene.kubectl("web:2", "apply");
+    await scene.runs({ "web:1": 8, "web:2": 2 });
+    await k8s.kubectl(["-n", scene.namespace, "scale", "deployment/web", "--replicas=20"]);
+    await scene.runs({ "web:1": 16, "web:2": 4 });
+    expect(scene.breaches).toEqual([]);
+  });
+
+  test("is driven by one of two hand-written releases, in either API version", async () => {
+    const scene = await Scene.of("Deployment");
+    await k8s.patch(scene.object, { spec: { paused: true, template: scene.manifest("web:2").spec.template } });
+    const { spec, metadata } = release(scene.object, [1, 3], { batchPartition: 1, rolloutID: "r1" });
+    const targetReference = { workloadRef: spec.workloadRef };
+    const first = {
+      apiVersion: "rollouts.kruise.io/v1alpha1",
+      kind: "BatchRelease",
+      metadata,
+      spec: { targetReference, releasePlan: spec.releasePlan },
+    };
+    scene.bounds.updated = 3;
+    await k8s.apply(first);
+    await k8s.ready(first);
+    const second = release(scene.object, ["100%"], {}, "second");
+    await k8s.apply(second);
+    await k8s.until(second, (live) => condition(live)?.reason === "WorkloadClaimed");
+    await k8s.delete(second);
+    await k8s.gone(second);
+    await scene.kubectl("web:2", "replace");
+    await scene.runs({ "web:1": 7, "web:2": 3 });
+    const labelled = await k8s.list(kinds.Pod, scene.namespace, { "rollouts.kruise.io/rollout-id": "r1" });
+    expect(labelled.map((pod) => pod.metadata.labels["rollouts.kruise.io/rollout-batch-id"]).sort()).toEqual([
+      "1",
+      "2",
+      "2",
+    ]);
+    scene.bounds.updated = 10;
+    await k8s.patch(first, { spec: { releasePlan: { batchPartition: null } } });
+    await scene.runs({ "web:2": 10 });
+    await scene.expectFree();
+  });
+
+  test("in canary style runs the new pods beside the old ones until it is promoted", async () => {
+    const scene = await Scene.of("Deployment");
+    await k8s.patch(scene.object, { spec: { paused: true, template: scene.manifest("web:2").spec.template } });
+    const plan = {
+      rollingStyle: "Canary",
+      finalizingPolicy: "WaitResume",
+      patchPodTemplateMetadata: { labels: { track: "canary" } },
+    };
+    const canary = release(scene.object, ["20%"], plan);
+    scene.bounds.updated = 2;
+    await k8s.apply(canary);
+    await k8s.ready(canary);
+    await scene.runs({ "web:1": 10, "web:2": 2 });
+    expect(await k8s.list(kinds.Pod, scene.namespace, { track: "canary" })).toHaveLength(2);
+    scene.bounds.updated = 12;
+    await scene.command("promote");
+    await scene.reports("Promoted");
+    await scene.expectFree();
+    expect(
+      (await k8s.list(kinds.Deployment, scene.namespace)).flatMap(({ metadata }) => metadata.finalizers ?? []),
+    ).toEqual([]);
+  });
+
+  test("of a Stack keeps its stable template after an abort, until the source changes", async () => {
+    const stackOf = (object) => ({
+      apiVersion: "wakeline.dev/v1alpha1",
+      kind: "Stack",
+      metadata: { name: "shop", namespace: object.metadata.namespace },
+      spec: { sources: [{ objects: [object] }] },
+    });
+    const scene = await Scene.of("Deployment", {}, (object) => k8s.apply(stackOf(object)));
+    const stack = stackOf(scene.manifest("web:broken"));
+    scene.bounds.updated = 1;
+    await k8s.apply(stack);
+    await scene.reports("BatchNotReady");
+    await scene.command("abort");
+    const aborted = await scene.reports("Aborted");
+    await world.reconcile(stack);
+    await world.reconcile(stack);
+    await scene.runs({ "web:1": 10 });
+    expect(imageOf(await k8s.get(scene.object))).toBe("web:1");
+    scene.bounds.updated = 10;
+    await k8s.apply(stackOf(scene.manifest("web:3")));
+    await scene.reports("Promoted");
+    await scene.runs({ "web:3": 10 });
+    await k8s.gone(aborted);
+    await scene.expectFree();
+  });
+
+  test("with invalid batches is refused, and so is such a release, naming the field", async () => {
+    const namespace = await k8s.namespace();
+    const good = workload("Deployment", namespace, "web:1", {});
+    const refusal = async (object) => (await k8s.kubectl(["apply", "-f", "-"], object)).stderr;
+    expect(await refusal(patched(good, { metadata: { annotations: { "wakeline.dev/batches": "1,ten%" } } }))).toContain(
+      'metadata.annotations[wakeline.dev/batches]: Invalid value: "ten%"',
+    );
+    expect(await refusal(release(good, ["5"]))).toContain("spec.releasePlan.batches[0].canaryReplicas");
+  });
+});
+
+test("an unlabelled workload never reaches the webhook", async () => {
+  const scene = await Scene.of("CloneSet");
+  await scene.kubectl("web:2", "apply");
+  await scene.runs({ "web:2": 10 });
+  expect(world.logs.filter(({ object, key }) => `${object}${key}`.includes(scene.namespace))).toEqual([]);
+});
+
+test("a hold that is missed while the webhook is down is reported, and the remaining pods are held", async () => {
+  const scene = await Scene.of("StatefulSet", MANUAL);
+  await k8s.until(scene.object, (live) => live.metadata.annotations["wakeline.dev/released-template"]);
+  await world.services.stopProcess("admit");
+  onTestFinished(() => world.services.startProcess("admit"));
+  scene.bounds.updated = 1;
+  await scene.kubectl("web:broken", "apply");
+  await scene.reports("BatchNotReady", 0);
+  const missed = (await k8s.list(kinds.Event, scene.namespace)).find(({ reason }) => reason === "HoldMissed");
+  expect(missed.message).toContain("was not held at admission");
+  expect((await k8s.get(scene.object)).spec.updateStrategy.rollingUpdate.partition).toBe(9);
+});
