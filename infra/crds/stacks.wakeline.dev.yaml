@@ -400,7 +400,7 @@ spec:
                         description: When the status last changed.
                 inventory:
                   type: array
-                  description: The Stack's objects. Nothing else is ever pruned.
+                  description: The Stack's objects. Only what has been listed here is ever pruned.
                   items:
                     type: object
                     required:
@@ -440,6 +440,32 @@ spec:
                               - Succeeded
                               - Failed
                             description: How far it was seen to get.
+                departed:
+                  type: array
+                  description: Objects that were pruned in the last minutes, in case a slow instance creates one again.
+                  items:
+                    type: object
+                    required:
+                      - group
+                      - kind
+                      - name
+                      - until
+                    properties:
+                      group:
+                        type: string
+                        description: The API group.
+                      kind:
+                        type: string
+                        description: The kind.
+                      namespace:
+                        type: string
+                        description: The namespace.
+                      name:
+                        type: string
+                        description: The name.
+                      until:
+                        type: string
+                        description: When it is looked for one last time.
                 watched:
                   type: array
                   description: The kinds whose drift is repaired at once.

@@ -3,6 +3,7 @@ import { InputError } from "../../core/errors.ts";
 import { at, objectAt, textAt } from "../../core/json.ts";
 import { describe, type Live, refOf } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
+import { earliest } from "../../core/time.ts";
 import { isRollingWorkload, type Rollout } from "../../core/workload.ts";
 import { wasApplied } from "../../runtime/applied.ts";
 import { inParallel, setFinalizer } from "../../runtime/children.ts";
@@ -12,6 +13,7 @@ import { ApiError, accepted, failureOf } from "../../runtime/interrupts.ts";
 import { type Applied, applySet, applyTarget, summarize, type Target } from "../../runtime/object-set.ts";
 import { compose } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
+import { pruneDeparted } from "./departed.ts";
 import { healthOf } from "./health.ts";
 import { checkOwnership, Inventory, prune } from "./inventory.ts";
 import { MixedRevisions } from "./one-revision.ts";
@@ -101,7 +103,11 @@ async function converge(
   for (const result of results)
     if (result.live && belongsTo(result.live, live)) inventory.record(result.target.object, result.live);
   const pruning = { stack: live, cluster, authority, inventory };
-  const unpruned = refusals.length > 0 ? [] : (await prune(inventory.keysBeside(targets), pruning)).refusals;
+  const earlier = status.departed ?? [];
+  const { refusals: unpruned, departed } =
+    refusals.length > 0
+      ? { refusals: [], departed: earlier }
+      : await pruneDeparted(earlier, targets, pruning, pass.now);
 
   const unseen = spent.filter(({ object }) => inventory.find(object)?.run?.state === "Started");
   const notes = [...warnings, ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`)];
@@ -119,10 +125,12 @@ async function converge(
     status: {
       ...watching,
       inventory: inventory.list(),
+      departed: departed.length > 0 ? departed : undefined,
       warnings: notes.length > 0 ? notes.slice(0, MOST_WARNINGS) : undefined,
       conditions: withCondition(status.conditions, { type: "Ready", ...ready }, pass.now),
     },
     failure,
+    wakeAt: failure ? undefined : earliest(...departed.map(({ until }) => new Date(until))),
     warnings: notes,
   };
 }

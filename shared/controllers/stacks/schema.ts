@@ -107,7 +107,22 @@ export type Entry = z.infer<typeof entrySchema>;
 
 const statusSchema = z.object({
   ...conditionFields,
-  inventory: z.array(entrySchema).optional().describe("The Stack's objects. Nothing else is ever pruned."),
+  inventory: z
+    .array(entrySchema)
+    .optional()
+    .describe("The Stack's objects. Only what has been listed here is ever pruned."),
+  departed: z
+    .array(
+      z.object({
+        group: z.string().describe("The API group."),
+        kind: typeFields.kind,
+        namespace: entrySchema.shape.namespace,
+        name: entrySchema.shape.name,
+        until: z.string().describe("When it is looked for one last time."),
+      }),
+    )
+    .optional()
+    .describe("Objects that were pruned in the last minutes, in case a slow instance creates one again."),
   watched: z
     .array(
       z.object({
