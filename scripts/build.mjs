@@ -62,7 +62,12 @@ rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({
     ...common,
-    entryPoints: { wakeline: "cli/wakeline.ts", "function-host": "infra/local/function-host.ts" },
+    entryPoints: {
+      wakeline: "cli/wakeline.ts",
+      "function-host": "infra/local/function-host.ts",
+      library: "library/index.ts",
+      testing: "library/testing.ts",
+    },
     outdir: "dist/cli",
   }),
   ...FUNCTIONS.map((name) => buildDeployable(name, { dependencies: { [FRAMEWORK]: dependencies[FRAMEWORK] } })),

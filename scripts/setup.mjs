@@ -16,7 +16,7 @@ function isInstalled() {
 
 function sourceDigest() {
   const hash = createHash("sha256");
-  const folders = ["cli", "functions", "infra", "scripts", "shared"];
+  const folders = ["cli", "functions", "infra", "library", "scripts", "shared"];
   const sources = folders.flatMap((folder) =>
     readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`),
   );
@@ -41,4 +41,9 @@ const digest = sourceDigest();
 if (read(STAMP) !== digest) {
   await import("./build.mjs");
   writeFileSync(STAMP, digest);
+}
+
+// Only a package needs the declarations, and they take longer than the whole build.
+if (process.env.npm_lifecycle_event === "prepare" && !existsSync("dist/types")) {
+  execSync("node node_modules/typescript/bin/tsc -p library", { stdio });
 }

@@ -11,9 +11,10 @@ import { readManifests } from "../files.ts";
 import { paint, print, tell } from "../terminal.ts";
 import { withEmulator } from "../with-emulator.ts";
 import { brokerCellScene } from "./brokercell.ts";
+import { shopScene } from "./shop.ts";
 import { Stage } from "./stage.ts";
 
-const SCENES = [brokerCellScene];
+const SCENES = [brokerCellScene, shopScene];
 
 async function renderExamples(): Promise<void> {
   for (const name of (await readdir(packagePath("examples"))).filter((file) => file.endsWith(".yaml")).sort()) {
@@ -28,13 +29,13 @@ async function renderExamples(): Promise<void> {
 export async function runDemo(): Promise<void> {
   const dir = await mkdtemp(join(tmpdir(), "wakeline-demo-"));
   try {
-    const ending = await withEmulator({ clusters: 2, dir }, async (emulator) => {
+    const ending = await withEmulator({ clusters: 3, dir }, async (emulator) => {
       const stage = new Stage(emulator);
       for (const scene of SCENES) await scene(stage);
     });
     await rm(dir, { recursive: true, force: true });
     if (ending === "interrupted") process.exit(1);
-    print("\nNext, try it yourself: npx wakeline dev --clusters 2");
+    print("\nNext, try it yourself: npx wakeline dev --clusters 3");
   } catch (error) {
     // The folder stays after any other failure, whose message points to its logs.
     if (!(error instanceof MissingBinaries)) throw error;

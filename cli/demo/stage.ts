@@ -4,7 +4,7 @@ import { openStore } from "../../infra/local/kubeconfig.ts";
 import { packagePath } from "../../infra/local/paths.ts";
 import { waitFor } from "../../infra/local/wait.ts";
 import type { JsonObject } from "../../shared/core/json.ts";
-import { formatKey, type Key, type Live } from "../../shared/core/object.ts";
+import { formatKey, type Key, type Live, type Manifest } from "../../shared/core/object.ts";
 import type { Cluster } from "../../shared/runtime/contract.ts";
 import { createCluster } from "../../shared/runtime/executor.ts";
 import { accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
@@ -23,11 +23,11 @@ export class Actor {
   /** `example` is a path under `examples/`. */
   async apply(example: string): Promise<void> {
     const located = await readManifests([packagePath("examples", example)]);
-    await applyAll(
-      this.store,
-      located.map(({ object }) => object),
-      "demo",
-    );
+    await this.applyObjects(located.map(({ object }) => object));
+  }
+
+  applyObjects(objects: Manifest[]): Promise<void> {
+    return applyAll(this.store, objects, "demo");
   }
 
   until(key: Key, holds: (live: Live) => unknown = () => true): Promise<Live> {

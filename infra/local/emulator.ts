@@ -1,6 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { InputError } from "../../shared/core/errors.ts";
+import type { Member } from "../../shared/runtime/fleet.ts";
 import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
 import { findBinaries } from "./binaries.ts";
 import { ControlPlanes } from "./control-planes.ts";
@@ -24,7 +25,10 @@ export class Emulator {
   readonly services: Services;
 
   constructor(private readonly options: EmulatorOptions) {
-    const { existing, clusters, configure } = options;
+    const { existing, clusters, configure: adjust = (member) => member } = options;
+    // Labels for the examples' cluster selectors to pick.
+    const configure = (member: Member): Member =>
+      adjust({ ...member, labels: { env: member.hub ? "staging" : "prod" } });
     const count = existing ? (existing.contexts?.length ?? 1) : clusters;
     this.dir = resolve(options.dir);
     this.names = Array.from({ length: count }, (_, index) => `dev-${index + 1}`);

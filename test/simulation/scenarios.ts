@@ -25,7 +25,7 @@ const remove =
   async ({ cluster }) =>
     cluster.find(kind, name) && cluster.delete(cluster.find(kind, name));
 const containerOf = (object) => object.spec?.template?.spec.containers[0];
-export const imageVersion = (object) => Number(containerOf(object)?.image.split(":")[1]);
+const imageVersion = (object) => Number(containerOf(object)?.image.split(":")[1]);
 
 const cell = (version, restart) => ({
   apiVersion: "internal.events.cloud.google.com/v1alpha1",
@@ -238,7 +238,62 @@ const sizing = {
   end: ({ cluster }) => snapshot(cluster, "Pod"),
 };
 
+const batched = (version) => {
+  const object = workload("StatefulSet", NS, "db", { replicas: 6, image: `db:${version}` });
+  const annotations = {
+    "wakeline.dev/batches": "1,50%,100%",
+    "wakeline.dev/batch-soak": "5s",
+    "wakeline.dev/batch-timeout": "1h",
+  };
+  return { ...object, metadata: { ...object.metadata, annotations, labels: { "wakeline.dev/release": "batched" } } };
+};
+
+const releases = {
+  modules: ["releases"],
+  setUp: apply(batched(1)),
+  edits: [apply(batched(2)), apply(batched(2)), apply(batched(2))],
+  invariant({ cluster }) {
+    const batches = cluster.history.map(({ object }) => object.status?.canaryStatus?.currentBatch ?? 0);
+    const updated = cluster.all("Pod").filter(({ spec }) => spec.containers[0].image === "db:2").length;
+    return updated > [1, 3, 6][Math.max(...batches)] && `${updated} pods are updated in batch ${Math.max(...batches)}`;
+  },
+  mayDelete: ({ kind }) => kind === "BatchRelease",
+  check: ({ cluster }) =>
+    expect(cluster.all("Pod").map(({ spec }) => spec.containers[0].image)).toEqual(Array(6).fill("db:2")),
+  end: ({ cluster }) => snapshot(cluster, "StatefulSet", "Pod"),
+};
+
+const fleetRollout = (version) =>
+  ours("FleetRollout", "wakeline-system", "shop", {
+    sources: [
+      { objects: [source(version), ours("Stack", NS, "shop", { sources: [{ configMap: { name: "source" } }] })] },
+    ],
+    waves: [
+      { count: 1, soak: "5s" },
+      { count: "100%", maxConcurrent: 1 },
+    ],
+    timeout: "1h",
+  });
+
+const fleet = {
+  modules: ["fleet", "stacks"],
+  clusters: 3,
+  setUp: apply(fleetRollout(1)),
+  edits: [apply(fleetRollout(2)), (simulation) => simulation.elapse(10_000), apply(fleetRollout(3))],
+  versionOf: imageVersion,
+  invariant({ clusters: [first] }, { object }) {
+    const provenInFirst = ({ object: seen }) =>
+      seen.kind === "Deployment" && imageVersion(seen) === imageVersion(object) && rolloutOf(seen).state === "complete";
+    const isLaterWave = object.kind === "Deployment" && !first.history.some((event) => event.object === object);
+    return isLaterWave && !first.history.some(provenInFirst) && "a later wave began before the first was ready";
+  },
+  mayDelete: ({ kind, metadata }) => kind === "Secret" && metadata.name.startsWith("shop.revision-"),
+  end: ({ clusters }) => clusters.map((cluster) => snapshot(cluster, "FleetRollout", "Stack", "Deployment")),
+};
+
 export const scenarios = {
+  releases,
+  fleet,
   brokercells,
   stacks,
   restarts,

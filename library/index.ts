@@ -1,0 +1,64 @@
+// What the package exports is kept for good, so it is little.
+import { modules } from "../shared/controllers/index.ts";
+import { parseManifests } from "../shared/core/documents.ts";
+import { stringify } from "../shared/core/json.ts";
+import type { Key, Labels, Manifest } from "../shared/core/object.ts";
+import { localMember } from "../shared/runtime/fleet.ts";
+import { render as renderLocated } from "../shared/runtime/memory/render.ts";
+
+export { InputError } from "../shared/core/errors.ts";
+export type { Json, JsonObject } from "../shared/core/json.ts";
+export { mergeKubelet } from "../shared/core/kubelet/merge.ts";
+export {
+  explainLayers,
+  type Layer,
+  type Merged,
+  mergeGeneric,
+  type Origin,
+  type Source,
+} from "../shared/core/layers.ts";
+export { mergePatch } from "../shared/core/merge-patch.ts";
+export type { Key, Manifest } from "../shared/core/object.ts";
+export {
+  compareQuantities,
+  formatQuantity,
+  parseQuantity,
+  type Quantity,
+  QuantityError,
+} from "../shared/core/quantity.ts";
+export { nextRun, type Schedule } from "../shared/core/schedule.ts";
+export { formatYaml, parseYaml } from "../shared/core/yaml.ts";
+
+export type RenderOptions = {
+  /** The cluster to render for, as the fleet file would describe it. Every module is on. */
+  cluster?: { name?: string; labels?: Labels; vars?: Labels };
+  /** For objects that name none. Default `default`. */
+  namespace?: string;
+  /** The clock stands still at this time. */
+  now?: Date;
+};
+
+export type RenderResult = {
+  objects: Manifest[];
+  /** The objects whose last pass failed. */
+  failures: { key: Key; reason: string; message: string }[];
+  warnings: string[];
+};
+
+/** `wakeline render`, on YAML text or objects. Throws an `InputError` for what a cluster would refuse. */
+export async function render(
+  input: string | Manifest[],
+  { cluster = {}, namespace = "default", now }: RenderOptions = {},
+): Promise<RenderResult> {
+  const text = typeof input === "string" ? input : stringify({ apiVersion: "v1", kind: "List", items: input }, 2);
+  const { name = "local", labels = {}, vars = {} } = cluster;
+  const member = { ...localMember(name, modules), labels, vars };
+  const { objects, failures, warnings } = await renderLocated(parseManifests(text, "input"), {
+    modules,
+    member,
+    namespace,
+    now,
+  });
+  const failed = failures.map(({ key, failure: { reason, message } }) => ({ key, reason, message }));
+  return { objects, failures: failed, warnings };
+}
