@@ -1,7 +1,6 @@
 import { packagePath } from "../../infra/local/paths.ts";
 import { waitFor } from "../../infra/local/wait.ts";
 import { LAYERED_CONFIG } from "../../shared/controllers/configs/module.ts";
-import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/module.ts";
 import { isFinished, RESTART, RESTART_SCHEDULE } from "../../shared/controllers/restarts/module.ts";
 import { VPA } from "../../shared/controllers/sizing/schema.ts";
 import { findCondition } from "../../shared/core/conditions.ts";
@@ -10,6 +9,7 @@ import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { annotationOf, keyFor, type Live, type Manifest } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { formatYaml, parseYaml } from "../../shared/core/yaml.ts";
+import { FLEET_ROLLOUT } from "../../shared/runtime/echo.ts";
 import { readText } from "../files.ts";
 import type { Actor, Stage } from "./stage.ts";
 
