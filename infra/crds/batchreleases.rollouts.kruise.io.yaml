@@ -116,7 +116,7 @@ spec:
                           - canaryReplicas
                         properties:
                           canaryReplicas:
-                            description: 'The pods that are updated once this batch is done, in all: 3 or "25%".'
+                            description: "The pods that are updated once this batch is done, in all: 3 or \"25%\"."
                             x-kubernetes-int-or-string: true
                     batchPartition:
                       type: integer
@@ -367,7 +367,7 @@ spec:
                           - canaryReplicas
                         properties:
                           canaryReplicas:
-                            description: 'The pods that are updated once this batch is done, in all: 3 or "25%".'
+                            description: "The pods that are updated once this batch is done, in all: 3 or \"25%\"."
                             x-kubernetes-int-or-string: true
                     batchPartition:
                       type: integer

@@ -256,7 +256,7 @@ spec:
                                     type: string
                                     pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       count:
-                        description: 'How many clusters are done after this wave, such as 3 or "50%". Default: all that it selects.'
+                        description: "How many clusters are done after this wave, such as 3 or \"50%\". Default: all that it selects."
                         x-kubernetes-int-or-string: true
                       maxConcurrent:
                         type: integer
