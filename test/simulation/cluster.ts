@@ -32,8 +32,8 @@ export class SimulatedCluster {
       now: clock.now,
       declared: declaredResources(modules),
       generations: true,
-      admit: async (object, oldObject) => {
-        const review = { operation: oldObject ? "UPDATE" : "CREATE", object, oldObject, dryRun: false };
+      admit: async (object, oldObject, manager) => {
+        const review = { operation: oldObject ? "UPDATE" : "CREATE", object, oldObject, manager, dryRun: false };
         const verdict = await admit(review, { member, modules, reads: this.store });
         return verdict.errors ? formatFieldErrors(verdict.errors) : (verdict.object ?? object);
       },

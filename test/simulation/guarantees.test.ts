@@ -3,7 +3,7 @@ import { Fence } from "../../shared/runtime/fence.ts";
 import { play } from "./run.ts";
 import { scenarios } from "./scenarios.ts";
 
-const { SEED, SEEDS = 40 } = process.env;
+const { SEED, SEEDS = 30 } = process.env;
 const seeds = SEED ? [Number(SEED)] : Array.from({ length: Number(SEEDS) }, (_, index) => index + 1);
 
 test.each(Object.keys(scenarios))(

@@ -32,6 +32,9 @@ export type Wanted = Sourced & { resource: Resource };
 export type Composition = { wanted: Wanted[]; attributions: Attribution[]; warnings: string[] };
 export type Surroundings = { inputs: Reader; cluster: Pick<Cluster, "resolve">; member: Member };
 
+/** The inventory lists every object, and must fit in the Stack's own 1.5 MiB. */
+const MOST_OBJECTS = 5000;
+
 const SKIPPED_HOOK = /^(test(-success|-failure)?|(pre|post)-(delete|rollback))$/;
 
 function refuse(problems: string[]): void {
@@ -119,6 +122,8 @@ export async function compose(
   const fetched = ofOneRevision(stack, await fetchSources(inputs, spec.sources, namespace));
   checkWholePackages(fetched);
   const sourced = fetched.flatMap(openSource);
+  if (sourced.length > MOST_OBJECTS)
+    throw new InputError(`spec.sources: ${sourced.length} objects; a Stack is limited to ${MOST_OBJECTS}`);
   const used = sourced.filter((item) => !isSkippedHook(item));
   if (used.length === 0) throw new InputError("spec.sources: renders nothing but Helm hooks that are skipped");
 
