@@ -250,9 +250,12 @@ describe.concurrent("a Deployment", () => {
       "2",
     ]);
     scene.bounds.updated = 10;
-    await k8s.patch(first, { spec: { releasePlan: { batchPartition: null } } });
+    await k8s.patch(first, { spec: { releasePlan: { batchPartition: null, finalizingPolicy: "WaitResume" } } });
     await scene.runs({ "web:2": 10 });
+    await scene.reports("Promoted");
     await scene.expectFree();
+    const sets = await k8s.list(kinds.ReplicaSet, scene.namespace);
+    expect(sets.flatMap(({ metadata }) => Object.keys(metadata.annotations)).join()).not.toContain("kruise");
   });
 
   test("in canary style runs the new pods beside the old ones until it is promoted", async () => {

@@ -1,11 +1,15 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { admitWorkload } from "../../shared/controllers/releases/admit-workload.ts";
+import { releases } from "../../shared/controllers/releases/module.ts";
 import { planHash } from "../../shared/controllers/releases/release.ts";
 import { rollOneStep, spread } from "../../shared/controllers/releases/workloads/replica-sizes.ts";
 import { RELEASE_CONTROL, RELEASE_HOLD } from "../../shared/core/hold.ts";
-import { patched } from "../../shared/core/object.ts";
+import { keyOf, patched } from "../../shared/core/object.ts";
 import { formatFieldError } from "../../shared/core/validation.ts";
+import { localMember } from "../../shared/runtime/fleet.ts";
+import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
+import { runPass } from "../../shared/runtime/pass.ts";
 import { wakeline } from "../support/cli.ts";
 import { condition, rendered } from "../support/offline.ts";
 import { release, workload } from "../support/releases.ts";
@@ -181,6 +185,83 @@ describe("a BatchRelease", () => {
   ])("with %j is refused", (plan, field) =>
     expect(rendered([fresh(updating("CloneSet", 0), plan)])).rejects.toThrow(field),
   );
+});
+
+describe("the release of a labelled workload", () => {
+  const START = "2026-01-01T00:00:00Z";
+  const at = (minutes) => ({ now: new Date(Date.parse(START) + minutes * 60_000) });
+  const paced = (object, annotations = {}) =>
+    patched(object, { metadata: { labels: { "wakeline.dev/release": "batched" }, annotations } });
+
+  test("soaks until a stored wake time, and then opens the next batch", async () => {
+    const set = claimed(1, "90%");
+    const soaking = paced(progressing(set, {}, { batchState: "Ready", batchReadyTime: START }), {
+      "wakeline.dev/batch-soak": "5m",
+    });
+    const early = await settled([set, soaking], at(4));
+    expect([early.strategy.partition, early.find("BatchRelease").metadata.annotations["wakeline.dev/wake-at"]]).toEqual(
+      ["90%", "2026-01-01T00:05:01.000Z"],
+    );
+    expect((await settled([set, soaking], at(6))).strategy.partition).toBe("50%");
+  });
+
+  test("halts after ten minutes, and stays halted when the pods come up late", async () => {
+    const set = claimed(1, "90%", { updatedReadyReplicas: 0 });
+    const waiting = paced(progressing(set, {}, { batchState: "Verifying", batchStartTime: START }));
+    expect((await settled([set, waiting], at(9))).reason).toBe("BatchNotReady");
+    const halted = (await settled([set, waiting], at(11))).find("BatchRelease");
+    expect(await settled([claimed(1, "90%"), halted], at(12))).toMatchObject({
+      reason: "BatchTimedOut",
+      strategy: { partition: "90%" },
+    });
+  });
+
+  test("does not promote a template that came after its last batch", async () => {
+    const set = claimed(0, "100%", { currentRevision: "v2", updateRevision: "v3" });
+    const { status, strategy } = await settled([
+      set,
+      paced(progressing(set, { batchPartition: undefined }, { currentBatch: 2, batchState: "Ready" })),
+    ]);
+    expect([status.phase, status.updateRevision, strategy.partition]).toEqual(["Progressing", "v3", "90%"]);
+  });
+
+  test("ends as aborted when the stable template comes back", async () => {
+    const set = claimed(9, "100%", { updateRevision: "v1" });
+    const { status, strategy } = await settled([set, paced(progressing(set))]);
+    expect([status.ending, strategy.partition]).toEqual(["Aborted", undefined]);
+  });
+});
+
+test("deleting an invalid release takes a Deployment off Recreate, even if its claim was stripped", async () => {
+  const annotations = {
+    "rollouts.kruise.io/deployment-strategy": '{"rollingUpdate":{"maxSurge":3,"maxUnavailable":0}}',
+  };
+  const parked = updating("Deployment", 1, {
+    metadata: { annotations },
+    spec: { paused: true, strategy: { type: "Recreate", rollingUpdate: null } },
+  });
+  const store = new MemoryStore({ now: () => new Date() });
+  store.seed(parked);
+  const leaving = store.seed(
+    patched(progressing(parked), {
+      metadata: { deletionTimestamp: "2026-01-01T00:00:00Z" },
+      spec: { releasePlan: { batches: [] } },
+    }),
+  );
+  const member = localMember("local", [releases]);
+  const environment = {
+    fleet: { revision: 0, members: [member] },
+    connect: () => store,
+    now: () => new Date(),
+    budgetMs: 60_000,
+  };
+  await runPass({ member, module: releases, watch: releases.subjects[0], key: keyOf(leaving) }, environment);
+  expect(await store.get(keyOf(leaving))).toBeUndefined();
+  const { spec } = await store.get(keyOf(parked));
+  expect([spec.paused, spec.strategy]).toEqual([
+    true,
+    { type: "RollingUpdate", rollingUpdate: { maxSurge: 3, maxUnavailable: 0 } },
+  ]);
 });
 
 describe("the webhook", () => {

@@ -1,4 +1,4 @@
-import { ABORTED_TEMPLATE, isHeldByRelease, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
+import { ABORTED_TEMPLATE, isHeldByRelease } from "../../core/hold.ts";
 import { at, equal, type JsonObject, numberAt, objectAt } from "../../core/json.ts";
 import { annotationOf, isKind, type Labels, type Manifest, patched } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
@@ -6,14 +6,13 @@ import { type FieldError, formatFieldError } from "../../core/validation.ts";
 import { updatesOnDelete, wantedReplicas } from "../../core/workload.ts";
 import type { Admit } from "../../runtime/contract.ts";
 import {
-  EXTRA_STATUS,
+  HOLD_ANNOTATIONS,
   isBatched,
   newHold,
   PARKED,
   RELEASED_TEMPLATE,
   RELEASES_MANAGER,
   ROLLOUT_ID,
-  SAVED_STRATEGY,
   STABLE_REVISION,
   templateOf,
 } from "./marks.ts";
@@ -27,14 +26,7 @@ import {
   savedStrategyOf,
 } from "./workloads/fields.ts";
 
-const OUR_ANNOTATIONS = [
-  RELEASE_CONTROL,
-  RELEASE_HOLD,
-  SAVED_STRATEGY,
-  EXTRA_STATUS,
-  RELEASED_TEMPLATE,
-  ABORTED_TEMPLATE,
-];
+const OUR_ANNOTATIONS = [...HOLD_ANNOTATIONS, RELEASED_TEMPLATE, ABORTED_TEMPLATE];
 const OUR_LABELS = [PARKED, STABLE_REVISION];
 
 const isRecreate = (workload: Manifest): boolean => at(workload, "spec", "strategy", "type") === "Recreate";
@@ -89,18 +81,21 @@ function keptHold(object: Manifest, old: Manifest, isNewRevision: boolean): Json
     : partitionPatch(object, partition);
 }
 
+/** With no record of a released template, the controller takes the present one as it is. */
+function unrecorded(object: Manifest): Manifest {
+  return annotationOf(object, RELEASED_TEMPLATE)
+    ? patched(object, { metadata: { annotations: { [RELEASED_TEMPLATE]: null } } })
+    : object;
+}
+
 function held(object: Manifest, old: Manifest): Manifest {
+  const isNewTemplate = !equal(templateOf(object), templateOf(old));
+  if (isHeldByRelease(old)) return patched(object, keptHold(object, old, isNewTemplate));
+  if (!isBatched(object)) return unrecorded(object);
   const id = annotationOf(object, ROLLOUT_ID);
-  const isNewRevision =
-    !equal(templateOf(object), templateOf(old)) || (id !== undefined && id !== annotationOf(old, ROLLOUT_ID));
-  // A new id alone is no reason to close the partition of a release that is under way.
-  if (isHeldByRelease(old)) return patched(object, keptHold(object, old, !equal(templateOf(object), templateOf(old))));
-  if (!isBatched(object))
-    return patched(object, { metadata: { annotations: object.metadata.annotations && { [RELEASED_TEMPLATE]: null } } });
-  if (!isNewRevision) return object;
+  if (!isNewTemplate && (id === undefined || id === annotationOf(old, ROLLOUT_ID))) return object;
   const hasPods = wantedReplicas(object) > 0 && (numberAt(old, "status", "replicas") ?? 0) > 0;
-  if (!hasPods || unbatchableField(object))
-    return patched(object, { metadata: { annotations: { [RELEASED_TEMPLATE]: null } } });
+  if (!hasPods || unbatchableField(object)) return unrecorded(object);
   return patched(object, { ...holdPatch(object), metadata: { annotations: newHold(old) } });
 }
 

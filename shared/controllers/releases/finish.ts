@@ -1,18 +1,20 @@
 import { ABORTED_TEMPLATE, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
 import { type JsonObject, objectAt } from "../../core/json.ts";
+import { isPaused } from "../../core/marks.ts";
 import { patchBetween } from "../../core/merge-patch.ts";
 import { annotationOf, describe, type Live, patched } from "../../core/object.ts";
 import { isGenerationObserved } from "../../core/workload.ts";
 import { appliedTemplateOf } from "../../runtime/applied.ts";
 import type { Outcome, Pass } from "../../runtime/contract.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
-import { claimOf, holderOf, isBatched, RELEASED_TEMPLATE, templateDigest } from "./marks.ts";
+import { ABORT, claimOf, holderOf, isBatched, RELEASED_TEMPLATE, templateDigest } from "./marks.ts";
 import { withCounts } from "./observe.ts";
 import { failingPods, unfinished } from "./readiness.ts";
 import { isCanaryStyle, isInCharge } from "./release.ts";
 import { report } from "./report.ts";
 import type { ReleaseStatus } from "./schema.ts";
 import { dismissCanaries } from "./workloads/canary.ts";
+import { savedStrategyOf } from "./workloads/fields.ts";
 import { patchLive, type Workload } from "./workloads/workload.ts";
 
 export type Ending = NonNullable<ReleaseStatus["ending"]>;
@@ -38,14 +40,15 @@ function mayLift(release: Live, workload: Live, ending: Ending): boolean {
   if (claim) return claim.uid === release.metadata.uid;
   if (isInCharge(release, workload)) return true;
   const isHeldForAnother = isBatched(workload) && holderOf(workload) !== undefined;
-  return !isBatched(release) && !isHeldForAnother && ending === "Promoted";
+  // Another tool may have stripped the claim from a Deployment that is still parked.
+  return !isBatched(release) && !isHeldForAnother && (ending === "Promoted" || savedStrategyOf(workload) !== undefined);
 }
 
 async function stableTemplate(workload: Workload, { stableRevision }: ReleaseStatus): Promise<JsonObject> {
   const revision = stableRevision || workload.currentRevision;
   const template = revision && (await workload.templateAt(revision));
   if (template) return template;
-  const message = `cannot abort: ${describe(workload.live)} no longer keeps revision ${revision}; apply the template that you want`;
+  const message = `cannot abort: ${describe(workload.live)} no longer keeps revision ${revision}; remove the annotation ${ABORT}, and apply the template that you want`;
   throw new PassFailure({ reason: "StableRevisionLost", message, terminal: true });
 }
 
@@ -77,9 +80,13 @@ export async function finish({ release, status, workload, ending, waits }: Finis
     return { status: { ...status, phase: "Finalizing", ending }, events, again: true };
   }
   const counted = workload ? withCounts(status, workload) : status;
-  // Once another release has the workload, what it does is no longer this one's to wait for.
-  if (workload && waits && ending !== "Abandoned" && !claimOf(workload.live) && !holderOf(workload.live)) {
-    if (ending === "Aborted" && isGenerationObserved(workload.live)) await workload.unblock?.(status.stableRevision);
+  // Once another release has the workload, what it does is no longer this one's concern.
+  const isFree = workload && !claimOf(workload.live) && !holderOf(workload.live);
+  const mayTouch = isFree && !isPaused(workload.live);
+  if (mayTouch) await workload.tidy?.();
+  if (isFree && waits && ending !== "Abandoned") {
+    if (mayTouch && ending === "Aborted" && isGenerationObserved(workload.live))
+      await workload.unblock?.(status.stableRevision);
     const rest = unfinished(workload, isBatched(release));
     if (rest)
       return report(

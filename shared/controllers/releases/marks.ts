@@ -41,6 +41,9 @@ export const STABLE_REVISION = "rollouts.kruise.io/stable-revision";
 export const SAVED_STRATEGY = "rollouts.kruise.io/deployment-strategy";
 export const EXTRA_STATUS = "rollouts.kruise.io/deployment-extra-status";
 
+/** What a workload carries only while it is held. */
+export const HOLD_ANNOTATIONS = [RELEASE_CONTROL, RELEASE_HOLD, SAVED_STRATEGY, EXTRA_STATUS];
+
 export const isBatched = (object: Manifest): boolean =>
   object.metadata.labels?.[RELEASE_LABEL] === BATCHED[RELEASE_LABEL];
 

@@ -82,6 +82,7 @@ export async function readDeployment(live: Live, cluster: Cluster): Promise<Work
     },
 
     leave: (promote) => leaveDeployment(live, sets, promote),
+    tidy: () => sets.dropMarks(),
     templateAt: async (revision) => sets.templateAt(revision),
   };
 }

@@ -5,7 +5,7 @@ import { annotationOf, controllerReference, type Labels, type Live, type Manifes
 import { templateLabels, wantedReplicas } from "../../../core/workload.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { accepted } from "../../../runtime/interrupts.ts";
-import { STABLE_REVISION, TEMPLATE_HASH, templateDigest, templateOf } from "../marks.ts";
+import { HOLD_ANNOTATIONS, STABLE_REVISION, TEMPLATE_HASH, templateDigest, templateOf } from "../marks.ts";
 import type { RollingUpdate, SavedStrategy } from "./fields.ts";
 import { rollOneStep, type Size, spread } from "./replica-sizes.ts";
 import { isOwnedBy, patchLive, selected } from "./workload.ts";
@@ -100,6 +100,13 @@ export class ReplicaSets {
     const total = this.all.reduce((sum, set) => sum + wantedReplicas(set), 0);
     const room = wantedReplicas(this.deployment) + this.bounds(rollingUpdate).surge - total;
     if (room > 0) await patchLive(this.cluster, stable, { spec: { replicas: wantedReplicas(stable) + room } });
+  }
+
+  /** The built-in controller copies a Deployment's annotations here, and `kubectl rollout undo` would copy them back. */
+  async dropMarks(): Promise<void> {
+    const annotations = Object.fromEntries(HOLD_ANNOTATIONS.map((name) => [name, null]));
+    for (const set of this.all)
+      if (set.metadata.annotations) await patchLive(this.cluster, set, { metadata: { annotations } });
   }
 
   private bounds({ maxSurge, maxUnavailable }: RollingUpdate): { surge: number; unavailable: number } {

@@ -34,6 +34,8 @@ export interface Workload {
   unblock?(stableRevision: string | undefined): Promise<boolean>;
   /** The merge patch that gives up control, after any writes that must come before it. */
   leave(promote: boolean): Promise<JsonObject>;
+  /** Removes what the release left on other objects, once control is given up. */
+  tidy?(): Promise<void>;
   templateAt(revision: string): Promise<JsonObject | undefined>;
 }
 
