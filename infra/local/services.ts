@@ -5,6 +5,11 @@ import { join } from "node:path";
 import * as z from "zod";
 import { modules } from "../../shared/controllers/index.ts";
 import { restarts } from "../../shared/controllers/restarts/module.ts";
+import { InputError } from "../../shared/core/errors.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { wantedReplicas } from "../../shared/core/workload.ts";
 import { formatYaml } from "../../shared/core/yaml.ts";
 import { localMember, type Member } from "../../shared/runtime/fleet.ts";
 import { type KubeContext, readContext } from "../../shared/runtime/kube/kubeconfig.ts";
@@ -136,6 +141,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const joinOne = async (member: Member): Promise<void> => {
       const store = openStore(kubeconfig, member.name);
       try {
+        const forwarder = await store.get(keyFor(kinds.Deployment, SYSTEM_NAMESPACE, FORWARDER_ACCOUNT));
+        if (forwarder && wantedReplicas(forwarder) > 0)
+          throw new InputError(`${member.name} runs a deployed wakeline: use another cluster`);
         await applyAll(store, await installManifests(member, modules, INSTALLATION));
         for (const [account, list] of Object.entries(contexts)) {
           list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });

@@ -5,7 +5,11 @@ import { parse } from "../core/validation.ts";
 
 export const MESSAGE_LIMIT_BYTES = 4096;
 
-const nameSchema = z.string().min(1).max(253);
+// The API server answers such a name with an error, not with "not found", and the message would be retried.
+const nameSchema = z
+  .string()
+  .max(253)
+  .regex(/^(?!\.\.?$)[^/%\p{Cc}]+$/u, "is not an object's name");
 
 // Unknown fields are ignored, so that a newer forwarder may add some.
 const messageSchema = z.object({

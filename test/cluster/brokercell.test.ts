@@ -186,12 +186,13 @@ test("a malformed or unknown message is logged and acked", async () => {
     await world.push("not json"),
     await world.push('{"v":2}'),
     await world.push(unknown),
+    await world.push(cell.replace('"b"', '"../b"')),
     await world.push(cell, "elsewhere"),
   ];
-  expect(replies.map(({ status }) => status)).toEqual([204, 204, 204, 204]);
+  expect(replies.map(({ status }) => status)).toEqual(Array(5).fill(204));
   const dropped = () =>
     world.logs.slice(before).filter((entry) => entry.message === "message dropped" || entry.outcome === "dropped");
-  await eventually("four warnings", () => dropped().length === 4);
+  await eventually("five warnings", () => dropped().length === 5);
 });
 
 test("the functions have only the rights that their modules declare", async () => {

@@ -59,6 +59,8 @@ export function apiFeed(store: ApiStore): Feed {
         const { code, message } = readError(response.statusCode ?? 0, await readBody(response));
         throw new ApiError(code, `cannot watch ${formatKind(scope.resource)}: ${message}`);
       }
+      // A quiet watch sends nothing for a minute, and the forwarder would count as unhealthy until then.
+      yield { type: "bookmark", version };
       for await (const line of lines(response.setEncoding("utf8"))) yield toEvent(line, scope);
     },
   };
