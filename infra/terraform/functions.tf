@@ -103,3 +103,10 @@ resource "google_cloudfunctions2_function" "this" {
     google_secret_manager_secret_version.kubeconfig,
   ]
 }
+
+# Cloud Run's request log would record each URL, and with it the cluster's secret. admit logs each review by itself.
+resource "google_logging_project_exclusion" "admit_requests" {
+  project = var.project
+  name    = "wakeline-admit-requests"
+  filter  = "resource.type = \"cloud_run_revision\" AND resource.labels.service_name = \"wakeline-admit\" AND log_id(\"run.googleapis.com/requests\")"
+}
