@@ -3,6 +3,7 @@ import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../.
 import type { Cluster, Pass } from "../../runtime/contract.ts";
 import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
+import { LAYERED_CONFIG } from "../configs/module.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
 import { ORDINARY_KINDS } from "./kinds.ts";
 
@@ -36,7 +37,8 @@ function escalation(object: Manifest): string | undefined {
   if (isKind(object, FLEET_ROLLOUT)) return "a Stack may never create a FleetRollout";
   const spans =
     (isKind(object, RESTART) && at(object, "spec", "namespaceSelector") != null) ||
-    (isKind(object, RESTART_SCHEDULE) && at(object, "spec", "restart", "namespaceSelector") != null);
+    ([RESTART_SCHEDULE, LAYERED_CONFIG].some((type) => isKind(object, type)) &&
+      at(object, "spec", "restart", "namespaceSelector") != null);
   return spans ? "a Stack may never create a restart that spans namespaces" : undefined;
 }
 
