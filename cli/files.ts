@@ -5,6 +5,7 @@ import { type Located, parseManifests } from "../shared/core/documents.ts";
 import { InputError, messageOf } from "../shared/core/errors.ts";
 import { compareText } from "../shared/core/json.ts";
 import { decodeText } from "../shared/core/yaml.ts";
+import { tell } from "./terminal.ts";
 
 export const FILE_LIMIT_BYTES = 128 * 2 ** 20;
 
@@ -66,5 +67,6 @@ export async function readManifests(paths: string[], recursive = false): Promise
     for (const file of await expand(path, recursive))
       files.push(parseManifests(await readText(file), sourceName(file)));
   }
+  if (files.every(({ length }) => length === 0)) tell(`warning: no object in ${paths.map(sourceName).join(", ")}`);
   return files.flat();
 }

@@ -3,6 +3,7 @@ import type { GroupKind, Key, Live, Manifest, Ref } from "../core/object.ts";
 import type { Resource } from "../core/resources.ts";
 import type { Selector } from "../core/selector.ts";
 import type { FieldError } from "../core/validation.ts";
+import type { Clock } from "./clock.ts";
 import type { Member } from "./fleet.ts";
 
 export type Query = GroupKind & {
@@ -54,6 +55,8 @@ export interface Fleet {
   members: readonly Member[];
   /** Another cluster. Its reads and writes throw `Unreachable` when it is down. */
   open(member: Member): Cluster;
+  /** A timer, only for giving up on a cluster that does not answer. A pass never sleeps. */
+  after: Clock["after"];
 }
 
 export type Random = (byteCount: number) => Uint8Array;

@@ -3,6 +3,7 @@ import type { JsonObject } from "../core/json.ts";
 import { isPaused, PAUSED, WAKE_AT } from "../core/marks.ts";
 import { annotationOf, describe, formatKey, type Key, keyOf, type Live, sameKind } from "../core/object.ts";
 import { after } from "../core/time.ts";
+import { type Clock, systemClock } from "./clock.ts";
 import type { Cluster, Event, Failure, Outcome, Pass, Random } from "./contract.ts";
 import { echoMark, hubNotices } from "./echo.ts";
 import { createCluster, type Entry, type ExecutorOptions } from "./executor.ts";
@@ -19,6 +20,8 @@ export type Environment = {
   fleet: FleetFile;
   connect: (member: Member) => Store;
   now: () => Date;
+  /** By default the system's timers. */
+  after?: Clock["after"];
   random: Random;
   /** How long writes may go on, which must be well within the subscription's ack deadline. */
   budgetMs: number;
@@ -122,7 +125,7 @@ class Attempt {
       cluster: open(member),
       inputs: this.fence.track(this.store),
       member,
-      fleet: { members: fleet.members, open },
+      fleet: { members: fleet.members, open, after: this.environment.after ?? systemClock.after },
       settings: member.modules[module.name] ?? {},
       now: this.now,
       deadline: this.deadline,

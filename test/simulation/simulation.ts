@@ -118,6 +118,7 @@ export class Simulation {
         ),
       publish: (cluster, key) => this.publish(cluster, key),
       now: () => new Date(this.clock.time + skewMs),
+      after: this.clock.after,
       random: this.random.bytes,
       budgetMs: PASS_BUDGET_MS,
       log: (_, __, fields) => this.invocations.push({ at: this.clock.time, ...fields }),

@@ -125,6 +125,7 @@ describe("a BrokerCell", () => {
 });
 
 test.each([
+  ["restart", {}, "kind: wakeline.dev has no restart"],
   ["Restart", { selector: {} }, "spec.selector: Invalid value: must not be empty"],
   ["Restart", { selector: { matchLabels: { a: "b" } }, timeout: "soon" }, "spec.timeout"],
   ["Restart", { selector: { matchLabels: { a: "b" } }, maxConcurent: 2 }, "spec.maxConcurent: unknown field"],
@@ -151,4 +152,12 @@ test.each([
   ],
 ])("a wrong %s is refused, naming the field (%#)", async (kind, spec, error) => {
   await expect(rendered([ours(kind, "a", "b", spec)])).rejects.toThrow(error);
+});
+
+test("a Stack cannot reach other namespaces through a LayeredConfig's restart", async () => {
+  const selector = { matchLabels: { a: "b" } };
+  const spec = { type: "Generic", output: { name: "a", key: "a" }, restart: { selector, namespaceSelector: selector } };
+  const objects = [ours("LayeredConfig", "wakeline-system", "c", spec)];
+  const { find } = await rendered([ours("Stack", "wakeline-system", "s", { sources: [{ objects }] })]);
+  expect([condition(find("Stack")).reason, find("LayeredConfig")]).toEqual(["Forbidden", undefined]);
 });

@@ -22,7 +22,7 @@ async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): P
   const members = fleet.members.filter(({ name }) => names.includes(name));
   const sightings = await inParallel(
     members,
-    async (member) => [member.name, await visit(() => fleet.open(member), delivery)] as const,
+    async (member) => [member.name, await visit(() => fleet.open(member), delivery, fleet)] as const,
     CONCURRENT_CLUSTERS,
   );
   return new Map(sightings);

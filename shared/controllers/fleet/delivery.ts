@@ -6,7 +6,7 @@ import { kinds } from "../../core/resources.ts";
 import { isEchoed, LEFT_BEHIND, REVISION, ROLLOUT, stampOf } from "../../core/revision.ts";
 import { wasApplied } from "../../runtime/applied.ts";
 import { type Child, inParallel, readChildren } from "../../runtime/children.ts";
-import { type Clock, systemClock } from "../../runtime/clock.ts";
+import type { Clock } from "../../runtime/clock.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
 import { ApiError, accepted, failureOf, PassFailure, Unreachable } from "../../runtime/interrupts.ts";
@@ -33,7 +33,7 @@ const MOST_LEFT_BEHIND = 20;
 
 class Held extends Error {}
 
-async function probe(cluster: Reader, clock: Clock): Promise<void> {
+async function probe(cluster: Reader, clock: Pick<Clock, "after">): Promise<void> {
   let cancel = (): void => {};
   const silence = new Promise<never>((_, reject) => {
     cancel = clock.after(PROBE_TIMEOUT_MS, () => reject(new Unreachable(`no answer within ${PROBE_TIMEOUT_MS} ms`)));
@@ -133,7 +133,7 @@ function troubleOf(error: unknown): Sighting {
 }
 
 /** One member's trouble is its own: only a stale read or the deadline ends the pass. */
-export async function visit(open: () => Cluster, delivery: Delivery, clock = systemClock): Promise<Sighting> {
+export async function visit(open: () => Cluster, delivery: Delivery, clock: Pick<Clock, "after">): Promise<Sighting> {
   const attempt = async (): Promise<Sighting> => {
     const cluster = open();
     await probe(cluster, clock);

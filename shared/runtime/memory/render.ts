@@ -4,7 +4,7 @@ import { InputError } from "../../core/errors.ts";
 import { textAt, without } from "../../core/json.ts";
 import { APPLIED, FLEET_REVISION } from "../../core/marks.ts";
 import { describe, formatKey, isKind, type Key, keyOf, type Live, type Manifest, refOf } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
+import { kinds, type Resource } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { formatFieldError, formatFieldErrors } from "../../core/validation.ts";
 import { type Admission, admit } from "../admission.ts";
@@ -48,9 +48,18 @@ export async function placed(object: Manifest, cluster: Pick<Store, "resolve">, 
   return { ...object, metadata: { ...object.metadata, namespace } };
 }
 
+/** Unknown kinds pass through, so a misspelt one of ours would silently do nothing. */
+function refuseMisspeltKind({ object, locate }: Located, declared: Resource[]): void {
+  const { group, kind } = keyOf(object);
+  const known = [...new Set(declared.filter((type) => type.group === group).map((type) => type.kind))];
+  if (group !== "wakeline.dev" || known.includes(kind)) return;
+  throw new InputError(`${locate(["kind"])}: kind: ${group} has no ${kind}; its kinds are ${known.sort().join(", ")}`);
+}
+
 async function seedAll(
   store: MemoryStore,
   input: Located[],
+  declared: Resource[],
   fallback: string,
 ): Promise<{ live: Live; given: Located }[]> {
   const isCrd = ({ object }: Located): boolean => isKind(object, kinds.CustomResourceDefinition);
@@ -58,6 +67,7 @@ async function seedAll(
   const seeded: { live: Live; given: Located }[] = [];
   // CRDs go first, since they say which kinds have a namespace.
   for (const given of [...input.filter(isCrd), ...input.filter((item) => !isCrd(item))]) {
+    refuseMisspeltKind(given, declared);
     const live = store.seed(await placed(given.object, store, fallback));
     const first = places.get(formatKey(keyOf(live)));
     if (first)
@@ -167,7 +177,11 @@ export async function render(input: Located[], options: RenderOptions): Promise<
     locate,
     object: { ...object, metadata: { ...object.metadata, managedFields: undefined } },
   }));
-  const warnings = await admitAll(store, await seedAll(store, given, options.namespace), admission);
+  const warnings = await admitAll(
+    store,
+    await seedAll(store, given, declaredResources(options.modules), options.namespace),
+    admission,
+  );
   const settled = await settle(store, { ...options, modules });
   const isOurEvent = (object: Live): boolean =>
     isKind(object, kinds.Event) && textAt(object, "source", "component") === "wakeline";
