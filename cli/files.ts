@@ -7,7 +7,7 @@ import { compareText } from "../shared/core/json.ts";
 import { decodeText } from "../shared/core/yaml.ts";
 import { tell } from "./terminal.ts";
 
-export const FILE_LIMIT_BYTES = 128 * 2 ** 20;
+const FILE_LIMIT_BYTES = 128 * 2 ** 20;
 
 const STANDARD_INPUT = "-";
 

@@ -4,12 +4,12 @@ import {
   forwarderPermissions,
   functionPermissions,
 } from "../../infra/manifests/rbac.ts";
-import { at, type Json, type JsonObject, stringify } from "../../shared/core/json.ts";
+import { at, type JsonObject, parseJson, stringify } from "../../shared/core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { inParallel } from "../../shared/runtime/children.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
 import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
-import { parseJson, readError } from "../../shared/runtime/kube/wire.ts";
+import { readError } from "../../shared/runtime/kube/wire.ts";
 import type { Module, Permission } from "../../shared/runtime/module.ts";
 
 type Right = { verb: string; group: string; resource: string; subresource?: string; namespace?: string; name?: string };
@@ -32,7 +32,7 @@ async function review(store: ApiStore, plural: string, spec: JsonObject): Promis
   });
   if (status === 403) return undefined;
   if (status >= 300) throw new Error(readError(status, text).message);
-  return at(parseJson(text) as Json, "status", "allowed") === true;
+  return at(parseJson(text), "status", "allowed") === true;
 }
 
 async function lacking(store: ApiStore, user: string | undefined, permissions: Permission[]): Promise<string[]> {

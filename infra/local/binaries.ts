@@ -14,7 +14,7 @@ export type Binaries = Record<(typeof NAMES)[number], string> & { kubectl?: stri
 
 export class MissingBinaries extends InputError {}
 
-export function findProgram(name: string, folders: string[]): string | undefined {
+function findProgram(name: string, folders: string[]): string | undefined {
   return folders
     .map((folder) => join(folder, name))
     .find((path) => {

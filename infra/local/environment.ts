@@ -8,7 +8,7 @@ const UNSAFE =
 const NOWHERE = `${LOOPBACK}:9`;
 
 /** Keeps Google's clients from the metadata server. If one asked all the same, it would ask loopback. */
-export function offMetadataServer(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+function offMetadataServer(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const host = env.GCE_METADATA_HOST?.startsWith(`${LOOPBACK}:`) ? env.GCE_METADATA_HOST : NOWHERE;
   return { METADATA_SERVER_DETECTION: "none", GCE_METADATA_HOST: host, no_grpc_proxy: `${LOOPBACK},localhost` };
 }

@@ -1,4 +1,5 @@
 import { writeFile } from "node:fs/promises";
+import type { JsonObject } from "../../shared/core/json.ts";
 import { formatYaml } from "../../shared/core/yaml.ts";
 import { ApiStore } from "../../shared/runtime/kube/api-store.ts";
 import { kubeconfigCredentials } from "../../shared/runtime/kube/credentials.ts";
@@ -20,7 +21,7 @@ export function writeKubeconfig(path: string, contexts: KubeContext[]): Promise<
     users: contexts.map(({ name, user }) => ({ name, user })),
     contexts: contexts.map(({ name }) => ({ name, context: { cluster: name, user: name } })),
   };
-  return writePrivate(path, formatYaml(JSON.parse(JSON.stringify(config))));
+  return writePrivate(path, formatYaml(config as JsonObject));
 }
 
 export function openStore(kubeconfig: string, context: string): ApiStore {

@@ -3,7 +3,7 @@ import type { Definition } from "../../shared/runtime/definition.ts";
 import type { Module } from "../../shared/runtime/module.ts";
 import { structuralSchema } from "./structural-schema.ts";
 
-export function crdFor(definition: Definition): Manifest {
+function crdFor(definition: Definition): Manifest {
   const { group, version, kind, plural, namespaced } = definition.resource;
   const { description, otherVersions = [], columns = [], shortNames, categories } = definition;
   const openAPIV3Schema = {

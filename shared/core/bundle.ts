@@ -12,7 +12,7 @@ import { decodeText, formatYaml } from "./yaml.ts";
 export const BUNDLE_LIMIT_BYTES = 1_000_000;
 
 /** Bounds the memory that one bundle can claim by unpacking. */
-export const UNPACKED_LIMIT_BYTES = 32 * 2 ** 20;
+const UNPACKED_LIMIT_BYTES = 32 * 2 ** 20;
 
 function unzip(bytes: Buffer, mostBytes: number, place: string): Buffer {
   if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes;

@@ -63,6 +63,15 @@ export function compareText(left: string, right: string): number {
   return left < right ? -1 : left > right ? 1 : 0;
 }
 
+/** `undefined` for text that is not JSON. The parser's own error would quote the text. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** `JSON.stringify` that also writes a `bigint`, as a number. */
 export function stringify(value: Json, indent?: number): string {
   try {

@@ -22,7 +22,7 @@ export function firstDocument(text: string): string {
   return end < 0 ? text : text.slice(0, content + end + 1);
 }
 
-export function readLayer({ name, text }: Source, options: YamlOptions): Layer {
+function readLayer({ name, text }: Source, options: YamlOptions): Layer {
   const patch = parseYaml(firstDocument(text), name, options).find((document) => document !== null) ?? {};
   if (!isObject(patch)) throw new InputError(`${name}:1: a layer must be a map of fields`);
   return { name, patch };

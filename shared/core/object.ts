@@ -102,8 +102,14 @@ export function controllerOf(object: Manifest): OwnerReference | undefined {
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }
 
+/** It does not block the owner's deletion, which would take a right over the owner's finalizers. */
 export function controllerReference({ apiVersion, kind, metadata }: Live): OwnerReference {
-  return { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true, blockOwnerDeletion: true };
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true };
+}
+
+/** As upstream's controllers write it. */
+export function blockingReference(owner: Live): OwnerReference {
+  return { ...controllerReference(owner), blockOwnerDeletion: true };
 }
 
 /** `object` after a JSON merge patch that leaves its identity alone. */
@@ -115,3 +121,8 @@ export const dnsLabelSchema = z
   .string()
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, "must be lower-case letters, digits and '-'");
+
+export const objectNameSchema = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, "must be an object's name");

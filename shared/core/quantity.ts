@@ -6,7 +6,7 @@ export type Family = "binary" | "decimal" | "exponent";
 export type Quantity = { nanos: bigint; family: Family };
 
 export const MAX_INT64 = 2n ** 63n - 1n;
-export const QUANTITY_LIMITS = { length: 128, exponent: 1000 };
+const QUANTITY_LIMITS = { length: 128, exponent: 1000 };
 
 const NANOS_PER_UNIT = 10n ** 9n;
 const NANOS_PER_MILLI = 10n ** 6n;

@@ -2,7 +2,7 @@ import { Cron } from "croner";
 import * as z from "zod";
 import { messageOf } from "./errors.ts";
 
-export const CRON_LENGTH_LIMIT = 1024;
+const CRON_LENGTH_LIMIT = 1024;
 
 export type Schedule = { cron: string; timeZone: string };
 

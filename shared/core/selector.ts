@@ -2,7 +2,7 @@ import * as z from "zod";
 import { InputError } from "./errors.ts";
 import type { Labels } from "./object.ts";
 
-export const SELECTOR_LIMITS = { terms: 256, length: 16_384 };
+const SELECTOR_LIMITS = { terms: 256, length: 16_384 };
 
 const NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const keySchema = z

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { isObject, type JsonObject } from "./json.ts";
+import { objectNameSchema } from "./object.ts";
 import { selectorSchema } from "./selector.ts";
 
 /** Any map, kept as it is. */
@@ -8,12 +9,7 @@ export const openObjectSchema = z.record(z.string(), z.unknown()).refine(isObjec
 const bundleSchema = (kind: string) =>
   z
     .strictObject({
-      name: z
-        .string()
-        .max(253)
-        .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, "must be an object's name")
-        .optional()
-        .describe(`The name of one ${kind}.`),
+      name: objectNameSchema.optional().describe(`The name of one ${kind}.`),
       selector: selectorSchema.optional().describe(`Every ${kind} with these labels, in order of name.`),
     })
     .refine(({ name, selector }) => (name === undefined) !== (selector === undefined), "needs either name or selector")

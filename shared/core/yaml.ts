@@ -3,7 +3,7 @@ import { InputError } from "./errors.ts";
 import { isObject, type Json, type Path } from "./json.ts";
 import { KUBERNETES_SCHEMA, PRINTING_SCHEMA } from "./yaml-schema.ts";
 
-export const YAML_LIMITS = { depth: 200, aliasedValues: 1_000_000 };
+const YAML_LIMITS = { depth: 200, aliasedValues: 1_000_000 };
 
 export type YamlOptions = {
   /** kubectl lets the last of two equal keys win, and so does the default. */

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { InputError } from "../core/errors.ts";
+import { parseJson } from "../core/json.ts";
 import { formatKey, type Key, keyFor } from "../core/object.ts";
 import { parse } from "../core/validation.ts";
 
-export const MESSAGE_LIMIT_BYTES = 4096;
+const MESSAGE_LIMIT_BYTES = 4096;
 
 // The API server answers such a name with an error, not with "not found", and the message would be retried.
 const nameSchema = z
@@ -47,12 +48,10 @@ export type Delivery = { cluster: string; key: Key; messageId?: string };
 function parseData(data: string): Key {
   const bytes = Buffer.from(data, "base64");
   if (bytes.length > MESSAGE_LIMIT_BYTES) throw new InputError(`message: limited to ${MESSAGE_LIMIT_BYTES} bytes`);
-  try {
-    const message = parse(messageSchema, JSON.parse(bytes.toString()), "message");
-    return keyFor(message, message.namespace, message.name);
-  } catch (error) {
-    throw error instanceof SyntaxError ? new InputError("message: not JSON") : error;
-  }
+  const body = parseJson(bytes.toString());
+  if (body === undefined) throw new InputError("message: not JSON");
+  const message = parse(messageSchema, body, "message");
+  return keyFor(message, message.namespace, message.name);
 }
 
 /** Reads the body of a push request. The subscription, which only Pub/Sub can set, names the cluster. */

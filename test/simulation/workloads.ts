@@ -1,5 +1,5 @@
 import { digest } from "../../shared/core/json.ts";
-import { controllerOf, controllerReference } from "../../shared/core/object.ts";
+import { blockingReference, controllerOf } from "../../shared/core/object.ts";
 import { selects } from "../../shared/core/selector.ts";
 import { isPodReady } from "../../shared/core/workload.ts";
 
@@ -48,7 +48,7 @@ async function statefulSet(cluster, live) {
     const revision = ordinal < partition ? current : update;
     const { metadata, spec } = cluster.templates.get(revision);
     const labels = { ...metadata.labels, "controller-revision-hash": revision };
-    const identity = { name: `${name}-${ordinal}`, namespace, labels, ownerReferences: [controllerReference(live)] };
+    const identity = { name: `${name}-${ordinal}`, namespace, labels, ownerReferences: [blockingReference(live)] };
     await cluster.user
       .write({ do: "create", object: { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, ...identity }, spec } })
       .catch(() => {});

@@ -2,8 +2,8 @@ import { CONTROLLER_REVISION } from "../../../shared/controllers/releases/worklo
 import { keptByPartition, portionSchema, scale } from "../../../shared/core/batches.ts";
 import { at, digest, type JsonObject, objectAt, textAt, without } from "../../../shared/core/json.ts";
 import {
+  blockingReference,
   controllerOf,
-  controllerReference,
   type Key,
   keyFor,
   type Labels,
@@ -109,7 +109,7 @@ async function recordRevision(cluster: Cluster, set: Live): Promise<string> {
   const { namespace } = set.metadata;
   const name = `${set.metadata.name.slice(0, 52)}-${digest([set.metadata.uid, template], 10)}`;
   if (await cluster.get(keyFor(CONTROLLER_REVISION, namespace, name), { metadataOnly: true })) return name;
-  const metadata = { name, namespace, ownerReferences: [controllerReference(set)] };
+  const metadata = { name, namespace, ownerReferences: [blockingReference(set)] };
   const data = { spec: { template: { ...template, $patch: "replace" } } };
   const object = {
     apiVersion: "apps/v1",
@@ -131,7 +131,7 @@ async function createPod(cluster: Cluster, set: Live, revision: string): Promise
     namespace,
     labels: { ...(objectAt(template, "metadata", "labels") as Labels), [REVISION_LABEL]: revision },
     annotations: objectAt(template, "metadata", "annotations") as Labels,
-    ownerReferences: [controllerReference(set)],
+    ownerReferences: [blockingReference(set)],
   };
   accepted(
     await cluster.write({

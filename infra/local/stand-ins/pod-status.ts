@@ -5,10 +5,10 @@ import { annotationOf, controllerOf, type Live } from "../../../shared/core/obje
 import { after, parseDurationMs, timestamp } from "../../../shared/core/time.ts";
 
 /** On a pod: how long it takes to start, as a duration. */
-export const START_DELAY = "emulator.wakeline.dev/start-delay";
+const START_DELAY = "emulator.wakeline.dev/start-delay";
 
 /** On a pod: `Infeasible` or `Deferred` makes the node answer every resize that way. */
-export const RESIZE_ANSWER = "emulator.wakeline.dev/resize";
+const RESIZE_ANSWER = "emulator.wakeline.dev/resize";
 
 /** Readiness is backdated by this much, so that `minReadySeconds` has passed at once. */
 const BACKDATE_MS = 3_600_000;

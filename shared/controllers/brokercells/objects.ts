@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { JsonObject } from "../../core/json.ts";
 import {
   annotationOf,
-  controllerReference,
+  blockingReference,
   type Labels,
   type Live,
   type Manifest,
@@ -35,7 +35,7 @@ function metadataFor(cell: Live, part: Part, suffix = ""): Metadata {
     name: childName(cell, part) + suffix,
     namespace: cell.metadata.namespace,
     labels: partLabels(cell, part),
-    ownerReferences: [controllerReference(cell)],
+    ownerReferences: [blockingReference(cell)],
   };
 }
 

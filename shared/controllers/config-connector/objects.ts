@@ -2,7 +2,7 @@ import { mapContainers, podSpecOf } from "../../core/containers.ts";
 import { InputError } from "../../core/errors.ts";
 import { at, type Json, listAt, textAt } from "../../core/json.ts";
 import { mergePatch } from "../../core/merge-patch.ts";
-import { controllerReference, isKind, type Live, type Manifest, patched } from "../../core/object.ts";
+import { blockingReference, isKind, type Live, type Manifest, patched } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { substitute } from "../../core/template.ts";
 import {
@@ -54,7 +54,7 @@ export function withIdentity(object: Manifest, spec: ConnectorSpec): Manifest {
 
 export function ownedBy(object: Manifest, connector: Live): Manifest {
   const labels = { [CONNECTOR_LABEL]: connector.metadata.name };
-  return patched(object, { metadata: { labels, ownerReferences: [controllerReference(connector)] } });
+  return patched(object, { metadata: { labels, ownerReferences: [blockingReference(connector)] } });
 }
 
 /** CRDs that have only alpha versions are left for users to install. */

@@ -41,7 +41,7 @@ export async function settleRestart(
       durationMs(spec.cooldown ?? "1m"),
     );
     if (allowedAt > now) return { status: { restartOwed: true }, wakeAt: allowedAt };
-    const owner = { ...controllerReference(live), blockOwnerDeletion: undefined };
+    const owner = controllerReference(live);
     const metadata = {
       name,
       namespace: live.metadata.namespace,

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { conditionFields } from "../../core/conditions.ts";
 import { messageOf } from "../../core/errors.ts";
 import { flagLayers } from "../../core/kubelet/flags.ts";
+import { objectNameSchema } from "../../core/object.ts";
 import { selectorSchema, selects } from "../../core/selector.ts";
 import { durationSchema } from "../../core/time.ts";
 import type { FieldError } from "../../core/validation.ts";
@@ -10,11 +11,7 @@ import { reachErrors, restartSpecSchema } from "../restarts/schema.ts";
 import { LAYERED_CONFIG } from "./module.ts";
 
 const keyReference = z.strictObject({
-  name: z
-    .string()
-    .max(253)
-    .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, "must be a ConfigMap's name")
-    .describe("A ConfigMap of this namespace."),
+  name: objectNameSchema.describe("A ConfigMap of this namespace."),
   key: z
     .string()
     .max(253)

@@ -82,7 +82,7 @@ export class RevisionStore {
         namespace: SYSTEM_NAMESPACE,
         labels: { [REVISION_OF]: name },
         annotations: { [STORED_REVISION]: revision, [PART_COUNT]: String(parts.length) },
-        ownerReferences: [{ ...controllerReference(this.rollout), blockOwnerDeletion: undefined }],
+        ownerReferences: [controllerReference(this.rollout)],
       };
       const live = this.secrets.find((secret) => secret.metadata.name === metadata.name);
       return applyChild(this.hub, { object: bundleOf("Secret", metadata, packed), live });

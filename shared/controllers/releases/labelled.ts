@@ -55,7 +55,7 @@ function newRelease(workload: Live, name: string): Manifest {
       namespace: metadata.namespace,
       labels: BATCHED,
       finalizers: [RELEASE_FINALIZER],
-      ownerReferences: [{ ...controllerReference(workload), blockOwnerDeletion: undefined }],
+      ownerReferences: [controllerReference(workload)],
     },
     spec: {
       workloadRef: { apiVersion, kind, name: metadata.name },

@@ -1,10 +1,9 @@
 import * as z from "zod";
 import { RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
-import { digest, type JsonObject, objectAt, stringify } from "../../core/json.ts";
+import { digest, type JsonObject, objectAt, parseJson, stringify } from "../../core/json.ts";
 import { mergePatch } from "../../core/merge-patch.ts";
-import { annotationOf, controllerReference, type Live, type Manifest } from "../../core/object.ts";
+import { annotationOf, blockingReference, type Live, type Manifest } from "../../core/object.ts";
 import { namespacedResource } from "../../core/resources.ts";
-import { parseJson } from "../../runtime/kube/wire.ts";
 
 // Names that are stored in users' clusters: never rename one.
 
@@ -14,7 +13,7 @@ export const BATCH_RELEASE = namespacedResource("rollouts.kruise.io/v1beta1", "B
 export const RELEASES_MANAGER = "wakeline-releases";
 
 /** On a workload, and on the releases that are made for it. */
-export const RELEASE_LABEL = "wakeline.dev/release";
+const RELEASE_LABEL = "wakeline.dev/release";
 export const BATCHED = { [RELEASE_LABEL]: "batched" };
 export const BATCHES = "wakeline.dev/batches";
 export const BATCH_SOAK = "wakeline.dev/batch-soak";
@@ -58,7 +57,7 @@ export const claimOf = (workload: Manifest): z.infer<typeof claimSchema> | undef
   jsonAnnotation(claimSchema, workload, RELEASE_CONTROL);
 
 export const claimBy = (release: Live): Record<string, string> => ({
-  [RELEASE_CONTROL]: stringify(controllerReference(release)),
+  [RELEASE_CONTROL]: stringify(blockingReference(release)),
 });
 
 /** The name of the release for which a new template was held. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isHeldByRelease } from "../../core/hold.ts";
-import { listAt, textAt } from "../../core/json.ts";
+import { listAt, parseJson, textAt } from "../../core/json.ts";
 import { isPaused } from "../../core/marks.ts";
 import { annotationOf, keyFor, type Live } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
@@ -8,14 +8,14 @@ import { selects } from "../../core/selector.ts";
 import { podSelector, templateLabels } from "../../core/workload.ts";
 import type { Cluster } from "../../runtime/contract.ts";
 import { accepted } from "../../runtime/interrupts.ts";
-import { parseJson } from "../../runtime/kube/wire.ts";
 import { isMidRollout } from "./eligibility.ts";
 import { BUDGET_CLAIM, isViolated, RESTART } from "./module.ts";
+import { kindSchema } from "./schema.ts";
 import { describeTarget, type Target, targetKey } from "./selection.ts";
 
 const claimSchema = z.object({
   restart: z.object({ namespace: z.string(), name: z.string(), uid: z.string() }),
-  workload: z.object({ kind: z.enum(["Deployment", "StatefulSet", "DaemonSet", "CloneSet"]), name: z.string() }),
+  workload: z.object({ kind: kindSchema, name: z.string() }),
 });
 type Claim = z.infer<typeof claimSchema>;
 

@@ -15,7 +15,7 @@ import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
 
 // Asking several clusters for the same Restart: from Cloud Scheduler, or by hand.
 
-export const REQUEST_LIMIT_BYTES = 256 * 1024;
+const REQUEST_LIMIT_BYTES = 256 * 1024;
 
 /** Nothing else cleans up after a request. A week is far longer than any retry of it. */
 export const REQUEST_TTL = "168h";

@@ -43,7 +43,7 @@ async function reconcile(
     const metadata = {
       name: due.name,
       namespace,
-      ownerReferences: [{ ...controllerReference(live), blockOwnerDeletion: undefined }],
+      ownerReferences: [controllerReference(live)],
     };
     latest = accepted(await cluster.write({ do: "create", object: restartObject(metadata, spec.restart) })).live;
     events.push({ type: "Normal", reason: "RunStarted", message: `Created Restart ${due.name}` });

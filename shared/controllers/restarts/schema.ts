@@ -2,7 +2,7 @@ import * as z from "zod";
 import { conditionFields } from "../../core/conditions.ts";
 import type { Path } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import type { Manifest, Metadata } from "../../core/object.ts";
+import { type Manifest, type Metadata, objectNameSchema } from "../../core/object.ts";
 import { cronSchema, timeZoneSchema } from "../../core/schedule.ts";
 import { selectorSchema, selectsEverything } from "../../core/selector.ts";
 import { durationSchema, parseDurationMs } from "../../core/time.ts";
@@ -15,12 +15,10 @@ const narrowSelector = selectorSchema.refine(
   "must not be empty: it would select everything",
 );
 const positiveDuration = durationSchema.refine((text) => parseDurationMs(text) !== 0, "must be longer than zero");
-const kindSchema = z.enum(["Deployment", "StatefulSet", "DaemonSet", "CloneSet"]).describe("The workload's kind.");
-const nameSchema = z
-  .string()
-  .max(253)
-  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, "must be an object's name")
-  .describe("The workload's name.");
+export const kindSchema = z
+  .enum(["Deployment", "StatefulSet", "DaemonSet", "CloneSet"])
+  .describe("The workload's kind.");
+const nameSchema = objectNameSchema.describe("The workload's name.");
 const timeZone = timeZoneSchema.optional().describe("An IANA time zone. Default UTC.");
 const time = (description: string) => z.string().optional().describe(description);
 

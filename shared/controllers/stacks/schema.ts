@@ -8,7 +8,7 @@ import type { FieldError } from "../../core/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
 import { STACK } from "./kinds.ts";
 
-export const LONGEST_STACK_NAME = 63;
+const LONGEST_STACK_NAME = 63;
 const BUILT_IN_VARIABLES = ["NAMESPACE", "CLUSTER"];
 
 // People write `qps: 80` and `debug: true` without quotes.

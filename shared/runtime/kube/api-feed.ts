@@ -1,11 +1,12 @@
 import * as z from "zod";
+import { parseJson } from "../../core/json.ts";
 import { formatKind } from "../../core/object.ts";
 import { formatSelector } from "../../core/selector.ts";
 import type { Feed, FeedEvent, Scope } from "../forwarder/feed.ts";
 import { ApiError } from "../interrupts.ts";
 import type { ApiStore } from "./api-store.ts";
 import { readBody } from "./http.ts";
-import { acceptMetadata, parseJson, readError, resourcePath, statusSchema, toLive } from "./wire.ts";
+import { acceptMetadata, readError, resourcePath, statusSchema, toLive } from "./wire.ts";
 
 const eventSchema = z.object({
   type: z.enum(["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]),

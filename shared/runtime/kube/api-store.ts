@@ -1,4 +1,4 @@
-import { type JsonObject, objectAt, stringify } from "../../core/json.ts";
+import { type JsonObject, objectAt, parseJson, stringify } from "../../core/json.ts";
 import { formatKey, formatKind, type GroupKind, type Live, type Ref, refOf } from "../../core/object.ts";
 import type { Resource } from "../../core/resources.ts";
 import { formatSelector } from "../../core/selector.ts";
@@ -7,7 +7,7 @@ import { ApiError } from "../interrupts.ts";
 import type { Reply, Store } from "../store.ts";
 import { Discovery } from "./discovery.ts";
 import type { KubeHttp, Request } from "./http.ts";
-import { acceptMetadata, pageSchema, parseJson, readError, resourcePath, statusSchema, toLive } from "./wire.ts";
+import { acceptMetadata, pageSchema, readError, resourcePath, statusSchema, toLive } from "./wire.ts";
 
 const PAGE_SIZE = 500;
 

@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { parseJson } from "../../core/json.ts";
 import type { GroupKind } from "../../core/object.ts";
 import { findResource, type Resource } from "../../core/resources.ts";
 import { ApiError } from "../interrupts.ts";
 import type { KubeHttp } from "./http.ts";
-import { groupPath, parseJson, readError, segment } from "./wire.ts";
+import { groupPath, readError, segment } from "./wire.ts";
 
 const groupSchema = z.object({
   preferredVersion: z.object({ version: z.string() }),

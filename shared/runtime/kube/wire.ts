@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { shorten } from "../../core/conditions.ts";
 import { InputError } from "../../core/errors.ts";
-import { without } from "../../core/json.ts";
+import { parseJson, without } from "../../core/json.ts";
 import { LAST_APPLIED } from "../../core/marks.ts";
 import { apiVersionOf, type Live, sameKind } from "../../core/object.ts";
 import { kinds, type Resource } from "../../core/resources.ts";
@@ -60,14 +60,6 @@ export const statusSchema = z.object({
   message: z.string(),
   details: z.object({ causes: z.array(z.object({ field: z.string().optional() })).optional() }).optional(),
 });
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 /** An error body is a Status, or plain text from an overloaded server or a proxy. */
 export function readError(code: number, text: string): { code: number; message: string; fields: string[] } {

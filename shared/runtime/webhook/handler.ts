@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { messageOf } from "../../core/errors.ts";
-import { at, type Json, type JsonObject, stringify, textAt } from "../../core/json.ts";
+import { at, type Json, type JsonObject, parseJson, stringify, textAt } from "../../core/json.ts";
 import { describe } from "../../core/object.ts";
 import { parseDurationMs } from "../../core/time.ts";
 import { admit } from "../admission.ts";
@@ -8,7 +8,6 @@ import type { Clock } from "../clock.ts";
 import type { AdmissionContext, Review, Verdict } from "../contract.ts";
 import { type Member, modulesOf } from "../fleet.ts";
 import type { FleetSource } from "../fleet-source.ts";
-import { parseJson } from "../kube/wire.ts";
 import type { Log } from "../log.ts";
 import type { Module } from "../module.ts";
 import { type Caller, identify } from "./address.ts";
@@ -27,7 +26,7 @@ export type AdmitOptions = {
 type Incoming = IncomingMessage & { rawBody?: Buffer };
 type Reply = { status: number; body?: JsonObject };
 
-export const MOST_BODY_BYTES = 5 * 1024 * 1024;
+const MOST_BODY_BYTES = 5 * 1024 * 1024;
 
 /** How long a review may take. The rest of the API server's timeout is for a cold start. */
 export const REVIEW_BUDGET_MS = 5000;
@@ -103,7 +102,7 @@ export function createAdmitHandler(
     if (request.method !== "POST") return { status: 405 };
     const body = await readLimited(request);
     if (!body) return { status: 413 };
-    const review = at(parseJson(body.toString()) as Json | undefined, "request");
+    const review = at(parseJson(body.toString()), "request");
     return { status: 200, body: await decide(review, caller, budgetMs(query)) };
   }
 

@@ -25,7 +25,7 @@ export function readPair({ certFile, keyFile }: PairFiles): SecureContextOptions
 }
 
 /** `undefined` for an empty file, which a writer leaves for a moment. */
-export function readAuthority(caFile: string): string | undefined {
+function readAuthority(caFile: string): string | undefined {
   try {
     const pem = readFileSync(caFile, "utf8");
     if (pem.trim() === "") return undefined;

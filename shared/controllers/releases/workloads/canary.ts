@@ -1,7 +1,7 @@
 import { splitPods } from "../../../core/batches.ts";
 import { compareText, digest, equal, type JsonObject, numberAt, objectAt, without } from "../../../core/json.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
-import { controllerReference, type Live, type Manifest } from "../../../core/object.ts";
+import { blockingReference, type Live, type Manifest } from "../../../core/object.ts";
 import { kinds } from "../../../core/resources.ts";
 import { isGenerationObserved, wantedReplicas } from "../../../core/workload.ts";
 import { setFinalizer } from "../../../runtime/children.ts";
@@ -55,7 +55,7 @@ function canaryFor(original: Live, release: Live, extra: Extra): Manifest {
       labels: { [CANARY_OF]: name.slice(0, 63).replace(/[^a-z0-9]+$/, "") },
       annotations: claimBy(release),
       finalizers: [CANARY_FINALIZER],
-      ownerReferences: [controllerReference(release)],
+      ownerReferences: [blockingReference(release)],
     },
     spec: mergePatch(objectAt(original, "spec"), changes),
   };

@@ -1,7 +1,7 @@
 import { scale } from "../../../core/batches.ts";
 import { at, compareText, equal, type JsonObject, numberAt } from "../../../core/json.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
-import { annotationOf, controllerReference, type Labels, type Live, type Manifest } from "../../../core/object.ts";
+import { annotationOf, blockingReference, type Labels, type Live, type Manifest } from "../../../core/object.ts";
 import { templateLabels, wantedReplicas } from "../../../core/workload.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { accepted } from "../../../runtime/interrupts.ts";
@@ -126,7 +126,7 @@ export class ReplicaSets {
         namespace: deployment.metadata.namespace,
         labels: { ...templateLabels(deployment), ...hash },
         annotations: { ...sizeMarks, [REVISION]: String(Math.max(0, ...this.all.map(revisionOf)) + 1) },
-        ownerReferences: [controllerReference(deployment)],
+        ownerReferences: [blockingReference(deployment)],
       },
       spec: {
         replicas,
