@@ -19,8 +19,9 @@ const PUBLISH_TIMEOUT_MS = 10_000;
 /** Loads the client late: it is the largest part of a cold start. */
 export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
   const settings = parse(settingsSchema, { ...env }, "environment");
-  // A bundled CommonJS module has only its default export.
-  const { PubSub } = (await import("@google-cloud/pubsub")).default;
+  const library = await import("@google-cloud/pubsub");
+  // A bundled CommonJS module has only its default export, which tsx unwraps.
+  const { PubSub } = library.default ?? library;
   const projectId = settings.GOOGLE_CLOUD_PROJECT;
   if (settings.PUBSUB_EMULATOR_HOST) {
     // Without all four, the client looks for credentials and probes the metadata server.

@@ -1,0 +1,21 @@
+import { request } from "node:http";
+import { keyOf } from "../../shared/core/object.ts";
+import { readBody } from "../../shared/runtime/kube/http.ts";
+import { channelName, encodeMessage } from "../../shared/runtime/message.ts";
+import { CLUSTER } from "./rig.ts";
+
+/** Calls a function directly, and gives the text of its answer. */
+export async function post(url, body) {
+  const options = { method: "POST", agent: false, headers: { "content-type": "application/json" } };
+  const response = await new Promise((resolve, reject) =>
+    request(url, options, resolve).on("error", reject).end(JSON.stringify(body)),
+  );
+  if (response.statusCode >= 300) throw new Error(`the function answered ${response.statusCode}`);
+  return readBody(response);
+}
+
+/** What Pub/Sub pushes for an object. */
+export const pushFor = (live) => ({
+  subscription: `projects/bench/subscriptions/${channelName(CLUSTER)}`,
+  message: { data: Buffer.from(encodeMessage(keyOf(live)).data).toString("base64"), messageId: "1" },
+});

@@ -1,0 +1,1 @@
+export const empty = (_request, response) => response.status(204).end();

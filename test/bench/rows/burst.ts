@@ -1,0 +1,62 @@
+import { kinds } from "../../../shared/core/resources.ts";
+import { inParallel } from "../../../shared/runtime/children.ts";
+import { atMost, below, range } from "../figures.ts";
+import { deployment, pathOf, stack } from "../objects.ts";
+import { CONCURRENCY } from "../rig.ts";
+
+/** The writes of a Stack's first pass: its inventory, its Deployment and its status. */
+async function writeDirectly(rig, namespace, parent) {
+  const { name, generation } = parent.metadata;
+  const child = deployment(name);
+  const { apiVersion, kind } = child;
+  const setStatus = (status) => rig.send("PATCH", pathOf(parent, namespace, name, "status"), { status });
+  const entry = { apiVersion, kind, namespace, name };
+  await setStatus({ inventory: [entry], watched: [{ apiVersion, kind, plural: "deployments", namespaced: true }] });
+  const { metadata } = await rig.send("PATCH", pathOf(child, namespace, name), child, {
+    type: "application/apply-patch+yaml",
+    query: { fieldManager: "floor" },
+  });
+  const lastTransitionTime = new Date().toISOString();
+  await setStatus({
+    observedGeneration: generation,
+    inventory: [{ ...entry, uid: metadata.uid }],
+    conditions: [{ type: "Ready", status: "False", reason: "Progressing", message: "", lastTransitionTime }],
+  });
+}
+
+/** Seconds from sending the first Stack to seeing the last Deployment. */
+export async function applyMany(rig, contender, count) {
+  const namespace = await rig.namespace();
+  const children = await rig.arrivals(kinds.Deployment, namespace);
+  const names = range(count).map((index) => `web-${index}`);
+  const create = async (name) => {
+    const parent = await rig.create(namespace, stack(contender, name));
+    if (contender === "floor") await writeDirectly(rig, namespace, parent);
+  };
+  const started = performance.now();
+  await inParallel(names, create, CONCURRENCY);
+  const ended = Math.max(...(await Promise.all(names.map(children.of))));
+  children.stop();
+  await rig.quiet();
+  return (ended - started) / 1000;
+}
+
+export async function burst(rig) {
+  const hundred = await applyMany(rig, "wakeline", 100);
+  const floor = await applyMany(rig, "floor", 1000);
+  const resident = await applyMany(rig, "resident", 1000);
+  const before = rig.passes.length;
+  const wakeline = await applyMany(rig, "wakeline", 1000);
+  return {
+    figures: {
+      seconds: { wakeline, resident, floor },
+      secondsFor100: hundred,
+      invocationsPerStack: (rig.passes.length - before) / 1000,
+    },
+    checks: [
+      atMost("÷ floor", wakeline / floor, 2),
+      below("÷ resident", wakeline / resident, 1),
+      atMost("1,000 ÷ 100 Stacks", wakeline / hundred, 12),
+    ],
+  };
+}

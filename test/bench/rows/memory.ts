@@ -1,0 +1,43 @@
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { STACK } from "../../../shared/controllers/stacks/kinds.ts";
+import { STACK_LABEL } from "../../../shared/controllers/stacks/ownership.ts";
+import { inParallel } from "../../../shared/runtime/children.ts";
+import { atMost, mapValues, range } from "../figures.ts";
+import { deployment, GROUPS } from "../objects.ts";
+import { CONCURRENCY, FORWARDER } from "../rig.ts";
+import { applyMany } from "./burst.ts";
+
+const OBJECTS = 10_000;
+/** Lets both processes collect the garbage of their lists. */
+const REST_MS = 10_000;
+
+function megabytes(pid, field) {
+  const [, kibibytes] = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"));
+  return (kibibytes * 1024) / 1e6;
+}
+
+/** Each watches its own Stacks with their Deployments, and shared Deployments that bring the count up. */
+export async function memory(rig) {
+  const stacksOf = async (group) => (await rig.store.list({ ...STACK, group, metadataOnly: true })).length;
+  for (const contender of ["wakeline", "resident"]) await applyMany(rig, contender, 1);
+  const stacks = { wakeline: await stacksOf(GROUPS.wakeline), resident: await stacksOf(GROUPS.resident) };
+  const shared = OBJECTS - 2 * Math.min(stacks.wakeline, stacks.resident);
+  const namespace = await rig.namespace();
+  const labels = { [STACK_LABEL]: "none", [`${GROUPS.resident}/stack`]: "none" };
+  await Promise.all([rig.services.stopProcess(FORWARDER), rig.resident.stop()]);
+  // Paused, which spares the API server a ReplicaSet for each.
+  const create = (name) => rig.create(namespace, { ...deployment(name, { paused: true }), metadata: { name, labels } });
+  await inParallel(range(shared), (index) => create(`shared-${index}`), CONCURRENCY);
+  await rig.quiet();
+
+  await Promise.all([rig.restartForwarder(), rig.restartResident()]);
+  await rig.quiet();
+  await sleep(REST_MS);
+  const pids = { wakeline: rig.services.process(FORWARDER).pid, resident: rig.resident.pid };
+  const [rssMb, peakMb] = ["VmRSS", "VmHWM"].map((field) => mapValues(pids, (pid) => megabytes(pid, field)));
+  return {
+    figures: { rssMb, peakMb, objects: mapValues(stacks, (count) => 2 * count + shared) },
+    checks: [atMost("÷ resident", rssMb.wakeline / rssMb.resident, 0.5), atMost("MB", rssMb.wakeline, 120)],
+  };
+}

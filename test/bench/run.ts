@@ -1,0 +1,80 @@
+// `npm run bench [-- --json] [-- --only ROW[,ROW]]`. docs/performance.md explains the rows. A miss is a result, not a failure.
+import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { Rig } from "./rig.ts";
+import { admission, distantAdmission } from "./rows/admission.ts";
+import { burst } from "./rows/burst.ts";
+import { coldStart } from "./rows/cold-start.ts";
+import { fleet } from "./rows/fleet.ts";
+import { edits, idle, noChange } from "./rows/invocations.ts";
+import { distantLatency, latency } from "./rows/latency.ts";
+import { memory } from "./rows/memory.ts";
+
+/** Rows that fill the cluster come after those that time single requests. */
+const ROWS = {
+  latency,
+  "latency-30ms": distantLatency,
+  admission,
+  "admission-30ms": distantAdmission,
+  "cold-start": coldStart,
+  edits,
+  "no-change": noChange,
+  burst,
+  idle,
+  memory,
+  fleet,
+};
+
+function readOptions() {
+  try {
+    const { values } = parseArgs({ options: { json: { type: "boolean" }, only: { type: "string" } } });
+    const wanted = values.only?.split(",") ?? Object.keys(ROWS);
+    const unknown = wanted.find((name) => !Object.hasOwn(ROWS, name));
+    if (unknown !== undefined) throw new Error(`no row ${unknown}; the rows are ${Object.keys(ROWS).join(", ")}`);
+    return { json: values.json, names: Object.keys(ROWS).filter((name) => wanted.includes(name)) };
+  } catch (error) {
+    console.error(error.message);
+    process.exit(2);
+  }
+}
+
+const show = (value) =>
+  typeof value === "number"
+    ? String(Number(value.toFixed(2)))
+    : Object.entries(value)
+        .map(([name, figure]) => `${name}: ${show(figure)}`)
+        .join(", ");
+
+const format = ({ row, figures, checks, tookSeconds }) =>
+  [
+    `${row} (${tookSeconds} s)`,
+    ...Object.entries(figures).map(([name, value]) => `  ${name}  ${show(value)}`),
+    ...checks.map(
+      ({ what, value, target, met }) => `  ${met ? "met   " : "MISSED"}  ${what}: ${show(value)} (${target})`,
+    ),
+  ].join("\n");
+
+const { json, names } = readOptions();
+const machine = {
+  cpu: cpus()[0]?.model,
+  cores: cpus().length,
+  memoryGib: Math.round(totalmem() / 2 ** 30),
+  node: process.version,
+};
+const say = json ? console.error : console.log;
+say(`${machine.cores} cores of ${machine.cpu}, ${machine.memoryGib} GiB, Node ${machine.node}`);
+
+const rows = [];
+const rig = new Rig();
+try {
+  if (names.some((name) => name !== "fleet")) await rig.start();
+  for (const row of names) {
+    const started = performance.now();
+    const result = await ROWS[row](rig);
+    rows.push({ row, ...result, tookSeconds: Math.round((performance.now() - started) / 1000) });
+    say(format(rows.at(-1)));
+  }
+} finally {
+  await rig.stop();
+}
+if (json) console.log(JSON.stringify({ machine, rows }, null, 2));
