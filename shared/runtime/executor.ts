@@ -107,9 +107,9 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
     if (options.isOverdue?.()) throw new OutOfTime("the pass reached its deadline");
     if (change.dryRun) return interpret(planned, await store.send({ ...planned, manager }));
     await fence?.confirm(live);
-    fence?.willWrite(formatKey(keyOf(targetOf(change))));
+    const sentAt = fence?.willWrite(formatKey(keyOf(targetOf(change)))) ?? 0;
     const written = interpret(planned, await store.send({ ...planned, manager }));
-    if (written.live && change.do !== "delete" && change.do !== "evict") fence?.wrote(live, written.live);
+    if (written.live && change.do !== "delete" && change.do !== "evict") fence?.wrote(live, written.live, sentAt);
     return written;
   }
 

@@ -70,18 +70,25 @@ export class Fence {
     await Promise.all(others.map(({ confirmed }) => confirmed));
   }
 
-  /** The pass's own write is no reason to call an input stale. Call it before sending, since reads run concurrently. */
-  willWrite(id: string): void {
+  /**
+   * The pass's own write is no reason to call an input stale. Call it before sending, since reads run concurrently.
+   * Returns the step to give to `wrote`.
+   */
+  willWrite(id: string): number {
     this.written.add(id);
+    return ++this.step;
   }
 
   /** The result of a write may be written again: it is as fresh as the target that it came from. */
-  wrote(before: Live | undefined, result: Live): void {
+  wrote(before: Live | undefined, result: Live, sentAt: number): void {
     this.targetReadAt.set(result, (before && this.targetReadAt.get(before)) ?? this.lastReadAt);
     if (!before) return;
     const id = idOf(result);
-    for (const { versions } of this.inputs)
-      if (versions.get(id) === versionOf(before)) versions.set(id, versionOf(result));
+    for (const input of this.inputs.filter(({ versions }) => versions.get(id) === versionOf(before))) {
+      input.versions.set(id, versionOf(result));
+      // The server checked the write's preconditions, which proves as much as a read sent at that step.
+      if (input.name === id) input.readAt = Math.max(input.readAt, sentAt);
+    }
     this.written.delete(id);
   }
 
