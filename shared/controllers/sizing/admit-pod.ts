@@ -33,15 +33,29 @@ function sizePod(pod: Manifest, vpa: Live, ranges: Ranges): Manifest {
   return patched(pod, { metadata: { annotations }, spec });
 }
 
+/**
+ * Saves a round trip: a ReplicaSet is named after its Deployment, which can therefore be read beside it. Only owner
+ * references decide the chain, so a wrong guess costs one read and its failure counts only if the chain leads there.
+ */
+async function readAhead(pod: Manifest, vpas: readonly Live[], owners: Owners): Promise<void> {
+  const owner = controllerOf(pod);
+  if (owner?.kind !== kinds.ReplicaSet.kind) return;
+  const name = owner.name.replace(/-[^-]*$/, "");
+  const isTarget = vpas.some((vpa) => textAt(vpa, "spec", "targetRef", "name") === name);
+  if (isTarget) await owners.get({ kind: kinds.Deployment.kind, name }).catch(() => {});
+}
+
 async function review(pod: Manifest, reads: Reader): Promise<Verdict> {
   const { namespace } = pod.metadata;
   if ([undefined, "Node"].includes(controllerOf(pod)?.kind)) return {};
   // Most namespaces have no autoscaler, and their pods cost this one read.
   const vpas = await reads.list({ ...VPA, namespace });
   if (vpas.every((vpa) => modeOf(vpa) === "Off")) return {};
+  const owners = new Owners(reads, namespace);
   const [chain, limitRanges] = await Promise.all([
-    new Owners(reads, namespace).chainOf(pod),
+    owners.chainOf(pod),
     reads.list({ ...kinds.LimitRange, namespace }),
+    readAhead(pod, vpas, owners),
   ]);
   const vpa = matchVpa(pod, chain, vpas);
   if (!vpa || isPaused(vpa) || chain.some(({ live }) => isPaused(live))) return {};
