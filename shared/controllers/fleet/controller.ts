@@ -19,7 +19,8 @@ const CONCURRENT_CLUSTERS = 64;
 const refused = (reason: string, message: string): Outcome => ({ failure: { reason, message, terminal: true } });
 
 async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): Promise<Map<string, Sighting>> {
-  const members = fleet.members.filter(({ name }) => names.includes(name));
+  const due = new Set(names);
+  const members = fleet.members.filter(({ name }) => due.has(name));
   const sightings = await inParallel(
     members,
     async (member) => [member.name, await visit(() => fleet.open(member), delivery, fleet)] as const,
@@ -30,8 +31,9 @@ async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): P
 
 /** Whether `progress` begins a revision in a cluster where `earlier` had not. */
 function beginsMore(earlier: RolloutStatus, progress: Progress): boolean {
+  const entries = new Map(earlier.clusters?.map((entry) => [entry.name, entry]));
   return progress.clusters.some(({ name, revision, state }) => {
-    const before = earlier.clusters?.find((entry) => entry.name === name);
+    const before = entries.get(name);
     return state === "Updating" && (before?.revision !== revision || ["Pending", "Left"].includes(before?.state ?? ""));
   });
 }
