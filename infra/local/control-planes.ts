@@ -25,6 +25,7 @@ export class ControlPlanes {
   private readonly supervisor = new Supervisor();
   private readonly abort = new AbortController();
   private readonly apiServers = new Map<string, { launch: Launch; child: Child }>();
+  private readonly controllerManagers = new Map<string, Child>();
   readonly crashed = this.supervisor.crashed;
   /** An administrator's kubeconfig, with a context named after each cluster. */
   readonly kubeconfig: string;
@@ -78,13 +79,14 @@ export class ControlPlanes {
     const finish = async (context: KubeContext): Promise<void> => {
       await this.untilReady(context.name);
       const kubeconfig = await writeKubeconfig(join(state, `${context.name}.kubeconfig`), [context]);
-      this.supervisor.start(
+      const controllers = this.supervisor.start(
         this.launch(
           `${context.name}-controllers`,
           binaries["kube-controller-manager"],
           controllerManagerFlags(files, kubeconfig),
         ),
       );
+      this.controllerManagers.set(context.name, controllers);
       const store = openStore(this.kubeconfig, context.name);
       this.abort.signal.addEventListener("abort", () => store.http.close());
       await runStandIns(store, this.abort.signal);
@@ -106,6 +108,11 @@ export class ControlPlanes {
     const server = this.apiServers.get(name);
     if (server) server.child = this.supervisor.start(server.launch);
     await this.untilReady(name);
+  }
+
+  /** Ends a cluster's built-in controllers for good. */
+  async stopControllers(name: string): Promise<void> {
+    await this.controllerManagers.get(name)?.stop();
   }
 
   async stop(): Promise<void> {

@@ -5,7 +5,7 @@ import { STACK_LABEL } from "../../../shared/controllers/stacks/ownership.ts";
 import { inParallel } from "../../../shared/runtime/children.ts";
 import { atMost, mapValues, range } from "../figures.ts";
 import { deployment, GROUPS } from "../objects.ts";
-import { CONCURRENCY, FORWARDER } from "../rig.ts";
+import { CLUSTER, CONCURRENCY, FORWARDER } from "../rig.ts";
 import { applyMany } from "./burst.ts";
 
 const OBJECTS = 10_000;
@@ -26,8 +26,9 @@ export async function memory(rig) {
   const namespace = await rig.namespace();
   const labels = { [STACK_LABEL]: "none", [`${GROUPS.resident}/stack`]: "none" };
   await Promise.all([rig.services.stopProcess(FORWARDER), rig.resident.stop()]);
-  // Paused, which spares the API server a ReplicaSet for each.
-  const create = (name) => rig.create(namespace, { ...deployment(name, { paused: true }), metadata: { name, labels } });
+  // They would spend minutes on ReplicaSets and statuses, which is why this row is the cluster's last.
+  await rig.planes.stopControllers(CLUSTER);
+  const create = (name) => rig.create(namespace, { ...deployment(name), metadata: { name, labels } });
   await inParallel(range(shared), (index) => create(`shared-${index}`), CONCURRENCY);
   await rig.quiet();
 
