@@ -1,6 +1,6 @@
 import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack, unpack } from "../../core/bundle.ts";
 import { InputError } from "../../core/errors.ts";
-import { compareText, digest } from "../../core/json.ts";
+import { compareText, digest, textAt } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
 import {
   annotationOf,
@@ -21,6 +21,7 @@ import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { accepted, PassFailure } from "../../runtime/interrupts.ts";
 import { summarize } from "../../runtime/object-set.ts";
 import { fetchSources, openSource } from "../../runtime/sources.ts";
+import { RESTART } from "../restarts/module.ts";
 import type { Carried } from "./module.ts";
 import type { RolloutSpec } from "./schema.ts";
 
@@ -43,6 +44,8 @@ export async function readObjects(reader: Reader, spec: RolloutSpec, carried: Ca
     if (!resource) refuse("a rollout holds Namespaces, ConfigMaps, Secrets and the modules' kinds; put it in a Stack");
     else if (!object.metadata.name) refuse("metadata.name is required");
     else if (resource.namespaced && !object.metadata.namespace) refuse("metadata.namespace is required");
+    else if (isKind(object, RESTART) && textAt(object, "spec", "ttlAfterFinished"))
+      refuse("spec.ttlAfterFinished is not allowed in a rollout, which would create the Restart again");
     else if (places.has(id)) refuse(`it is ${places.get(id)} already`);
     places.set(id, "in the rollout");
     return object;
