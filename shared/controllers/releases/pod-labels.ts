@@ -20,14 +20,14 @@ function candidates({ updatedPods, reaches }: Workload, batch: Batch, id: string
   return [...pods.filter(wentBack), ...others.slice(0, shortfall)];
 }
 
-/** The labels to add. `opened` are the batches up to the current one. */
-export function batchLabels(workload: Workload, opened: readonly Portion[], batch: Batch, id: string): Labelling[] {
+/** The labels to add. */
+export function batchLabels(workload: Workload, batches: readonly Portion[], batch: Batch, id: string): Labelling[] {
   const numberOf = (pod: Live): number | undefined => {
     const text = hasLabel(pod, ROLLOUT_ID, id) ? (pod.metadata.labels?.[BATCH_ID] ?? "") : "";
-    return /^[1-9]\d*$/.test(text) ? Number(text) : undefined;
+    return /^[1-9]\d*$/.test(text) && Number(text) <= batches.length ? Number(text) : undefined;
   };
   const taken = workload.updatedPods.filter(isStaying).map(numberOf);
-  const sizes = opened.map((portion) => batchSize(portion, workload.replicas));
+  const sizes = batches.slice(0, batch.index + 1).map((portion) => batchSize(portion, workload.replicas));
   const places = sizes.flatMap((size, index) => {
     const free = size - Math.max(0, ...sizes.slice(0, index)) - taken.filter((number) => number === index + 1).length;
     return Array.from({ length: Math.max(free, 0) }, () => String(index + 1));

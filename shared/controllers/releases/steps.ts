@@ -78,11 +78,7 @@ async function upgrade(situation: Situation): Promise<boolean> {
   if ((isOpening || isPaced) && (await workload.open(batch, isPaced))) return true;
   if (isPaced && (await workload.unblock?.(status.stableRevision))) return true;
   const id = release.plan.rolloutID;
-  return (
-    isOpening &&
-    Boolean(id) &&
-    label(batchLabels(workload, release.batches.slice(0, batch.index + 1), batch, id ?? ""), pass)
-  );
+  return isOpening && Boolean(id) && label(batchLabels(workload, release.batches, batch, id ?? ""), pass);
 }
 
 function awaitPods(situation: Situation, unmet: string): Outcome {
