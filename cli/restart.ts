@@ -46,7 +46,7 @@ async function preview(member: Member, spec: RestartSpec, namespace: string): Pr
   const targets = await selectWorkloads(cluster, spec, namespace);
   if (targets.length === 0) return trouble("NoWorkloads", "no workload matches");
   const budgets = await Budgets.read(cluster, { namespace, name: "", uid: "" }, targets);
-  const words = { Skipped: "would skip", Waiting: "would wait", Failed: "would fail" };
+  const words = { Skipped: "would skip", Waiting: "would wait" };
   const rows = await inParallel(targets, async (target) => {
     const obstacle = member.paused
       ? { state: "Skipped" as const, message: "the cluster is paused" }

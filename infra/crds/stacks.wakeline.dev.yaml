@@ -423,6 +423,9 @@ spec:
                       uid:
                         type: string
                         description: The uid. Absent until the object has been written.
+                      awaitsRollout:
+                        type: boolean
+                        description: It has left the Stack, and stays until no pod may need it.
                       run:
                         type: object
                         description: "For a Job or Restart: its latest run."

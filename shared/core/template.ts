@@ -11,12 +11,20 @@ export type TemplateProblem = { path: Path; message: string };
  * Replaces `${NAME?}` in the strings and keys of parsed data, so a value can never add structure. `$${NAME?}` gives the
  * placeholder itself. One without a value stays as written and is listed in `problems`.
  */
-export function substitute<T extends Json>(value: T, variables: Variables): { value: T; problems: TemplateProblem[] } {
+export function substitute<T extends Json>(
+  value: T,
+  variables: Variables,
+  { confidential = false } = {},
+): { value: T; problems: TemplateProblem[] } {
   const problems: TemplateProblem[] = [];
   const fill = (text: string, path: () => Path): string =>
     text.replace(PLACEHOLDER, (written, escaped: string, name: string) => {
       if (escaped) return written.slice(1);
-      if (!variables.has(name)) problems.push({ path: path(), message: `the variable ${name} has no value` });
+      if (!variables.has(name))
+        problems.push({
+          path: path(),
+          message: `${confidential ? "a variable" : `the variable ${name}`} has no value`,
+        });
       return variables.get(name) ?? written;
     });
   const visit = (item: Json, path: () => Path): Json => {

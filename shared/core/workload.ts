@@ -1,5 +1,5 @@
 import { findCondition, isTrue } from "./conditions.ts";
-import { at, numberAt, objectAt, textAt } from "./json.ts";
+import { at, type JsonObject, numberAt, objectAt, textAt } from "./json.ts";
 import { isKind, type Labels, type Manifest } from "./object.ts";
 import { kinds, type Resource } from "./resources.ts";
 import { type Selector, selectorSchema } from "./selector.ts";
@@ -26,6 +26,17 @@ export function wantedReplicas(workload: Manifest): number {
 
 export function templateLabels(workload: Manifest): Labels {
   return objectAt(workload, "spec", "template", "metadata", "labels") as Labels;
+}
+
+/** On a pod template. Its value only rises. */
+const RESTARTED_AT = "wakeline.dev/restarted-at";
+
+export function restartedAtOf(workload: Manifest): string | undefined {
+  return textAt(workload, "spec", "template", "metadata", "annotations", RESTARTED_AT);
+}
+
+export function restartPatch(restartedAt: string): JsonObject {
+  return { spec: { template: { metadata: { annotations: { [RESTARTED_AT]: restartedAt } } } } };
 }
 
 export function podSelector(workload: Manifest): Selector | undefined {

@@ -1,10 +1,12 @@
 import { hasDrifted } from "../core/drift.ts";
+import { InputError } from "../core/errors.ts";
 import { ABORTED_TEMPLATE, keepingHold } from "../core/hold.ts";
 import { at, digest, entries, type Json, objectAt, without } from "../core/json.ts";
 import { APPLIED, FAILING_SINCE, FLEET_REVISION, LAST_APPLIED, OBSERVED_GENERATION, WAKE_AT } from "../core/marks.ts";
-import { annotationOf, isKind, type Live, type Manifest } from "../core/object.ts";
+import { annotationOf, describe, isKind, type Live, type Manifest, patched } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
 import { ROLLED_OUT_REVISION } from "../core/revision.ts";
+import { restartedAtOf, restartPatch } from "../core/workload.ts";
 
 const SERVER_METADATA = [
   "uid",
@@ -30,10 +32,12 @@ export const BOOKKEEPING = [
 
 /** The API server does not track who owns `stringData`, so removed keys would stay. */
 function withPlainData(secret: Manifest): Manifest {
-  const encoded = entries(objectAt(secret, "stringData")).map(([key, value]) => [
-    key,
-    Buffer.from(String(value ?? "")).toString("base64"),
-  ]);
+  const encoded = entries(objectAt(secret, "stringData")).map(([key, value]) => {
+    // YAML has already turned 012345 or no into something else, so the text is lost.
+    if (value !== null && typeof value !== "string")
+      throw new InputError(`${describe(secret)}: stringData.${key}: must be a string; quote it`);
+    return [key, Buffer.from(value ?? "").toString("base64")];
+  });
   if (encoded.length === 0) return secret;
   return { ...secret, stringData: undefined, data: { ...objectAt(secret, "data"), ...Object.fromEntries(encoded) } };
 }
@@ -59,16 +63,32 @@ export function appliedTemplateOf(live: Live): string | undefined {
   return annotationOf(live, APPLIED)?.split(".")[1];
 }
 
+/** Whether the release of the template that was last applied was aborted. */
+export function isOnAbortedTemplate(live: Live): boolean {
+  const aborted = annotationOf(live, ABORTED_TEMPLATE);
+  return aborted !== undefined && aborted === appliedTemplateOf(live);
+}
+
+/** A manifest exported from a cluster holds the mark of an old restart, and going back to it would be one more. */
+function keepingRestart(wanted: Manifest, live: Live): Manifest {
+  const [ours, theirs] = [restartedAtOf(wanted), restartedAtOf(live)];
+  if (!ours || !theirs || !(new Date(theirs) > new Date(ours))) return wanted;
+  return patched(wanted, restartPatch(theirs));
+}
+
 /** What to send, and the mark that records it. An aborted template is not sent again until its source changes. */
 function applicationOf(object: Manifest, live: Live | undefined): { intent: Manifest; applied: string } {
   const wanted = keepingHold(intentOf(object), live);
   const template = templateMark(wanted);
   // The digest notices fields that we no longer want, which no comparison with the live object could.
   const applied = template ? `${digest(wanted)}.${template}` : digest(wanted);
-  const isAborted =
-    live && template && annotationOf(live, ABORTED_TEMPLATE) === template && appliedTemplateOf(live) === template;
-  const spec = isAborted ? { ...objectAt(wanted, "spec"), template: at(live, "spec", "template") } : undefined;
-  return { intent: spec ? { ...wanted, spec } : wanted, applied };
+  if (!live || !template) return { intent: wanted, applied };
+  if (!isOnAbortedTemplate(live) || appliedTemplateOf(live) !== template)
+    return { intent: keepingRestart(wanted, live), applied };
+  return {
+    intent: { ...wanted, spec: { ...objectAt(wanted, "spec"), template: at(live, "spec", "template") } },
+    applied,
+  };
 }
 
 /** Whether `object` is what was last applied to `live`, drift aside. Metadata is enough to tell. */

@@ -57,7 +57,7 @@ export class Budgets {
       const name = `PodDisruptionBudget ${budget.metadata.name}`;
       if (this.isOurs(budget, workload)) continue;
       if (isPaused(budget)) return `${name} is paused, so it cannot be claimed`;
-      const rival = await this.rival(budget);
+      const rival = await this.rival(budget, workload);
       if (rival) return `${describeTarget(rival)} is rolling under ${name}`;
       if (isViolated(budget)) return `${name} is violated`;
     }
@@ -92,7 +92,7 @@ export class Budgets {
   }
 
   /** A claim lapses once its Restart has let go of the workload, or is gone, and the workload is at rest. */
-  private async rival(budget: Live): Promise<Target | undefined> {
+  private async rival(budget: Live, candidate: Live): Promise<Target | undefined> {
     const claim = claimOf(budget);
     if (!claim) return undefined;
     const target = { ...claim.workload, namespace: budget.metadata.namespace ?? "" };
@@ -104,6 +104,7 @@ export class Budgets {
     if (holder?.metadata.uid === claim.restart.uid && ["Starting", "Restarting"].includes(textAt(entry, "state") ?? ""))
       return target;
     const workload = await this.cluster.get(targetKey(target));
+    if (workload?.metadata.uid === candidate.metadata.uid) return undefined;
     return workload && (isMidRollout(workload) || isHeldByRelease(workload)) ? target : undefined;
   }
 

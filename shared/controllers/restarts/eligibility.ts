@@ -1,18 +1,21 @@
 import { findCondition } from "../../core/conditions.ts";
 import { isHeldByRelease } from "../../core/hold.ts";
-import { at, numberAt, textAt } from "../../core/json.ts";
+import { at, numberAt } from "../../core/json.ts";
 import { isPaused, PAUSED } from "../../core/marks.ts";
 import { annotationOf, type Manifest } from "../../core/object.ts";
 import { parseTime } from "../../core/time.ts";
-import { isGenerationObserved, rolloutOf, updatesOnDelete, wantedReplicas } from "../../core/workload.ts";
-
-/** On a pod template. Its value only rises. */
-export const RESTARTED_AT = "wakeline.dev/restarted-at";
+import {
+  isGenerationObserved,
+  restartedAtOf,
+  rolloutOf,
+  updatesOnDelete,
+  wantedReplicas,
+} from "../../core/workload.ts";
 
 const OPT_OUT = "wakeline.dev/restart";
 
 export function hasBeenRolled(workload: Manifest, restartedAt: string): boolean {
-  const live = parseTime(textAt(workload, "spec", "template", "metadata", "annotations", RESTARTED_AT));
+  const live = parseTime(restartedAtOf(workload));
   return live !== undefined && live >= new Date(restartedAt);
 }
 
@@ -36,7 +39,7 @@ function isPartitioned(workload: Manifest): boolean {
   return partition !== 0 && partition !== "0%";
 }
 
-export type Obstacle = { state: "Skipped" | "Waiting" | "Failed"; message: string };
+export type Obstacle = { state: "Skipped" | "Waiting"; message: string };
 
 /** Why a workload may not begin now, going by the workload alone. */
 export function obstacleOf(workload: Manifest | undefined): Obstacle | undefined {
@@ -50,7 +53,7 @@ export function obstacleOf(workload: Manifest | undefined): Obstacle | undefined
   if (updatesOnDelete(workload)) return skip("its update strategy is OnDelete");
   if (isPartitioned(workload)) return skip("its partition would keep some pods from restarting");
   if (isGenerationObserved(workload) && wantedReplicas(workload) === 0) return skip("it has zero replicas");
-  if (rolloutOf(workload).state === "failed")
-    return { state: "Failed", message: "an earlier rollout exceeded its progress deadline" };
+  // A rollout that has given up is not waited for: a restart with a mended configuration is what ends it.
+  if (rolloutOf(workload).state === "failed") return undefined;
   return isMidRollout(workload) ? { state: "Waiting", message: "it is in the middle of a rollout" } : undefined;
 }

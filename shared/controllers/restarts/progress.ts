@@ -63,6 +63,8 @@ export function observe(
     startTime: entry.startTime ?? now.toISOString(),
   };
   const rollout = rolloutOf(workload);
+  if (rollout.state === "complete" && !hasBeenRolled(workload, restartedAt))
+    return { ...rolling, state: "Failed", message: "its template was put back to one from before the restart" };
   if (rollout.state === "complete") return { ...rolling, state: "Done" };
   if (now < (deadlineOf(rolling, spec) ?? now)) return rolling;
   return { ...rolling, state: "Failed", message: `not back after ${timeoutOf(spec)}: ${rollout.message}` };

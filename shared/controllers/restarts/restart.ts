@@ -1,12 +1,13 @@
 import { findCondition } from "../../core/conditions.ts";
 import type { Live } from "../../core/object.ts";
 import { after, durationMs, earliest, timestamp } from "../../core/time.ts";
+import { restartPatch } from "../../core/workload.ts";
 import { inParallel } from "../../runtime/children.ts";
 import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { accepted } from "../../runtime/interrupts.ts";
 import { Budgets } from "./budgets.ts";
-import { type Obstacle, obstacleOf, RESTARTED_AT } from "./eligibility.ts";
+import { type Obstacle, obstacleOf } from "./eligibility.ts";
 import {
   deadlineOf,
   haltAtFailure,
@@ -106,23 +107,20 @@ async function advance(
     if (obstacle || !workload) entries[index] = { ...entry, ...obstacle };
     else if (entry.state === "Starting") {
       await budgets.claim(workload);
-      const patch = { spec: { template: { metadata: { annotations: { [RESTARTED_AT]: restartedAt } } } } };
-      accepted(await cluster.write({ do: "patch", live: workload, patch }));
+      accepted(await cluster.write({ do: "patch", live: workload, patch: restartPatch(restartedAt) }));
       entries[index] = { ...entry, state: "Restarting", startTime: now.toISOString() };
       events.push({ type: "Normal", reason: "Restarting", message: `Restarting ${describeTarget(entry)}` });
     } else if (!budgetsOf(workload).some((id) => budgetsInUse.has(id))) {
       for (const id of budgetsOf(workload)) budgetsInUse.add(id);
       entries[index] = { ...entry, state: "Starting", message: undefined };
     }
-    if (obstacle?.state === "Failed") break;
   }
 
-  const next = statusFor(status, haltAtFailure(entries), now);
-  const saved = next.workloads ?? [];
+  const next = statusFor(status, entries, now);
   // A workload that failed keeps its claim, which lapses when its rollout ends.
-  await budgets.releaseExcept(saved.filter((entry) => isRolling(entry) || entry.state === "Failed"));
-  const again = saved.some(({ state }, index) => state !== before[index]?.state);
-  return { status: next, events: [...events, ...endingEvents(next)], wakeAt: wakeTime(saved, spec, now), again };
+  await budgets.releaseExcept(entries.filter((entry) => isRolling(entry) || entry.state === "Failed"));
+  const again = entries.some(({ state }, index) => state !== before[index]?.state);
+  return { status: next, events: [...events, ...endingEvents(next)], wakeAt: wakeTime(entries, spec, now), again };
 }
 
 function wakeTime(entries: Entry[], spec: RestartSpec, now: Date): Date | undefined {

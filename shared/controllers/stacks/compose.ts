@@ -48,7 +48,10 @@ function isSkippedHook({ object }: Sourced): boolean {
 }
 
 function fillObjects(items: Sourced[], variables: Variables): Sourced[] {
-  const filled = items.map((item) => ({ item, ...substitute(item.object, variables) }));
+  const filled = items.map((item) => ({
+    item,
+    ...substitute(item.object, variables, { confidential: isKind(item.object, kinds.Secret) }),
+  }));
   refuse(
     filled.flatMap(({ item, problems }) =>
       problems.map(({ path, message }) => `${item.locate(path)}: ${formatPath(path)}: ${message}`),

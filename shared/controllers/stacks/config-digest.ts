@@ -11,7 +11,7 @@ import type { Child } from "../../runtime/children.ts";
 const CONFIG_DIGEST = "wakeline.dev/config-digest";
 
 /** The ConfigMaps and Secrets that a workload's pods mount or take variables from. */
-function configKeys(workload: Manifest): string[] {
+export function configKeys(workload: Manifest): string[] {
   const volumes = listAt(podSpecOf(workload), "volumes");
   const containers = containersOf(workload);
   const users = [

@@ -13,7 +13,7 @@ import { ApiError, accepted, failureOf } from "../../runtime/interrupts.ts";
 import { type Applied, applySet, applyTarget, summarize, type Target } from "../../runtime/object-set.ts";
 import { compose } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
-import { pruneDeparted } from "./departed.ts";
+import { hasOldPods, keepWhatPodsUse, pruneDeparted } from "./departed.ts";
 import { healthOf } from "./health.ts";
 import { checkOwnership, Inventory, prune } from "./inventory.ts";
 import { MixedRevisions } from "./one-revision.ts";
@@ -86,7 +86,7 @@ async function converge(
   );
 
   // Recorded before it is written, so that an instance that dies in between leaves nothing that cannot be pruned.
-  const hasNews = targets.some(({ object }) => !inventory.find(object));
+  const hasNews = keepWhatPodsUse(inventory, targets) || targets.some(({ object }) => !inventory.find(object));
   for (const { object } of targets) inventory.record(object);
   const ahead = { status: { inventory: inventory.list(), watched: watching.watched } };
   if (hasNews) accepted(await pass.cluster.write({ do: "patch", live, patch: ahead, subresource: "status" }));
@@ -103,11 +103,12 @@ async function converge(
   for (const result of results)
     if (result.live && belongsTo(result.live, live)) inventory.record(result.target.object, result.live);
   const pruning = { stack: live, cluster, authority, inventory };
+  const isRolling = results.some((result) => hasOldPods(result.live));
   const earlier = status.departed ?? [];
   const { refusals: unpruned, departed } =
     refusals.length > 0
       ? { refusals: [], departed: earlier }
-      : await pruneDeparted(earlier, targets, pruning, pass.now);
+      : await pruneDeparted(earlier, targets, pruning, { now: pass.now, isRolling });
 
   const unseen = spent.filter(({ object }) => inventory.find(object)?.run?.state === "Started");
   const notes = [...warnings, ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`)];

@@ -40,6 +40,15 @@ export class Inventory {
     this.entries.set(idOf(object), entry);
   }
 
+  awaitsRollout(key: Key): boolean {
+    return this.entries.get(formatKey(key))?.awaitsRollout === true;
+  }
+
+  keepForRollout(key: Key): void {
+    const entry = this.entries.get(formatKey(key));
+    if (entry) this.entries.set(formatKey(key), { ...entry, awaitsRollout: true });
+  }
+
   forget(key: Key): void {
     this.entries.delete(formatKey(key));
   }

@@ -95,6 +95,7 @@ const entrySchema = z.object({
   namespace: z.string().optional().describe("The namespace."),
   name: z.string().describe("The name."),
   uid: z.string().optional().describe("The uid. Absent until the object has been written."),
+  awaitsRollout: z.boolean().optional().describe("It has left the Stack, and stays until no pod may need it."),
   run: z
     .object({
       digest: z.string().describe("Identifies the content that was started."),
