@@ -185,7 +185,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_CLUSTER: name,
       WAKELINE_MODULES: Object.keys(enabled).join(),
     };
-    this.addProcess(`${name}-forwarder`, [packagePath("dist/functions/forward/index.js")], env, "forwarding");
+    // As in infra/Containerfile.
+    const args = ["--optimize-for-size", packagePath("dist/functions/forward/index.js")];
+    this.addProcess(`${name}-forwarder`, args, env, "forwarding");
   }
 
   /** The process counts as started once it logs `readyMessage`. */
