@@ -2,6 +2,7 @@ import type { Manifest } from "../../shared/core/object.ts";
 import { type Member, modulesOf } from "../../shared/runtime/fleet.ts";
 import type { Module } from "../../shared/runtime/module.ts";
 import { crdsFor } from "./crds.ts";
+import { flowControl } from "./flow-control.ts";
 import { type ForwarderOptions, forwarderManifests } from "./forwarder.ts";
 import { baseRbac, moduleRbac } from "./rbac.ts";
 
@@ -16,6 +17,7 @@ export async function installManifests(
   return [
     ...(options.crds ? await crdsFor(modules) : []),
     ...baseRbac(users),
+    ...flowControl(users),
     ...modules.flatMap((module) => moduleRbac(module, member, users)),
     ...forwarderManifests(member, options),
   ];

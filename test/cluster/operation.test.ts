@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { openStore, writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { listenOnLoopback } from "../../infra/local/processes.ts";
 import { keyFor } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
@@ -119,4 +119,20 @@ test("a resync brings an edit of the fleet file into force, and a paused cluster
   expect(image(await k8s.get(retry))).toBe("broker-retry:local");
   await world.services.writeFleet([edited]);
   await k8s.until(retry, (live) => image(live) === "retry:2");
+});
+
+test("the functions' reads never queue in the same level as their writes", async () => {
+  const { http } = openStore(join(world.dir, "wakeline-functions.kubeconfig"), "dev-1");
+  onTestFinished(() => http.close());
+  const levelOf = async (request) => {
+    const response = await http.stream({ path: "/api/v1/namespaces/default/configmaps", ...request });
+    return response.resume().headers["x-kubernetes-pf-prioritylevel-uid"];
+  };
+  const { metadata } = await k8s.get({
+    group: "flowcontrol.apiserver.k8s.io",
+    kind: "PriorityLevelConfiguration",
+    name: "wakeline-reads",
+  });
+  expect(await levelOf({ method: "GET" })).toBe(metadata.uid);
+  expect(await levelOf({ method: "POST", body: "{}" })).not.toBe(metadata.uid);
 });
