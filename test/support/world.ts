@@ -7,8 +7,10 @@ import { applyAll } from "../../infra/local/join.ts";
 import { openStore } from "../../infra/local/kubeconfig.ts";
 import { Services } from "../../infra/local/services.ts";
 import { waitFor } from "../../infra/local/wait.ts";
+import { modules as allModules } from "../../shared/controllers/index.ts";
 import { formatKey, keyOf, refOf } from "../../shared/core/object.ts";
 import { createCluster } from "../../shared/runtime/executor.ts";
+import { modulesOf } from "../../shared/runtime/fleet.ts";
 import { accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
 import { channelName, encodeMessage } from "../../shared/runtime/message.ts";
 import { run, wakeline } from "./cli.ts";
@@ -82,6 +84,16 @@ export class TestCluster {
   }
 }
 
+/** With wakeline stopped they would keep namespaces terminating, and the control plane busy, for all later files. */
+async function dropFinalizers(cluster, member) {
+  for (const { resource } of modulesOf(member, allModules).flatMap(({ subjects }) => subjects)) {
+    const held = (await cluster.list(resource)).filter(
+      ({ metadata }) => metadata.finalizers && cluster.namespaces.includes(metadata.namespace),
+    );
+    for (const live of held) await cluster.patch(live, { metadata: { finalizers: null } }).catch(() => {});
+  }
+}
+
 /**
  * Runs the production bundles on the shared control planes for the tests of one file, with only `modules` switched on.
  * Other options are those of `Services`.
@@ -136,6 +148,7 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
   beforeAll(() => services.start());
   afterAll(async () => {
     await services.stop();
+    await Promise.all(world.clusters.map((cluster) => dropFinalizers(cluster, services.members[0])));
     await Promise.all(world.clusters.map((cluster) => cluster.cleanUp()));
     rmSync(dir, { recursive: true, force: true });
   });
