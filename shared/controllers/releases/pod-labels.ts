@@ -21,7 +21,12 @@ function candidates({ updatedPods, reaches }: Workload, batch: Batch, id: string
 }
 
 /** The labels to add. */
-export function batchLabels(workload: Workload, batches: readonly Portion[], batch: Batch, id: string): Labelling[] {
+export function batchLabels(
+  workload: Workload,
+  batches: readonly Portion[],
+  batch: Batch & { index: number },
+  id: string,
+): Labelling[] {
   const numberOf = (pod: Live): number | undefined => {
     const text = hasLabel(pod, ROLLOUT_ID, id) ? (pod.metadata.labels?.[BATCH_ID] ?? "") : "";
     return /^[1-9]\d*$/.test(text) && Number(text) <= batches.length ? Number(text) : undefined;
