@@ -67,7 +67,7 @@ export class Emulator {
     }
   }
 
-  /** Resolves when a process ends that nobody stopped. */
+  /** Resolves when a control plane ends, or one of our processes cannot be started again. */
   crashed(): Promise<Error> {
     return Promise.race([this.services.crashed, ...(this.planes ? [this.planes.crashed] : [])]);
   }

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { modules } from "../../shared/controllers/index.ts";
 import { restarts } from "../../shared/controllers/restarts/module.ts";
@@ -42,6 +43,8 @@ export type ServiceOptions = {
 /** The forwarder runs as a local process, so its Deployment has no pods. */
 const INSTALLATION = { crds: true, image: "wakeline-forwarder:local", replicas: 0 };
 
+const REVIVAL_MS = 2000;
+
 const logEntrySchema = z.looseObject({ severity: z.string(), message: z.string() });
 export type LogEntry = z.infer<typeof logEntrySchema>;
 
@@ -54,7 +57,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   private revision = 0;
   /** Absent when `PUBSUB_EMULATOR_HOST` names Google's emulator. */
   readonly pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : new EmbeddedPubSub();
-  readonly crashed = this.supervisor.crashed;
+  private onCrash: (error: Error) => void = () => {};
+  readonly crashed = new Promise<Error>((resolve) => {
+    this.onCrash = resolve;
+  });
   readonly fleetFile: string;
   readonly admit: LocalAdmit;
   /** Clusters whose API server did not reach `admit` at the start. */
@@ -118,7 +124,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   async startProcess(name: string): Promise<void> {
     const launch = this.launchers.get(name);
     if (!launch) throw new Error(`the emulator has no process ${name}`);
-    this.running.set(name, await launch());
+    const child = await launch();
+    this.running.set(name, child);
+    void child.ended.then((error) => error && this.revive(name, error));
   }
 
   async stopProcess(name: string): Promise<void> {
@@ -133,6 +141,13 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     this.pubsub?.stop();
     await this.supervisor.stop();
     await this.admit.unregister();
+  }
+
+  /** As Kubernetes and Cloud Run would. Only a process that cannot start again counts as a crash. */
+  private async revive(name: string, cause: Error): Promise<void> {
+    this.emit("log", { severity: "WARNING", message: "restarting", error: cause.message.split("\n")[0] }, name);
+    await sleep(REVIVAL_MS, undefined, { ref: false });
+    await this.startProcess(name).catch(this.onCrash);
   }
 
   private async joinClusters(): Promise<void> {

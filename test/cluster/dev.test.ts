@@ -95,8 +95,13 @@ test("dev never asks a metadata server, is silent when idle, uninstalls as the m
   expect(asked).toEqual([]);
 });
 
-test("dev runs on an existing cluster, and its children end even if it is killed", async () => {
+test("dev runs on an existing cluster, restarts a forwarder that dies, and its children end even if it is killed", async () => {
   const { dev } = await startDev(["--kubeconfig", inject("kubeconfig"), "--context", "dev-1"]);
+  const forwarder = () =>
+    childrenOf(dev.pid).find((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("functions/forward"));
+  const first = forwarder();
+  process.kill(Number(first), "SIGKILL");
+  await eventually("a new forwarder", () => (forwarder() ?? first) !== first);
   const children = childrenOf(dev.pid);
   expect(children.length).toBeGreaterThanOrEqual(2);
   dev.kill("SIGKILL");
