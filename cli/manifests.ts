@@ -3,12 +3,11 @@ import { webhookManifests } from "../infra/manifests/webhooks.ts";
 import { modules } from "../shared/controllers/index.ts";
 import { InputError } from "../shared/core/errors.ts";
 import type { Manifest } from "../shared/core/object.ts";
-import { formatYamlStream } from "../shared/core/yaml.ts";
 import type { Member } from "../shared/runtime/fleet.ts";
 import { readText } from "./files.ts";
 import { UsageError } from "./options.ts";
 import { offlineMember, type TargetOptions } from "./target.ts";
-import { type Format, printData, tell } from "./terminal.ts";
+import { type Format, printObjects, tell } from "./terminal.ts";
 
 type Options = TargetOptions & {
   image?: string;
@@ -50,6 +49,5 @@ export async function runManifests(options: Options): Promise<void> {
     ...(options.onlyWebhooks ? [] : await installation(member, options)),
     ...(options.webhooks ? await webhooks(member, options) : []),
   ];
-  if (options.output === "json") printData({ apiVersion: "v1", kind: "List", items }, "json");
-  else process.stdout.write(formatYamlStream(items));
+  printObjects(items, options.output);
 }

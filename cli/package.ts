@@ -11,17 +11,12 @@ import { SYSTEM_NAMESPACE } from "../shared/core/marks.ts";
 import { apiVersionOf, dnsLabelSchema, isKind, keyOf, type Manifest } from "../shared/core/object.ts";
 import { kinds } from "../shared/core/resources.ts";
 import { parse } from "../shared/core/validation.ts";
-import { formatYamlStream, parseYaml } from "../shared/core/yaml.ts";
+import { parseYaml } from "../shared/core/yaml.ts";
 import { readManifests, readText } from "./files.ts";
-import { type Format, printData, tell } from "./terminal.ts";
+import { type Format, printObjects, tell } from "./terminal.ts";
 
 /** Plain `kubectl apply` copies an object, in base64, into an annotation of at most 256 KiB. */
 const STACK_BUNDLE_BYTES = 180_000;
-
-function printObjects(items: Manifest[], format: Format): void {
-  if (format === "json") printData({ apiVersion: "v1", kind: "List", items }, format);
-  else process.stdout.write(formatYamlStream(items));
-}
 
 type StackOptions = {
   filename: string[];

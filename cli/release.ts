@@ -6,9 +6,9 @@ import { ADVANCED_STATEFUL_SET } from "../shared/controllers/releases/workloads/
 import { readWorkload, targetOf } from "../shared/controllers/releases/workloads/read.ts";
 import { findCondition } from "../shared/core/conditions.ts";
 import { InputError } from "../shared/core/errors.ts";
-import { compareText, type JsonObject } from "../shared/core/json.ts";
+import type { JsonObject } from "../shared/core/json.ts";
 import { isPaused } from "../shared/core/marks.ts";
-import { describe, formatKey, type Key, keyFor, type Live, sameKind } from "../shared/core/object.ts";
+import { describe, formatKey, type Key, keyFor, type Live, oldestFirst, sameKind } from "../shared/core/object.ts";
 import { kinds, type Resource } from "../shared/core/resources.ts";
 import { parse } from "../shared/core/validation.ts";
 import { isGenerationObserved } from "../shared/core/workload.ts";
@@ -18,12 +18,10 @@ import { conditionReporting, isObserved } from "../shared/runtime/reporting.ts";
 import { UsageError } from "./options.ts";
 import { releaseView } from "./release-view.ts";
 import { loadFleet, openCluster, pickMember, type TargetOptions } from "./target.ts";
-import { type Format, liveView, oneLine, print, printData } from "./terminal.ts";
+import { type Format, liveView, oneLine, POLL_MS, print, printData } from "./terminal.ts";
 
 type Options = TargetOptions & { namespace?: string };
 type Found = { release: Release; status: ReleaseStatus };
-
-const POLL_MS = 300;
 
 /** The reasons for which a release stays where it is, each with whether all is well. */
 const RESTS: Record<string, boolean> = {
@@ -73,7 +71,7 @@ async function releaseOfWorkload(workload: Live, key: Key, cluster: Cluster): Pr
   if (claimed || holder) return claimed ?? all.find(({ metadata }) => metadata.name === holder);
   const [newest] = all
     .filter((release) => formatKey(targetOf(release) ?? { ...key, name: "" }) === formatKey(key))
-    .sort((left, right) => compareText(right.metadata.creationTimestamp ?? "", left.metadata.creationTimestamp ?? ""));
+    .sort((left, right) => oldestFirst(right, left));
   if (!newest) throw new InputError(`${describe(workload)} has no release`);
   return newest;
 }

@@ -11,10 +11,10 @@ import { messageOf } from "../shared/core/errors.ts";
 import { type Manifest, refOf } from "../shared/core/object.ts";
 import type { Selector } from "../shared/core/selector.ts";
 import { parse } from "../shared/core/validation.ts";
-import { inParallel } from "../shared/runtime/children.ts";
 import type { Member } from "../shared/runtime/fleet.ts";
+import { inParallel } from "../shared/runtime/parallel.ts";
 import { loadFleet, openCluster, pickMember, type TargetOptions } from "./target.ts";
-import { liveView, oneLine, print, table, tell } from "./terminal.ts";
+import { liveView, oneLine, POLL_MS, print, table, tell } from "./terminal.ts";
 
 type Options = TargetOptions & {
   selector: Selector;
@@ -28,8 +28,6 @@ type Options = TargetOptions & {
 
 /** One cluster's part of the table. Each row is a workload, a state and a detail. */
 type View = { rows: string[][]; ending?: "good" | "bad" };
-
-const POLL_MS = 500;
 
 /** A cluster that drops out while we wait gets this many more tries. */
 const MOST_FAILED_POLLS = 3;

@@ -11,13 +11,12 @@ import { parse } from "../shared/core/validation.ts";
 import type { Cluster } from "../shared/runtime/contract.ts";
 import { FLEET_ROLLOUT } from "../shared/runtime/echo.ts";
 import { createCluster } from "../shared/runtime/executor.ts";
-import { accepted, rerunIfStale } from "../shared/runtime/interrupts.ts";
+import { rerunIfStale } from "../shared/runtime/interrupts.ts";
+import { annotate } from "../shared/runtime/metadata-writes.ts";
 import { conditionReporting, isObserved, readinessOf } from "../shared/runtime/reporting.ts";
 import { drawRollout, type Rollout } from "./rollout-view.ts";
 import { connect, loadFleet, openCluster, type TargetOptions } from "./target.ts";
-import { type Format, liveView, oneLine, print, printData, tell } from "./terminal.ts";
-
-const WATCH_INTERVAL_MS = 500;
+import { type Format, liveView, oneLine, POLL_MS, print, printData, tell } from "./terminal.ts";
 
 /** A person's word must reach a paused rollout. */
 function openHub(options: TargetOptions): Cluster {
@@ -78,7 +77,7 @@ export async function showRollout(
     if (!options.watch) return;
     process.exitCode = ending(rollout);
     if (process.exitCode !== undefined) return;
-    await sleep(WATCH_INTERVAL_MS);
+    await sleep(POLL_MS);
   }
 }
 
@@ -90,7 +89,7 @@ async function steer(name: string, options: TargetOptions, decide: (live: Live) 
     const live = await find(hub, name);
     if (!live) throw missing(name);
     const { annotations, said } = decide(live);
-    accepted(await hub.write({ do: "patch", live, patch: { metadata: { annotations } } }));
+    await annotate(hub, live, annotations);
     print(oneLine(`${name}: ${said}`));
   });
 }

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { type Json, stringify } from "../shared/core/json.ts";
-import { formatYaml } from "../shared/core/yaml.ts";
+import type { Manifest } from "../shared/core/object.ts";
+import { formatYaml, formatYamlStream } from "../shared/core/yaml.ts";
 
 export type Format = "json" | "yaml";
 export type Colour = "green" | "yellow" | "red" | "dim" | "bold";
@@ -35,6 +36,12 @@ export function printData(value: Json, format: Format): void {
   process.stdout.write(format === "json" ? `${stringify(value, 2)}\n` : formatYaml(value));
 }
 
+/** In a form that `kubectl apply -f -` takes. */
+export function printObjects(items: Manifest[], format: Format): void {
+  if (format === "json") printData({ apiVersion: "v1", kind: "List", items }, format);
+  else process.stdout.write(formatYamlStream(items));
+}
+
 /** Columns as kubectl prints them. */
 export function table(rows: string[][]): string {
   const cells = rows.map((row) => row.map(oneLine));
@@ -50,6 +57,9 @@ export function table(rows: string[][]): string {
     )
     .join("\n");
 }
+
+/** How often a command that follows something reads it again. */
+export const POLL_MS = 500;
 
 /** Shows a view that changes: redrawn in place on a terminal, and printed once per change elsewhere. */
 export function liveView(): (text: string) => void {

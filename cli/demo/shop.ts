@@ -1,11 +1,12 @@
 import { packagePath } from "../../infra/local/paths.ts";
 import { waitFor } from "../../infra/local/wait.ts";
 import { LAYERED_CONFIG } from "../../shared/controllers/configs/module.ts";
+import { BATCH_RELEASE } from "../../shared/controllers/releases/marks.ts";
 import { isFinished, RESTART, RESTART_SCHEDULE } from "../../shared/controllers/restarts/module.ts";
 import { VPA } from "../../shared/controllers/sizing/schema.ts";
 import { findCondition } from "../../shared/core/conditions.ts";
 import { at, type JsonObject, listAt, numberAt, stringify, textAt } from "../../shared/core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { DEPLOYMENT_REVISION, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { annotationOf, keyFor, type Live, type Manifest } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { formatYaml, parseYaml } from "../../shared/core/yaml.ts";
@@ -28,7 +29,7 @@ const podsOf = ({ cluster }: Actor, name: string): Promise<Live[]> =>
   cluster.list({ ...kinds.Pod, namespace: SHOP, selector: { matchLabels: { "app.kubernetes.io/name": name } } });
 
 const revisionOf = async (actor: Actor): Promise<number> =>
-  Number(annotationOf(await actor.until(WEB), "deployment.kubernetes.io/revision"));
+  Number(annotationOf(await actor.until(WEB), DEPLOYMENT_REVISION));
 
 /** Gives the hub the chart and the platform's objects, and follows the rollout to its end. */
 async function rollOut({ hub }: Stage, image: string): Promise<string> {
@@ -72,7 +73,7 @@ export async function shopScene(stage: Stage): Promise<void> {
       .filter(({ metadata }) => !metadata.deletionTimestamp);
     const updated = pods.filter((pod) => textAt(pod, "spec", "containers", 0, "image") === "shop/web:2");
     const releases = await Promise.all(
-      actors.map(({ cluster }) => cluster.list({ group: "rollouts.kruise.io", kind: "BatchRelease", namespace: SHOP })),
+      actors.map(({ cluster }) => cluster.list({ ...BATCH_RELEASE, namespace: SHOP })),
     );
     return `${waves}. ${updated.length} of ${pods.length} pods run shop/web:2, through ${releases.flat().length} BatchReleases`;
   });

@@ -3,6 +3,7 @@ import { waitFor } from "../../infra/local/wait.ts";
 import { numberAt } from "../../shared/core/json.ts";
 import { annotationOf, describe } from "../../shared/core/object.ts";
 import { kinds, type Resource } from "../../shared/core/resources.ts";
+import { firstFew } from "../../shared/core/text.ts";
 import type { Cluster } from "../../shared/runtime/contract.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
 import {
@@ -40,10 +41,9 @@ const install = ({ name }: Member, flags = "--image IMAGE"): string =>
   `wakeline manifests --cluster ${name} ${flags} | kubectl apply --server-side -f -`;
 
 function verdict(problems: string[], words: string, fine: string): Finding {
-  const more = problems.length > 5 ? ` and ${problems.length - 5} more` : "";
   return problems.length === 0
     ? { result: "ok", detail: fine }
-    : { result: "failed", detail: `${words}${problems.slice(0, 5).join(", ")}${more}` };
+    : { result: "failed", detail: `${words}${firstFew(problems).join(", ")}` };
 }
 
 /** The other checks mean nothing if this one fails. */

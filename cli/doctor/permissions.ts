@@ -1,16 +1,12 @@
-import {
-  FORWARDER_ACCOUNT,
-  FUNCTIONS_ACCOUNT,
-  forwarderPermissions,
-  functionPermissions,
-} from "../../infra/manifests/rbac.ts";
+import { forwarderPermissions, functionPermissions } from "../../infra/manifests/rbac.ts";
 import { at, type JsonObject, parseJson, stringify } from "../../shared/core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
-import { inParallel } from "../../shared/runtime/children.ts";
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { accountUser } from "../../shared/core/names.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
 import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
 import { readError } from "../../shared/runtime/kube/wire.ts";
 import type { Module, Permission } from "../../shared/runtime/module.ts";
+import { inParallel } from "../../shared/runtime/parallel.ts";
 
 type Right = { verb: string; group: string; resource: string; subresource?: string; namespace?: string; name?: string };
 
@@ -51,7 +47,7 @@ async function lacking(store: ApiStore, user: string | undefined, permissions: P
  * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
  */
 export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
-  const account = (name: string): string => `system:serviceaccount:${SYSTEM_NAMESPACE}:${name}`;
+  const account = (name: string): string => accountUser(SYSTEM_NAMESPACE, name);
   const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
   const probe = { user: account(FORWARDER_ACCOUNT), resourceAttributes: { verb: "get", resource: "pods" } };
   if ((await review(store, "subjectaccessreviews", probe)) === undefined)

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { keyFor } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import type { KubeContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { deferred } from "../../shared/runtime/parallel.ts";
 import type { Binaries } from "./binaries.ts";
 import {
   apiServerFlags,
@@ -26,7 +27,9 @@ export class ControlPlanes {
   private readonly abort = new AbortController();
   private readonly apiServers = new Map<string, { launch: Launch; child: Child }>();
   private readonly controllerManagers = new Map<string, Child>();
-  readonly crashed = this.supervisor.crashed;
+  private readonly crash = deferred<Error>();
+  /** Resolves when a process ends that nobody stopped. */
+  readonly crashed = this.crash.promise;
   /** An administrator's kubeconfig, with a context named after each cluster. */
   readonly kubeconfig: string;
   /** How to reach etcd, for tests that compact it. */
@@ -57,7 +60,7 @@ export class ControlPlanes {
     };
     const [etcdUrl, peerUrl] = [`https://${LOOPBACK}:${await freePort()}`, `https://${LOOPBACK}:${await freePort()}`];
     this.etcd = { url: etcdUrl, files };
-    this.supervisor.start(this.launch("etcd", binaries.etcd, etcdFlags(files, join(state, "etcd"), etcdUrl, peerUrl)));
+    this.run(this.launch("etcd", binaries.etcd, etcdFlags(files, join(state, "etcd"), etcdUrl, peerUrl)));
 
     const contexts: KubeContext[] = [];
     for (const name of names) {
@@ -68,7 +71,7 @@ export class ControlPlanes {
         binaries["kube-apiserver"],
         apiServerFlags(files, { name, port, tokens, etcdUrl }),
       );
-      this.apiServers.set(name, { launch, child: this.supervisor.start(launch) });
+      this.apiServers.set(name, { launch, child: this.run(launch) });
       const cluster = {
         server: `https://${LOOPBACK}:${port}`,
         "certificate-authority-data": Buffer.from(authority.cert).toString("base64"),
@@ -79,7 +82,7 @@ export class ControlPlanes {
     const finish = async (context: KubeContext): Promise<void> => {
       await this.untilReady(context.name);
       const kubeconfig = await writeKubeconfig(join(state, `${context.name}.kubeconfig`), [context]);
-      const controllers = this.supervisor.start(
+      const controllers = this.run(
         this.launch(
           `${context.name}-controllers`,
           binaries["kube-controller-manager"],
@@ -106,7 +109,7 @@ export class ControlPlanes {
 
   async startApiServer(name: string): Promise<void> {
     const server = this.apiServers.get(name);
-    if (server) server.child = this.supervisor.start(server.launch);
+    if (server) server.child = this.run(server.launch);
     await this.untilReady(name);
   }
 
@@ -118,6 +121,12 @@ export class ControlPlanes {
   async stop(): Promise<void> {
     this.abort.abort();
     await this.supervisor.stop();
+  }
+
+  private run(launch: Launch): Child {
+    const child = this.supervisor.start(launch);
+    void child.ended.then((error) => error && this.crash.resolve(error));
+    return child;
   }
 
   private launch(name: string, command: string, args: string[]): Launch {

@@ -3,11 +3,12 @@ import { isTrue } from "../../shared/core/conditions.ts";
 import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { describe, isKind, type Manifest, refOf } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
-import { applyChild, inParallel } from "../../shared/runtime/children.ts";
+import { applyChild } from "../../shared/runtime/children.ts";
 import { createCluster } from "../../shared/runtime/executor.ts";
 import { rerunIfStale } from "../../shared/runtime/interrupts.ts";
 import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
 import { readError, resourcePath } from "../../shared/runtime/kube/wire.ts";
+import { inParallel } from "../../shared/runtime/parallel.ts";
 import type { Store } from "../../shared/runtime/store.ts";
 import { waitFor } from "./wait.ts";
 

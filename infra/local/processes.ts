@@ -82,21 +82,15 @@ export class Supervisor {
       ? undefined
       : spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true });
   private stopped = false;
-  private onCrash: (error: Error) => void = () => {};
-  /** Resolves when a child ends that nobody stopped. */
-  readonly crashed = new Promise<Error>((resolve) => {
-    this.onCrash = resolve;
-  });
 
   start(launch: Launch): Child {
     if (this.stopped) throw new Error("the emulator is stopping");
     const child = new Child(launch);
     this.children.add(child);
     this.tellReaper();
-    void child.ended.then((error) => {
+    void child.ended.then(() => {
       this.children.delete(child);
       this.tellReaper();
-      if (error) this.onCrash(error);
     });
     return child;
   }
@@ -126,6 +120,9 @@ export async function listenOnLoopback(server: Server, port = 0): Promise<number
 /** Below the range from which the system numbers outgoing connections, one of which could take the port first. */
 const PORTS = { first: 10_000, count: 22_000 };
 
+/** A port stays unbound until its program has started, so being free does not show that nobody was given it. */
+const given = new Set<number>();
+
 /** For programs that must be told their port, or must keep it over a restart. */
 export async function freePort(): Promise<number> {
   for (let tries = 0; ; tries++) {
@@ -133,6 +130,8 @@ export async function freePort(): Promise<number> {
     try {
       const port = await listenOnLoopback(server, PORTS.first + Math.floor(Math.random() * PORTS.count));
       await once(server.close(), "close");
+      if (given.has(port)) continue;
+      given.add(port);
       return port;
     } catch (error) {
       if (tries >= 20) throw error;

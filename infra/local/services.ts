@@ -8,17 +8,17 @@ import { modules } from "../../shared/controllers/index.ts";
 import { restarts } from "../../shared/controllers/restarts/module.ts";
 import { InputError } from "../../shared/core/errors.ts";
 import { parseJson } from "../../shared/core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { keyFor } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { wantedReplicas } from "../../shared/core/workload.ts";
 import { formatYaml } from "../../shared/core/yaml.ts";
-import { localMember, type Member } from "../../shared/runtime/fleet.ts";
+import { hasModule, localMember, type Member } from "../../shared/runtime/fleet.ts";
 import { type KubeContext, readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { deferred } from "../../shared/runtime/parallel.ts";
 import { connectPubSub } from "../../shared/runtime/publisher.ts";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/runtime/subscription.ts";
 import { installManifests } from "../manifests/install.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../manifests/rbac.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { applyAll, requestToken } from "./join.ts";
 import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
@@ -57,10 +57,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   private revision = 0;
   /** Absent when `PUBSUB_EMULATOR_HOST` names Google's emulator. */
   readonly pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : new EmbeddedPubSub();
-  private onCrash: (error: Error) => void = () => {};
-  readonly crashed = new Promise<Error>((resolve) => {
-    this.onCrash = resolve;
-  });
+  private readonly crash = deferred<Error>();
+  /** Resolves when a process that died cannot be started again. */
+  readonly crashed = this.crash.promise;
   readonly fleetFile: string;
   readonly admit: LocalAdmit;
   /** Clusters whose API server did not reach `admit` at the start. */
@@ -101,7 +100,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await this.writeFleet(this.members.map((member) => ({ ...member, cloud })));
     await this.joinClusters();
     await this.addFunction("reconcile");
-    if (this.members.some((member) => Object.hasOwn(member.modules, restarts.name))) await this.addFunction("restart");
+    if (this.members.some((member) => hasModule(member, restarts.name))) await this.addFunction("restart");
     for (const member of this.members) this.addForwarder(member);
 
     const client = await connectPubSub(this.env);
@@ -143,11 +142,11 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await this.admit.unregister();
   }
 
-  /** As Kubernetes and Cloud Run would. Only a process that cannot start again counts as a crash. */
+  /** As Kubernetes and Cloud Run would. */
   private async revive(name: string, cause: Error): Promise<void> {
     this.emit("log", { severity: "WARNING", message: "restarting", error: cause.message.split("\n")[0] }, name);
     await sleep(REVIVAL_MS, undefined, { ref: false });
-    await this.startProcess(name).catch(this.onCrash);
+    await this.startProcess(name).catch(this.crash.resolve);
   }
 
   private async joinClusters(): Promise<void> {
@@ -208,13 +207,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   /** The process counts as started once it logs `readyMessage`. */
   private addProcess(name: string, args: string[], env: NodeJS.ProcessEnv, readyMessage: string): void {
     this.launchers.set(name, async () => {
-      let markReady = (): void => {};
-      const ready = new Promise<void>((resolve) => {
-        markReady = resolve;
-      });
+      const ready = deferred();
       const onLine = (line: string): void => {
         const entry = logEntrySchema.safeParse(parseJson(line)).data ?? { severity: "ERROR", message: line };
-        if (entry.message === readyMessage) markReady();
+        if (entry.message === readyMessage) ready.resolve();
         this.emit("log", entry, name);
       };
       const logFile = join(this.options.dir, "logs", `${name}.log`);
@@ -226,7 +222,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
         logFile,
         onLine,
       });
-      await child.until(ready);
+      await child.until(ready.promise);
       return child;
     });
   }

@@ -1,6 +1,5 @@
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import type { Manifest } from "../../shared/core/object.ts";
-import { FUNCTIONS_ACCOUNT } from "./rbac.ts";
 
 const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";
 const NAME = "wakeline-reads";

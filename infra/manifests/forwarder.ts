@@ -1,8 +1,7 @@
 import type { JsonObject } from "../../shared/core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import type { Manifest } from "../../shared/core/object.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
-import { FORWARDER_ACCOUNT } from "./rbac.ts";
 
 export type ForwarderOptions = { image: string; replicas?: number };
 

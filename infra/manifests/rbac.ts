@@ -1,13 +1,10 @@
 import type { JsonObject } from "../../shared/core/json.ts";
-import { FORWARDER_ACCOUNT, HEARTBEAT_NAME, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, HEARTBEAT_NAME, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import type { Manifest } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
 import type { Module, Permission } from "../../shared/runtime/module.ts";
 import { noReporting } from "../../shared/runtime/reporting.ts";
-
-export { FORWARDER_ACCOUNT };
-export const FUNCTIONS_ACCOUNT = "wakeline-functions";
 
 const RBAC = "rbac.authorization.k8s.io";
 

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../shared/core/json.ts";
+import { FUNCTIONS_ACCOUNT } from "../../shared/core/marks.ts";
 import { apiVersionOf, type Manifest } from "../../shared/core/object.ts";
 import { kinds, type Resource } from "../../shared/core/resources.ts";
 import { namespaceSelectorOf } from "../../shared/runtime/admission.ts";
@@ -7,7 +8,7 @@ import type { Module, Webhook } from "../../shared/runtime/module.ts";
 import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../shared/runtime/webhook/address.ts";
 import { CONFIGURATION_KINDS, encodeBundle } from "../../shared/runtime/webhook/ca-bundle.ts";
 import { probeWebhook } from "../../shared/runtime/webhook/probe.ts";
-import { FUNCTIONS_ACCOUNT, functionsGrant } from "./rbac.ts";
+import { functionsGrant } from "./rbac.ts";
 
 export type WebhookTarget = {
   /** Where `admit` is served, without cluster and secret. */

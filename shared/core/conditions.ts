@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { compareText, type Json, listAt } from "./json.ts";
+import { shorten } from "./text.ts";
 import { timestamp } from "./time.ts";
 
 export const conditionSchema = z.object({
@@ -16,13 +17,6 @@ export const conditionFields = {
   observedGeneration: z.int().optional().describe("The generation that this status describes."),
   conditions: z.array(conditionSchema).optional().describe("Ready, and the other aspects of the object's state."),
 };
-
-/** Long enough for any list of causes that a person would read. */
-const MESSAGE_LIMIT = 4096;
-
-export function shorten(message: string, limit = MESSAGE_LIMIT): string {
-  return message.length <= limit ? message : `${Buffer.from(message.slice(0, limit - 1)).toString()}…`;
-}
 
 export function conditionsOf(status: Json | undefined): Condition[] {
   return listAt(status, "conditions").filter((item): item is Condition => conditionSchema.safeParse(item).success);

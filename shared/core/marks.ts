@@ -2,6 +2,7 @@ import { annotationOf, type Manifest } from "./object.ts";
 
 export const SYSTEM_NAMESPACE = "wakeline-system";
 export const FORWARDER_ACCOUNT = "wakeline-forwarder";
+export const FUNCTIONS_ACCOUNT = "wakeline-functions";
 
 /** Annotations that the runtime reads or writes. They are stored in users' clusters: never rename one. */
 export const PAUSED = "wakeline.dev/paused";
@@ -12,6 +13,7 @@ export const APPLIED = "wakeline.dev/applied";
 export const FLEET_REVISION = "wakeline.dev/fleet-revision";
 export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
 
+export const DEPLOYMENT_REVISION = "deployment.kubernetes.io/revision";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** The forwarder's Lease, in the system namespace. */

@@ -1,4 +1,6 @@
 import { digest } from "./json.ts";
+import type { Manifest } from "./object.ts";
+import type { FieldError } from "./validation.ts";
 
 const NAME_LIMIT = 63;
 
@@ -12,4 +14,13 @@ export function derivedName(base: string, suffix: string): string {
     .slice(0, room - 9)
     .replace(/^-|-$/g, "");
   return [readable, digest(base, 8), suffix].filter(Boolean).join("-");
+}
+
+/** The user as which the API server knows a service account. */
+export const accountUser = (namespace: string, name: string): string => `system:serviceaccount:${namespace}:${name}`;
+
+/** For a kind whose name becomes the value of a label. */
+export function labelNameErrors({ metadata: { name = "" } }: Manifest): FieldError[] {
+  const message = `Too long: must be at most ${NAME_LIMIT} characters, since it becomes a label value`;
+  return name.length > NAME_LIMIT ? [{ path: ["metadata", "name"], message }] : [];
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Json, JsonObject } from "./json.ts";
+import { compareText, type Json, type JsonObject } from "./json.ts";
 import { mergePatch } from "./merge-patch.ts";
 
 export type Labels = Record<string, string>;
@@ -101,6 +101,16 @@ export function annotationOf(object: Manifest, name: string): string | undefined
 export function controllerOf(object: Manifest): OwnerReference | undefined {
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }
+
+export function isControlledBy(object: Manifest, owner: Live | undefined): boolean {
+  return owner !== undefined && controllerOf(object)?.uid === owner.metadata.uid;
+}
+
+export const byName = (left: Manifest, right: Manifest): number =>
+  compareText(left.metadata.name ?? "", right.metadata.name ?? "");
+
+export const oldestFirst = (left: Manifest, right: Manifest): number =>
+  compareText(left.metadata.creationTimestamp ?? "", right.metadata.creationTimestamp ?? "");
 
 /** It does not block the owner's deletion, which would take a right over the owner's finalizers. */
 export function controllerReference({ apiVersion, kind, metadata }: Live): OwnerReference {

@@ -17,6 +17,10 @@ export function clusterResource(apiVersion: string, kind: string, plural = guess
   return { ...parseApiVersion(apiVersion), kind, plural, namespaced: false };
 }
 
+export const WAKELINE_GROUP = "wakeline.dev";
+
+export const wakelineResource = (kind: string): Resource => namespacedResource(`${WAKELINE_GROUP}/v1alpha1`, kind);
+
 const RBAC = "rbac.authorization.k8s.io/v1";
 const ADMISSION = "admissionregistration.k8s.io/v1";
 

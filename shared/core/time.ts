@@ -25,6 +25,11 @@ export const durationSchema = z
   .string()
   .refine((text) => parseDurationMs(text) !== undefined, "must be a duration such as 30s, 10m or 1h30m");
 
+export const positiveDurationSchema = durationSchema.refine(
+  (text) => parseDurationMs(text) !== 0,
+  "must be longer than zero",
+);
+
 /** Whole seconds, as Kubernetes writes times. */
 export function timestamp(time: Date): string {
   return time.toISOString().replace(/\.\d+Z$/, "Z");
@@ -37,6 +42,11 @@ export function parseTime(text: string | undefined): Date | undefined {
 
 export function after(time: Date, delayMs: number): Date {
   return new Date(time.getTime() + delayMs);
+}
+
+/** The next tick of a clock with this period. It is the same for every pass until it has come. */
+export function nextTick(now: Date, periodMs: number): Date {
+  return new Date((Math.floor(now.getTime() / periodMs) + 1) * periodMs);
 }
 
 export function earliest(...times: (Date | undefined)[]): Date | undefined {

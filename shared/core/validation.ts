@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { InputError } from "./errors.ts";
 import { at, formatPath, isObject, type Json, type Path } from "./json.ts";
 
@@ -62,3 +62,8 @@ export function parse<T>(schema: z.ZodType<T>, input: Json | undefined, place: s
   if (result.errors) throw new InputError(`${place}: ${formatFieldErrors(result.errors)}`);
   return result.value;
 }
+
+/** People write `replicas: 3` and `debug: true` without quotes. */
+export const scalarTextSchema = z
+  .union([z.string(), z.number(), z.boolean()], "must be a string, number or boolean")
+  .transform(String);

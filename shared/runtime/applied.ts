@@ -1,11 +1,11 @@
+import { BOOKKEEPING } from "../core/bookkeeping.ts";
 import { hasDrifted } from "../core/drift.ts";
 import { InputError } from "../core/errors.ts";
 import { ABORTED_TEMPLATE, keepingHold } from "../core/hold.ts";
 import { at, digest, entries, type Json, objectAt, without } from "../core/json.ts";
-import { APPLIED, FAILING_SINCE, FLEET_REVISION, LAST_APPLIED, OBSERVED_GENERATION, WAKE_AT } from "../core/marks.ts";
+import { APPLIED, FLEET_REVISION } from "../core/marks.ts";
 import { annotationOf, describe, isKind, type Live, type Manifest, patched } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
-import { ROLLED_OUT_REVISION } from "../core/revision.ts";
 import { restartedAtOf, restartPatch } from "../core/workload.ts";
 
 const SERVER_METADATA = [
@@ -17,17 +17,6 @@ const SERVER_METADATA = [
   "deletionGracePeriodSeconds",
   "managedFields",
   "selfLink",
-];
-
-/** Annotations that only record what a tool did. No controller's decisions depend on them. */
-export const BOOKKEEPING = [
-  APPLIED,
-  FLEET_REVISION,
-  WAKE_AT,
-  FAILING_SINCE,
-  OBSERVED_GENERATION,
-  ROLLED_OUT_REVISION,
-  LAST_APPLIED,
 ];
 
 /** The API server does not track who owns `stringData`, so removed keys would stay. */

@@ -34,3 +34,16 @@ export function pause(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
     signal?.addEventListener("abort", finish);
   });
 }
+
+/** Rejects with `late()` once the limit has passed. The work itself goes on. */
+export function within<T>(
+  clock: Pick<Clock, "after">,
+  limitMs: number,
+  work: Promise<T>,
+  late: () => Error,
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(limitMs, () => reject(late()));
+    work.then(resolve, reject).finally(cancel);
+  });
+}

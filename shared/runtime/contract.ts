@@ -79,6 +79,8 @@ export type Pass = {
   /** A write after this time ends the pass, and the next one carries on from the cluster's state. */
   deadline: Date;
   random: Random;
+  /** The cluster whose notice caused this pass, if one did. It says where to look, never what is there. */
+  sender?: string;
 };
 
 /** The object that a pass is about, with its spec and status parsed. */

@@ -1,14 +1,14 @@
 import type { JsonObject } from "../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../core/marks.ts";
 import { keyFor, type Live } from "../core/object.ts";
-import { namespacedResource } from "../core/resources.ts";
+import { wakelineResource } from "../core/resources.ts";
 import { isEchoed, ROLLED_OUT_REVISION, stampOf } from "../core/revision.ts";
 import type { Outcome } from "./contract.ts";
 import type { Member } from "./fleet.ts";
 
 // A member's half of a FleetRollout.
 
-export const FLEET_ROLLOUT = namespacedResource("wakeline.dev/v1alpha1", "FleetRollout");
+export const FLEET_ROLLOUT = wakelineResource("FleetRollout");
 
 /**
  * A merge patch for the annotations of an object that a pass has handled.

@@ -1,6 +1,7 @@
 import { equal } from "../core/json.ts";
 import { FLEET_REVISION, isPaused } from "../core/marks.ts";
 import { mergePatch } from "../core/merge-patch.ts";
+import { accountUser } from "../core/names.ts";
 import { annotationOf, describe, formatKey, isKind, keyOf, type Live, type Manifest } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
 import { planApply } from "./applied.ts";
@@ -123,7 +124,6 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
       if (counts) options.record?.({ change, written, target: written.live ?? targetOf(change) });
       return written;
     },
-    actingAs: ({ namespace, name }) =>
-      createCluster(store.actingAs(`system:serviceaccount:${namespace}:${name}`), options),
+    actingAs: ({ namespace, name }) => createCluster(store.actingAs(accountUser(namespace, name)), options),
   };
 }

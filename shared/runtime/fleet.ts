@@ -2,14 +2,9 @@ import * as z from "zod";
 import { InputError } from "../core/errors.ts";
 import type { Json, JsonObject } from "../core/json.ts";
 import { dnsLabelSchema } from "../core/object.ts";
-import { check, type FieldError, formatFieldError } from "../core/validation.ts";
+import { check, type FieldError, formatFieldError, scalarTextSchema } from "../core/validation.ts";
 import { lineFinder, parseYaml } from "../core/yaml.ts";
 import type { Module } from "./module.ts";
-
-// People write `replicas: 3` and `canary: true` without quotes.
-const scalarText = z
-  .union([z.string(), z.number(), z.boolean()], "must be a string, number or boolean")
-  .transform(String);
 
 const connectionSchema = z
   .strictObject({
@@ -40,8 +35,8 @@ const cloudSchema = z.strictObject({
 
 const memberSchema = z.strictObject({
   name: dnsLabelSchema,
-  labels: z.record(z.string(), scalarText).default({}),
-  vars: z.record(z.string(), scalarText).default({}),
+  labels: z.record(z.string(), scalarTextSchema).default({}),
+  vars: z.record(z.string(), scalarTextSchema).default({}),
   hub: z.boolean().default(false),
   paused: z.boolean().default(false),
   modules: z
@@ -123,6 +118,8 @@ export function localMember(name: string, modules: readonly Module[]): Member {
   return { ...memberSchema.parse({ name: "local", hub: true, modules: Object.fromEntries(settings) }), name };
 }
 
+export const hasModule = (member: Member, name: string): boolean => Object.hasOwn(member.modules, name);
+
 export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
-  return modules.filter(({ name }) => Object.hasOwn(member.modules, name));
+  return modules.filter(({ name }) => hasModule(member, name));
 }

@@ -23,7 +23,14 @@ const messageSchema = z.object({
 
 const pushSchema = z.object({
   subscription: z.string().max(1024),
-  message: z.object({ data: z.string().default(""), messageId: z.string().max(256).optional() }),
+  message: z.object({
+    data: z.string().default(""),
+    messageId: z.string().max(256).optional(),
+    attributes: z
+      .object({ sender: z.string().max(63).optional() })
+      .optional()
+      .catch(undefined),
+  }),
 });
 
 const PREFIX = "wakeline-";
@@ -38,12 +45,16 @@ export function heartbeatTopic(cluster: string): string {
   return `wakeline.heartbeat.${cluster}`;
 }
 
-export function encodeMessage(key: Key): { data: Buffer; orderingKey: string } {
+export type Message = { data: Buffer; orderingKey: string; attributes?: { sender: string } };
+
+/** `sender` is for a notice: the cluster whose pass has news for a key of another. */
+export function encodeMessage(key: Key, sender?: string): Message {
   const { group, kind, namespace, name } = key;
-  return { data: Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name })), orderingKey: formatKey(key) };
+  const data = Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name }));
+  return { data, orderingKey: formatKey(key), ...(sender && { attributes: { sender } }) };
 }
 
-export type Delivery = { cluster: string; key: Key; messageId?: string };
+export type Delivery = { cluster: string; key: Key; messageId?: string; sender?: string };
 
 function parseData(data: string): Key {
   const bytes = Buffer.from(data, "base64");
@@ -61,5 +72,6 @@ export function parseDelivery(body: unknown): Delivery {
   const { subscription, message } = push.data;
   const name = subscription.slice(subscription.lastIndexOf("/") + 1);
   if (!name.startsWith(PREFIX)) throw new InputError(`subscription ${name} is not named ${PREFIX}<cluster>`);
-  return { cluster: name.slice(PREFIX.length), key: parseData(message.data), messageId: message.messageId };
+  const { data, messageId, attributes } = message;
+  return { cluster: name.slice(PREFIX.length), key: parseData(data), messageId, sender: attributes?.sender };
 }

@@ -2,9 +2,10 @@ import { inStages, isFoundation } from "../core/apply-order.ts";
 import { autoscalerOf, keepingScale } from "../core/autoscaled.ts";
 import { isKind, keyOf, type Live, type Manifest } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
-import { type Child, inParallel } from "./children.ts";
+import type { Child } from "./children.ts";
 import type { Cluster, Written } from "./contract.ts";
 import { failureOf } from "./interrupts.ts";
+import { inParallel } from "./parallel.ts";
 
 export type Target = Child & { confidential?: boolean };
 
@@ -54,12 +55,4 @@ export async function applySet<T extends Target>(
     if (applied.refusals.length > 0 && stage.some(({ object }) => isFoundation(keyOf(object)))) break;
   }
   return applied;
-}
-
-const MOST_LISTED = 5;
-
-/** A message that names the first few of many causes. */
-export function summarize(causes: readonly string[]): string {
-  const more = causes.length > MOST_LISTED ? [`and ${causes.length - MOST_LISTED} more`] : [];
-  return [...causes.slice(0, MOST_LISTED), ...more].join("; ");
 }

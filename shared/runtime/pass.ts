@@ -10,6 +10,7 @@ import { createCluster, type Entry, type ExecutorOptions } from "./executor.ts";
 import { Fence } from "./fence.ts";
 import type { FleetFile, Member } from "./fleet.ts";
 import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "./interrupts.ts";
+import { annotate } from "./metadata-writes.ts";
 import type { Module, SubjectWatch } from "./module.ts";
 import { readinessOf } from "./reporting.ts";
 import { eventObject, type Findings, generationMark, statusPatch, wakeMarks } from "./settle.ts";
@@ -27,7 +28,7 @@ export type Environment = {
   budgetMs: number;
 };
 
-export type Task = { member: Member; module: Module; watch: SubjectWatch; key: Key };
+export type Task = { member: Member; module: Module; watch: SubjectWatch; key: Key; sender?: string };
 
 export type Report = {
   outcome: "done" | "absent" | "paused" | "waiting" | "invalid" | "failed";
@@ -65,7 +66,7 @@ class Attempt {
     if (!subject) return { outcome: "absent" };
     if (isPaused(subject) || this.task.member.paused) return this.showPause(subject);
     // Before any work on a new revision, so that no crash can leave the old one confirmed.
-    if (await this.annotate(echoMark(subject, false))) return { outcome: "waiting", again: true };
+    if (await this.mark(echoMark(subject, false))) return { outcome: "waiting", again: true };
     const outcome = await this.reconcile(subject);
     const pause = this.held.size > 0 ? `${[...this.held].sort().join(", ")} left alone: paused` : undefined;
     const { generation } = subject.metadata;
@@ -84,14 +85,14 @@ class Attempt {
   /** Hands the rest of the work to a later pass. */
   async postpone(delayMs: number): Promise<void> {
     const subject = await this.read();
-    if (subject && !isPaused(subject)) await this.annotate({ [WAKE_AT]: after(this.now, delayMs).toISOString() });
+    if (subject && !isPaused(subject)) await this.mark({ [WAKE_AT]: after(this.now, delayMs).toISOString() });
   }
 
   /** Confirms a FleetRollout's revision after the status that proves it, and tells the hub of any news. */
   private async echo(subject: Live, { failure, again, rollingOut }: Outcome): Promise<NonNullable<Outcome["notify"]>> {
     if (!this.latest) return [];
     const isRolledOut = !failure && !again && !rollingOut && readinessOf(this.latest, this.task.watch.reporting).ready;
-    await this.annotate(echoMark(this.latest, isRolledOut));
+    await this.mark(echoMark(this.latest, isRolledOut));
     return this.writes.length > 0 ? hubNotices(subject, this.environment.fleet.members) : [];
   }
 
@@ -112,7 +113,7 @@ class Attempt {
   }
 
   private async reconcile(subject: Live): Promise<Outcome> {
-    const { member, module, key } = this.task;
+    const { member, module, key, sender } = this.task;
     const { fleet, connect, random } = this.environment;
     const isOverdue = (): boolean => this.environment.now() > this.deadline;
     const open = (other: Member): Cluster =>
@@ -130,6 +131,7 @@ class Attempt {
       now: this.now,
       deadline: this.deadline,
       random,
+      sender,
     };
     try {
       const controller = (await module.controllers()).find(({ resource }) => sameKind(resource, key));
@@ -164,25 +166,24 @@ class Attempt {
 
   /** The wake time goes first: a crash between the two writes must not leave a status that waits for nothing. */
   private async save(marks: JsonObject, findings: Findings): Promise<void> {
-    await this.annotate(marks);
+    await this.mark(marks);
     if (!this.latest) return;
     const status = statusPatch(this.latest, findings, this.task.watch.reporting, this.now);
-    if (Object.keys(status).length > 0) await this.patchSubject({ status }, "status");
+    if (Object.keys(status).length === 0) return;
+    accepted(
+      await this.bookkeeper().write({ do: "patch", live: this.latest, patch: { status }, subresource: "status" }),
+    );
   }
 
   /** Returns whether there was anything to write. */
-  private async annotate(marks: JsonObject): Promise<boolean> {
+  private async mark(marks: JsonObject): Promise<boolean> {
     const live = this.latest;
-    const changed = Object.entries(marks).filter(
-      ([name, value]) => live && (annotationOf(live, name) ?? null) !== value,
-    );
-    if (changed.length > 0) await this.patchSubject({ metadata: { annotations: Object.fromEntries(changed) } });
-    return changed.length > 0;
+    return live !== undefined && (await annotate(this.bookkeeper(), live, marks)) !== live;
   }
 
-  private async patchSubject(patch: JsonObject, subresource?: "status"): Promise<void> {
-    const cluster = this.executor(this.store, { ignorePause: true });
-    if (this.latest) accepted(await cluster.write({ do: "patch", live: this.latest, patch, subresource }));
+  /** Our own marks and the status must reach a paused subject. */
+  private bookkeeper(): Cluster {
+    return this.executor(this.store, { ignorePause: true });
   }
 
   private async emit(events: Event[], subject: Live): Promise<string[]> {

@@ -38,12 +38,12 @@ export function heartbeatPublisher(pubsub: PubSub, cluster: string): () => Promi
   return () => topic.publishMessage({ attributes: { v: "1" } });
 }
 
-export type Publish = (cluster: string, key: Key) => Promise<void>;
+export type Publish = (cluster: string, key: Key, sender?: string) => Promise<void>;
 
 export function createPublisher(connect: () => Promise<PubSub>): Publish {
   let client: Promise<PubSub> | undefined;
   const topics = new Map<string, Topic>();
-  return async (cluster, key) => {
+  return async (cluster, key, sender) => {
     client ??= connect();
     const pubsub = await client;
     const topic =
@@ -55,7 +55,7 @@ export function createPublisher(connect: () => Promise<PubSub>): Publish {
         gaxOpts: { timeout: PUBLISH_TIMEOUT_MS },
       });
     topics.set(cluster, topic);
-    const message = encodeMessage(key);
+    const message = encodeMessage(key, sender);
     try {
       await topic.publishMessage(message);
     } catch (error) {

@@ -28,14 +28,14 @@ const SEVERITY: Record<Report["outcome"], Severity> = {
 
 const MOST_LOGGED_WRITES = 20;
 
-function findTask({ cluster, key }: Delivery, fleet: FleetFile, modules: readonly Module[]): Task | string {
+function findTask({ cluster, key, sender }: Delivery, fleet: FleetFile, modules: readonly Module[]): Task | string {
   const member = fleet.members.find(({ name }) => name === cluster);
   if (!member) return "the fleet file has no such cluster";
   const subject = findSubject(modulesOf(member, modules), key);
   if (!subject) return "no module of this cluster reconciles that kind";
   if (subject.watch.resource.namespaced !== (key.namespace !== undefined))
     return "the key's namespace does not fit its kind";
-  return { member, key, ...subject };
+  return { member, key, sender, ...subject };
 }
 
 /** Handles the body of one push request, logs one line, and says whether to ack it. */
@@ -61,7 +61,7 @@ export function createReconciler(options: ReconcilerOptions): (body: unknown) =>
     const { outcome, writes, failure, notify = [], ...report } = await runPass(task, { ...options, fleet });
     // The other cluster has a wake time of its own, so a failed notice only slows it.
     const notices = notify.map(({ member, key }) =>
-      options.publish(member.name, key).then(
+      options.publish(member.name, key, delivery.cluster).then(
         () => [],
         (error) => [messageOf(error)],
       ),

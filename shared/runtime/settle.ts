@@ -1,8 +1,9 @@
-import { conditionsOf, shorten } from "../core/conditions.ts";
+import { conditionsOf } from "../core/conditions.ts";
 import { digest, type JsonObject, objectAt } from "../core/json.ts";
 import { FAILING_SINCE, OBSERVED_GENERATION, WAKE_AT } from "../core/marks.ts";
 import { patchBetween } from "../core/merge-patch.ts";
 import { annotationOf, type Live, type Manifest } from "../core/object.ts";
+import { shorten } from "../core/text.ts";
 import { after, earliest, parseTime, timestamp } from "../core/time.ts";
 import type { Event, Outcome } from "./contract.ts";
 import type { Reporting } from "./reporting.ts";

@@ -1,12 +1,12 @@
 import { unpack } from "../core/bundle.ts";
 import { type Located, toManifest } from "../core/documents.ts";
 import { InputError } from "../core/errors.ts";
-import { compareText, formatPath, type Path } from "../core/json.ts";
-import { keyFor, type Live } from "../core/object.ts";
+import { formatPath, type Path } from "../core/json.ts";
+import { byName, keyFor, type Live } from "../core/object.ts";
 import { kinds } from "../core/resources.ts";
 import type { Source } from "../core/source-schema.ts";
-import { inParallel } from "./children.ts";
 import type { Reader } from "./contract.ts";
+import { inParallel } from "./parallel.ts";
 
 /** `confidential` objects came out of a Secret: no message may quote their values. */
 export type Sourced = Located & { confidential: boolean };
@@ -28,7 +28,7 @@ export function fetchSources(reader: Reader, sources: readonly Source[], namespa
     const bundles = selector ? await reader.list({ ...type, namespace, selector }) : [];
     if (selector && bundles.length === 0)
       throw new InputError(`${placeOf(index)}: no ${type.kind} in ${namespace} matches the selector`);
-    return { source, index, bundles: bundles.sort((a, b) => compareText(a.metadata.name, b.metadata.name)) };
+    return { source, index, bundles: bundles.sort(byName) };
   });
 }
 

@@ -10,7 +10,7 @@ import { openStore, writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { Supervisor } from "../../infra/local/processes.ts";
 import { Services } from "../../infra/local/services.ts";
 import { waitFor } from "../../infra/local/wait.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../infra/manifests/rbac.ts";
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/marks.ts";
 import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
 import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
 import { GROUPS, pathOf, stackCrd } from "./objects.ts";

@@ -79,11 +79,12 @@ export class Simulation {
     void forwarder.start();
   }
 
-  async publish(cluster, key) {
+  async publish(cluster, key, sender) {
     if (this.pubsubDown || this.fault(0.05)) throw new Error("unavailable");
     this.published.push({ at: this.clock.time, key: formatKey(key) });
     if (this.fault(0.03)) return void this.lostMessages++;
-    const body = { subscription: channelName(cluster), message: { data: encodeMessage(key).data.toString("base64") } };
+    const { data, attributes } = encodeMessage(key, sender);
+    const body = { subscription: channelName(cluster), message: { data: data.toString("base64"), attributes } };
     // Deliveries are neither ordered nor one at a time: real Pub/Sub is kinder, but promises no more.
     do this.deliver(body, this.fault(0.2) ? this.random.between(0, 20_000) : 5);
     while (this.fault(0.25));
@@ -116,7 +117,7 @@ export class Simulation {
           this.clusters.find((cluster) => cluster.member === member),
           life,
         ),
-      publish: (cluster, key) => this.publish(cluster, key),
+      publish: (...message) => this.publish(...message),
       now: () => new Date(this.clock.time + skewMs),
       after: this.clock.after,
       random: this.random.bytes,

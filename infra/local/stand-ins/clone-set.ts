@@ -4,6 +4,7 @@ import { at, digest, type JsonObject, objectAt, textAt, without } from "../../..
 import {
   blockingReference,
   controllerOf,
+  isControlledBy,
   type Key,
   keyFor,
   type Labels,
@@ -151,7 +152,7 @@ export async function runCloneSets(store: ApiStore, signal: AbortSignal): Promis
     const update = await recordRevision(cluster, set);
     const revisions = { update, current: textAt(set, "status", "currentRevision") ?? update };
     const pods = (await cluster.list({ ...kinds.Pod, namespace: key.namespace })).filter(
-      (pod) => controllerOf(pod)?.uid === set.metadata.uid && !pod.metadata.deletionTimestamp && !isPodFinished(pod),
+      (pod) => isControlledBy(pod, set) && !pod.metadata.deletionTimestamp && !isPodFinished(pod),
     );
     // The status goes first: its precondition shows that the spec is still the one that was read.
     accepted(

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { withoutStatus } from "../../core/bookkeeping.ts";
 import { findCondition } from "../../core/conditions.ts";
 import { at, type Json, listAt } from "../../core/json.ts";
 import { mergePatch } from "../../core/merge-patch.ts";
@@ -6,7 +7,6 @@ import { annotationOf, type Key, keyFor, type Live, type Manifest } from "../../
 import { kinds, namespacedResource } from "../../core/resources.ts";
 import { hasLabel } from "../../core/selector.ts";
 import { rolloutOf } from "../../core/workload.ts";
-import { withoutStatus } from "../../runtime/forwarder/router.ts";
 import type { Module, Watch } from "../../runtime/module.ts";
 import { conditionReporting } from "../../runtime/reporting.ts";
 
@@ -42,15 +42,11 @@ function cellOf({ metadata }: Live): Key[] {
   return [keyFor(BROKER_CELL, metadata.namespace, metadata.labels?.[CELL_LABEL] ?? "")];
 }
 
-/** The autoscaler owns `replicas`, and the Deployment controller its own annotations. */
+/** The autoscaler owns `replicas`. */
 function deploymentReads(deployment: Live): Json {
   const { status, reason, message } = findCondition(deployment.status, "Available") ?? {};
-  const read = withoutStatus(deployment);
-  const ignored = {
-    spec: { replicas: null },
-    metadata: { annotations: { "deployment.kubernetes.io/revision": null } },
-  };
-  return { ...mergePatch(read, ignored), status: { status, reason, message, rollout: rolloutOf(deployment).state } };
+  const read = mergePatch(withoutStatus(deployment), { spec: { replicas: null } });
+  return { ...read, status: { status, reason, message, rollout: rolloutOf(deployment).state } };
 }
 
 const child = (resource: Watch["resource"], reads?: Watch["reads"]): Watch => ({

@@ -41,10 +41,10 @@ export function cellConditions(
     const finding = findings[type] ?? conditions.find((condition) => condition.type === type) ?? { status: "Unknown" };
     conditions = mark(conditions, type, finding, now);
   }
-  const oldestFirst = PARTS.flatMap((type) => conditions.filter((condition) => condition.type === type)).sort(
+  const byTransition = PARTS.flatMap((type) => conditions.filter((condition) => condition.type === type)).sort(
     (left, right) => compareText(left.lastTransitionTime ?? "", right.lastTransitionTime ?? ""),
   );
   const latest = (status: Condition["status"]): Condition | undefined =>
-    oldestFirst.findLast((condition) => condition.status === status);
+    byTransition.findLast((condition) => condition.status === status);
   return mark(conditions, "Ready", latest("False") ?? latest("Unknown") ?? { status: "True" }, now);
 }

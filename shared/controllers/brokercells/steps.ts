@@ -3,9 +3,11 @@ import { at, listAt, textAt } from "../../core/json.ts";
 import { mergePatch } from "../../core/merge-patch.ts";
 import { annotationOf, describe, type Live, type Manifest } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
-import { applyChild, inParallel } from "../../runtime/children.ts";
+import { applyChild } from "../../runtime/children.ts";
 import type { Cluster, Event } from "../../runtime/contract.ts";
 import { accepted } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { cellLabels } from "./objects.ts";
 
 const NOUNS: Record<string, string> = {
@@ -61,9 +63,7 @@ export async function refreshVolumes(cluster: Cluster, cell: Live): Promise<stri
     const current = annotationOf(pod, "volumeGeneration") ?? "";
     const volumeGeneration = String((/^[+-]?\d{1,18}$/.test(current) ? BigInt(current) : 0n) + 1n);
     try {
-      accepted(
-        await cluster.write({ do: "patch", live: pod, patch: { metadata: { annotations: { volumeGeneration } } } }),
-      );
+      await annotate(cluster, pod, { volumeGeneration });
       return [];
     } catch (error) {
       return [`cannot refresh the volume of ${describe(pod)}: ${messageOf(error)}`];

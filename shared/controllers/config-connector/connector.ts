@@ -2,10 +2,10 @@ import { InputError } from "../../core/errors.ts";
 import { compareText, digest } from "../../core/json.ts";
 import { annotationOf, isKind, keyFor, type Live, type Manifest } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
-import { inParallel, setFinalizer } from "../../runtime/children.ts";
 import type { Cluster, Outcome, Pass } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
-import { accepted } from "../../runtime/interrupts.ts";
+import { annotate, setFinalizer } from "../../runtime/metadata-writes.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { Customizations } from "./customizations.ts";
 import { customizeResources, nameList } from "./customize.ts";
 import { getWorkloadNamespace, install, installedCrds, managerPodNames, remove, removeInstalled } from "./install.ts";
@@ -57,8 +57,8 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   await packaged.checkVersion(namespace, partFor(spec));
   const crdsDigest = (crds: Live[]): string => {
     const ours = crds.filter(({ metadata }) => isInDomain(metadata.name));
-    const byName = new Map(ours.map((crd) => [crd.metadata.name, crdState(crd)]));
-    const states = [...byName].sort(([left], [right]) => compareText(left, right));
+    const statesByName = new Map(ours.map((crd) => [crd.metadata.name, crdState(crd)]));
+    const states = [...statesByName].sort(([left], [right]) => compareText(left, right));
     return digest([subject.metadata.uid, packaged.state("crds"), states]);
   };
   const liveCrds = await cluster.list({ ...kinds.CustomResourceDefinition, metadataOnly: true });
@@ -85,7 +85,7 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   const annotations = {
     [CRDS_DIGEST]: crdsDigest([...liveCrds, ...crdResults.flatMap((result) => result.live ?? [])]),
   };
-  accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations } } }));
+  await annotate(cluster, live, annotations);
   return notices;
 }
 

@@ -7,6 +7,7 @@ import type { Outcome, Pass } from "../../runtime/contract.ts";
 import { type Definition, validate } from "../../runtime/definition.ts";
 import { echoMark, hubNotices } from "../../runtime/echo.ts";
 import { accepted, failureOf } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
 import { type Customize, nameList, repeated } from "./customize.ts";
 import { DOMAIN } from "./names.ts";
 import { mutatingCustomization, validatingCustomization, type WebhookSpec } from "./schema.ts";
@@ -50,10 +51,7 @@ export class Customizations {
         await cluster.write({ do: "patch", live: read, patch: { status }, subresource: "status" }),
       );
       let live = reported.live ?? read;
-      if (stampOf(live)) {
-        const patch = { metadata: { annotations: echoMark(live, status.healthy) } };
-        live = accepted(await cluster.write({ do: "patch", live, patch })).live ?? live;
-      }
+      if (stampOf(live)) live = await annotate(cluster, live, echoMark(live, status.healthy));
       if (live !== read) notices.push(...hubNotices(live, fleet.members));
     }
     return notices;

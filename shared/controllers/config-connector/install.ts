@@ -9,10 +9,11 @@ import {
 } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { hasLabel } from "../../core/selector.ts";
+import { summarize } from "../../core/text.ts";
 import { readChildren } from "../../runtime/children.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { accepted } from "../../runtime/interrupts.ts";
-import { type Applied, applySet, summarize, type Target } from "../../runtime/object-set.ts";
+import { type Applied, applySet, type Target } from "../../runtime/object-set.ts";
 import { DOMAIN, MANAGER_LABELS, WORKLOAD_NAMESPACE } from "./names.ts";
 import { notYet } from "./outcome.ts";
 

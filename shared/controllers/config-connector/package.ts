@@ -1,12 +1,12 @@
 import { unpack } from "../../core/bundle.ts";
 import { InputError } from "../../core/errors.ts";
-import { compareText, type Json } from "../../core/json.ts";
+import type { Json } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { annotationOf, isKind, type Live, type Manifest, refOf } from "../../core/object.ts";
+import { annotationOf, byName, isKind, type Live, type Manifest, refOf } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Reader } from "../../runtime/contract.ts";
 import { StaleRead } from "../../runtime/interrupts.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { DOMAIN, PACKAGE_LABELS, PART, type Part, WORKLOAD_NAMESPACE } from "./names.ts";
 import { notYet } from "./outcome.ts";
 
@@ -31,7 +31,7 @@ export class Package {
       selector,
       metadataOnly: true,
     });
-    bundles.sort((left, right) => compareText(left.metadata.name, right.metadata.name));
+    bundles.sort(byName);
     return new Package(reader, bundles);
   }
 

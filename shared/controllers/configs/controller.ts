@@ -1,9 +1,10 @@
-import { shorten, withCondition } from "../../core/conditions.ts";
+import { withCondition } from "../../core/conditions.ts";
 import { InputError } from "../../core/errors.ts";
 import { digest } from "../../core/json.ts";
 import type { Merged } from "../../core/layers.ts";
 import { keyFor, type Live } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
+import { shorten } from "../../core/text.ts";
 import { applyChild } from "../../runtime/children.ts";
 import type { Failure, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";

@@ -3,6 +3,7 @@ import { compareText, objectAt, textAt } from "../../core/json.ts";
 import { mergeKubelet } from "../../core/kubelet/merge.ts";
 import { type Merged, mergeGeneric, type Source } from "../../core/layers.ts";
 import type { Live } from "../../core/object.ts";
+import { byName } from "../../core/object.ts";
 import { decodeText } from "../../core/yaml.ts";
 import type { ConfigSpec } from "./schema.ts";
 
@@ -26,7 +27,7 @@ function baseSource({ base }: ConfigSpec, configMap: Live | undefined): Source |
 export function mergeConfigMaps(spec: ConfigSpec, base: Live | undefined, dropIns: Live[]): Merged {
   const first = baseSource(spec, base);
   const rest = dropIns
-    .toSorted((left, right) => compareText(left.metadata.name, right.metadata.name))
+    .toSorted(byName)
     .flatMap((configMap) => {
       const keys = Object.keys({ ...objectAt(configMap, "data"), ...objectAt(configMap, "binaryData") }).sort(
         compareText,

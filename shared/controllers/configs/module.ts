@@ -1,12 +1,12 @@
 import { at, textAt } from "../../core/json.ts";
 import { keyFor, type Live } from "../../core/object.ts";
-import { kinds, namespacedResource } from "../../core/resources.ts";
+import { kinds, wakelineResource } from "../../core/resources.ts";
 import { selectorSchema } from "../../core/selector.ts";
 import type { Interest, Module } from "../../runtime/module.ts";
 import { conditionReporting } from "../../runtime/reporting.ts";
 import { RESTART } from "../restarts/module.ts";
 
-export const LAYERED_CONFIG = namespacedResource("wakeline.dev/v1alpha1", "LayeredConfig");
+export const LAYERED_CONFIG = wakelineResource("LayeredConfig");
 
 function interests(config: Live): Interest[] {
   const { namespace } = config.metadata;

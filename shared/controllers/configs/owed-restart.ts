@@ -2,7 +2,9 @@ import { derivedName } from "../../core/names.ts";
 import { annotationOf, controllerReference, type Live } from "../../core/object.ts";
 import { after, durationMs, parseTime } from "../../core/time.ts";
 import type { Pass, Subject } from "../../runtime/contract.ts";
+import { hasModule } from "../../runtime/fleet.ts";
 import { accepted, PassFailure } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
 import { listOwned } from "../../runtime/owned.ts";
 import { isFinished, prunableAt, RESTART, restarts } from "../restarts/module.ts";
 import { restartObject } from "../restarts/schema.ts";
@@ -25,7 +27,7 @@ export async function settleRestart(
   const { cluster, now } = pass;
   const token = output && annotationOf(output, RESTART_OWED);
   if (!output || !token || !spec.restart) return { status: { restartOwed: output ? undefined : status?.restartOwed } };
-  if (!Object.hasOwn(pass.member.modules, restarts.name)) {
+  if (!hasModule(pass.member, restarts.name)) {
     throw new PassFailure({
       reason: "RestartsOff",
       message: `spec.restart needs the module ${restarts.name}, which is off in this cluster`,
@@ -50,9 +52,7 @@ export async function settleRestart(
     };
     restart = accepted(await cluster.write({ do: "create", object: restartObject(metadata, spec.restart) })).live;
   }
-  accepted(
-    await cluster.write({ do: "patch", live: output, patch: { metadata: { annotations: { [RESTART_OWED]: null } } } }),
-  );
+  await annotate(cluster, output, { [RESTART_OWED]: null });
   for (const old of made
     .filter(isFinished)
     .slice(0, -KEPT_RESTARTS)

@@ -2,10 +2,10 @@ import { withCondition } from "../../core/conditions.ts";
 import { InputError } from "../../core/errors.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
 import { formatKind, keyOf } from "../../core/object.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { type Controller, defineController } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/interrupts.ts";
+import { CONCURRENT_CLUSTERS, inParallel } from "../../runtime/parallel.ts";
 import { type Delivery, visit } from "./delivery.ts";
 import type { Carried } from "./module.ts";
 import { advance, dueClusters, type Progress, resume, type Sighting, targetOf, wakeTime } from "./progress.ts";
@@ -13,8 +13,6 @@ import { nameRevision, RevisionStore, readObjects } from "./revisions.ts";
 import { fleetRollout, type RolloutSpec, type RolloutStatus } from "./schema.ts";
 import { readyCondition } from "./summary.ts";
 import { planWaves } from "./waves.ts";
-
-const CONCURRENT_CLUSTERS = 64;
 
 const refused = (reason: string, message: string): Outcome => ({ failure: { reason, message, terminal: true } });
 
@@ -59,7 +57,7 @@ async function reconcile(
   const kinds = [...new Set([...(saved.kinds ?? []), ...objects.map((object) => formatKind(keyOf(object)))])].sort();
   const resumed = resume(saved, revision, rules);
   // A cluster is written only once the saved status says so: a rollback must know of it, wherever this instance dies.
-  const due = beginsMore(saved, resumed) ? [] : dueClusters(resumed, rules);
+  const due = beginsMore(saved, resumed) ? [] : dueClusters(resumed, rules, pass.sender);
   const target = targetOf(resumed) ?? revision;
   const delivery = {
     rollout: live.metadata.name,

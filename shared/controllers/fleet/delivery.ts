@@ -1,16 +1,17 @@
-import { shorten } from "../../core/conditions.ts";
 import { compareText, stringify } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
 import { describe, formatKey, isKind, keyFor, keyOf, type Live, type Manifest, patched } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { isEchoed, LEFT_BEHIND, REVISION, ROLLOUT, stampOf } from "../../core/revision.ts";
+import { firstFew, shorten, summarize } from "../../core/text.ts";
 import { wasApplied } from "../../runtime/applied.ts";
-import { type Child, inParallel, readChildren } from "../../runtime/children.ts";
-import type { Clock } from "../../runtime/clock.ts";
+import { type Child, readChildren } from "../../runtime/children.ts";
+import { type Clock, within } from "../../runtime/clock.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
 import { ApiError, accepted, failureOf, PassFailure, Unreachable } from "../../runtime/interrupts.ts";
-import { summarize } from "../../runtime/object-set.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { readinessOf } from "../../runtime/reporting.ts";
 import type { Carried } from "./module.ts";
 import type { Sighting } from "./progress.ts";
@@ -34,12 +35,8 @@ const MOST_LEFT_BEHIND = 20;
 class Held extends Error {}
 
 async function probe(cluster: Reader, clock: Pick<Clock, "after">): Promise<void> {
-  let cancel = (): void => {};
-  const silence = new Promise<never>((_, reject) => {
-    cancel = clock.after(PROBE_TIMEOUT_MS, () => reject(new Unreachable(`no answer within ${PROBE_TIMEOUT_MS} ms`)));
-  });
   const answer = cluster.get(keyFor(kinds.Namespace, undefined, SYSTEM_NAMESPACE), { metadataOnly: true });
-  await Promise.race([answer, silence]).finally(cancel);
+  await within(clock, PROBE_TIMEOUT_MS, answer, () => new Unreachable(`no answer within ${PROBE_TIMEOUT_MS} ms`));
 }
 
 /** The objects that a rollout has written in a cluster, in order of kind and name. */
@@ -68,11 +65,8 @@ async function checkNotTaken(children: Child[], { rollout, hub }: Delivery): Pro
   }
 }
 
-async function markLeftBehind(cluster: Cluster, live: Live, isLeft: boolean): Promise<Live> {
-  if ((stampOf(live)?.leftBehind ?? false) === isLeft) return live;
-  const patch = { metadata: { annotations: { [LEFT_BEHIND]: isLeft ? "true" : null } } };
-  return accepted(await cluster.write({ do: "patch", live, patch })).live ?? live;
-}
+const markLeftBehind = (cluster: Cluster, live: Live, isLeft: boolean): Promise<Live> =>
+  annotate(cluster, live, { [LEFT_BEHIND]: isLeft ? "true" : null });
 
 function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise<Live[]> {
   return inParallel(children, async ({ object, live: read }) => {
@@ -117,8 +111,7 @@ async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> 
     if (ready && isEchoed(live)) return [];
     return `${describe(live)}: ${(!ready && (message ?? reason)) || `it has not rolled out revision ${revision} yet`}`;
   });
-  const more = left.length > MOST_LEFT_BEHIND ? [`and ${left.length - MOST_LEFT_BEHIND} more`] : [];
-  const leftBehind = [...left.slice(0, MOST_LEFT_BEHIND).map(describe), ...more];
+  const leftBehind = firstFew(left.map(describe), MOST_LEFT_BEHIND);
   return waits.length > 0
     ? { state: "Updating", message: summarize(waits), leftBehind }
     : { state: "Ready", leftBehind };

@@ -91,12 +91,22 @@ function isSoakOver({ soakUntil, revision, wave }: Progress, { annotations, now 
   return end !== undefined && (end <= now || annotations[END_SOAK] === `${revision}/${wave}`);
 }
 
-/** The clusters to write and read now. A confirmed one is read again only at the end of its wave's soak. */
-export function dueClusters(progress: Progress, rules: Rules): string[] {
+/** A cluster that is being updated has a message from its first look on. */
+function needsLook(entry: ClusterEntry, rules: Rules): boolean {
+  return entry.state === "Updating" && (entry.message === undefined || deadlineOf(entry, rules) <= rules.now);
+}
+
+/**
+ * The clusters to write and read now. A confirmed one is read again only at the end of its wave's soak.
+ *
+ * Each cluster sends notices of its own, so one from `sender` is no reason to read the others again.
+ */
+export function dueClusters(progress: Progress, rules: Rules, sender?: string): string[] {
   const rechecks = isSoakOver(progress, rules);
   const isDue = (entry: ClusterEntry): boolean => {
     if (entry.revision === undefined || entry.revision !== targetOf(progress)) return false;
     if (entry.state === "Ready") return rechecks && entry.wave === progress.wave;
+    if (sender !== undefined && sender !== entry.name && !needsLook(entry, rules)) return false;
     return isUnsettled(entry) && (parseTime(entry.retryAt) ?? rules.now) <= rules.now;
   };
   return progress.clusters.filter(isDue).map(({ name }) => name);

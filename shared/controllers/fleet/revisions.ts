@@ -1,9 +1,10 @@
 import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack, unpack } from "../../core/bundle.ts";
 import { InputError } from "../../core/errors.ts";
-import { compareText, digest, textAt } from "../../core/json.ts";
+import { digest, textAt } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
 import {
   annotationOf,
+  byName,
   controllerReference,
   describe,
   formatKey,
@@ -15,11 +16,12 @@ import {
   refOf,
 } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
+import { summarize } from "../../core/text.ts";
 import { intentOf } from "../../runtime/applied.ts";
-import { applyChild, inParallel } from "../../runtime/children.ts";
+import { applyChild } from "../../runtime/children.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { accepted, PassFailure } from "../../runtime/interrupts.ts";
-import { summarize } from "../../runtime/object-set.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { fetchSources, openSource } from "../../runtime/sources.ts";
 import { RESTART } from "../restarts/module.ts";
 import type { Carried } from "./module.ts";
@@ -71,7 +73,7 @@ export class RevisionStore {
   static async open(hub: Cluster, rollout: Live): Promise<RevisionStore> {
     const selector = { matchLabels: { [REVISION_OF]: rollout.metadata.name } };
     const secrets = await hub.list({ ...kinds.Secret, namespace: SYSTEM_NAMESPACE, selector, metadataOnly: true });
-    secrets.sort((left, right) => compareText(left.metadata.name, right.metadata.name));
+    secrets.sort(byName);
     return new RevisionStore(hub, rollout, secrets);
   }
 

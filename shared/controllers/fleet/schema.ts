@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { portionSchema } from "../../core/batches.ts";
 import { conditionFields } from "../../core/conditions.ts";
+import { labelNameErrors } from "../../core/names.ts";
 import { selectorSchema } from "../../core/selector.ts";
 import { sourcesSchema } from "../../core/source-schema.ts";
-import { durationSchema, parseDurationMs } from "../../core/time.ts";
+import { durationSchema, positiveDurationSchema } from "../../core/time.ts";
 import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
 import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
 
@@ -15,8 +16,6 @@ export const APPROVE = "wakeline.dev/approve";
 export const END_SOAK = "wakeline.dev/end-soak";
 /** `<revision>`. */
 export const ABORT = "wakeline.dev/abort";
-
-const LONGEST_NAME = 63;
 
 const waveSchema = z.strictObject({
   clusterSelector: selectorSchema.optional().describe("Limits the wave to clusters with these labels."),
@@ -38,10 +37,7 @@ const specSchema = z.strictObject({
     .max(100)
     .optional()
     .describe("The waves, in order. Default: one, of every cluster."),
-  timeout: durationSchema
-    .refine((text) => parseDurationMs(text) !== 0, "must be more than zero")
-    .optional()
-    .describe("How long a cluster has to become ready. Default 15m."),
+  timeout: positiveDurationSchema.optional().describe("How long a cluster has to become ready. Default 15m."),
   failureThreshold: z.int32().min(0).optional().describe("Failed or unreachable clusters tolerated. Default 0."),
   onFailure: z
     .enum(["Halt", "Rollback"])
@@ -93,13 +89,5 @@ export const fleetRollout: Definition<RolloutSpec, RolloutStatus> = {
   ],
   spec: specSchema,
   status: statusSchema,
-  rules: (_, { object }) =>
-    (object.metadata.name ?? "").length > LONGEST_NAME
-      ? [
-          {
-            path: ["metadata", "name"],
-            message: `Too long: must be at most ${LONGEST_NAME} characters, since it is a label`,
-          },
-        ]
-      : [],
+  rules: (_, { object }) => labelNameErrors(object),
 };

@@ -2,6 +2,7 @@ import { batchSize } from "../../core/batches.ts";
 import { compareText } from "../../core/json.ts";
 import { selects } from "../../core/selector.ts";
 import type { Member } from "../../runtime/fleet.ts";
+import { hasModule } from "../../runtime/fleet.ts";
 import { FLEET_MODULE } from "./module.ts";
 import type { RolloutSpec, Wave } from "./schema.ts";
 
@@ -12,7 +13,7 @@ export function planWaves(spec: RolloutSpec, members: readonly Member[]): { wave
   const selected = members
     .filter(({ labels }) => selects(spec.clusterSelector ?? {}, labels))
     .sort((left, right) => compareText(left.name, right.name));
-  const eligible = selected.filter(({ modules }) => Object.hasOwn(modules, FLEET_MODULE));
+  const eligible = selected.filter((member) => hasModule(member, FLEET_MODULE));
   const dealt = new Set<string>();
   const waves = (spec.waves ?? [{}]).map((wave, index): PlannedWave => {
     const room = batchSize(wave.count ?? "100%", eligible.length) - dealt.size;

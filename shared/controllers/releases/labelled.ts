@@ -5,6 +5,7 @@ import {
   apiVersionOf,
   controllerReference,
   describe,
+  isControlledBy,
   type Live,
   type Manifest,
   patched,
@@ -30,7 +31,7 @@ import {
 } from "./marks.ts";
 import { readBatches } from "./pace.ts";
 import { holdPatch, RELEASED_KINDS, rollsFreely } from "./workloads/fields.ts";
-import { isOwnedBy, patchLive } from "./workloads/workload.ts";
+import { patchLive } from "./workloads/workload.ts";
 
 // A labelled workload gets a BatchRelease for each hold. From then on the release drives itself.
 
@@ -72,7 +73,7 @@ async function ensureRelease(workload: Live, name: string, { cluster }: Pass): P
     return { failure, events: [{ type: "Warning", ...failure }] };
   }
   const query = { ...BATCH_RELEASE, namespace: workload.metadata.namespace, selector: { matchLabels: BATCHED } };
-  const ours = (await cluster.list(query)).filter((release) => isOwnedBy(release, workload));
+  const ours = (await cluster.list(query)).filter((release) => isControlledBy(release, workload));
   const current = ours.find(({ metadata }) => metadata.name === name);
   const isCompleted = (release: Live): boolean => at(release, "status", "phase") === "Completed";
   for (const live of ours.filter(isCompleted)) accepted(await cluster.write({ do: "delete", live }));

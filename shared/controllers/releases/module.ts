@@ -1,3 +1,4 @@
+import { withoutStatus } from "../../core/bookkeeping.ts";
 import { RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
 import { at, type Json, listAt, textAt } from "../../core/json.ts";
 import { isPaused } from "../../core/marks.ts";
@@ -10,10 +11,9 @@ import {
   parseApiVersion,
   sameKind,
 } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
+import { kinds, WAKELINE_GROUP } from "../../core/resources.ts";
 import { hasLabel } from "../../core/selector.ts";
 import { isGenerationObserved, isPodReady } from "../../core/workload.ts";
-import { withoutStatus } from "../../runtime/forwarder/router.ts";
 import type { Module, SubjectWatch, Watch, Webhook } from "../../runtime/module.ts";
 import { conditionReporting, noReporting } from "../../runtime/reporting.ts";
 import {
@@ -36,7 +36,7 @@ import { CONTROLLER_REVISION, RELEASED_KINDS } from "./workloads/fields.ts";
  * it would also wake a labelled workload, for each of its pods.
  */
 const partsOf = (namespace: string | undefined, name: string): Key =>
-  keyFor({ group: "wakeline.dev", kind: "PartsOf" }, namespace, name);
+  keyFor({ group: WAKELINE_GROUP, kind: "PartsOf" }, namespace, name);
 
 /** A ReplicaSet's name is its Deployment's and a hash, so a pod shows whose it is without a read. */
 function partOfWorkload(part: Live): Key[] {

@@ -6,15 +6,15 @@ import type { Batch, Workload } from "./workloads/workload.ts";
 export type Labelling = { pod: Live; labels: Labels };
 
 export const isStaying = (pod: Live): boolean => pod.metadata.deletionTimestamp === undefined;
-export const hasLabel = (pod: Live, label: string, id: string): boolean => pod.metadata.labels?.[label] === id;
+export const isLabelled = (pod: Live, label: string, id: string): boolean => pod.metadata.labels?.[label] === id;
 
 /** In a rollback, pods that really went back come first. Those that never left only make up the planned number. */
 function candidates({ updatedPods, reaches }: Workload, batch: Batch, id: string): Live[] {
   const pods = updatedPods.filter(isStaying);
   if (batch.noNeedUpdate === 0) return pods;
-  const wentBack = (pod: Live): boolean => (reaches ? reaches(pod, batch) : !hasLabel(pod, NO_NEED_UPDATE, id));
+  const wentBack = (pod: Live): boolean => (reaches ? reaches(pod, batch) : !isLabelled(pod, NO_NEED_UPDATE, id));
   const labelledFirst = (left: Live, right: Live): number =>
-    Number(hasLabel(right, ROLLOUT_ID, id)) - Number(hasLabel(left, ROLLOUT_ID, id));
+    Number(isLabelled(right, ROLLOUT_ID, id)) - Number(isLabelled(left, ROLLOUT_ID, id));
   const shortfall = Math.max(batch.planned - (batch.desired - batch.noNeedUpdate), 0);
   const others = pods.filter((pod) => !wentBack(pod)).sort(labelledFirst);
   return [...pods.filter(wentBack), ...others.slice(0, shortfall)];
@@ -28,7 +28,7 @@ export function batchLabels(
   id: string,
 ): Labelling[] {
   const numberOf = (pod: Live): number | undefined => {
-    const text = hasLabel(pod, ROLLOUT_ID, id) ? (pod.metadata.labels?.[BATCH_ID] ?? "") : "";
+    const text = isLabelled(pod, ROLLOUT_ID, id) ? (pod.metadata.labels?.[BATCH_ID] ?? "") : "";
     return /^[1-9]\d*$/.test(text) && Number(text) <= batches.length ? Number(text) : undefined;
   };
   const taken = workload.updatedPods.filter(isStaying).map(numberOf);

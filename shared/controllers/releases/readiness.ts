@@ -2,14 +2,13 @@ import { portionSchema, scale } from "../../core/batches.ts";
 import { conditionsOf } from "../../core/conditions.ts";
 import { at, listAt, numberAt, textAt } from "../../core/json.ts";
 import type { Live } from "../../core/object.ts";
+import { firstFew } from "../../core/text.ts";
 import { isGenerationObserved, isPodReady } from "../../core/workload.ts";
 import { ROLLOUT_ID } from "./marks.ts";
-import { hasLabel, isStaying } from "./pod-labels.ts";
+import { isLabelled, isStaying } from "./pod-labels.ts";
 import type { Plan } from "./schema.ts";
 import { rollingUpdateOf } from "./workloads/fields.ts";
 import type { Batch, Workload } from "./workloads/workload.ts";
-
-const MOST_NAMED_PODS = 5;
 
 /** The first rule that keeps the batch from being ready. */
 export function unmetRule(
@@ -23,7 +22,7 @@ export function unmetRule(
   if (ready + scale(failureThreshold, updated) < desired || (ready === 0 && desired > 0))
     return `${ready} of ${desired} updated pods are ready`;
   if (!rolloutID || !workload.awaitsLabels || pods.length === 0) return undefined;
-  const labelled = pods.filter((pod) => isStaying(pod) && hasLabel(pod, ROLLOUT_ID, rolloutID)).length;
+  const labelled = pods.filter((pod) => isStaying(pod) && isLabelled(pod, ROLLOUT_ID, rolloutID)).length;
   return labelled < planned ? `${labelled} of ${planned} pods are labelled` : undefined;
 }
 
@@ -39,9 +38,8 @@ function troubleOf(pod: Live): string {
 /** A clause that names the updated pods that are not ready; empty if there are none. */
 export function failingPods({ updatedPods }: Workload): string {
   const failing = updatedPods.filter((pod) => isStaying(pod) && !isPodReady(pod));
-  const named = failing.slice(0, MOST_NAMED_PODS).map((pod) => `${pod.metadata.name} (${troubleOf(pod)})`);
-  const more = failing.length > named.length ? ` and ${failing.length - named.length} more` : "";
-  return failing.length > 0 ? `; not ready: ${named.join(", ")}${more}` : "";
+  const named = firstFew(failing.map((pod) => `${pod.metadata.name} (${troubleOf(pod)})`));
+  return failing.length > 0 ? `; not ready: ${named.join(", ")}` : "";
 }
 
 function toleratedDown({ live, replicas }: Workload): number {

@@ -1,11 +1,11 @@
 import { withCondition } from "../../core/conditions.ts";
 import { describe } from "../../core/object.ts";
 import { after, parseTime, timestamp } from "../../core/time.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Event, Outcome, Pass } from "../../runtime/contract.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { NO_NEED_UPDATE } from "./marks.ts";
 import { reopened, withBatch } from "./observe.ts";
-import { batchLabels, hasLabel, isStaying, type Labelling } from "./pod-labels.ts";
+import { batchLabels, isLabelled, isStaying, type Labelling } from "./pod-labels.ts";
 import { failingPods, unmetRule } from "./readiness.ts";
 import { nextPartition, type Release } from "./release.ts";
 import { report } from "./report.ts";
@@ -135,7 +135,7 @@ export async function progress(situation: Situation): Promise<Outcome> {
   const { batchState, halted, noNeedUpdateReplicas } = status.canaryStatus ?? {};
   const id = release.plan.rolloutID;
   if (id && noNeedUpdateReplicas !== undefined && batchState !== "Ready" && workload.pods.length > 0) {
-    const left = workload.updatedPods.filter((pod) => isStaying(pod) && hasLabel(pod, NO_NEED_UPDATE, id)).length;
+    const left = workload.updatedPods.filter((pod) => isStaying(pod) && isLabelled(pod, NO_NEED_UPDATE, id)).length;
     if (left !== noNeedUpdateReplicas)
       return { status: withBatch(status, { noNeedUpdateReplicas: left }), again: true };
   }

@@ -7,7 +7,7 @@ import { kinds } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { podSelector, templateLabels } from "../../core/workload.ts";
 import type { Cluster } from "../../runtime/contract.ts";
-import { accepted } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
 import { isMidRollout } from "./eligibility.ts";
 import { BUDGET_CLAIM, isViolated, RESTART } from "./module.ts";
 import { kindSchema } from "./schema.ts";
@@ -109,8 +109,6 @@ export class Budgets {
   }
 
   private async mark(budget: Live, claim: string | null): Promise<void> {
-    const patch = { metadata: { annotations: { [BUDGET_CLAIM]: claim } } };
-    this.all[this.all.indexOf(budget)] =
-      accepted(await this.cluster.write({ do: "patch", live: budget, patch })).live ?? budget;
+    this.all[this.all.indexOf(budget)] = await annotate(this.cluster, budget, { [BUDGET_CLAIM]: claim });
   }
 }

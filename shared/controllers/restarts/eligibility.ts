@@ -39,7 +39,7 @@ function isPartitioned(workload: Manifest): boolean {
   return partition !== 0 && partition !== "0%";
 }
 
-export type Obstacle = { state: "Skipped" | "Waiting"; message: string };
+export type Obstacle = { state: "Skipped" | "Waiting"; message: string; byBudget?: true };
 
 /** Why a workload may not begin now, going by the workload alone. */
 export function obstacleOf(workload: Manifest | undefined): Obstacle | undefined {

@@ -1,16 +1,16 @@
+import { withoutStatus } from "../../core/bookkeeping.ts";
 import { type Json, listAt, numberAt, textAt } from "../../core/json.ts";
 import { annotationOf, controllerOf, type Key, keyFor, type Live, type Manifest } from "../../core/object.ts";
-import { kinds, namespacedResource } from "../../core/resources.ts";
+import { kinds, wakelineResource } from "../../core/resources.ts";
 import { after, parseTime } from "../../core/time.ts";
 import { isGenerationObserved, ROLLING_KINDS, rolloutOf } from "../../core/workload.ts";
-import { withoutStatus } from "../../runtime/forwarder/router.ts";
 import type { Interest, Module } from "../../runtime/module.ts";
 import { conditionReporting } from "../../runtime/reporting.ts";
 import { STRAGGLER_MS } from "../../runtime/subscription.ts";
 import { isMidRollout } from "./eligibility.ts";
 
-export const RESTART = namespacedResource("wakeline.dev/v1alpha1", "Restart");
-export const RESTART_SCHEDULE = namespacedResource("wakeline.dev/v1alpha1", "RestartSchedule");
+export const RESTART = wakelineResource("Restart");
+export const RESTART_SCHEDULE = wakelineResource("RestartSchedule");
 
 /** On a PodDisruptionBudget: the one workload under it that may roll, and for which Restart. */
 export const BUDGET_CLAIM = "wakeline.dev/restart-claim";

@@ -5,10 +5,11 @@ import { type Selector, selectorSchema, selects } from "../../core/selector.ts";
 import { parseTime } from "../../core/time.ts";
 import { formatFieldErrors, parse } from "../../core/validation.ts";
 import { decodeText, parseYaml } from "../../core/yaml.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Cluster } from "../../runtime/contract.ts";
 import type { Member } from "../../runtime/fleet.ts";
+import { hasModule } from "../../runtime/fleet.ts";
 import { accepted, rerunIfStale } from "../../runtime/interrupts.ts";
+import { CONCURRENT_CLUSTERS, inParallel } from "../../runtime/parallel.ts";
 import { restarts } from "./module.ts";
 import { runName } from "./runs.ts";
 import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
@@ -19,8 +20,6 @@ const REQUEST_LIMIT_BYTES = 256 * 1024;
 
 /** Nothing else cleans up after a request. A week is far longer than any retry of it. */
 export const REQUEST_TTL = "168h";
-
-const CONCURRENT_CLUSTERS = 128;
 
 const bodySchema = z.strictObject({
   clusterSelector: selectorSchema,
@@ -64,7 +63,7 @@ export function requestRestart(
   open: (member: Member) => Cluster,
 ): Promise<Requested[]> {
   const create = async (member: Member): Promise<Requested["result"]> => {
-    if (!Object.hasOwn(member.modules, restarts.name)) throw new Error(`the module ${restarts.name} is off`);
+    if (!hasModule(member, restarts.name)) throw new Error(`the module ${restarts.name} is off`);
     if (member.paused) return "paused";
     const cluster = open(member);
     if (await cluster.get(refOf(object), { metadataOnly: true })) return "exists";

@@ -1,11 +1,11 @@
 import { findCondition } from "../../core/conditions.ts";
 import type { Live } from "../../core/object.ts";
-import { after, durationMs, earliest, timestamp } from "../../core/time.ts";
+import { after, durationMs, earliest, nextTick, timestamp } from "../../core/time.ts";
 import { restartPatch } from "../../core/workload.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { accepted } from "../../runtime/interrupts.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { Budgets } from "./budgets.ts";
 import { type Obstacle, obstacleOf } from "./eligibility.ts";
 import {
@@ -40,7 +40,7 @@ export async function hindrance(
   if (!opening || opening > now)
     return { state: "Waiting", message: `the next window opens ${opening ? `at ${timestamp(opening)}` : "never"}` };
   const message = await budgets.objection(workload);
-  return message ? { state: "Waiting", message } : undefined;
+  return message ? { state: "Waiting", message, byBudget: true } : undefined;
 }
 
 /** The selection and the annotation's value are saved before any workload is touched, and never change. */
@@ -93,6 +93,7 @@ async function advance(
   ]);
   const entries = haltAtFailure(before.map((entry, index) => observe(entry, workloads[index], spec, restartedAt, now)));
   const events: Event[] = [];
+  let waitsForBudget = false;
   const budgetsInUse = new Set<string>();
   const budgetsOf = (workload: Live | undefined): string[] =>
     workload ? budgets.over(workload).map(({ metadata }) => metadata.uid) : [];
@@ -104,8 +105,9 @@ async function advance(
     const hasRoom = entries.filter(isRolling).length < (spec.maxConcurrent ?? 1);
     if (entry.state !== "Starting" && !(isQueued(entry) && hasRoom)) continue;
     const obstacle = await hindrance(workload, spec, budgets, now);
-    if (obstacle || !workload) entries[index] = { ...entry, ...obstacle };
-    else if (entry.state === "Starting") {
+    waitsForBudget ||= obstacle?.byBudget === true;
+    if (obstacle) entries[index] = { ...entry, state: obstacle.state, message: obstacle.message };
+    else if (workload && entry.state === "Starting") {
       await budgets.claim(workload);
       accepted(await cluster.write({ do: "patch", live: workload, patch: restartPatch(restartedAt) }));
       entries[index] = { ...entry, state: "Restarting", startTime: now.toISOString() };
@@ -120,13 +122,17 @@ async function advance(
   // A workload that failed keeps its claim, which lapses when its rollout ends.
   await budgets.releaseExcept(entries.filter((entry) => isRolling(entry) || entry.state === "Failed"));
   const again = entries.some(({ state }, index) => state !== before[index]?.state);
-  return { status: next, events: [...events, ...endingEvents(next)], wakeAt: wakeTime(entries, spec, now), again };
+  return {
+    status: next,
+    events: [...events, ...endingEvents(next)],
+    wakeAt: wakeTime(entries, spec, waitsForBudget, now),
+    again,
+  };
 }
 
-function wakeTime(entries: Entry[], spec: RestartSpec, now: Date): Date | undefined {
+function wakeTime(entries: Entry[], spec: RestartSpec, waitsForBudget: boolean, now: Date): Date | undefined {
   const opening = entries.some(isQueued) ? openingOf(spec, now) : undefined;
-  const waits = entries.some(({ state, message }) => state === "Waiting" && message?.includes("PodDisruptionBudget"));
-  const recheck = waits ? new Date((Math.floor(now.getTime() / RECHECK_MS) + 1) * RECHECK_MS) : undefined;
+  const recheck = waitsForBudget ? nextTick(now, RECHECK_MS) : undefined;
   return earliest(
     opening && opening > now ? opening : undefined,
     recheck,

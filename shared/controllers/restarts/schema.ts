@@ -2,10 +2,10 @@ import * as z from "zod";
 import { conditionFields } from "../../core/conditions.ts";
 import type { Path } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { type Manifest, type Metadata, objectNameSchema } from "../../core/object.ts";
+import { apiVersionOf, type Manifest, type Metadata, objectNameSchema } from "../../core/object.ts";
 import { cronSchema, timeZoneSchema } from "../../core/schedule.ts";
 import { selectorSchema, selectsEverything } from "../../core/selector.ts";
-import { durationSchema, parseDurationMs } from "../../core/time.ts";
+import { positiveDurationSchema } from "../../core/time.ts";
 import type { FieldError } from "../../core/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
 import { RESTART, RESTART_SCHEDULE } from "./module.ts";
@@ -14,7 +14,6 @@ const narrowSelector = selectorSchema.refine(
   (selector) => !selectsEverything(selector),
   "must not be empty: it would select everything",
 );
-const positiveDuration = durationSchema.refine((text) => parseDurationMs(text) !== 0, "must be longer than zero");
 export const kindSchema = z
   .enum(["Deployment", "StatefulSet", "DaemonSet", "CloneSet"])
   .describe("The workload's kind.");
@@ -24,7 +23,7 @@ const time = (description: string) => z.string().optional().describe(description
 
 const windowSchema = z.strictObject({
   start: cronSchema.describe("When the window opens, as a cron expression."),
-  duration: positiveDuration.describe("How long it stays open."),
+  duration: positiveDurationSchema.describe("How long it stays open."),
   timeZone,
 });
 
@@ -41,14 +40,16 @@ export const restartSpecSchema = z
       .optional()
       .describe(`The namespaces to act in. Only for objects in ${SYSTEM_NAMESPACE}.`),
     maxConcurrent: z.int32().min(1).optional().describe("How many workloads may roll at once. Default 1."),
-    timeout: positiveDuration.optional().describe("How long each workload has to come back. Default 10m."),
+    timeout: positiveDurationSchema.optional().describe("How long each workload has to come back. Default 10m."),
     windows: z
       .array(windowSchema)
       .min(1)
       .max(32)
       .optional()
       .describe("A workload begins only while one of these is open."),
-    ttlAfterFinished: positiveDuration.optional().describe("Deletes the Restart this long after it has finished."),
+    ttlAfterFinished: positiveDurationSchema
+      .optional()
+      .describe("Deletes the Restart this long after it has finished."),
   })
   .refine(({ selector, workloads }) => (selector === undefined) !== (workloads === undefined), {
     path: ["selector"],
@@ -65,7 +66,7 @@ export function reachErrors(spec: RestartSpec | undefined, namespace: string | u
 }
 
 export function restartObject(metadata: Metadata, spec: RestartSpec): Manifest {
-  return { apiVersion: `${RESTART.group}/${RESTART.version}`, kind: RESTART.kind, metadata, spec };
+  return { apiVersion: apiVersionOf(RESTART), kind: RESTART.kind, metadata, spec };
 }
 
 const entrySchema = z.object({
@@ -103,7 +104,9 @@ export const restart: Definition<RestartSpec, RestartStatus> = {
 const scheduleSpecSchema = z.strictObject({
   schedule: cronSchema.describe("When to run, as a cron expression with five fields."),
   timeZone,
-  startingDeadline: positiveDuration.optional().describe("A run missed by more than this is skipped. Default 1h."),
+  startingDeadline: positiveDurationSchema
+    .optional()
+    .describe("A run missed by more than this is skipped. Default 1h."),
   suspend: z.boolean().optional().describe("Starts no runs while true. Runs due meanwhile are not made up for."),
   historyLimit: z.int32().min(0).optional().describe("How many finished Restarts to keep. Default 3."),
   restart: restartSpecSchema.describe("The spec of each run."),

@@ -3,8 +3,8 @@ import { type Key, keyFor } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { ROLLING_KINDS, templateLabels } from "../../core/workload.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Reader } from "../../runtime/contract.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import type { Entry, RestartSpec } from "./schema.ts";
 
 export type Target = Pick<Entry, "kind" | "namespace" | "name">;

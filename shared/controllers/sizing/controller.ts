@@ -1,16 +1,16 @@
 import { textAt } from "../../core/json.ts";
 import { isPaused } from "../../core/marks.ts";
-import { annotationOf, type Live } from "../../core/object.ts";
+import type { Live } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import type { Selector } from "../../core/selector.ts";
 import { mergeLimitRanges } from "../../core/sizing/limit-ranges.ts";
-import { earliest } from "../../core/time.ts";
+import { earliest, nextTick } from "../../core/time.ts";
 import { isPodFinished } from "../../core/workload.ts";
 import { coversNamespace } from "../../runtime/admission.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
-import { accepted } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { Evictions } from "./evictions.ts";
 import { matchVpa, modeOf, updatesRunningPods } from "./match.ts";
 import { podWebhook } from "./module.ts";
@@ -43,18 +43,11 @@ async function findGroups(vpa: Live, selector: Selector, owners: Owners, { clust
   return [...groups].map(([{ live }, members]) => ({ owner: live, pods: members }));
 }
 
-async function saveSurvey({ cluster }: Pass, live: Live, survey: string | undefined): Promise<void> {
-  if (annotationOf(live, SURVEY) === survey) return;
-  accepted(
-    await cluster.write({ do: "patch", live, patch: { metadata: { annotations: { [SURVEY]: survey ?? null } } } }),
-  );
-}
-
 async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pass: Pass): Promise<Outcome> {
   const { namespace } = live.metadata;
   // Where the webhook is not called, an evicted pod would come back as it was.
   if (!updatesRunningPods(live) || !coversNamespace(podWebhook, pass.settings, namespace)) {
-    await saveSurvey(pass, live, undefined);
+    await annotate(pass.cluster, live, { [SURVEY]: null });
     return {};
   }
   const owners = new Owners(pass.cluster, namespace);
@@ -71,8 +64,9 @@ async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pa
 
   const { profiles, blocked, failure, warnings } = updater;
   await evictions.save();
-  await saveSurvey(pass, evictions.vpa, formatSurvey({ selector, ranges, profiles, blocked: blocked || undefined }));
-  const retryAt = new Date((Math.floor(pass.now.getTime() / BLOCKED_RETRY_MS) + 1) * BLOCKED_RETRY_MS);
+  const survey = formatSurvey({ selector, ranges, profiles, blocked: blocked || undefined });
+  await annotate(pass.cluster, evictions.vpa, { [SURVEY]: survey });
+  const retryAt = nextTick(pass.now, BLOCKED_RETRY_MS);
   const events: Event[] = [...updater.events];
   if (failure) events.push({ type: "Warning", ...failure });
   if (blocked) events.push({ type: "Normal", reason: "EvictionBlocked", message: "Waiting for a disruption budget" });

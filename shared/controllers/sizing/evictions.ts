@@ -1,6 +1,6 @@
 import { annotationOf, type Live } from "../../core/object.ts";
 import type { Cluster } from "../../runtime/contract.ts";
-import { accepted } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
 
 /** On an autoscaler: the uids of the pods that some pass has chosen to evict. */
 const EVICTING = "wakeline.dev/evicting";
@@ -33,9 +33,6 @@ export class Evictions {
 
   /** Also forgets the pods that have gone. */
   async save(): Promise<void> {
-    const uids = [...this.chosen].sort().join() || undefined;
-    if (annotationOf(this.vpa, EVICTING) === uids) return;
-    const patch = { metadata: { annotations: { [EVICTING]: uids ?? null } } };
-    this.vpa = accepted(await this.cluster.write({ do: "patch", live: this.vpa, patch })).live ?? this.vpa;
+    this.vpa = await annotate(this.cluster, this.vpa, { [EVICTING]: [...this.chosen].sort().join() || null });
   }
 }

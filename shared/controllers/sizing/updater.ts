@@ -4,7 +4,8 @@ import { describe, keyOf, type Labels, type Live } from "../../core/object.ts";
 import type { Ranges } from "../../core/sizing/limit-ranges.ts";
 import { earliest } from "../../core/time.ts";
 import type { Event, Failure, Pass } from "../../runtime/contract.ts";
-import { accepted, rerunIfStale } from "../../runtime/interrupts.ts";
+import { rerunIfStale } from "../../runtime/interrupts.ts";
+import { annotate } from "../../runtime/metadata-writes.ts";
 import { budgetOf, isPending, type Resize, resizeOf } from "./budget.ts";
 import type { Evictions } from "./evictions.ts";
 import { type Need, needOf, observedContainers, type Profile, profileOf, RESIZED_AT, settlesAt } from "./need.ts";
@@ -109,7 +110,7 @@ export class Updater {
       about: pod,
     });
     const annotations = { vpaInPlaceUpdated: "true", [RESIZED_AT]: now.toISOString() };
-    await annotate(cluster, written.live, annotations);
+    await annotateAfresh(cluster, written.live, annotations);
     return true;
   }
 
@@ -142,10 +143,9 @@ export class Updater {
 }
 
 /** The node answers a resize at once, and a rerun of the pass would no longer know that the mark is missing. */
-function annotate(cluster: Pass["cluster"], resized: Live, annotations: Labels): Promise<void> {
+function annotateAfresh(cluster: Pass["cluster"], resized: Live, annotations: Labels): Promise<void> {
   return rerunIfStale(async () => {
     const live = await cluster.get(keyOf(resized));
-    if (live?.metadata.uid === resized.metadata.uid)
-      accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations } } }));
+    if (live?.metadata.uid === resized.metadata.uid) await annotate(cluster, live, annotations);
   });
 }

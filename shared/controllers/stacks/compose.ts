@@ -15,10 +15,10 @@ import {
 import { kinds, type Resource } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { substitute, type Variables } from "../../core/template.ts";
+import { summarize } from "../../core/text.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import type { Member } from "../../runtime/fleet.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
-import { summarize } from "../../runtime/object-set.ts";
 import { fetchSources, openSource, type Sourced } from "../../runtime/sources.ts";
 import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";

@@ -1,16 +1,18 @@
 import { type Condition, withCondition } from "../../core/conditions.ts";
 import { InputError } from "../../core/errors.ts";
 import { at, objectAt, textAt } from "../../core/json.ts";
-import { describe, type Live, refOf } from "../../core/object.ts";
+import { describe, type Live, type Manifest, refOf } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
+import { summarize } from "../../core/text.ts";
 import { earliest } from "../../core/time.ts";
 import { isRollingWorkload, type Rollout } from "../../core/workload.ts";
 import { wasApplied } from "../../runtime/applied.ts";
-import { inParallel, setFinalizer } from "../../runtime/children.ts";
 import type { Failure, Outcome, Pass, Reader, Subject } from "../../runtime/contract.ts";
 import { defineController } from "../../runtime/controller.ts";
 import { ApiError, accepted, failureOf } from "../../runtime/interrupts.ts";
-import { type Applied, applySet, applyTarget, summarize, type Target } from "../../runtime/object-set.ts";
+import { setFinalizer } from "../../runtime/metadata-writes.ts";
+import { type Applied, applySet, applyTarget, type Target } from "../../runtime/object-set.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { compose } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
 import { hasOldPods, keepWhatPodsUse, pruneDeparted } from "./departed.ts";
@@ -29,9 +31,9 @@ const MOST_WARNINGS = 20;
 type Finding = { target: Target; health: Rollout };
 
 /** Those of the workloads' namespaces, whoever made them. */
-async function liveAutoscalers(reader: Reader, targets: Target[]): Promise<Live[]> {
-  const scaled = targets.filter(({ object, live }) => live && isRollingWorkload(object));
-  const namespaces = [...new Set(scaled.map(({ object }) => object.metadata.namespace))];
+async function liveAutoscalers(reader: Reader, children: { object: Manifest }[]): Promise<Live[]> {
+  const workloads = children.map(({ object }) => object).filter(isRollingWorkload);
+  const namespaces = [...new Set(workloads.map(({ metadata }) => metadata.namespace))];
   const found = await inParallel(namespaces, (namespace) =>
     reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
   );
@@ -70,16 +72,21 @@ async function converge(
   const authority = { namespace: live.metadata.namespace ?? "", account: spec.serviceAccountName };
   const cluster = clusterFor(authority, pass);
   const { wanted, warnings } = await compose(live, spec, pass);
-  const targets: Target[] = withConfigDigests(
-    await inParallel(wanted, async ({ object, confidential }) => ({
+  const inventory = new Inventory(status.inventory);
+  // Only a workload that exists has a size to keep. For those known to exist, that is looked up in the same round trip.
+  const isKnown = ({ object }: { object: Manifest }): boolean => inventory.find(object)?.uid !== undefined;
+  const [read, autoscalers] = await Promise.all([
+    inParallel(wanted, async ({ object, confidential }) => ({
       object: withRunDigest(object),
       confidential,
       live: await cluster.get(refOf(object)),
     })),
-  );
-  const inventory = new Inventory(status.inventory);
+    liveAutoscalers(pass.cluster, wanted.filter(isKnown)),
+  ]);
+  const targets: Target[] = withConfigDigests(read);
   await checkOwnership(pass.cluster, targets, { stack: live, inventory, adopt: spec.adopt ?? false });
-  const autoscalers = await liveAutoscalers(pass.cluster, targets);
+  const newlyFound = targets.filter((target) => target.live && !isKnown(target));
+  autoscalers.push(...(await liveAutoscalers(pass.cluster, newlyFound)));
   const watching = await watchStatus(
     pass.cluster,
     wanted.map(({ resource }) => resource),

@@ -1,10 +1,11 @@
 import { inStages } from "../../core/apply-order.ts";
 import { at, compareText, listAt } from "../../core/json.ts";
 import { describe, formatKey, type Key, keyOf, type Live, type Manifest, sameKind } from "../../core/object.ts";
-import { type Child, inParallel } from "../../runtime/children.ts";
+import { summarize } from "../../core/text.ts";
+import type { Child } from "../../runtime/children.ts";
 import type { Cluster, Reader } from "../../runtime/contract.ts";
 import { failureOf, PassFailure } from "../../runtime/interrupts.ts";
-import { summarize } from "../../runtime/object-set.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { KEPT_KINDS } from "./kinds.ts";
 import { belongsTo, isKept, ownerOf } from "./ownership.ts";
 import { type Authority, outOfReach } from "./privilege.ts";

@@ -1,8 +1,9 @@
-import { kinds, namespacedResource, type Resource } from "../../core/resources.ts";
+import { kinds, type Resource, wakelineResource } from "../../core/resources.ts";
 import { LAYERED_CONFIG } from "../configs/module.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
+import { VPA } from "../sizing/schema.ts";
 
-export const STACK = namespacedResource("wakeline.dev/v1alpha1", "Stack");
+export const STACK = wakelineResource("Stack");
 
 /** What a Stack may write in its own namespace with our rights. None can do more than the `edit` role could. */
 export const ORDINARY_KINDS: readonly Resource[] = [
@@ -23,7 +24,7 @@ export const ORDINARY_KINDS: readonly Resource[] = [
   RESTART,
   RESTART_SCHEDULE,
   LAYERED_CONFIG,
-  namespacedResource("autoscaling.k8s.io/v1", "VerticalPodAutoscaler"),
+  VPA,
 ];
 
 /** What add-ons commonly bring. The forwarder may watch these too; only an account can write them. */

@@ -1,8 +1,8 @@
+import { withoutStatus } from "../../core/bookkeeping.ts";
 import { at, listAt, textAt } from "../../core/json.ts";
 import { type Key, type Live, sameKind } from "../../core/object.ts";
 import { clusterResource, kinds, namespacedResource } from "../../core/resources.ts";
 import { hasLabel } from "../../core/selector.ts";
-import { withoutStatus } from "../../runtime/forwarder/router.ts";
 import type { Module, Permission, Watch } from "../../runtime/module.ts";
 import { conditionReporting } from "../../runtime/reporting.ts";
 import { sourceInterests } from "../../runtime/source-interests.ts";

@@ -1,20 +1,16 @@
 import * as z from "zod";
 import { conditionFields } from "../../core/conditions.ts";
+import { labelNameErrors } from "../../core/names.ts";
 import { quantitySchema } from "../../core/quantity.ts";
 import { selectorSchema } from "../../core/selector.ts";
 import { openObjectSchema, sourcesSchema } from "../../core/source-schema.ts";
 import { VARIABLE_NAME } from "../../core/template.ts";
 import type { FieldError } from "../../core/validation.ts";
+import { scalarTextSchema } from "../../core/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
 import { STACK } from "./kinds.ts";
 
-const LONGEST_STACK_NAME = 63;
 const BUILT_IN_VARIABLES = ["NAMESPACE", "CLUSTER"];
-
-// People write `qps: 80` and `debug: true` without quotes.
-const scalarText = z
-  .union([z.string(), z.number(), z.boolean()], "must be a string, number or boolean")
-  .transform(String);
 
 const amounts = (what: string) => z.record(z.string(), quantitySchema).optional().describe(`The ${what} to change.`);
 
@@ -25,9 +21,9 @@ const containerSchema = z.strictObject({
     .strictObject({ requests: amounts("requests"), limits: amounts("limits") })
     .optional()
     .describe("Other values are kept. An existing GOMEMLIMIT follows the memory request."),
-  env: z.record(z.string().min(1), scalarText).optional().describe("Environment variables to set."),
+  env: z.record(z.string().min(1), scalarTextSchema).optional().describe("Environment variables to set."),
   flags: z
-    .record(z.string().regex(/^[^-=\s][^=\s]*$/, "must be a flag's name, without the leading dashes"), scalarText)
+    .record(z.string().regex(/^[^-=\s][^=\s]*$/, "must be a flag's name, without the leading dashes"), scalarTextSchema)
     .optional()
     .describe("Flags to set, by name without dashes. Each replaces its earlier value."),
 });
@@ -68,7 +64,10 @@ export type Override = z.infer<typeof overrideSchema>;
 const specSchema = z.strictObject({
   sources: sourcesSchema,
   vars: z
-    .record(z.string().regex(VARIABLE_NAME, "must be letters, digits and '_', and not start with a digit"), scalarText)
+    .record(
+      z.string().regex(VARIABLE_NAME, "must be letters, digits and '_', and not start with a digit"),
+      scalarTextSchema,
+    )
     .optional()
     .describe("Values for ${NAME?} placeholders. The cluster's vars in the fleet file win over these."),
   overrides: z.array(overrideSchema).optional().describe("Changes to the sources' objects, in order. The last wins."),
@@ -142,15 +141,11 @@ const statusSchema = z.object({
 });
 export type StackStatus = z.infer<typeof statusSchema>;
 
-function stackErrors(name: string, { vars = {} }: StackSpec): FieldError[] {
-  const message = `Too long: must be at most ${LONGEST_STACK_NAME} characters, since it labels the Stack's objects`;
-  return [
-    ...(name.length > LONGEST_STACK_NAME ? [{ path: ["metadata", "name"], message }] : []),
-    ...BUILT_IN_VARIABLES.filter((variable) => Object.hasOwn(vars, variable)).map((variable) => ({
-      path: ["spec", "vars", variable],
-      message: "Forbidden: this variable is built in",
-    })),
-  ];
+function variableErrors({ vars = {} }: StackSpec): FieldError[] {
+  return BUILT_IN_VARIABLES.filter((variable) => Object.hasOwn(vars, variable)).map((variable) => ({
+    path: ["spec", "vars", variable],
+    message: "Forbidden: this variable is built in",
+  }));
 }
 
 export const stack: Definition<StackSpec, StackStatus> = {
@@ -160,5 +155,5 @@ export const stack: Definition<StackSpec, StackStatus> = {
   columns: READY_COLUMNS,
   spec: specSchema,
   status: statusSchema,
-  rules: (spec, { object }) => stackErrors(object.metadata.name ?? "", spec),
+  rules: (spec, { object }) => [...labelNameErrors(object), ...variableErrors(spec)],
 };

@@ -1,9 +1,10 @@
 import { at, compareText } from "../../core/json.ts";
 import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import { accountUser } from "../../core/names.ts";
 import { apiVersionOf, formatKind, sameKind } from "../../core/object.ts";
 import type { Resource } from "../../core/resources.ts";
-import { inParallel } from "../../runtime/children.ts";
 import type { Cluster } from "../../runtime/contract.ts";
+import { inParallel } from "../../runtime/parallel.ts";
 import { ACCESS_REVIEW, WATCHABLE_KINDS } from "./module.ts";
 import type { StackStatus } from "./schema.ts";
 
@@ -12,7 +13,7 @@ async function mayWatch(cluster: Cluster, resource: Resource): Promise<boolean> 
   if (WATCHABLE_KINDS.some((type) => sameKind(type, resource))) return true;
   const answers = await inParallel(["list", "watch"], async (verb) => {
     const spec = {
-      user: `system:serviceaccount:${SYSTEM_NAMESPACE}:${FORWARDER_ACCOUNT}`,
+      user: accountUser(SYSTEM_NAMESPACE, FORWARDER_ACCOUNT),
       resourceAttributes: { group: resource.group, resource: resource.plural, verb },
     };
     const object = { apiVersion: apiVersionOf(ACCESS_REVIEW), kind: ACCESS_REVIEW.kind, metadata: {}, spec };

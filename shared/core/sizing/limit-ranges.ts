@@ -1,5 +1,6 @@
-import { at, compareText, type Json, listAt } from "../json.ts";
+import { at, type Json, listAt } from "../json.ts";
 import type { Manifest } from "../object.ts";
+import { byName } from "../object.ts";
 import { formatQuantity, type Quantity } from "../quantity.ts";
 import { readAmounts } from "./amounts.ts";
 
@@ -19,9 +20,7 @@ function strictest(items: Json[], field: string, beats: (next: bigint, kept: big
 }
 
 export function mergeLimitRanges(limitRanges: readonly Manifest[]): Ranges {
-  const all = limitRanges
-    .toSorted((left, right) => compareText(left.metadata.name ?? "", right.metadata.name ?? ""))
-    .flatMap((limitRange) => listAt(limitRange, "spec", "limits"));
+  const all = limitRanges.toSorted(byName).flatMap((limitRange) => listAt(limitRange, "spec", "limits"));
   const has = (item: Json, field: string): boolean => readAmounts(at(item, field)).size > 0;
   const merge = (type: string): LimitItem | undefined => {
     const items = all.filter(

@@ -5,6 +5,7 @@ import { kinds } from "../../core/resources.ts";
 import { after, parseTime, timestamp } from "../../core/time.ts";
 import type { Cluster } from "../contract.ts";
 import { accepted, rerunIfStale, StaleRead } from "../interrupts.ts";
+import { annotate } from "../metadata-writes.ts";
 
 export const HEARTBEAT_KEY = keyFor(kinds.Lease, SYSTEM_NAMESPACE, HEARTBEAT_NAME);
 export const HEARTBEAT_INTERVAL_MS = 20_000;
@@ -45,7 +46,7 @@ export async function annotateHeartbeat(cluster: Cluster, name: string, value: s
   await rerunIfStale(async () => {
     const live = await cluster.get(HEARTBEAT_KEY);
     if (!live) throw new Error("no forwarder has ever run in this cluster");
-    accepted(await cluster.write({ do: "patch", live, patch: { metadata: { annotations: { [name]: value } } } }));
+    await annotate(cluster, live, { [name]: value });
   });
 }
 

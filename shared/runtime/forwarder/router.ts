@@ -1,24 +1,11 @@
-import { digest, type Json, without } from "../../core/json.ts";
+import { withoutStatus } from "../../core/bookkeeping.ts";
+import { digest } from "../../core/json.ts";
 import { formatKey, formatKind, type Key, keyFor, keyOf, type Labels, type Live } from "../../core/object.ts";
 import { selects } from "../../core/selector.ts";
-import { BOOKKEEPING } from "../applied.ts";
 import type { Interest, Watch } from "../module.ts";
 
 /** All that the forwarder remembers of an object. */
 export type Trace = { digest: string; labels?: Labels; concerns: Key[] };
-
-/** Everything but the status and what tools keep for themselves. */
-export function withoutStatus(object: Live): Json {
-  const { labels, annotations, finalizers, ownerReferences, deletionTimestamp } = object.metadata;
-  const metadata = {
-    labels,
-    annotations: without(annotations, ...BOOKKEEPING),
-    finalizers,
-    ownerReferences,
-    deletionTimestamp,
-  };
-  return { ...object, metadata, status: undefined };
-}
 
 /** `undefined` if the object is of no concern to the watch. */
 export function traceOf(object: Live, watch: Watch): Trace | undefined {

@@ -1,5 +1,6 @@
 import { formatKind, type Key, keyFor, type Live } from "../../core/object.ts";
 import { formatSelector } from "../../core/selector.ts";
+import { deferred } from "../parallel.ts";
 import type { Scope } from "./feed.ts";
 import { type Follower, type FollowOptions, follow } from "./follow.ts";
 
@@ -24,11 +25,9 @@ export class Stream implements Follower {
   private readonly seen = new Map<string, number>();
   private lists = 0;
   private readonly abort = new AbortController();
-  private markTried: () => void = () => {};
+  private readonly firstList = deferred();
   /** Resolves once the first list has ended or failed. */
-  readonly tried = new Promise<void>((resolve) => {
-    this.markTried = resolve;
-  });
+  readonly tried = this.firstList.promise;
   readonly listeners: Listener[] = [];
   synced = false;
   failure: unknown;
@@ -44,7 +43,7 @@ export class Stream implements Follower {
 
   stop(): void {
     this.abort.abort();
-    this.markTried();
+    this.firstList.resolve();
   }
 
   get size(): number {
@@ -60,7 +59,7 @@ export class Stream implements Follower {
     this.recovered();
     if (!this.synced) this.events.synced?.();
     this.synced = true;
-    this.markTried();
+    this.firstList.resolve();
   }
 
   changed(object: Live): void {
@@ -75,7 +74,7 @@ export class Stream implements Follower {
   failed(error: unknown): void {
     if (String(error) !== String(this.failure)) this.events.failed(this, error);
     this.failure = error;
-    this.markTried();
+    this.firstList.resolve();
   }
 
   recovered(): void {

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { shorten } from "../../core/conditions.ts";
 import { InputError } from "../../core/errors.ts";
 import { parseJson, without } from "../../core/json.ts";
 import { LAST_APPLIED } from "../../core/marks.ts";
 import { apiVersionOf, type Live, sameKind } from "../../core/object.ts";
 import { kinds, type Resource } from "../../core/resources.ts";
+import { shorten } from "../../core/text.ts";
 import { ApiError } from "../interrupts.ts";
 
 // Paths and bodies of the Kubernetes API.

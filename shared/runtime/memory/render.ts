@@ -4,7 +4,7 @@ import { InputError } from "../../core/errors.ts";
 import { textAt, without } from "../../core/json.ts";
 import { APPLIED, FLEET_REVISION } from "../../core/marks.ts";
 import { describe, formatKey, isKind, type Key, keyOf, type Live, type Manifest, refOf } from "../../core/object.ts";
-import { kinds, type Resource } from "../../core/resources.ts";
+import { kinds, type Resource, WAKELINE_GROUP } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { formatFieldError, formatFieldErrors } from "../../core/validation.ts";
 import { type Admission, admit } from "../admission.ts";
@@ -52,7 +52,7 @@ export async function placed(object: Manifest, cluster: Pick<Store, "resolve">, 
 function refuseMisspeltKind({ object, locate }: Located, declared: Resource[]): void {
   const { group, kind } = keyOf(object);
   const known = [...new Set(declared.filter((type) => type.group === group).map((type) => type.kind))];
-  if (group !== "wakeline.dev" || known.includes(kind)) return;
+  if (group !== WAKELINE_GROUP || known.includes(kind)) return;
   throw new InputError(`${locate(["kind"])}: kind: ${group} has no ${kind}; its kinds are ${known.sort().join(", ")}`);
 }
 

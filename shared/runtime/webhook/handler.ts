@@ -4,7 +4,7 @@ import { at, type Json, type JsonObject, parseJson, stringify, textAt } from "..
 import { describe } from "../../core/object.ts";
 import { parseDurationMs } from "../../core/time.ts";
 import { admit } from "../admission.ts";
-import type { Clock } from "../clock.ts";
+import { type Clock, within } from "../clock.ts";
 import type { AdmissionContext, Review, Verdict } from "../contract.ts";
 import { type Member, modulesOf } from "../fleet.ts";
 import type { FleetSource } from "../fleet-source.ts";
@@ -47,13 +47,6 @@ function budgetMs(query: string): number {
   return Math.min(REVIEW_BUDGET_MS, 0.8 * (callerWaitsMs || Number.POSITIVE_INFINITY));
 }
 
-function inTime<T>(work: Promise<T>, clock: Clock, limitMs: number): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const cancel = clock.after(limitMs, () => reject(new Error(`no verdict within ${limitMs} ms`)));
-    work.then(resolve, reject).finally(cancel);
-  });
-}
-
 /** The one webhook entry point. It refuses only what a module calls invalid: on any fault the request is allowed. */
 export function createAdmitHandler(
   options: AdmitOptions,
@@ -78,7 +71,8 @@ export function createAdmitHandler(
     // The cause stays in the log: whoever creates a pod need not learn how we reach the cluster.
     let verdict: Verdict = { warnings: ["wakeline could not review this request, so it is admitted unchanged"] };
     try {
-      if (review) verdict = await inTime(judge(review, caller), clock, limitMs);
+      const late = (): Error => new Error(`no verdict within ${limitMs} ms`);
+      if (review) verdict = await within(clock, limitMs, judge(review, caller), late);
     } catch (cause) {
       error = messageOf(cause);
     }

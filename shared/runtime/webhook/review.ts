@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { shorten } from "../../core/conditions.ts";
 import { at, formatPath, type Json, type JsonObject, stringify } from "../../core/json.ts";
 import { jsonPatchBetween } from "../../core/json-patch.ts";
 import { formatKind, keyOf, type Manifest, manifestSchema } from "../../core/object.ts";
+import { shorten } from "../../core/text.ts";
 import { check, type FieldError, formatFieldError } from "../../core/validation.ts";
 import type { Review, Verdict } from "../contract.ts";
 

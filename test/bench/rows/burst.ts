@@ -1,5 +1,5 @@
 import { kinds } from "../../../shared/core/resources.ts";
-import { inParallel } from "../../../shared/runtime/children.ts";
+import { inParallel } from "../../../shared/runtime/parallel.ts";
 import { atMost, below, range } from "../figures.ts";
 import { deployment, pathOf, stack } from "../objects.ts";
 import { CONCURRENCY } from "../rig.ts";

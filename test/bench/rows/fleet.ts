@@ -51,7 +51,7 @@ async function requestsFor(size, { wave = {}, staggered = false } = {}) {
     if (passes > 10 * size) throw new Error("the rollout does not settle");
     const task = queue.shift();
     const { notify = [] } = await runPass({ ...task, ...findSubject(modules, task.key) }, environment);
-    queue[staggered ? "unshift" : "push"](...notify);
+    queue[staggered ? "unshift" : "push"](...notify.map((notice) => ({ ...notice, sender: task.member.name })));
   }
   const total = requests;
   const { status } = await hub.get(key);

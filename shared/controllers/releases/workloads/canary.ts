@@ -1,17 +1,17 @@
 import { splitPods } from "../../../core/batches.ts";
-import { compareText, digest, equal, type JsonObject, numberAt, objectAt, without } from "../../../core/json.ts";
+import { digest, equal, type JsonObject, numberAt, objectAt, without } from "../../../core/json.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
-import { blockingReference, type Live, type Manifest } from "../../../core/object.ts";
+import { blockingReference, isControlledBy, type Live, type Manifest, oldestFirst } from "../../../core/object.ts";
 import { kinds } from "../../../core/resources.ts";
 import { isGenerationObserved, wantedReplicas } from "../../../core/workload.ts";
-import { setFinalizer } from "../../../runtime/children.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { accepted } from "../../../runtime/interrupts.ts";
+import { setFinalizer } from "../../../runtime/metadata-writes.ts";
 import { claimBy, claimOf, templateOf } from "../marks.ts";
 import type { Plan } from "../schema.ts";
 import { leaveDeployment } from "./deployment.ts";
 import { ReplicaSets } from "./replica-sets.ts";
-import { isOwnedBy, patchLive, selected, type Workload } from "./workload.ts";
+import { patchLive, selected, type Workload } from "./workload.ts";
 
 const CANARY_OF = "rollouts.kruise.io/canary-deployment";
 const CANARY_FINALIZER = "finalizer.rollouts.kruise.io/batch-release";
@@ -20,7 +20,7 @@ type Extra = Plan["patchPodTemplateMetadata"];
 
 async function canariesOf(release: Live, cluster: Cluster): Promise<Live[]> {
   const deployments = await cluster.list({ ...kinds.Deployment, namespace: release.metadata.namespace });
-  return deployments.filter((deployment) => isOwnedBy(deployment, release));
+  return deployments.filter((deployment) => isControlledBy(deployment, release));
 }
 
 /** They go with the release, by garbage collection. Those of an aborted release must stop serving at once. */
@@ -63,7 +63,7 @@ function canaryFor(original: Live, release: Live, extra: Extra): Manifest {
 
 async function podsOf(deployment: Live, cluster: Cluster): Promise<Live[]> {
   const [sets, pods] = await Promise.all([ReplicaSets.read(deployment, cluster), selected(cluster, deployment, "Pod")]);
-  return pods.filter((pod) => sets.all.some((set) => isOwnedBy(pod, set)));
+  return pods.filter((pod) => sets.all.some((set) => isControlledBy(pod, set)));
 }
 
 /** A Deployment in canary style: it stays paused at its size, and a second Deployment runs the new pods. */
@@ -71,7 +71,7 @@ export async function readCanary(live: Live, release: Live, extra: Extra, cluste
   const [sets, canaries] = await Promise.all([ReplicaSets.read(live, cluster), canariesOf(release, cluster)]);
   const matching = canaries
     .filter((candidate) => equal(comparable(candidate, extra), comparable(live, extra)))
-    .sort((left, right) => compareText(right.metadata.creationTimestamp ?? "", left.metadata.creationTimestamp ?? ""));
+    .sort((left, right) => oldestFirst(right, left));
   const canary = matching.find(({ metadata }) => !metadata.deletionTimestamp);
   const pods = canary ? await podsOf(canary, cluster) : [];
   const replicas = wantedReplicas(live);

@@ -2,12 +2,13 @@ import { deploymentLimit, scale } from "../../../core/batches.ts";
 import { at, numberAt, stringify } from "../../../core/json.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
 import type { Live } from "../../../core/object.ts";
+import { isControlledBy } from "../../../core/object.ts";
 import { wantedReplicas } from "../../../core/workload.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { claimBy, claimOf, EXTRA_STATUS, PARKED, SAVED_STRATEGY, STABLE_REVISION } from "../marks.ts";
 import { isParked, parkPatch, rollingUpdateOf, savedStrategyOf } from "./fields.ts";
 import { ReplicaSets } from "./replica-sets.ts";
-import { isOwnedBy, patchLive, selected, type Workload } from "./workload.ts";
+import { patchLive, selected, type Workload } from "./workload.ts";
 
 /** Large enough that any percentage ranks above any count, as it does upstream. */
 const RANKING_SIZE = 10_000_000;
@@ -42,8 +43,8 @@ export async function readDeployment(live: Live, cluster: Cluster): Promise<Work
     updateRevision: sets.updateRevision,
     updatedReplicas: numberAt(live, "status", "updatedReplicas") ?? 0,
     updatedReadyReplicas,
-    pods: candidates.filter((pod) => sets.all.some((set) => isOwnedBy(pod, set))),
-    updatedPods: candidates.filter((pod) => isOwnedBy(pod, sets.fresh)),
+    pods: candidates.filter((pod) => sets.all.some((set) => isControlledBy(pod, set))),
+    updatedPods: candidates.filter((pod) => isControlledBy(pod, sets.fresh)),
     awaitsLabels: true,
 
     split(portion) {

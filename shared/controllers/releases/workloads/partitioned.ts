@@ -1,15 +1,15 @@
 import { cloneSetPartition, type Portion, scale, splitPods } from "../../../core/batches.ts";
 import { at, type JsonObject, numberAt, objectAt, textAt, without } from "../../../core/json.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
-import { isKind, keyFor, type Live } from "../../../core/object.ts";
+import { isControlledBy, isKind, keyFor, type Live } from "../../../core/object.ts";
 import { kinds } from "../../../core/resources.ts";
 import { isPodReady, wantedReplicas } from "../../../core/workload.ts";
-import { inParallel } from "../../../runtime/children.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { accepted } from "../../../runtime/interrupts.ts";
+import { inParallel } from "../../../runtime/parallel.ts";
 import { claimBy, claimOf, TEMPLATE_HASH } from "../marks.ts";
 import { CONTROLLER_REVISION, closedPartition, partitionOf, partitionPatch } from "./fields.ts";
-import { type Batch, isOwnedBy, patchLive, selected, type Workload } from "./workload.ts";
+import { type Batch, patchLive, selected, type Workload } from "./workload.ts";
 
 /** A revision's name ends in the hash, and a pod's label may hold either. */
 function isAt(pod: Live, revision: string | undefined): boolean {
@@ -23,7 +23,7 @@ export async function readPartitioned(live: Live, cluster: Cluster): Promise<Wor
   const isOrdered = !isCloneSet && at(live, "spec", "updateStrategy", "rollingUpdate", "unorderedUpdate") === undefined;
   const replicas = wantedReplicas(live);
   const updateRevision = textAt(live, "status", "updateRevision");
-  const pods = (await selected(cluster, live, "Pod")).filter((pod) => isOwnedBy(pod, live));
+  const pods = (await selected(cluster, live, "Pod")).filter((pod) => isControlledBy(pod, live));
   const updatedPods = pods.filter((pod) => isAt(pod, updateRevision));
 
   // In ordinal order, the pods that need no update lie below the partition too.
@@ -78,7 +78,7 @@ export async function readPartitioned(live: Live, cluster: Cluster): Promise<Wor
 
     async templateAt(revision): Promise<JsonObject | undefined> {
       const stored = await cluster.get(keyFor(CONTROLLER_REVISION, live.metadata.namespace, revision));
-      if (!stored || !isOwnedBy(stored, live)) return undefined;
+      if (!stored || !isControlledBy(stored, live)) return undefined;
       // The revision is a strategic merge patch. Merging it into nothing drops its nulls.
       return mergePatch({}, without(objectAt(stored, "data", "spec", "template"), "$patch"));
     },

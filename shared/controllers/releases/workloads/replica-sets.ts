@@ -1,20 +1,28 @@
 import { scale } from "../../../core/batches.ts";
-import { at, compareText, equal, type JsonObject, numberAt } from "../../../core/json.ts";
+import { at, equal, type JsonObject, numberAt } from "../../../core/json.ts";
+import { DEPLOYMENT_REVISION } from "../../../core/marks.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
-import { annotationOf, blockingReference, type Labels, type Live, type Manifest } from "../../../core/object.ts";
+import {
+  annotationOf,
+  blockingReference,
+  isControlledBy,
+  type Labels,
+  type Live,
+  type Manifest,
+  oldestFirst,
+} from "../../../core/object.ts";
 import { templateLabels, wantedReplicas } from "../../../core/workload.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { accepted } from "../../../runtime/interrupts.ts";
 import { HOLD_ANNOTATIONS, STABLE_REVISION, TEMPLATE_HASH, templateDigest, templateOf } from "../marks.ts";
 import type { RollingUpdate, SavedStrategy } from "./fields.ts";
 import { rollOneStep, type Size, spread } from "./replica-sizes.ts";
-import { isOwnedBy, patchLive, selected } from "./workload.ts";
+import { patchLive, selected } from "./workload.ts";
 
-const REVISION = "deployment.kubernetes.io/revision";
 const DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas";
 const MAX_REPLICAS = "deployment.kubernetes.io/max-replicas";
 
-const revisionOf = (set: Live): number => Number(annotationOf(set, REVISION)) || 0;
+const revisionOf = (set: Live): number => Number(annotationOf(set, DEPLOYMENT_REVISION)) || 0;
 const hashOf = (set: Live | undefined): string | undefined => set?.metadata.labels?.[TEMPLATE_HASH];
 const isActive = (set: Live): boolean => wantedReplicas(set) > 0;
 const sizeOf = (set: Live): Size => ({
@@ -22,9 +30,8 @@ const sizeOf = (set: Live): Size => ({
   available: numberAt(set, "status", "availableReplicas") ?? 0,
 });
 
-const oldestFirst = (left: Live, right: Live): number =>
-  compareText(left.metadata.creationTimestamp ?? "", right.metadata.creationTimestamp ?? "") ||
-  revisionOf(left) - revisionOf(right);
+const earliestFirst = (left: Live, right: Live): number =>
+  oldestFirst(left, right) || revisionOf(left) - revisionOf(right);
 
 /** A Deployment's ReplicaSets, as one pass has read them. */
 export class ReplicaSets {
@@ -42,12 +49,12 @@ export class ReplicaSets {
     const isStable = (set: Live): number => Number(hashOf(set) === deployment.metadata.labels?.[STABLE_REVISION]);
     this.old = all
       .filter((set) => set !== this.fresh)
-      .sort((left, right) => isStable(left) - isStable(right) || oldestFirst(right, left));
+      .sort((left, right) => isStable(left) - isStable(right) || earliestFirst(right, left));
   }
 
   static async read(deployment: Live, cluster: Cluster): Promise<ReplicaSets> {
-    const owned = (await selected(cluster, deployment, "ReplicaSet")).filter((set) => isOwnedBy(set, deployment));
-    return new ReplicaSets(deployment, owned.sort(oldestFirst), cluster);
+    const owned = (await selected(cluster, deployment, "ReplicaSet")).filter((set) => isControlledBy(set, deployment));
+    return new ReplicaSets(deployment, owned.sort(earliestFirst), cluster);
   }
 
   /** A ReplicaSet that we create gets our digest as its hash, so this is the same before and after. */
@@ -125,7 +132,7 @@ export class ReplicaSets {
         name: `${deployment.metadata.name.slice(0, 240)}-${this.updateRevision}`,
         namespace: deployment.metadata.namespace,
         labels: { ...templateLabels(deployment), ...hash },
-        annotations: { ...sizeMarks, [REVISION]: String(Math.max(0, ...this.all.map(revisionOf)) + 1) },
+        annotations: { ...sizeMarks, [DEPLOYMENT_REVISION]: String(Math.max(0, ...this.all.map(revisionOf)) + 1) },
         ownerReferences: [blockingReference(deployment)],
       },
       spec: {

@@ -1,6 +1,6 @@
 import type { Portion, Split } from "../../../core/batches.ts";
 import type { JsonObject } from "../../../core/json.ts";
-import { controllerOf, type Live } from "../../../core/object.ts";
+import type { Live } from "../../../core/object.ts";
 import { kinds } from "../../../core/resources.ts";
 import { isPodFinished, podSelector } from "../../../core/workload.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
@@ -42,9 +42,6 @@ export interface Workload {
 export async function patchLive(cluster: Cluster, live: Live, patch: JsonObject): Promise<boolean> {
   return accepted(await cluster.write({ do: "patch", live, patch })).result === "updated";
 }
-
-export const isOwnedBy = (object: Live, owner: Live | undefined): boolean =>
-  owner !== undefined && controllerOf(object)?.uid === owner.metadata.uid;
 
 /** Objects that match the workload's selector. The caller checks whose they are. */
 export async function selected(cluster: Cluster, workload: Live, kind: "Pod" | "ReplicaSet"): Promise<Live[]> {

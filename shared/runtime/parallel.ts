@@ -1,0 +1,40 @@
+const CONCURRENT_REQUESTS = 16;
+
+/** Wide enough that dead clusters time out side by side. */
+export const CONCURRENT_CLUSTERS = 128;
+
+/**
+ * Like `Promise.all` over `items`, a bounded number at a time. After a failure nothing new starts, and what has started
+ * is awaited: a function may get no CPU once it has answered.
+ */
+export async function inParallel<T, R>(
+  items: readonly T[],
+  run: (item: T, index: number) => Promise<R>,
+  limit = CONCURRENT_REQUESTS,
+): Promise<R[]> {
+  const results: R[] = [];
+  const errors: unknown[] = [];
+  const queue = items.entries();
+  const work = async (): Promise<void> => {
+    for (const [index, item] of queue) {
+      if (errors.length > 0) return;
+      try {
+        results[index] = await run(item, index);
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, work));
+  if (errors.length > 0) throw errors[0];
+  return results;
+}
+
+/** `Promise.withResolvers`, which Node 20 lacks. */
+export function deferred<T = void>(): { promise: Promise<T>; resolve: (value: T) => void } {
+  let resolve: (value: T) => void = () => {};
+  const promise = new Promise<T>((settle) => {
+    resolve = settle;
+  });
+  return { promise, resolve };
+}
