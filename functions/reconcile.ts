@@ -21,5 +21,8 @@ const handle = createReconciler({
 
 /** An HTTP function, because the framework's CloudEvent form drops the subscription's name. */
 export const reconcile: HttpFunction = async (request, response) => {
+  // The framework runs each request in a domain, whose hooks on every promise cost a fifth of a pass. Outside it, a stray
+  // error ends the instance and not just its request, which is harmless: the messages come again.
+  (process as { domain?: { exit(): void } }).domain?.exit();
   response.status((await handle(request.body)) === "ack" ? 204 : 503).end();
 };

@@ -14,6 +14,15 @@ const PRELUDE = [
   "const require = __createRequire(import.meta.url), __dirname = import.meta.dirname;",
 ].join("");
 
+/** Half the weight of Google's client is generated classes, which publishing never touches: it uses JSON descriptors. */
+const withoutStaticProtos = {
+  name: "without-static-protos",
+  setup(bundler) {
+    const filter = /(pubsub|google-gax).build.protos.(protos|iam_service|locations|operations)\.js$/;
+    bundler.onLoad({ filter }, () => ({ contents: "module.exports = {};" }));
+  },
+};
+
 const common = {
   bundle: true,
   // What is imported late stays in files of its own, which a cold start does not parse.
@@ -28,6 +37,7 @@ const common = {
   legalComments: "linked",
   chunkNames: "parts/[name]-[hash]",
   external: [FRAMEWORK],
+  plugins: [withoutStaticProtos],
   banner: { js: PRELUDE },
   logLevel: "warning",
 };

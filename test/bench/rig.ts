@@ -24,6 +24,7 @@ export const UNSIZED = "unsized";
 export const CONCURRENCY = 32;
 /** Longer than the forwarder ever holds a key back, and than a function caches the fleet file. */
 const QUIET_MS = 1200;
+const REST_MS = 25;
 const PATIENCE_MS = 180_000;
 
 export const benchFile = (name) => fileURLToPath(new URL(name, import.meta.url));
@@ -35,6 +36,8 @@ export class Rig {
   /** The log lines of `reconcile` and of `admit`, one for each invocation. */
   passes = [];
   reviews = [];
+  /** When the broker got each key. */
+  publishTimes = [];
   namespaces = 0;
 
   async start() {
@@ -47,6 +50,12 @@ export class Rig {
       if (entry.message === "reconciled") this.passes.push(entry);
       if (entry.message === "reviewed") this.reviews.push(entry);
     });
+    const { broker } = this.services.pubsub;
+    const publish = broker.publish.bind(broker);
+    broker.publish = (topic, messages) => {
+      if (messages[0].orderingKey) this.publishTimes.push(performance.now());
+      return publish(topic, messages);
+    };
     await this.planes.start();
     this.store = openStore(kubeconfig, CLUSTER);
     await applyAll(this.store, [stackCrd(GROUPS.resident), stackCrd(GROUPS.floor)]);
@@ -133,6 +142,13 @@ export class Rig {
     const ended = follow();
     ended.catch(() => {});
     return { of: (name) => Promise.race([slot(name).time, ended]), stop: () => abort.abort() };
+  }
+
+  /** Waits until what a sample set off is over, so that the next one does not pay for it. */
+  async afterwards(isOver) {
+    do await sleep(REST_MS);
+    while (!(await isOver()));
+    await sleep(REST_MS);
   }
 
   /** Waits until no pass has run and nothing but a Lease has been written for a while. */

@@ -7,12 +7,13 @@ import { burst } from "./rows/burst.ts";
 import { coldStart } from "./rows/cold-start.ts";
 import { fleet } from "./rows/fleet.ts";
 import { edits, idle, noChange } from "./rows/invocations.ts";
-import { distantLatency, latency } from "./rows/latency.ts";
+import { distantLatency, latency, latencySteps } from "./rows/latency.ts";
 import { memory } from "./rows/memory.ts";
 
 /** Rows that fill the cluster come after those that time single requests. */
 const ROWS = {
   latency,
+  "latency-steps": latencySteps,
   "latency-30ms": distantLatency,
   admission,
   "admission-30ms": distantAdmission,

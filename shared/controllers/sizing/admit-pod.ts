@@ -8,7 +8,7 @@ import type { Sized } from "../../core/sizing/size.ts";
 import { formatFieldErrors } from "../../core/validation.ts";
 import type { Admit, Reader, Verdict } from "../../runtime/contract.ts";
 import { matchVpa, modeOf } from "./match.ts";
-import { Owners } from "./owners.ts";
+import { type Owner, Owners } from "./owners.ts";
 import { OBSERVED_CONTAINERS, readAutoscaler, recommend, UPDATES, withResources } from "./recommendation.ts";
 import { VPA } from "./schema.ts";
 
@@ -37,26 +37,40 @@ function sizePod(pod: Manifest, vpa: Live, ranges: Ranges): Manifest {
  * Saves a round trip: a ReplicaSet is named after its Deployment, which can therefore be read beside it. Only owner
  * references decide the chain, so a wrong guess costs one read and its failure counts only if the chain leads there.
  */
-async function readAhead(pod: Manifest, vpas: readonly Live[], owners: Owners): Promise<void> {
+async function readAhead(pod: Manifest, owners: Owners): Promise<void> {
   const owner = controllerOf(pod);
   if (owner?.kind !== kinds.ReplicaSet.kind) return;
-  const name = owner.name.replace(/-[^-]*$/, "");
-  const isTarget = vpas.some((vpa) => textAt(vpa, "spec", "targetRef", "name") === name);
-  if (isTarget) await owners.get({ kind: kinds.Deployment.kind, name }).catch(() => {});
+  await owners.get({ kind: kinds.Deployment.kind, name: owner.name.replace(/-[^-]*$/, "") }).catch(() => {});
 }
 
-async function review(pod: Manifest, reads: Reader): Promise<Verdict> {
+async function readSurroundings(pod: Manifest, reads: Reader): Promise<{ chain: Owner[]; limitRanges: Live[] }> {
   const { namespace } = pod.metadata;
-  if ([undefined, "Node"].includes(controllerOf(pod)?.kind)) return {};
-  // Most namespaces have no autoscaler, and their pods cost this one read.
-  const vpas = await reads.list({ ...VPA, namespace });
-  if (vpas.every((vpa) => modeOf(vpa) === "Off")) return {};
   const owners = new Owners(reads, namespace);
   const [chain, limitRanges] = await Promise.all([
     owners.chainOf(pod),
     reads.list({ ...kinds.LimitRange, namespace }),
-    readAhead(pod, vpas, owners),
+    readAhead(pod, owners),
   ]);
+  return { chain, limitRanges };
+}
+
+/** By cluster, the namespaces that had an autoscaler at their last pod. It decides when reads start, and nothing else. */
+const sizedNamespaces = new WeakMap<Reader, Set<string | undefined>>();
+
+async function review(pod: Manifest, reads: Reader): Promise<Verdict> {
+  const { namespace } = pod.metadata;
+  if ([undefined, "Node"].includes(controllerOf(pod)?.kind)) return {};
+  const sized = sizedNamespaces.get(reads) ?? new Set();
+  sizedNamespaces.set(reads, sized);
+  // Most namespaces have no autoscaler, and their pods cost one read. In the others, all reads go in one round trip.
+  const early = sized.has(namespace) ? readSurroundings(pod, reads) : undefined;
+  const [vpas] = await Promise.all([reads.list({ ...VPA, namespace }), early?.catch(() => {})]);
+  if (vpas.every((vpa) => modeOf(vpa) === "Off")) {
+    sized.delete(namespace);
+    return {};
+  }
+  sized.add(namespace);
+  const { chain, limitRanges } = await (early ?? readSurroundings(pod, reads));
   const vpa = matchVpa(pod, chain, vpas);
   if (!vpa || isPaused(vpa) || chain.some(({ live }) => isPaused(live))) return {};
   return { object: sizePod(pod, vpa, mergeLimitRanges(limitRanges)) };

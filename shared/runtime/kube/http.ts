@@ -23,15 +23,17 @@ export type HttpOptions = {
 const ACCESS_LIFETIME_MS = 60_000;
 const MOST_SOCKETS = 32;
 
-type Session = { access: Access; agent: http.Agent; streams: http.Agent; openedAt: number };
+type Session = { access: Access; server: URL; agent: http.Agent; streams: http.Agent; openedAt: number };
 
 /** The first write on a socket that the server closed while the function was frozen. */
 class StaleSocket extends Error {}
 
-export async function readBody(response: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk);
-  return Buffer.concat(chunks).toString();
+export function readBody(response: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    response.on("data", (chunk) => chunks.push(chunk));
+    response.on("error", reject).on("end", () => resolve(Buffer.concat(chunks).toString()));
+  });
 }
 
 /** Raw requests to one API server over connections that stay open. */
@@ -96,13 +98,14 @@ export class KubeHttp {
       // The agents pool by server and TLS settings, so new credentials need no new agents.
       const { Agent } = access.server.startsWith("http:") ? http : https;
       const agent = previous?.agent ?? new Agent({ keepAlive: true, maxSockets: MOST_SOCKETS });
-      return { access, agent, streams: previous?.streams ?? new Agent(), openedAt: Date.now() };
+      const streams = previous?.streams ?? new Agent();
+      return { access, server: new URL(access.server), agent, streams, openedAt: Date.now() };
     });
     return this.session;
   }
 
-  private send({ access, agent, streams }: Session, request: Request, streaming: boolean): Promise<IncomingMessage> {
-    const server = new URL(access.server);
+  private send(session: Session, request: Request, streaming: boolean): Promise<IncomingMessage> {
+    const { access, server, agent, streams } = session;
     const query = Object.entries(request.query ?? {}).filter((entry): entry is [string, string] => Boolean(entry[1]));
     // A gateway's address has a path of its own, which must stay in front.
     const path = `${server.pathname.replace(/\/$/, "")}${request.path}${query.length > 0 ? `?${new URLSearchParams(query)}` : ""}`;
@@ -130,7 +133,8 @@ export class KubeHttp {
       const giveUp = (): void => void outgoing.destroy(new Error(`no answer within ${timeout} ms`));
       // The socket's own timeout lets a stuck TLS handshake run twice as long.
       outgoing.on("timeout", giveUp).on("socket", () => {
-        const timer = timeout && setTimeout(giveUp, timeout);
+        if (!timeout || outgoing.reusedSocket) return;
+        const timer = setTimeout(giveUp, timeout);
         for (const event of ["response", "close"]) outgoing.on(event, () => clearTimeout(timer));
       });
       outgoing.on("error", (error: NodeJS.ErrnoException) => {

@@ -11,9 +11,11 @@ import { trustAuthority } from "./ca-bundle.ts";
 
 export type PairFiles = { certFile: string; keyFile: string };
 
-export function readPair({ certFile, keyFile }: PairFiles): SecureContextOptions {
+/** Files that still hold `known` are not loaded again, which is slow, and give `known` itself. */
+export function readPair({ certFile, keyFile }: PairFiles, known?: SecureContextOptions): SecureContextOptions {
   try {
     const [cert, key] = [readFileSync(certFile, "utf8"), readFileSync(keyFile, "utf8")];
+    if (known?.cert === cert && known.key === key) return known;
     // TLS takes an empty file for "no certificate", and would then fail every handshake.
     if (!cert || !key) throw new Error("a file is empty");
     const pair: SecureContextOptions = { cert, key, minVersion: "TLSv1.2" };
@@ -25,10 +27,11 @@ export function readPair({ certFile, keyFile }: PairFiles): SecureContextOptions
 }
 
 /** `undefined` for an empty file, which a writer leaves for a moment. */
-function readAuthority(caFile: string): string | undefined {
+function readAuthority(caFile: string, known?: string): string | undefined {
   try {
     const pem = readFileSync(caFile, "utf8");
     if (pem.trim() === "") return undefined;
+    if (pem === known) return pem;
     if (pem.includes("PRIVATE KEY")) throw new Error("it holds a private key");
     new X509Certificate(pem);
     return pem;
@@ -60,8 +63,8 @@ export function pairFollower(
 ): () => Promise<void> {
   let current = first;
   return reportingOnce(log, "certificate refused; the last good one stays in use", () => {
-    const next = readPair(files);
-    if (next.cert === current.cert && next.key === current.key) return;
+    const next = readPair(files, current);
+    if (next === current) return;
     log("INFO", "New certificate found, reloading");
     use(next);
     current = next;
@@ -89,7 +92,7 @@ export function authorityFollower(
     }
   };
   return reportingOnce(log, "CA not patched; trying again", async () => {
-    const pem = readAuthority(caFile);
+    const pem = readAuthority(caFile, current);
     if (pem === undefined) return;
     if (pem !== current) log("INFO", "New client CA found, reloading and patching webhook");
     current = pem;

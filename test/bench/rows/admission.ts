@@ -1,11 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { refOf } from "../../../shared/core/object.ts";
 import { atMost, interleave, mapValues, median } from "../figures.ts";
 import { sequentialRoundTrips } from "../proxies.ts";
 import { UNSIZED } from "../rig.ts";
 import { podWithRecommendation, RECOMMENDED_CPU } from "../sized-pod.ts";
-
-/** The ReplicaSet wants no pods, and removes each one in this time. */
-const PAUSE_MS = 40;
 
 async function sample(rig, size) {
   rig.pods ??= {
@@ -14,11 +11,12 @@ async function sample(rig, size) {
   };
   const creation = (pod) => async () => {
     const from = performance.now();
-    const { spec } = await rig.create(pod.metadata.namespace, pod);
+    const live = await rig.create(pod.metadata.namespace, pod);
     const to = performance.now();
-    const isSized = spec.containers[0].resources.requests.cpu === RECOMMENDED_CPU;
+    const isSized = live.spec.containers[0].resources.requests.cpu === RECOMMENDED_CPU;
     if (isSized !== (pod === rig.pods.sized)) throw new Error(`a pod in ${pod.metadata.namespace} has the wrong size`);
-    await sleep(PAUSE_MS);
+    // The ReplicaSet wants no pods, and removes each one.
+    await rig.afterwards(async () => !(await rig.store.get(refOf(live))));
     return { from, to };
   };
   const spans = await interleave({ wakeline: creation(rig.pods.sized), noWebhook: creation(rig.pods.plain) }, size);

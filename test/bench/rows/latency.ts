@@ -1,14 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { isTrue } from "../../../shared/core/conditions.ts";
+import { refOf } from "../../../shared/core/object.ts";
 import { kinds } from "../../../shared/core/resources.ts";
 import { atMost, below, interleave, mapValues, median, percentile } from "../figures.ts";
 import { deployment, stack } from "../objects.ts";
 import { sequentialRoundTrips } from "../proxies.ts";
 
-/** Lets the status writes that follow a sample end before the next begins. */
-const PAUSE_MS = 40;
+const isSettled = ({ status }) => isTrue(status, "Ready") || isTrue(status, "Available");
 
 /** Spans from sending a parent to seeing its child in a watch. */
-async function sample(rig, size, pauseMs) {
+async function sample(rig, size, names = ["wakeline", "resident", "builtIn"]) {
   const watches = [];
   const contender = async (childKind, parent) => {
     const namespace = await rig.namespace();
@@ -16,10 +16,10 @@ async function sample(rig, size, pauseMs) {
     watches.push(children);
     return async (round) => {
       const from = performance.now();
-      await rig.create(namespace, parent(`web-${round}`));
+      const live = await rig.create(namespace, parent(`web-${round}`));
       const createMs = performance.now() - from;
       const to = await children.of(`web-${round}`);
-      await sleep(pauseMs);
+      await rig.afterwards(async () => isSettled(await rig.store.get(refOf(live))));
       return { from, to, createMs, name: `web-${round}` };
     };
   };
@@ -28,7 +28,7 @@ async function sample(rig, size, pauseMs) {
     resident: await contender(kinds.Deployment, (name) => stack("resident", name)),
     builtIn: await contender(kinds.ReplicaSet, deployment),
   };
-  const spans = await interleave(contenders, size);
+  const spans = await interleave(Object.fromEntries(names.map((name) => [name, contenders[name]])), size);
   for (const watch of watches) watch.stop();
   const at = (share) =>
     mapValues(spans, (list) =>
@@ -41,7 +41,7 @@ async function sample(rig, size, pauseMs) {
 }
 
 export async function latency(rig) {
-  const { spans, p50Ms, p99Ms } = await sample(rig, { rounds: 100, warmUp: 20 }, PAUSE_MS);
+  const { spans, p50Ms, p99Ms } = await sample(rig, { rounds: 100, warmUp: 20 });
   const checks = Object.entries({ p50: p50Ms, p99: p99Ms }).flatMap(([name, { wakeline, builtIn, resident }]) => [
     atMost(`${name} ÷ built-in`, wakeline / builtIn, 3),
     below(`${name} ÷ resident`, wakeline / resident, 1),
@@ -50,13 +50,36 @@ export async function latency(rig) {
   return { figures: { p50Ms, p99Ms, createP50Ms }, checks };
 }
 
+const requestsOf = (recorder, { from, to, name }) =>
+  recorder.between(from, to).filter(({ path }) => path.split("/").includes(name));
+
 /** The baselines run inside a cluster, so only our functions are far away. */
 export const distantLatency = (rig) =>
   rig.recording({ roundTripMs: 30 }, async (recorder) => {
-    const { spans, p50Ms } = await sample(rig, { rounds: 15, warmUp: 2 }, PAUSE_MS);
-    const trips = spans.wakeline.map(({ from, to, name }) => {
-      const requests = recorder.between(from, to).filter(({ path }) => path.split("/").includes(name));
-      return sequentialRoundTrips(requests);
-    });
+    const { spans, p50Ms } = await sample(rig, { rounds: 12, warmUp: 2 });
+    const trips = spans.wakeline.map((span) => sequentialRoundTrips(requestsOf(recorder, span)));
     return { figures: { p50Ms, roundTripsToApiServer: median(trips) }, checks: [] };
+  });
+
+/** Where the time goes, as the broker and a proxy with no delay see it. */
+export const latencySteps = (rig) =>
+  rig.recording({}, async (recorder) => {
+    const { spans } = await sample(rig, { rounds: 20, warmUp: 2 }, ["wakeline"]);
+    const timelines = spans.wakeline.map((span) => {
+      const [readStack, readChild, record] = requestsOf(recorder, span);
+      const published = rig.publishTimes.find((time) => time > span.from);
+      return {
+        createStack: span.createMs,
+        watchAndPublish: published - span.from - span.createMs,
+        push: readStack.began - published,
+        readStack: readChild.began - readStack.began,
+        readDeployment: record.began - readChild.began,
+        recordInInventory: record.ended - record.began,
+        createDeploymentAndSeeIt: span.to - record.ended,
+      };
+    });
+    const p50Ms = Object.fromEntries(
+      Object.keys(timelines[0]).map((step) => [step, median(timelines.map((timeline) => timeline[step]))]),
+    );
+    return { figures: { p50Ms }, checks: [] };
   });
