@@ -43,7 +43,9 @@ const show = (value) =>
   typeof value === "number"
     ? String(Number(value.toFixed(2)))
     : Object.entries(value)
-        .map(([name, figure]) => `${name}: ${show(figure)}`)
+        .map(([name, figure]) =>
+          typeof figure === "number" ? `${name}: ${show(figure)}` : `${name} (${show(figure)})`,
+        )
         .join(", ");
 
 const format = ({ row, figures, checks, tookSeconds }) =>

@@ -31,8 +31,11 @@ describe.concurrent("a BrokerCell", () => {
     expect(await k8s.list(kinds.HorizontalPodAutoscaler, namespace)).toHaveLength(3);
     expect(await other.list(kinds.Deployment, namespace)).toEqual([]);
     expect(world.logs.filter((entry) => entry.cluster === "dev-2" && entry.key?.includes(namespace))).toEqual([]);
-    const reasons = (await k8s.list(kinds.Event, namespace)).map((event) => event.reason);
-    expect(reasons).toEqual(expect.arrayContaining(["DeploymentCreated", "ServiceCreated", "BrokerCellReconciled"]));
+    // Events are written after the status.
+    await eventually("the events", async () => {
+      const reasons = (await k8s.list(kinds.Event, namespace)).map((event) => event.reason);
+      return ["DeploymentCreated", "ServiceCreated", "BrokerCellReconciled"].every((one) => reasons.includes(one));
+    });
   });
 
   test("a second reconcile writes nothing", async () => {

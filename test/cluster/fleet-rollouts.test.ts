@@ -77,6 +77,8 @@ function newRollout(spec = {}) {
   const deployments = () => Promise.all(world.clusters.map((cluster) => cluster.get(deployment)));
   const until = (holds) =>
     hub.until(key, (live) => live.status?.observedGeneration === live.metadata.generation && holds(live.status));
+  const apply = (image, more, change) =>
+    hub.apply({ ...manifest(image, more), spec: { ...manifest(image, more).spec, ...change } });
   return {
     name,
     key,
@@ -84,8 +86,13 @@ function newRollout(spec = {}) {
     deployment,
     deployments,
     until,
-    apply: (image, more, change) =>
-      hub.apply({ ...manifest(image, more), spec: { ...manifest(image, more).spec, ...change } }),
+    apply,
+    /** The timeout is cut only once the image has arrived, since a busy machine could miss any short one. */
+    async failFirstCluster(image, more) {
+      await apply(image, more);
+      await hub.until(deployment, (live) => containerOf(live).image === "web:broken" && rolls(live) === "2");
+      await apply(image, more, { timeout: "1s" });
+    },
     phase: (phase) => until((status) => status.phase === phase),
     images: async () => (await deployments()).map((live) => live && containerOf(live).image),
     cli: (verb, ...flags) => world.wakeline(["rollout", verb, name, ...flags]),
@@ -118,7 +125,7 @@ describe.concurrent("a FleetRollout", () => {
     const rollout = newRollout();
     await rollout.apply("web:1");
     const { completedRevision } = (await hub.ready(rollout.key)).status;
-    await rollout.apply("web:broken", {}, { timeout: "5s" });
+    await rollout.failFirstCluster("web:broken");
     const halted = await rollout.phase("Halted");
     expect([states(halted), (await hub.get(rollout.stack)).metadata.generation]).toEqual([
       ["Failed", "Pending", "Pending"],
@@ -137,10 +144,10 @@ describe.concurrent("a FleetRollout", () => {
     await hub.ready(rollout.key);
     const untouched = await last.get(rollout.stack);
     const overrides = [{ target: { kind: "Deployment" }, containers: [{ name: "app", image: "web:broken" }] }];
-    await rollout.apply("web:1", { stackSpec: { overrides } }, { timeout: "5s" });
+    await rollout.failFirstCluster("web:1", { stackSpec: { overrides } });
     const back = await rollout.phase("RolledBack");
     expect([back.metadata.generation, condition(back).status, states(back)]).toEqual([
-      2,
+      3,
       "False",
       ["Ready", "Ready", "Ready"],
     ]);

@@ -141,9 +141,14 @@ describe.concurrent.each(["CloneSet", "StatefulSet", "Deployment"])("a labelled 
   });
 
   test("with a broken image halts at the first batch, and abort restores the old pods", async () => {
-    const scene = await Scene.of(kind, { "batch-timeout": "5s" });
+    const scene = await Scene.of(kind, {});
     scene.bounds.updated = 1;
     await scene.kubectl("web:broken", "apply");
+    // The timeout is cut only now, since a busy machine could miss any short one.
+    await eventually("the crash to be seen", async () =>
+      (await scene.releases())[0].status.message.includes("CrashLoop"),
+    );
+    await k8s.patch(scene.object, { metadata: { annotations: { "wakeline.dev/batch-timeout": "1s" } } });
     const { code, stdout } = await scene.command("status");
     expect([code, stdout]).toEqual([
       1,

@@ -1,11 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { freePort } from "../../infra/local/processes.ts";
 import { formatQuantity, parseQuantity } from "../../shared/core/quantity.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { container, limitRange, recommendation, resourcesOf, vpa, workload } from "../support/sizing.ts";
 import { eventually, useWorld } from "../support/world.ts";
 
-const world = useWorld({ modules: ["sizing"] });
+const probePort = await freePort();
+const world = useWorld({ modules: ["sizing"], env: { WAKELINE_PROBE_PORT: String(probePort) } });
 const [k8s] = world.clusters;
 
 const TARGET = { cpu: "250m", memory: "200Mi" };
@@ -212,28 +214,36 @@ describe.concurrent("running pods", () => {
 });
 
 test("a recommendation that jitters costs no invocation, and one that crosses a bound is acted on", async () => {
-  const { namespace, autoscaler } = await running("InPlaceOrRecreate");
+  // The pods are at rest before the autoscaler comes, so that none of their events wakes it.
+  const namespace = await k8s.namespace();
+  await k8s.apply(workload(namespace, { replicas: 4 }));
+  await pods(namespace, 4);
+  const autoscaler = vpa(namespace, "InPlaceOrRecreate");
+  await k8s.apply(autoscaler);
   await k8s.until(autoscaler, (live) => live.metadata.annotations?.["wakeline.dev/wake-at"]);
-  // The forwarder handles a kind's events in order, so a pass over a later autoscaler shows that it has seen ours.
+  // A kind's events are handled in order, and so are log lines: a later autoscaler's pass comes after all of ours.
   let marks = 0;
-  const drained = async () => {
-    const mark = {
-      ...vpa(namespace, "Off", { targetRef: { kind: "Job", name: `mark-${++marks}` } }),
-      metadata: { name: `mark-${marks}`, namespace },
-    };
+  const passMarker = async () => {
+    const name = `mark-${++marks}`;
+    const mark = { ...vpa(namespace, "Off", { targetRef: { kind: "Job", name } }), metadata: { name, namespace } };
     await k8s.apply(mark);
     await eventually("the marker's pass", () => world.passes(mark).length > 0);
+  };
+  const passCount = async () => {
+    await passMarker();
+    await world.drained(probePort);
+    await passMarker();
     return world.passes(autoscaler).length;
   };
   const passes = await eventually("the passes to end", async () => {
-    const counts = [await drained(), await drained(), await drained(), await drained()];
-    return new Set(counts).size === 1 && counts[0];
+    const count = await passCount();
+    return count === (await passCount()) && count;
   });
   for (let minute = 0; minute < 60; minute++) {
     const cpu = (base) => ({ cpu: `${base + ((minute * 7) % 9)}m` });
     await recommend(autoscaler, { target: cpu(105), lowerBound: cpu(90), upperBound: cpu(130) });
   }
-  expect(await drained()).toBe(passes);
+  expect(await passCount()).toBe(passes);
   await recommend(autoscaler, { target: TARGET, lowerBound: { cpu: "101m" } });
   await pods(namespace, 4, isSized);
 });

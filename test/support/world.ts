@@ -142,6 +142,17 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
       const { messageId } = await world.push(encodeMessage(toRef(target)).data, cluster);
       return eventually("the pass's log line", () => logs.find((entry) => entry.messageId === messageId));
     },
+    /**
+     * Waits until a forwarder that has seen every event so far owes no message, and each has had its pass. `probePort` is
+     * its WAKELINE_PROBE_PORT. A key is held back for up to a second, so a lull in the log shows nothing.
+     */
+    async drained(probePort) {
+      const metrics = async () => (await fetch(`http://127.0.0.1:${probePort}/metrics`)).text();
+      await eventually(
+        "the messages to be handled",
+        async () => /_pending_keys 0$/m.test(await metrics()) && services.pubsub.broker.backlog === 0,
+      );
+    },
     /** The built command, with this world's fleet file. */
     wakeline: (args, more) => wakeline(args, { ...more, env: { WAKELINE_FLEET: services.fleetFile } }),
   };

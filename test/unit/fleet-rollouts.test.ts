@@ -8,6 +8,7 @@ import { formatYamlStream } from "../../shared/core/yaml.ts";
 import { wakeline } from "../support/cli.ts";
 import { connector, customization, packageOf } from "../support/config-connector.ts";
 import { condition, rendered } from "../support/offline.ts";
+import { rolloutRequests } from "../support/rollout-requests.ts";
 import { configMap, stackOf, web } from "../support/stacks.ts";
 
 const fleetOf = (count) =>
@@ -91,6 +92,27 @@ describe("waves", () => {
     ]);
     run.time = 10 * MINUTE_MS;
     expect([run.settle("1", () => "Ready").phase, run.visits]).toEqual(["Complete", ["c0", "c0", "c1"]]);
+  });
+
+  test("a notice has the hub read its sender, and only such others as are new or overdue", () => {
+    const rules = { spec: {}, waves: [], annotations: {}, now: new Date(20 * MINUTE_MS) };
+    const updating = (name, minute, message) => {
+      const since = new Date(minute * MINUTE_MS).toISOString();
+      return { name, state: "Updating", revision: "1", since, message };
+    };
+    const clusters = [
+      updating("sender", 19, "waits"),
+      updating("quiet", 19, "waits"),
+      updating("new", 19, undefined),
+      updating("overdue", 1, "waits"),
+    ];
+    expect(dueClusters({ revision: "1", clusters }, rules, "sender")).toEqual(["sender", "new", "overdue"]);
+    expect(dueClusters({ revision: "1", clusters }, rules)).toHaveLength(4);
+  });
+
+  test.each([false, true])("requests grow linearly with the clusters (one by one: %s)", async (staggered) => {
+    const [few, many] = [await rolloutRequests(8, { staggered }), await rolloutRequests(80, { staggered })];
+    expect(many / few).toBeLessThan(12);
   });
 
   test("an edit starts again at the first wave", () => {

@@ -14,9 +14,11 @@ import { fleetRollout, type RolloutSpec, type RolloutStatus } from "./schema.ts"
 import { readyCondition } from "./summary.ts";
 import { planWaves } from "./waves.ts";
 
+type Sightings = Map<string, Sighting>;
+
 const refused = (reason: string, message: string): Outcome => ({ failure: { reason, message, terminal: true } });
 
-async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): Promise<Map<string, Sighting>> {
+async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): Promise<Sightings> {
   const due = new Set(names);
   const members = fleet.members.filter(({ name }) => due.has(name));
   const sightings = await inParallel(
@@ -25,6 +27,28 @@ async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): P
     CONCURRENT_CLUSTERS,
   );
   return new Map(sightings);
+}
+
+/**
+ * Clusters tend to finish together, and each one that is seen now spares a write of the whole status later. The groups
+ * double for as long as half of one is ready, so the looks that find nothing grow only with those that do.
+ */
+async function visitWhileReady(names: string[], delivery: Delivery, pass: Pass, size = 1): Promise<Sightings> {
+  const group = await visitAll(names.slice(0, size), delivery, pass);
+  const ready = [...group.values()].filter(({ state }) => state === "Ready").length;
+  if (2 * ready < size) return group;
+  return new Map([...group, ...(await visitWhileReady(names.slice(size), delivery, pass, 2 * size))]);
+}
+
+async function look(due: string[], { clusters }: Progress, delivery: Delivery, pass: Pass): Promise<Sightings> {
+  const sightings = await visitAll(due, delivery, pass);
+  if (pass.sender === undefined || sightings.get(pass.sender)?.state !== "Ready") return sightings;
+  const others = clusters
+    .filter(
+      ({ name, state, revision }) => state === "Updating" && revision === delivery.revision && !sightings.has(name),
+    )
+    .map(({ name }) => name);
+  return new Map([...sightings, ...(await visitWhileReady(others, delivery, pass))]);
 }
 
 /** Whether `progress` begins a revision in a cluster where `earlier` had not. */
@@ -66,7 +90,7 @@ async function reconcile(
     kinds: carried.filter(({ resource }) => kinds.includes(formatKind(resource))),
     hub: pass.cluster,
   };
-  const progress = advance(resumed, await visitAll(due, delivery, pass), rules);
+  const progress = advance(resumed, await look(due, resumed, delivery, pass), rules);
 
   const ready = readyCondition(progress, rules);
   const isNews = progress.phase !== saved.phase || progress.wave !== saved.wave || revision !== saved.revision;

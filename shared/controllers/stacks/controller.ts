@@ -1,7 +1,7 @@
 import { type Condition, withCondition } from "../../core/conditions.ts";
 import { InputError } from "../../core/errors.ts";
 import { at, objectAt, textAt } from "../../core/json.ts";
-import { describe, type Live, type Manifest, refOf } from "../../core/object.ts";
+import { describe, type Live, refOf } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { summarize } from "../../core/text.ts";
 import { earliest } from "../../core/time.ts";
@@ -30,10 +30,16 @@ const MOST_WARNINGS = 20;
 
 type Finding = { target: Target; health: Rollout };
 
+/** A workload that is as we applied it, at the size that we gave it, has no autoscaler's work to lose. */
+function mayLoseScale({ object, live }: Target): boolean {
+  if (!live || !isRollingWorkload(object)) return false;
+  const size = at(object, "spec", "replicas");
+  return !wasApplied(object, live) || (size !== undefined && size !== at(live, "spec", "replicas"));
+}
+
 /** Those of the workloads' namespaces, whoever made them. */
-async function liveAutoscalers(reader: Reader, children: { object: Manifest }[]): Promise<Live[]> {
-  const workloads = children.map(({ object }) => object).filter(isRollingWorkload);
-  const namespaces = [...new Set(workloads.map(({ metadata }) => metadata.namespace))];
+async function liveAutoscalers(reader: Reader, targets: Target[]): Promise<Live[]> {
+  const namespaces = [...new Set(targets.filter(mayLoseScale).map(({ object }) => object.metadata.namespace))];
   const found = await inParallel(namespaces, (namespace) =>
     reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
   );
@@ -72,21 +78,16 @@ async function converge(
   const authority = { namespace: live.metadata.namespace ?? "", account: spec.serviceAccountName };
   const cluster = clusterFor(authority, pass);
   const { wanted, warnings } = await compose(live, spec, pass);
-  const inventory = new Inventory(status.inventory);
-  // Only a workload that exists has a size to keep. For those known to exist, that is looked up in the same round trip.
-  const isKnown = ({ object }: { object: Manifest }): boolean => inventory.find(object)?.uid !== undefined;
-  const [read, autoscalers] = await Promise.all([
-    inParallel(wanted, async ({ object, confidential }) => ({
+  const targets: Target[] = withConfigDigests(
+    await inParallel(wanted, async ({ object, confidential }) => ({
       object: withRunDigest(object),
       confidential,
       live: await cluster.get(refOf(object)),
     })),
-    liveAutoscalers(pass.cluster, wanted.filter(isKnown)),
-  ]);
-  const targets: Target[] = withConfigDigests(read);
+  );
+  const inventory = new Inventory(status.inventory);
   await checkOwnership(pass.cluster, targets, { stack: live, inventory, adopt: spec.adopt ?? false });
-  const newlyFound = targets.filter((target) => target.live && !isKnown(target));
-  autoscalers.push(...(await liveAutoscalers(pass.cluster, newlyFound)));
+  const autoscalers = await liveAutoscalers(pass.cluster, targets);
   const watching = await watchStatus(
     pass.cluster,
     wanted.map(({ resource }) => resource),

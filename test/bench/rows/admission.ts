@@ -24,8 +24,10 @@ async function sample(rig, size) {
 }
 
 export async function admission(rig) {
+  const before = rig.reviews.length;
   const { p50Ms } = await sample(rig, { rounds: 80, warmUp: 20 });
-  return { figures: { p50Ms }, checks: [atMost("÷ no webhook", p50Ms.wakeline / p50Ms.noWebhook, 2.5)] };
+  const reviewMs = median(rig.reviews.slice(before).map(({ durationMs }) => durationMs));
+  return { figures: { p50Ms, reviewMs }, checks: [atMost("÷ no webhook", p50Ms.wakeline / p50Ms.noWebhook, 2.5)] };
 }
 
 export const distantAdmission = (rig) =>

@@ -1,5 +1,6 @@
 import { kinds } from "../../../shared/core/resources.ts";
 import { inParallel } from "../../../shared/runtime/parallel.ts";
+import { cpuMeter } from "../cpu.ts";
 import { atMost, below, range } from "../figures.ts";
 import { deployment, pathOf, stack } from "../objects.ts";
 import { CONCURRENCY } from "../rig.ts";
@@ -43,15 +44,19 @@ export async function applyMany(rig, contender, count) {
 
 export async function burst(rig) {
   const hundred = await applyMany(rig, "wakeline", 100);
-  const floor = await applyMany(rig, "floor", 1000);
-  const resident = await applyMany(rig, "resident", 1000);
-  const before = rig.passes.length;
-  const wakeline = await applyMany(rig, "wakeline", 1000);
+  const [seconds, cpuMsPerStack, before] = [{}, {}, rig.passes.length];
+  for (const contender of ["floor", "wakeline", "resident"]) {
+    const cpu = cpuMeter();
+    seconds[contender] = await applyMany(rig, contender, 1000);
+    cpuMsPerStack[contender] = cpu(1000);
+  }
+  const { wakeline, resident, floor } = seconds;
   return {
     figures: {
-      seconds: { wakeline, resident, floor },
+      seconds,
       secondsFor100: hundred,
       invocationsPerStack: (rig.passes.length - before) / 1000,
+      cpuMsPerStack,
     },
     checks: [
       atMost("÷ floor", wakeline / floor, 2),

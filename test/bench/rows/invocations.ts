@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { STACK } from "../../../shared/controllers/stacks/kinds.ts";
 import { HEARTBEAT_NAME } from "../../../shared/core/marks.ts";
+import { configMap, stackOf } from "../../support/stacks.ts";
 import { post, pushFor } from "../calls.ts";
 import { atMost, median, range, timed } from "../figures.ts";
-import { pathOf, stack } from "../objects.ts";
+import { deployment, pathOf, stack } from "../objects.ts";
 import { isWrite, sequentialRoundTrips } from "../proxies.ts";
 import { applyMany } from "./burst.ts";
 
@@ -13,6 +14,27 @@ async function settledStack(rig) {
   const live = await rig.create(await rig.namespace(), stack("wakeline", "web"));
   await rig.quiet();
   return live;
+}
+
+/** The edits go to a source: those of a Stack itself pass the webhook, and a hundred would not fit in a second. */
+async function hundredEdits(rig, passesOf) {
+  const namespace = await rig.namespace();
+  const source = (edit) =>
+    configMap("source", { "web.json": JSON.stringify(deployment("web", { revisionHistoryLimit: 10 + edit })) });
+  await rig.create(namespace, source(0));
+  await rig.create(namespace, stackOf([], { sources: [{ configMap: { name: "source" } }] }));
+  await rig.quiet();
+  let sendingMs;
+  const invocations = await passesOf(async () => {
+    const started = performance.now();
+    for (const index of range(100)) {
+      const early = started + index * 9 - performance.now();
+      if (early > 0) await sleep(early);
+      await rig.send("PATCH", pathOf(source(0), namespace, "source"), source(index + 1));
+    }
+    sendingMs = performance.now() - started;
+  });
+  return { invocations, sendingMs };
 }
 
 export async function edits(rig) {
@@ -30,17 +52,7 @@ export async function edits(rig) {
     return rig.passes.length - before;
   };
   const one = Math.max(await passesOf(edit), await passesOf(edit), await passesOf(edit));
-  let sendingMs;
-  const hundred = await passesOf(async () => {
-    sendingMs = await timed(async () => {
-      const started = performance.now();
-      for (const index of range(100)) {
-        const early = started + index * 9 - performance.now();
-        if (early > 0) await sleep(early);
-        await edit();
-      }
-    });
-  });
+  const { invocations: hundred, sendingMs } = await hundredEdits(rig, passesOf);
   // What the bill is worked out from.
   const distantEdit = await rig.recording({ roundTripMs: 30 }, async (recorder) => {
     const [from, passes, reviews] = [performance.now(), rig.passes.length, rig.reviews.length];

@@ -1,0 +1,57 @@
+import { randomBytes } from "node:crypto";
+import { modules } from "../../shared/controllers/index.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { keyOf } from "../../shared/core/object.ts";
+import { localMember } from "../../shared/runtime/fleet.ts";
+import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
+import { declaredResources, findSubject } from "../../shared/runtime/module.ts";
+import { runPass } from "../../shared/runtime/pass.ts";
+import { configMap, stackOf } from "./stacks.ts";
+import { ours } from "./workloads.ts";
+
+/**
+ * Counts the requests to all clusters until a rollout of one Stack is complete. With `staggered`, the hub handles each
+ * member's notice before the next member finishes; otherwise messages are handled in the order of their sending.
+ */
+export async function rolloutRequests(size, { staggered = false }) {
+  const now = () => new Date(0);
+  const template = localMember("template", modules);
+  const members = Array.from({ length: size }, (_, index) => ({ ...template, name: `c${index}`, hub: index === 0 }));
+  const queue = [];
+  let requests = 0;
+  const countingStore = (member) => {
+    // Plays the forwarder, which publishes a Stack when it is created.
+    const seen = new Set();
+    const onChange = ({ object }) => {
+      if (object.kind !== "Stack" || seen.has(object.metadata.uid)) return;
+      seen.add(object.metadata.uid);
+      queue.push({ member, key: keyOf(object) });
+    };
+    const store = new MemoryStore({ now, declared: declaredResources(modules), onChange });
+    for (const method of ["get", "list", "send"]) {
+      const original = store[method].bind(store);
+      store[method] = (...args) => {
+        requests++;
+        return original(...args);
+      };
+    }
+    return store;
+  };
+  const stores = new Map(members.map((member) => [member.name, countingStore(member)]));
+  const objects = [stackOf([configMap("settings", { a: "1" })], {}, { namespace: "default" })];
+  const hub = stores.get("c0");
+  const key = keyOf(hub.seed(ours("FleetRollout", SYSTEM_NAMESPACE, "shop", { sources: [{ objects }] })));
+  const connect = ({ name }) => stores.get(name);
+  const environment = { fleet: { revision: 0, members }, connect, now, random: randomBytes, budgetMs: 1 };
+  queue.push({ member: members[0], key });
+  for (let passes = 0; queue.length > 0; passes++) {
+    if (passes > 10 * size) throw new Error("the rollout does not settle");
+    const task = queue.shift();
+    const { notify = [] } = await runPass({ ...task, ...findSubject(modules, task.key) }, environment);
+    queue[staggered ? "unshift" : "push"](...notify.map((notice) => ({ ...notice, sender: task.member.name })));
+  }
+  const total = requests;
+  const { status } = await hub.get(key);
+  if (status.phase !== "Complete") throw new Error(`the rollout ended as ${JSON.stringify(status.conditions)}`);
+  return total;
+}
