@@ -15,17 +15,18 @@ type Options = TargetOptions & {
   admitUrl?: string;
   caFile?: string;
   crds: boolean;
+  upstreamCrds: boolean;
   webhooks: boolean;
   onlyWebhooks?: boolean;
   output: Format;
 };
 
 async function webhooks(member: Member, options: Options): Promise<Manifest[]> {
-  const { admitUrl, admitCertificateAuthority, functionAccounts } = member.cloud ?? {};
+  const { admitUrl, admitCertificateAuthority } = member.cloud ?? {};
   const baseUrl = options.admitUrl ?? admitUrl;
   if (baseUrl && member.admissionSecrets.length > 0) {
     const caBundle = options.caFile ? await readText(options.caFile) : admitCertificateAuthority;
-    return webhookManifests(member, modules, { baseUrl, caBundle, users: functionAccounts });
+    return webhookManifests(member, modules, { baseUrl, caBundle });
   }
   const cause = baseUrl
     ? `cluster ${member.name} has no admissionSecrets in the fleet file`
@@ -35,11 +36,11 @@ async function webhooks(member: Member, options: Options): Promise<Manifest[]> {
   return [];
 }
 
-async function installation(member: Member, { image, crds }: Options): Promise<Manifest[]> {
+async function installation(member: Member, { image, crds, upstreamCrds }: Options): Promise<Manifest[]> {
   if (!image) throw new UsageError("--image is needed: the forwarder's image, built from infra/Containerfile");
   if (!member.cloud?.project)
     tell("warning: the forwarder will not start without a project: give --project, or cloud.project in the fleet file");
-  return installManifests(member, modules, { image, crds });
+  return installManifests(member, modules, { image, crds: crds ? (upstreamCrds ? "all" : "own") : "none" });
 }
 
 export async function runManifests(options: Options): Promise<void> {

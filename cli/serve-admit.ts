@@ -7,7 +7,7 @@ import type { Cluster } from "../shared/runtime/contract.ts";
 import { createCluster } from "../shared/runtime/executor.ts";
 import type { Member } from "../shared/runtime/fleet.ts";
 import { followFleet } from "../shared/runtime/fleet-source.ts";
-import { createConnector } from "../shared/runtime/kube/connect.ts";
+import { createAdmitConnector } from "../shared/runtime/kube/connect.ts";
 import { jsonLog } from "../shared/runtime/log.ts";
 import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/runtime/webhook/handler.ts";
 import { authorityFollower, pairFollower, readPair } from "../shared/runtime/webhook/tls-files.ts";
@@ -38,7 +38,7 @@ export async function serveAdmit(options: Options): Promise<void> {
   const fleet = followFleet(options.fleet, modules, systemClock, log);
   // A wrong fleet file ends the command now, and not at the first request.
   fleet();
-  const connect = createConnector(modules, REVIEW_BUDGET_MS);
+  const connect = createAdmitConnector(modules, REVIEW_BUDGET_MS);
   const files = { certFile: options.tlsCertFile, keyFile: options.tlsPrivateKeyFile };
   const pair = readPair(files);
   const server = createServer(pair, createAdmitHandler({ modules, fleet, connect, clock: systemClock, log }));

@@ -1,7 +1,7 @@
 import type { HttpFunction } from "@google-cloud/functions-framework";
 import { modules } from "../shared/controllers/index.ts";
 import { systemClock } from "../shared/runtime/clock.ts";
-import { createConnector } from "../shared/runtime/kube/connect.ts";
+import { createAdmitConnector } from "../shared/runtime/kube/connect.ts";
 import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/runtime/webhook/handler.ts";
 import { fleet, log } from "./setup.ts";
 
@@ -10,6 +10,6 @@ export const admit: HttpFunction = createAdmitHandler({
   modules,
   fleet,
   log,
-  connect: createConnector(modules, REVIEW_BUDGET_MS),
+  connect: createAdmitConnector(modules, REVIEW_BUDGET_MS),
   clock: systemClock,
 });

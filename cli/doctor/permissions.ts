@@ -1,6 +1,7 @@
-import { forwarderPermissions, functionPermissions } from "../../infra/manifests/rbac.ts";
+import { type Identity, identitiesOf } from "../../infra/manifests/identities.ts";
+import { admitPermissions, forwarderPermissions, functionPermissions } from "../../infra/manifests/rbac.ts";
 import { at, type JsonObject, parseJson, stringify } from "../../shared/core/json.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { accountUser } from "../../shared/core/names.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
 import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
@@ -43,17 +44,19 @@ async function lacking(store: ApiStore, user: string | undefined, permissions: P
 }
 
 /**
- * An administrator may ask about both accounts. The functions' own credentials may only ask about themselves, and then
+ * An administrator may ask about every account. The functions' own credentials may only ask about themselves, and then
  * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
  */
 export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
-  const account = (name: string): string => accountUser(SYSTEM_NAMESPACE, name);
+  const { forwarder, functions, admit } = identitiesOf(member);
+  const userOf = ({ account, users: [user] }: Identity): string => user ?? accountUser(SYSTEM_NAMESPACE, account);
   const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
-  const probe = { user: account(FORWARDER_ACCOUNT), resourceAttributes: { verb: "get", resource: "pods" } };
+  const probe = { user: userOf(forwarder), resourceAttributes: { verb: "get", resource: "pods" } };
   if ((await review(store, "subjectaccessreviews", probe)) === undefined)
     return lacking(store, undefined, forFunctions);
   return [
-    ...(await lacking(store, member.cloud?.functionAccounts?.[0] ?? account(FUNCTIONS_ACCOUNT), forFunctions)),
-    ...(await lacking(store, account(FORWARDER_ACCOUNT), modules.flatMap(forwarderPermissions))),
+    ...(await lacking(store, userOf(functions), forFunctions)),
+    ...(await lacking(store, userOf(admit), modules.flatMap(admitPermissions))),
+    ...(await lacking(store, userOf(forwarder), modules.flatMap(forwarderPermissions))),
   ];
 }

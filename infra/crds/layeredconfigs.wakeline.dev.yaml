@@ -338,3 +338,6 @@ spec:
                 lastRestartTime:
                   type: string
                   description: When it was made.
+                lastRestartFailure:
+                  type: string
+                  description: "Why it failed, if it did: consumers may run on an older output."

@@ -28,7 +28,7 @@ export async function applyAll(store: Store, objects: Manifest[], manager = "wak
 
 const TOKEN_LIFETIME_SECONDS = 30 * 24 * 3600;
 
-/** A token for one of wakeline's two service accounts. */
+/** A token for one of wakeline's service accounts. */
 export async function requestToken(store: ApiStore, account: string): Promise<string> {
   const { status, text } = await store.http.request({
     method: "POST",

@@ -8,7 +8,7 @@ import { modules } from "../../shared/controllers/index.ts";
 import { restarts } from "../../shared/controllers/restarts/module.ts";
 import { InputError } from "../../shared/core/errors.ts";
 import { parseJson } from "../../shared/core/json.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import { keyFor } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import { wantedReplicas } from "../../shared/core/workload.ts";
@@ -18,6 +18,7 @@ import { type KubeContext, readContext } from "../../shared/runtime/kube/kubecon
 import { deferred } from "../../shared/runtime/parallel.ts";
 import { connectPubSub } from "../../shared/runtime/publisher.ts";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/runtime/subscription.ts";
+import { ACCOUNTS } from "../manifests/identities.ts";
 import { installManifests } from "../manifests/install.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { applyAll, requestToken } from "./join.ts";
@@ -41,7 +42,7 @@ export type ServiceOptions = {
 };
 
 /** The forwarder runs as a local process, so its Deployment has no pods. */
-const INSTALLATION = { crds: true, image: "wakeline-forwarder:local", replicas: 0 };
+const INSTALLATION = { crds: "all", image: "wakeline-forwarder:local", replicas: 0 } as const;
 
 const REVIVAL_MS = 2000;
 
@@ -76,9 +77,12 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     this.fleetFile = join(dir, "fleet.yaml");
     this.admit = new LocalAdmit(dir, options.kubeconfig);
     this.members = names.map((name, index) => {
-      const connection = { kubeconfig: `${FUNCTIONS_ACCOUNT}.kubeconfig`, context: name };
+      const [connection, admitConnection] = [FUNCTIONS_ACCOUNT, ADMIT_ACCOUNT].map((account) => ({
+        kubeconfig: `${account}.kubeconfig`,
+        context: name,
+      }));
       const admissionSecrets = [randomBytes(24).toString("base64url")];
-      const access = { connection, admissionSecrets, requestsPerSecond: 5000 };
+      const access = { connection, admitConnection, admissionSecrets, requestsPerSecond: 5000 };
       return configure({ ...localMember(name, modules), hub: index === 0, ...access });
     });
   }
@@ -151,7 +155,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
 
   private async joinClusters(): Promise<void> {
     const { kubeconfig, dir } = this.options;
-    const contexts = { [FORWARDER_ACCOUNT]: [] as KubeContext[], [FUNCTIONS_ACCOUNT]: [] as KubeContext[] };
+    const contexts = new Map(ACCOUNTS.map((account): [string, KubeContext[]] => [account, []]));
     const joinOne = async (member: Member): Promise<void> => {
       const store = openStore(kubeconfig, member.name);
       try {
@@ -159,7 +163,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
         if (forwarder && wantedReplicas(forwarder) > 0)
           throw new InputError(`${member.name} runs a deployed wakeline: use another cluster`);
         await applyAll(store, await installManifests(member, modules, INSTALLATION));
-        for (const [account, list] of Object.entries(contexts)) {
+        for (const [account, list] of contexts) {
           list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });
         }
       } finally {
@@ -167,8 +171,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       }
     };
     await Promise.all(this.members.map(joinOne));
-    for (const [account, list] of Object.entries(contexts))
-      await writeKubeconfig(join(dir, `${account}.kubeconfig`), list);
+    for (const [account, list] of contexts) await writeKubeconfig(join(dir, `${account}.kubeconfig`), list);
   }
 
   private async startAdmit(): Promise<void> {

@@ -12,7 +12,7 @@ export async function committedFiles(): Promise<Map<string, string>> {
   const member = localMember("local", modules);
   const files: [string, Manifest[]][] = [
     ...(await crdsFor(modules)).map((crd): [string, Manifest[]] => [`crds/${crd.metadata.name}`, [crd]]),
-    ["rbac/base", baseRbac()],
+    ["rbac/base", baseRbac(member)],
     ...modules.map((module): [string, Manifest[]] => [`rbac/${module.name}`, moduleRbac(module, member)]),
   ];
   return new Map(files.map(([name, objects]) => [`infra/${name}.yaml`, HEADER + formatYamlStream(objects)]));

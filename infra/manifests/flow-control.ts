@@ -1,5 +1,8 @@
-import { FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import type { Manifest } from "../../shared/core/object.ts";
+
+import type { Member } from "../../shared/runtime/fleet.ts";
+import { identitiesOf } from "./identities.ts";
 
 const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";
 const NAME = "wakeline-reads";
@@ -10,11 +13,12 @@ const NAME = "wakeline-reads";
  * A request keeps its seat while it waits for `admit`. If `admit`'s reads shared its priority level, a list that the
  * server takes for a large one could wait for that very seat, until the review timed out.
  */
-export function flowControl(users: readonly string[]): Manifest[] {
-  const subjects = [
-    { kind: "ServiceAccount", serviceAccount: { namespace: SYSTEM_NAMESPACE, name: FUNCTIONS_ACCOUNT } },
+export function flowControl(member: Member): Manifest[] {
+  const { functions, admit } = identitiesOf(member);
+  const subjects = [functions, admit].flatMap(({ account, users }) => [
+    { kind: "ServiceAccount", serviceAccount: { namespace: SYSTEM_NAMESPACE, name: account } },
     ...users.map((name) => ({ kind: "User", user: { name } })),
-  ];
+  ]);
   const reads = { verbs: ["get", "list"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true };
   const queuing = { queues: 64, handSize: 6, queueLengthLimit: 50 };
   // As large a share as the level for ordinary users has.

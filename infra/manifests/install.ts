@@ -1,4 +1,6 @@
+import { at } from "../../shared/core/json.ts";
 import type { Manifest } from "../../shared/core/object.ts";
+import { WAKELINE_GROUP } from "../../shared/core/resources.ts";
 import { type Member, modulesOf } from "../../shared/runtime/fleet.ts";
 import type { Module } from "../../shared/runtime/module.ts";
 import { crdsFor } from "./crds.ts";
@@ -10,15 +12,15 @@ import { baseRbac, moduleRbac } from "./rbac.ts";
 export async function installManifests(
   member: Member,
   allModules: readonly Module[],
-  options: ForwarderOptions & { crds: boolean },
+  options: ForwarderOptions & { crds: "all" | "own" | "none" },
 ): Promise<Manifest[]> {
   const modules = modulesOf(member, allModules);
-  const users = [...new Set(member.cloud?.functionAccounts)];
+  const isWanted = (crd: Manifest): boolean => options.crds === "all" || at(crd, "spec", "group") === WAKELINE_GROUP;
   return [
-    ...(options.crds ? await crdsFor(modules) : []),
-    ...baseRbac(users),
-    ...flowControl(users),
-    ...modules.flatMap((module) => moduleRbac(module, member, users)),
+    ...(options.crds === "none" ? [] : await crdsFor(modules)).filter(isWanted),
+    ...baseRbac(member),
+    ...flowControl(member),
+    ...modules.flatMap((module) => moduleRbac(module, member)),
     ...forwarderManifests(member, options),
   ];
 }

@@ -1,10 +1,17 @@
 import type { JsonObject } from "../../shared/core/json.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, HEARTBEAT_NAME, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
+import {
+  ADMIT_ACCOUNT,
+  FORWARDER_ACCOUNT,
+  FUNCTIONS_ACCOUNT,
+  HEARTBEAT_NAME,
+  SYSTEM_NAMESPACE,
+} from "../../shared/core/marks.ts";
 import type { Manifest } from "../../shared/core/object.ts";
 import { kinds } from "../../shared/core/resources.ts";
 import type { Member } from "../../shared/runtime/fleet.ts";
 import type { Module, Permission } from "../../shared/runtime/module.ts";
 import { noReporting } from "../../shared/runtime/reporting.ts";
+import { ACCOUNTS, type Identity, identitiesOf } from "./identities.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 
@@ -40,6 +47,10 @@ export function functionPermissions(module: Module, member: Member): Permission[
   ];
 }
 
+export function admitPermissions({ webhooks = [] }: Module): Permission[] {
+  return webhooks.flatMap(({ permissions = [] }) => permissions);
+}
+
 /** One rule for each group, set of verbs and set of names. */
 function rulesFor(permissions: Permission[]): JsonObject[] {
   const rules = new Map<
@@ -61,7 +72,11 @@ function rulesFor(permissions: Permission[]): JsonObject[] {
   return [...rules.values()];
 }
 
-function grant(name: string, permissions: Permission[], subjects: JsonObject[]): Manifest[] {
+export function grant(name: string, permissions: Permission[], holders: Identity[]): Manifest[] {
+  const subjects = holders.flatMap(({ account, users }) => [
+    { kind: "ServiceAccount", name: account, namespace: SYSTEM_NAMESPACE },
+    ...users.map((user) => ({ kind: "User", apiGroup: RBAC, name: user })),
+  ]);
   // An empty list of names would grant every name.
   const granted = permissions.filter(({ resources, names }) => resources.length > 0 && names?.length !== 0);
   return [...new Set(granted.map(({ namespace }) => namespace))].flatMap((namespace) => {
@@ -76,20 +91,10 @@ function grant(name: string, permissions: Permission[], subjects: JsonObject[]):
   });
 }
 
-const account = (name: string): JsonObject => ({ kind: "ServiceAccount", name, namespace: SYSTEM_NAMESPACE });
-
-/** `users` are the functions' other identities, such as a Google service account's address. */
-function functionSubjects(users: readonly string[]): JsonObject[] {
-  return [account(FUNCTIONS_ACCOUNT), ...users.map((name) => ({ kind: "User", apiGroup: RBAC, name }))];
-}
-
-export function functionsGrant(name: string, permissions: Permission[], users: readonly string[] = []): Manifest[] {
-  return grant(name, permissions, functionSubjects(users));
-}
-
-/** The namespace, the two accounts, and the rights that they need whatever the modules. */
-export function baseRbac(users: readonly string[] = []): Manifest[] {
-  const accounts = [FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT].map((name) => ({
+/** The namespace, the accounts, and the rights that they need whatever the modules. */
+export function baseRbac(member: Member): Manifest[] {
+  const { forwarder, functions } = identitiesOf(member);
+  const accounts = ACCOUNTS.map((name) => ({
     apiVersion: "v1",
     kind: "ServiceAccount",
     metadata: { name, namespace: SYSTEM_NAMESPACE },
@@ -97,14 +102,16 @@ export function baseRbac(users: readonly string[] = []): Manifest[] {
   return [
     { apiVersion: "v1", kind: "Namespace", metadata: { name: SYSTEM_NAMESPACE } },
     ...accounts,
-    ...grant(FORWARDER_ACCOUNT, FORWARDER_BASE, [account(FORWARDER_ACCOUNT)]),
-    ...functionsGrant(FUNCTIONS_ACCOUNT, FUNCTIONS_BASE, users),
+    ...grant(FORWARDER_ACCOUNT, FORWARDER_BASE, [forwarder]),
+    ...grant(FUNCTIONS_ACCOUNT, FUNCTIONS_BASE, [functions]),
   ];
 }
 
-export function moduleRbac(module: Module, member: Member, users: readonly string[] = []): Manifest[] {
+export function moduleRbac(module: Module, member: Member): Manifest[] {
+  const { forwarder, functions, admit } = identitiesOf(member);
   return [
-    ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module), [account(FORWARDER_ACCOUNT)]),
-    ...functionsGrant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), users),
+    ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module), [forwarder]),
+    ...grant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), [functions]),
+    ...grant(`${ADMIT_ACCOUNT}-${module.name}`, admitPermissions(module), [admit]),
   ];
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../shared/core/json.ts";
-import { FUNCTIONS_ACCOUNT } from "../../shared/core/marks.ts";
+import { ADMIT_ACCOUNT } from "../../shared/core/marks.ts";
 import { apiVersionOf, type Manifest } from "../../shared/core/object.ts";
 import { kinds, type Resource } from "../../shared/core/resources.ts";
 import { namespaceSelectorOf } from "../../shared/runtime/admission.ts";
@@ -8,15 +8,14 @@ import type { Module, Webhook } from "../../shared/runtime/module.ts";
 import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../shared/runtime/webhook/address.ts";
 import { CONFIGURATION_KINDS, encodeBundle } from "../../shared/runtime/webhook/ca-bundle.ts";
 import { probeWebhook } from "../../shared/runtime/webhook/probe.ts";
-import { functionsGrant } from "./rbac.ts";
+import { identitiesOf } from "./identities.ts";
+import { grant } from "./rbac.ts";
 
 export type WebhookTarget = {
   /** Where `admit` is served, without cluster and secret. */
   baseUrl: string;
   /** PEM. Without it, the API server trusts the system's roots. */
   caBundle?: string;
-  /** The functions' identities beside their service account. */
-  users?: readonly string[];
 };
 
 /** Covers a cold start and the review's own budget. */
@@ -83,8 +82,10 @@ export async function webhookManifests(
     webhooks.map((hook) => entry(hook, member.modules[name] ?? {}, member, target)),
   );
   const rotation = { resources: CONFIGURATION_KINDS, verbs: ["get", "patch"], names: [CONFIGURATION_NAME] } as const;
+  // Without a connection of its own, `admit` has the functions' identity.
+  const { admit, functions } = identitiesOf(member);
   return [
-    ...(target.caBundle ? functionsGrant(`${FUNCTIONS_ACCOUNT}-admit`, [rotation], target.users) : []),
+    ...(target.caBundle ? grant(`${ADMIT_ACCOUNT}-rotation`, [rotation], [admit, functions]) : []),
     configuration(
       kinds.ValidatingWebhookConfiguration,
       resources.length > 0 ? [entry(validation, {}, member, target)] : [],

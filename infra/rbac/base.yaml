@@ -16,6 +16,12 @@ metadata:
   name: wakeline-functions
   namespace: wakeline-system
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: wakeline-admit
+  namespace: wakeline-system
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -8,6 +8,7 @@ rules:
       - wakeline.dev
     resources:
       - layeredconfigs
+      - restarts
     verbs:
       - list
       - watch
@@ -65,6 +66,7 @@ rules:
     resources:
       - restarts
     verbs:
+      - get
       - list
       - create
       - delete

@@ -2,6 +2,7 @@ locals {
   fleet_folder = "/etc/wakeline/fleet"
 
   kubeconfig_clusters = toset([for name, cluster in var.clusters : name if cluster.server == null])
+  admit_clusters      = toset(nonsensitive(keys(var.admit_kubeconfigs)))
 
   members = {
     for name, cluster in var.clusters : name => {
@@ -22,11 +23,14 @@ locals {
         certificateAuthorityData = cluster.certificate_authority_data
       }
 
+      admitConnection = contains(local.admit_clusters, name) ? { kubeconfig = "../admit-credentials/${name}/kubeconfig" } : null
+
       cloud = {
         project          = var.project
         region           = var.region
         admitUrl         = local.admit_url
-        functionAccounts = cluster.server == null ? [] : [for account in google_service_account.function : account.email]
+        functionAccounts = cluster.server == null ? [] : [for function in ["reconcile", "restart"] : google_service_account.function[function].email]
+        admitAccount     = cluster.server == null ? null : google_service_account.function["admit"].email
         identityProvider = cluster.oidc_issuer == null ? null : "${local.pools}/${local.pool_ids[name]}/providers/cluster"
       }
     }
@@ -39,9 +43,23 @@ locals {
     ]
   }
 
+  # admit is public, so it gets no kubeconfig that can write where there is one that only reads.
   secrets = merge(
-    { for id in keys(local.fleet_parts) : id => { folder = "${local.fleet_folder}/${id}", file = "clusters.json" } },
-    { for name in local.kubeconfig_clusters : "kubeconfig-${name}" => { folder = "/etc/wakeline/credentials/${name}", file = "kubeconfig" } },
+    {
+      for id in keys(local.fleet_parts) : id =>
+      { folder = "${local.fleet_folder}/${id}", file = "clusters.json", readers = keys(local.functions) }
+    },
+    {
+      for name in local.kubeconfig_clusters : "kubeconfig-${name}" => {
+        folder  = "/etc/wakeline/credentials/${name}"
+        file    = "kubeconfig"
+        readers = [for function in keys(local.functions) : function if function != "admit" || !contains(local.admit_clusters, name)]
+      }
+    },
+    {
+      for name in local.admit_clusters : "admit-kubeconfig-${name}" =>
+      { folder = "/etc/wakeline/admit-credentials/${name}", file = "kubeconfig", readers = ["admit"] }
+    },
   )
 
   revision = tonumber(terraform_data.revision.output)
@@ -87,6 +105,17 @@ resource "google_secret_manager_secret_version" "kubeconfig" {
 
   secret      = google_secret_manager_secret.this["kubeconfig-${each.key}"].id
   secret_data = var.kubeconfigs[each.key]
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
+resource "google_secret_manager_secret_version" "admit_kubeconfig" {
+  for_each = local.admit_clusters
+
+  secret      = google_secret_manager_secret.this["admit-kubeconfig-${each.key}"].id
+  secret_data = var.admit_kubeconfigs[each.key]
 
   lifecycle {
     create_before_destroy = true

@@ -81,7 +81,7 @@ resource "google_cloudfunctions2_function" "this" {
 
     # A volume follows the latest version, so an edit needs no new deployment.
     dynamic "secret_volumes" {
-      for_each = local.secrets
+      for_each = { for id, secret in local.secrets : id => secret if contains(secret.readers, each.key) }
 
       content {
         project_id = var.project
@@ -101,6 +101,7 @@ resource "google_cloudfunctions2_function" "this" {
     google_secret_manager_secret_iam_member.function,
     google_secret_manager_secret_version.fleet,
     google_secret_manager_secret_version.kubeconfig,
+    google_secret_manager_secret_version.admit_kubeconfig,
   ]
 }
 

@@ -49,7 +49,10 @@ resource "google_cloud_run_v2_service_iam_member" "invoker" {
 }
 
 resource "google_secret_manager_secret_iam_member" "function" {
-  for_each = { for pair in setproduct(keys(local.secrets), keys(local.functions)) : join("/", pair) => pair }
+  for_each = {
+    for pair in setproduct(keys(local.secrets), keys(local.functions)) : join("/", pair) => pair
+    if contains(local.secrets[pair[0]].readers, pair[1])
+  }
 
   project   = var.project
   secret_id = google_secret_manager_secret.this[each.value[0]].secret_id

@@ -52,6 +52,18 @@ variable "kubeconfigs" {
   sensitive   = true
 }
 
+variable "admit_kubeconfigs" {
+  description = "For clusters without a server: a kubeconfig of the read-only account wakeline-admit. Without one, admit uses that in kubeconfigs."
+  type        = map(string)
+  default     = {}
+  sensitive   = true
+
+  validation {
+    condition     = length(setsubtract(nonsensitive(keys(var.admit_kubeconfigs)), nonsensitive(keys(var.kubeconfigs)))) == 0
+    error_message = "A cluster in admit_kubeconfigs must be in kubeconfigs too."
+  }
+}
+
 variable "admission_secrets" {
   description = "By cluster: the secret in its webhook URL, or two while you rotate, the new one first. A cluster with none gets no webhooks."
   type        = map(list(string))

@@ -3,6 +3,7 @@ import { annotationOf, type Manifest } from "./object.ts";
 export const SYSTEM_NAMESPACE = "wakeline-system";
 export const FORWARDER_ACCOUNT = "wakeline-forwarder";
 export const FUNCTIONS_ACCOUNT = "wakeline-functions";
+export const ADMIT_ACCOUNT = "wakeline-admit";
 
 /** Annotations that the runtime reads or writes. They are stored in users' clusters: never rename one. */
 export const PAUSED = "wakeline.dev/paused";

@@ -36,7 +36,7 @@ function readFiles(path: string): { files: File[]; folder: string } {
 
 function build({ files, folder }: ReturnType<typeof readFiles>, modules: readonly Module[]): FleetFile {
   const fleet = parseFleet(files, modules);
-  for (const { connection } of fleet.members) {
+  for (const connection of fleet.members.flatMap((member) => [member.connection, member.admitConnection])) {
     if (connection?.kubeconfig) connection.kubeconfig = resolve(folder, connection.kubeconfig);
   }
   return fleet;

@@ -30,6 +30,7 @@ const cloudSchema = z.strictObject({
   admitUrl: z.url({ protocol: /^https$/ }).optional(),
   admitCertificateAuthority: z.string().min(1).optional(),
   functionAccounts: z.array(z.string().min(1)).optional(),
+  admitAccount: z.string().min(1).optional(),
   identityProvider: z.string().startsWith("projects/").optional(),
 });
 
@@ -47,6 +48,7 @@ const memberSchema = z.strictObject({
     .default({}),
   stackAccounts: z.array(z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "must be <namespace>/<name>")).default([]),
   connection: connectionSchema.optional(),
+  admitConnection: connectionSchema.optional(),
   cloud: cloudSchema.optional(),
   requestsPerSecond: z.number().positive().default(200),
   admissionSecrets: z

@@ -65,6 +65,8 @@ export type Webhook = {
   namespaces?: (settings: JsonObject) => { skip: readonly string[]; only?: readonly string[] };
   /** An update that leaves the spec alone does not reach the webhook. */
   onlySpecChanges?: boolean;
+  /** What `admit` reads for it. */
+  permissions?: readonly Permission[];
   load: () => Promise<Admit>;
 };
 

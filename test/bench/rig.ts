@@ -10,7 +10,7 @@ import { openStore, writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { Supervisor } from "../../infra/local/processes.ts";
 import { Services } from "../../infra/local/services.ts";
 import { waitFor } from "../../infra/local/wait.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/marks.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/marks.ts";
 import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
 import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
 import { GROUPS, pathOf, stackCrd } from "./objects.ts";
@@ -176,10 +176,10 @@ export class Rig {
     const recorder = await startRecorder(readContext(this.planes.kubeconfig, CLUSTER).cluster, roundTripMs);
     const delay = await startDelay(admitUrl, roundTripMs);
     const contextOf = (account) => readContext(join(this.dir, `${account}.kubeconfig`), CLUSTER);
-    const [functions, forwarding] = [contextOf(FUNCTIONS_ACCOUNT), contextOf(FORWARDER_ACCOUNT)];
+    const forwarding = contextOf(FORWARDER_ACCOUNT);
     const recorded = (context) => ({ ...context, cluster: { server: recorder.url } });
-    const route = async (connection, url, forwarderContext) => {
-      await services.writeFleet([{ ...member, connection }]);
+    const route = async (connections, url, forwarderContext) => {
+      await services.writeFleet([{ ...member, ...connections }]);
       services.admit.url = url;
       if (roundTripMs > 0) await services.admit.register(member);
       await writeKubeconfig(join(this.dir, `${FORWARDER_ACCOUNT}.kubeconfig`), [forwarderContext]);
@@ -187,13 +187,18 @@ export class Rig {
       await this.quiet();
     };
     // A new file name makes the functions drop their connections.
-    const kubeconfig = await writeKubeconfig(join(this.dir, `${new URL(recorder.url).port}.kubeconfig`), [
-      recorded(functions),
-    ]);
+    const recordedAs = async (account) => {
+      const path = join(this.dir, `${account}-${new URL(recorder.url).port}.kubeconfig`);
+      return { kubeconfig: await writeKubeconfig(path, [recorded(contextOf(account))]) };
+    };
+    const connections = {
+      connection: await recordedAs(FUNCTIONS_ACCOUNT),
+      admitConnection: await recordedAs(ADMIT_ACCOUNT),
+    };
     try {
-      await route({ ...member.connection, kubeconfig }, delay.url, forwarder ? recorded(forwarding) : forwarding);
+      await route(connections, delay.url, forwarder ? recorded(forwarding) : forwarding);
       const result = await work(recorder);
-      await route(member.connection, admitUrl, forwarding);
+      await route({}, admitUrl, forwarding);
       return result;
     } finally {
       recorder.close();

@@ -205,4 +205,5 @@ test("the functions have only the rights that their modules declare", async () =
   expect(await can("wakeline-functions", "patch", "deployments")).toBe(true);
   expect(await can("wakeline-functions", "delete", "nodes")).toBe(false);
   expect(await can("wakeline-forwarder", "patch", "deployments")).toBe(false);
+  expect(await can("wakeline-admit", "patch", "deployments")).toBe(false);
 });

@@ -114,6 +114,15 @@ describe.concurrent("a LayeredConfig", () => {
     expect(await restarts()).toHaveLength(2);
   });
 
+  test("says so when its restart has failed, until that Restart is deleted", async () => {
+    const { config, layer } = await setUp({ restart: { selector: { matchLabels: { uses: "misspelt" } } } });
+    await k8s.apply(layer("change", "maxPods: 11\n"));
+    const { status } = await k8s.until(config, (live) => condition(live).reason === "RestartFailed");
+    expect(status.lastRestartFailure).toBe("no workload matches");
+    await k8s.delete(keyFor(RESTART, config.metadata.namespace, status.lastRestart));
+    await k8s.until(config, (live) => condition(live).reason === "Merged" && !live.status.lastRestartFailure);
+  });
+
   test("never overwrites a ConfigMap that is not its own, or feeds on its output", async () => {
     const { config, output, layer } = await setUp();
     const theirs = layer("theirs", "", {});

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { kinds } from "../../shared/core/resources.ts";
 import { ours } from "../support/workloads.ts";
 import { Simulation } from "./simulation.ts";
 
@@ -89,4 +90,21 @@ test("a generation that stays unobserved is published again", async () => {
   await cluster.patch(config, { spec: { cooldown: "1s" } });
   await clock.advance(130_000);
   expect(times()).toEqual([0, 30_000, 60_000, 120_000]);
+});
+
+test("an object on which a module throws still wakes its subject, and so do later ones", async () => {
+  const { simulation, cluster, clock } = await settled();
+  const reads = (live) => {
+    if (live.data.k === "value: 1") throw new Error("unexpected");
+    return live.data;
+  };
+  const faulty = (module) => ({ ...module, watches: [{ resource: kinds.ConfigMap, reads }] });
+  simulation.modules = simulation.modules.map((module) => (module.name === "configs" ? faulty(module) : module));
+  simulation.startForwarder(cluster);
+  await clock.advance(5000);
+  for (const value of [1, 2]) {
+    await cluster.apply(base(value));
+    await clock.advance(5000);
+    expect(cluster.find("ConfigMap", "out").data.k).toBe(`value: ${value}\n`);
+  }
 });

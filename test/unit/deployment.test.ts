@@ -123,3 +123,14 @@ test("manifests follow the fleet file that Terraform writes", async () => {
     .flatMap(({ rules }) => rules);
   expect(new Set(forwarderRules.flatMap(({ verbs }) => verbs))).toEqual(new Set(["list", "watch"]));
 });
+
+test("admit's account can only read, and upstream's CRDs can be left out alone", async () => {
+  const args = ["manifests", "--cluster", "any", "--image", "f:1", "--no-upstream-crds", "-o", "json"];
+  const { items } = JSON.parse((await wakeline(args)).stdout);
+  const roles = items
+    .filter(({ subjects }) => subjects?.some(({ name }) => name === "wakeline-admit"))
+    .map(({ roleRef }) => items.find(({ kind, metadata }) => kind === roleRef.kind && metadata.name === roleRef.name));
+  expect(new Set(roles.flatMap(({ rules }) => rules.flatMap(({ verbs }) => verbs)))).toEqual(new Set(["get", "list"]));
+  const groups = items.filter(({ kind }) => kind === "CustomResourceDefinition").map(({ spec }) => spec.group);
+  expect(new Set(groups)).toEqual(new Set(["wakeline.dev"]));
+});

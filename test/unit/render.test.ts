@@ -161,3 +161,15 @@ test("a Stack cannot reach other namespaces through a LayeredConfig's restart", 
   const { find } = await rendered([ours("Stack", "wakeline-system", "s", { sources: [{ objects }] })]);
   expect([condition(find("Stack")).reason, find("LayeredConfig")]).toEqual(["Forbidden", undefined]);
 });
+
+test("a miscased kind and an impossible name are warned of, with their lines", async () => {
+  const text = [
+    "apiVersion: apps/v1\nkind: deployment\nmetadata: {name: web}",
+    "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: My_Map}",
+    "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: 'system:Reader'}",
+  ].join("\n---\n");
+  expect((await rendered(text)).warnings).toEqual([
+    "in.yaml:2: kind: a cluster would refuse deployment; it is spelt Deployment",
+    expect.stringContaining('in.yaml:7: metadata.name: a cluster would refuse "My_Map"'),
+  ]);
+});

@@ -77,6 +77,35 @@ describe("matching", () => {
     expect(kindsRead).toEqual(["VerticalPodAutoscaler"]);
   });
 
+  test("a namespace that had an autoscaler is read in one round, and never from memory", async () => {
+    const store = new MemoryStore({ now: () => NOW });
+    store.seed(web);
+    const rounds = [];
+    let open = 0;
+    const timed = (method) => async (query) => {
+      if (open++ === 0) rounds.push([]);
+      rounds.at(-1).push(query.kind);
+      await new Promise(setImmediate);
+      open--;
+      return store[method](query);
+    };
+    const reads = { get: timed("get"), list: timed("list") };
+    const admitted = async () => {
+      rounds.length = 0;
+      const { object } = await admitPod({ operation: "CREATE", object: podOf() }, { reads });
+      return [object && resourcesOf(object).requests.cpu, rounds.length, rounds.flat().length];
+    };
+    store.seed(advising({ cpu: "1" }));
+    expect(await admitted()).toEqual(["1", 2, 3]);
+    const live = store.seed(advising({ cpu: "2" }));
+    expect(await admitted()).toEqual(["2", 1, 3]);
+    await store.send({ do: "delete", live });
+    expect([await admitted(), await admitted()]).toEqual([
+      [undefined, 1, 3],
+      [undefined, 1, 1],
+    ]);
+  });
+
   test("render disrupts no running pod, and does not call that a failure", async () => {
     const bound = (name) =>
       patched(podOf(undefined, { name }), { spec: { nodeName: "n" }, status: { phase: "Running" } });

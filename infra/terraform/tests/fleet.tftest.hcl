@@ -30,6 +30,7 @@ variables {
   }
 
   kubeconfigs       = { edge = "apiVersion: v1" }
+  admit_kubeconfigs = { edge = "apiVersion: v1" }
   admission_secrets = { gke = ["0123456789abcdefghijklmn"] }
 
   restart_jobs = {
@@ -59,6 +60,11 @@ run "a_fleet_of_two" {
   assert {
     condition     = [for name, grant in google_cloud_run_v2_service_iam_member.invoker : name if grant.member == "allUsers"] == ["admit"]
     error_message = "Only admit may be public."
+  }
+
+  assert {
+    condition     = [for id in keys(google_secret_manager_secret_iam_member.function) : id if strcontains(id, "kubeconfig")] == ["admit-kubeconfig-edge/admit", "kubeconfig-edge/reconcile", "kubeconfig-edge/restart"]
+    error_message = "admit may read only its own kubeconfig."
   }
 
   assert {
@@ -94,7 +100,8 @@ run "a_cluster_that_cannot_be_reached_is_refused" {
   command = plan
 
   variables {
-    kubeconfigs = {}
+    kubeconfigs       = {}
+    admit_kubeconfigs = {}
   }
 
   expect_failures = [var.clusters]

@@ -10,7 +10,7 @@ import type { Failure, Outcome, Pass, Subject } from "../../runtime/contract.ts"
 import { defineController } from "../../runtime/controller.ts";
 import { mergeConfigMaps } from "./inputs.ts";
 import { outputConflict, outputFor } from "./output.ts";
-import { settleRestart } from "./owed-restart.ts";
+import { failureOfRestart, settleRestart } from "./owed-restart.ts";
 import { type ConfigSpec, type ConfigStatus, layeredConfig } from "./schema.ts";
 
 type Config = Subject<ConfigSpec, ConfigStatus>;
@@ -66,16 +66,25 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
   const target = `ConfigMap ${spec.output.name}`;
   if (written.result === "paused") return refuse(config, undefined, "OutputPaused", `${target} is paused`, pass);
   const { status, wakeAt } = await settleRestart(config, written.live, pass);
-  const ready = { type: "Ready", status: "True", reason: "Merged", message: `${target} is current` } as const;
+  const lastRestart = status.lastRestart ?? config.status?.lastRestart;
+  const lastRestartFailure = await failureOfRestart(live, lastRestart, pass);
+  // The output is what was asked for either way, and a failed restart is never tried again by itself.
+  const words = lastRestartFailure
+    ? {
+        reason: "RestartFailed",
+        message: `${target} is current, but Restart ${lastRestart} failed: ${lastRestartFailure}`,
+      }
+    : { reason: "Merged", message: `${target} is current` };
   const warnings = merged.warnings.slice(0, MOST_WARNINGS).map((warning) => shorten(warning, 512));
   return {
     status: {
       ...config.status,
       ...status,
+      lastRestartFailure,
       layers: [...new Set(merged.layers.map(({ name }) => name))],
       warnings: warnings.length > 0 ? warnings : undefined,
       digest: digest(merged.document),
-      conditions: withCondition(config.status?.conditions, ready, pass.now),
+      conditions: withCondition(config.status?.conditions, { type: "Ready", status: "True", ...words }, pass.now),
     },
     wakeAt,
     events:

@@ -1,5 +1,7 @@
+import { findCondition } from "../../core/conditions.ts";
+import { textAt } from "../../core/json.ts";
 import { derivedName } from "../../core/names.ts";
-import { annotationOf, controllerReference, type Live } from "../../core/object.ts";
+import { annotationOf, controllerReference, keyFor, type Live } from "../../core/object.ts";
 import { after, durationMs, parseTime } from "../../core/time.ts";
 import type { Pass, Subject } from "../../runtime/contract.ts";
 import { hasModule } from "../../runtime/fleet.ts";
@@ -16,7 +18,21 @@ const REQUESTED_AT = "wakeline.dev/requested-at";
 
 const KEPT_RESTARTS = 3;
 
-export type Settled = { status: Pick<ConfigStatus, "restartOwed" | "lastRestart" | "lastRestartTime">; wakeAt?: Date };
+export type Settled = {
+  status: Pick<ConfigStatus, "restartOwed" | "lastRestart" | "lastRestartTime">;
+  wakeAt?: Date;
+};
+
+/** Why the named Restart failed, if it did. Deleting it takes the notice away. */
+export async function failureOfRestart(
+  config: Live,
+  name: string | undefined,
+  { cluster }: Pass,
+): Promise<string | undefined> {
+  const restart = name ? await cluster.get(keyFor(RESTART, config.metadata.namespace, name)) : undefined;
+  if (textAt(restart, "status", "phase") !== "Failed") return undefined;
+  return findCondition(restart?.status, "Ready")?.message;
+}
 
 /** Makes the Restart that the output owes, once the cooldown allows, and then strikes the debt. */
 export async function settleRestart(

@@ -38,6 +38,7 @@ const statusSchema = z.object({
   restartOwed: z.boolean().optional().describe("Whether a restart waits for the cooldown to end."),
   lastRestart: z.string().optional().describe("The name of the latest Restart."),
   lastRestartTime: z.string().optional().describe("When it was made."),
+  lastRestartFailure: z.string().optional().describe("Why it failed, if it did: consumers may run on an older output."),
 });
 export type ConfigStatus = z.infer<typeof statusSchema>;
 

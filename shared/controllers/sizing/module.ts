@@ -3,7 +3,7 @@ import { at, type Json, listAt, numberAt } from "../../core/json.ts";
 import { isPaused } from "../../core/marks.ts";
 import { controllerOf, type Key, type Live } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
-import type { Interest, Module, Watch, Webhook } from "../../runtime/module.ts";
+import type { Interest, Module, Permission, Watch, Webhook } from "../../runtime/module.ts";
 import { noReporting } from "../../runtime/reporting.ts";
 import { updatesRunningPods } from "./match.ts";
 import { keyOfReference, type Reference, selectorOf, WELL_KNOWN, wellKnown } from "./owners.ts";
@@ -64,6 +64,13 @@ function podReads(pod: Live): Json | undefined {
   };
 }
 
+/** What it takes to find a pod's autoscaler and its bounds. */
+const READS: Permission[] = [
+  { resources: [...WELL_KNOWN, kinds.CloneSet], verbs: ["get"] },
+  { resources: [{ group: "*", plural: "*" }], subresource: "scale", verbs: ["get"] },
+  { resources: [kinds.LimitRange], verbs: ["list"] },
+];
+
 export const podWebhook: Webhook = {
   name: "size-pods",
   resources: [kinds.Pod],
@@ -73,6 +80,7 @@ export const podWebhook: Webhook = {
     const { skipNamespaces, onlyNamespaces } = readSettings(settings);
     return { skip: skipNamespaces, only: onlyNamespaces };
   },
+  permissions: [...READS, { resources: [VPA], verbs: ["list"] }],
   load: async () => (await import("./admit-pod.ts")).admitPod,
 };
 
@@ -92,9 +100,7 @@ export const sizing: Module = {
   ],
   mayWatch: WELL_KNOWN,
   permissions: () => [
-    { resources: [...WELL_KNOWN, kinds.CloneSet], verbs: ["get"] },
-    { resources: [{ group: "*", plural: "*" }], subresource: "scale", verbs: ["get"] },
-    { resources: [kinds.LimitRange], verbs: ["list"] },
+    ...READS,
     // `create` is for the dry run before an eviction, which RBAC cannot tell from a real one.
     { resources: [kinds.Pod], verbs: ["get", "list", "create", "patch"] },
     { resources: [kinds.Pod], subresource: "resize", verbs: ["patch"] },

@@ -126,6 +126,16 @@ export class Forwarder {
     await Promise.all(streams.map(({ tried }) => tried));
   }
 
+  /** A module's fault with one object must not end the watch, which would meet that object again and again. */
+  private ask<T>(object: Live, question: () => T, fallback: () => T): T {
+    try {
+      return question();
+    } catch (error) {
+      this.options.log("ERROR", "object not understood", { key: formatKey(keyOf(object)), error: messageOf(error) });
+      return fallback();
+    }
+  }
+
   /** Wakes whoever the object concerned before the change, and whoever it concerns after. */
   private changeListener(watch: Watch, router: Router): Listener {
     const traces = new Map<string, Trace>();
@@ -139,7 +149,13 @@ export class Forwarder {
       for (const subject of new Set(woken)) this.outbox.add(subject);
     };
     return {
-      changed: (object) => update(keyOf(object), traceOf(object, watch)),
+      changed: (object) => {
+        const anyChange = (): Trace | undefined => traceOf(object, { resource: watch.resource, metadataOnly: true });
+        update(
+          keyOf(object),
+          this.ask(object, () => traceOf(object, watch), anyChange),
+        );
+      },
       deleted: (key) => update(key, undefined),
     };
   }
@@ -147,9 +163,14 @@ export class Forwarder {
   private subjectListener(module: Module, watch: SubjectWatch, router: Router): Listener {
     return {
       changed: (subject) => {
+        const { interests = [], watches = [] } = this.ask(
+          subject,
+          () => ({ interests: watch.interests?.(subject), watches: watch.watches?.(subject) }),
+          () => ({ interests: [], watches: [] }),
+        );
         // Interests may come from the status, and what they name may have changed before we heard of them.
-        if (router.setSubject(subject, watch.interests?.(subject) ?? [])) this.outbox.add(keyOf(subject));
-        this.demand(keyOf(subject), module, watch.watches?.(subject) ?? [], router);
+        if (router.setSubject(subject, interests)) this.outbox.add(keyOf(subject));
+        this.demand(keyOf(subject), module, watches, router);
         this.setAlarms(subject, watch);
       },
       deleted: (key) => {

@@ -24,3 +24,9 @@ export function createConnector(modules: readonly Module[], timeoutMs?: number):
     return store;
   };
 }
+
+/** `admit` is public, so a cluster may give it a connection of its own that can only read. */
+export function createAdmitConnector(modules: readonly Module[], timeoutMs: number): (member: Member) => ApiStore {
+  const connect = createConnector(modules, timeoutMs);
+  return (member) => connect({ ...member, connection: member.admitConnection ?? member.connection });
+}

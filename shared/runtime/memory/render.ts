@@ -4,7 +4,7 @@ import { InputError } from "../../core/errors.ts";
 import { textAt, without } from "../../core/json.ts";
 import { APPLIED, FLEET_REVISION } from "../../core/marks.ts";
 import { describe, formatKey, isKind, type Key, keyOf, type Live, type Manifest, refOf } from "../../core/object.ts";
-import { kinds, type Resource, WAKELINE_GROUP } from "../../core/resources.ts";
+import { kinds, type Resource } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { formatFieldError, formatFieldErrors } from "../../core/validation.ts";
 import { type Admission, admit } from "../admission.ts";
@@ -13,6 +13,7 @@ import { type Member, modulesOf } from "../fleet.ts";
 import { declaredResources, type Module } from "../module.ts";
 import { runPass } from "../pass.ts";
 import type { Store } from "../store.ts";
+import { clusterWouldRefuse, refuseMisspeltKind } from "./input-checks.ts";
 import { MemoryStore } from "./memory-store.ts";
 
 export type RenderOptions = {
@@ -46,14 +47,6 @@ export async function placed(object: Manifest, cluster: Pick<Store, "resolve">, 
   const resource = await cluster.resolve(refOf(object));
   const namespace = resource?.namespaced === false ? undefined : object.metadata.namespace || fallback;
   return { ...object, metadata: { ...object.metadata, namespace } };
-}
-
-/** Unknown kinds pass through, so a misspelt one of ours would silently do nothing. */
-function refuseMisspeltKind({ object, locate }: Located, declared: Resource[]): void {
-  const { group, kind } = keyOf(object);
-  const known = [...new Set(declared.filter((type) => type.group === group).map((type) => type.kind))];
-  if (group !== WAKELINE_GROUP || known.includes(kind)) return;
-  throw new InputError(`${locate(["kind"])}: kind: ${group} has no ${kind}; its kinds are ${known.sort().join(", ")}`);
 }
 
 async function seedAll(
@@ -182,9 +175,14 @@ export async function render(input: Located[], options: RenderOptions): Promise<
     await seedAll(store, given, declaredResources(options.modules), options.namespace),
     admission,
   );
+  const doubts = input.flatMap((located) => clusterWouldRefuse(located, declaredResources(options.modules)));
   const settled = await settle(store, { ...options, modules });
   const isOurEvent = (object: Live): boolean =>
     isKind(object, kinds.Event) && textAt(object, "source", "component") === "wakeline";
   const objects = store.all().filter((object) => !isOurEvent(object));
-  return { objects: objects.map(forOutput), failures: settled.failures, warnings: [...warnings, ...settled.warnings] };
+  return {
+    objects: objects.map(forOutput),
+    failures: settled.failures,
+    warnings: [...doubts, ...warnings, ...settled.warnings],
+  };
 }
