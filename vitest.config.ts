@@ -8,6 +8,8 @@ export default defineConfig({
           name: "unit",
           include: ["test/{unit,simulation}/**/*.test.ts"],
           testTimeout: 300_000,
+          // The default leaves a core free, which on two cores is half the machine.
+          maxWorkers: "100%",
           sequence: { groupOrder: 0 },
         },
       },

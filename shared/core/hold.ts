@@ -7,7 +7,10 @@ export const RELEASE_CONTROL = "batchrelease.rollouts.kruise.io/control-info";
 /** On a workload whose new template was held at admission. */
 export const RELEASE_HOLD = "rollouts.kruise.io/in-progressing";
 
-/** On a workload whose release was aborted: a digest of the template that had been applied, as its source has it. */
+/**
+ * On a workload whose release was aborted: a digest of the template that had been applied, as its source has it.
+ * Emptying it lets that template be applied again.
+ */
 export const ABORTED_TEMPLATE = "wakeline.dev/aborted-template";
 
 const HELD_FIELDS = ["paused", "strategy", "updateStrategy"];

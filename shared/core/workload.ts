@@ -31,6 +31,9 @@ export function templateLabels(workload: Manifest): Labels {
 /** On a pod template. Its value only rises. */
 const RESTARTED_AT = "wakeline.dev/restarted-at";
 
+/** The annotations that roll a workload and change nothing else. */
+export const RESTART_MARKS = [RESTARTED_AT, "kubectl.kubernetes.io/restartedAt"];
+
 export function restartedAtOf(workload: Manifest): string | undefined {
   return textAt(workload, "spec", "template", "metadata", "annotations", RESTARTED_AT);
 }

@@ -48,12 +48,12 @@ function templateMark(object: Manifest): string | undefined {
 }
 
 /** The digest of the pod template that was last applied, as its source had it: before any default or patch. */
-export function appliedTemplateOf(live: Live): string | undefined {
+export function appliedTemplateOf(live: Manifest): string | undefined {
   return annotationOf(live, APPLIED)?.split(".")[1];
 }
 
 /** Whether the release of the template that was last applied was aborted. */
-export function isOnAbortedTemplate(live: Live): boolean {
+export function isOnAbortedTemplate(live: Manifest): boolean {
   const aborted = annotationOf(live, ABORTED_TEMPLATE);
   return aborted !== undefined && aborted === appliedTemplateOf(live);
 }
@@ -76,7 +76,8 @@ function applicationOf(object: Manifest, live: Live | undefined): { intent: Mani
     return { intent: keepingRestart(wanted, live), applied };
   return {
     intent: { ...wanted, spec: { ...objectAt(wanted, "spec"), template: at(live, "spec", "template") } },
-    applied,
+    // Not the digest of `wanted` itself, which must count as new once its template may be tried again.
+    applied: `${digest([wanted, "aborted"])}.${template}`,
   };
 }
 
@@ -94,6 +95,12 @@ export function planApply(
 ): Manifest | undefined {
   const { intent, applied } = applicationOf(object, live);
   if (live && annotationOf(live, APPLIED) === applied && !hasDrifted(intent, live, manager)) return undefined;
-  const marks = { [APPLIED]: applied, ...(fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {}) };
+  // Once another template is applied, the aborted one may be tried again. An apply can empty the mark, but not remove it.
+  const aborted = live && annotationOf(live, ABORTED_TEMPLATE);
+  const marks = {
+    [APPLIED]: applied,
+    ...(fleetRevision > 0 && { [FLEET_REVISION]: String(fleetRevision) }),
+    ...(aborted && !applied.endsWith(`.${aborted}`) && { [ABORTED_TEMPLATE]: "" }),
+  };
   return { ...intent, metadata: { ...intent.metadata, annotations: { ...intent.metadata.annotations, ...marks } } };
 }

@@ -81,9 +81,10 @@ test("dev never asks a metadata server, is silent when idle, uninstalls as the m
     await k8s.until(HEARTBEAT_KEY, (lease) => lease.spec.renewTime !== spec.renewTime);
     return lines.length;
   };
-  const settled = await nextBeat();
+  // The first may come while the last passes are still due.
+  const [first, second] = [await nextBeat(), await nextBeat()];
+  expect(second === first ? first : await nextBeat()).toBe(second);
   expect(lines[1]).toMatch(/^dev-1 BrokerCell\S+\/events\/default done writes=\d+ \d+ms$/);
-  expect(await nextBeat()).toBe(settled);
 
   await uninstallsCleanly(k8s, dir);
 

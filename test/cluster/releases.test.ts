@@ -10,6 +10,7 @@ import { follow } from "../../shared/runtime/forwarder/follow.ts";
 import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
 import { condition } from "../support/offline.ts";
 import { imageOf, release, workload } from "../support/releases.ts";
+import { ours } from "../support/workloads.ts";
 import { eventually, useWorld } from "../support/world.ts";
 
 const world = useWorld({ modules: ["releases", "stacks"] });
@@ -35,6 +36,8 @@ beforeAll(() => {
   const options = { feed: apiFeed(k8s.store), clock: systemClock, signal: stopWatching.signal, idleTimeoutMs: 600_000 };
   void follow({ resource: kinds.Pod }, follower, options);
 });
+
+const stackOf = (object) => ours("Stack", object.metadata.namespace, "shop", { sources: [{ objects: [object] }] });
 
 class Scene {
   pods = new Map();
@@ -287,12 +290,6 @@ describe.concurrent("a Deployment", () => {
   });
 
   test("of a Stack keeps its stable template after an abort, until the source changes", async () => {
-    const stackOf = (object) => ({
-      apiVersion: "wakeline.dev/v1alpha1",
-      kind: "Stack",
-      metadata: { name: "shop", namespace: object.metadata.namespace },
-      spec: { sources: [{ objects: [object] }] },
-    });
     const scene = await Scene.of("Deployment", {}, (object) => k8s.apply(stackOf(object)));
     const stack = stackOf(scene.manifest("web:broken"));
     scene.bounds.updated = 1;
@@ -304,12 +301,48 @@ describe.concurrent("a Deployment", () => {
     await world.reconcile(stack);
     await scene.runs({ "web:1": 10 });
     expect(imageOf(await k8s.get(scene.object))).toBe("web:1");
+    expect(condition(await k8s.get(stack))).toMatchObject({
+      status: "False",
+      message: expect.stringContaining("aborted"),
+    });
     scene.bounds.updated = 10;
     await k8s.apply(stackOf(scene.manifest("web:3")));
+    await k8s.ready(stack);
     await scene.reports("Promoted");
     await scene.runs({ "web:3": 10 });
     await k8s.gone(aborted);
     await scene.expectFree();
+  });
+
+  test("of a Stack may try an aborted template again, and is not faulted for an aborted restart", async () => {
+    const pace = { ...MANUAL, batches: "1" };
+    const scene = await Scene.of("Deployment", pace, (object) => k8s.apply(stackOf(object)));
+    const [stable, next] = ["web:1", "web:2"].map((image) => stackOf(scene.manifest(image)));
+    const abort = async () => {
+      await scene.reports("AwaitingPromotion");
+      await scene.command("abort");
+      await scene.reports("Aborted");
+    };
+    scene.bounds.updated = 1;
+    await k8s.kubectl(["-n", scene.namespace, "rollout", "restart", "deployment/web"]);
+    await abort();
+    await world.reconcile(stable);
+    await k8s.ready(stable);
+
+    await k8s.apply(next);
+    await abort();
+    await k8s.apply(stable);
+    await k8s.ready(stable);
+    await k8s.apply(next);
+    await abort();
+    await k8s.until(next, (live) => condition(live).reason === "RolloutFailed");
+
+    await k8s.patch(scene.object, { metadata: { annotations: { "wakeline.dev/aborted-template": "" } } });
+    await scene.reports("AwaitingPromotion");
+    scene.bounds.updated = 10;
+    await scene.command("promote");
+    await k8s.ready(next);
+    await scene.runs({ "web:2": 10 });
   });
 
   test("with invalid batches is refused, and so is such a release, naming the field", async () => {

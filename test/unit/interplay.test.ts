@@ -74,3 +74,31 @@ test.each([
   expect([message, find("Secret")]).toEqual([expect.stringContaining(words), undefined]);
   expect(message).not.toContain("5349");
 });
+
+test("a Stack is not ready while a release holds a workload whose pods are all up", async () => {
+  const applied = await rendered([stackOf(web())]);
+  const { metadata } = applied.find("Deployment");
+  const annotations = { "rollouts.kruise.io/in-progressing": '{"rolloutName":"web-1"}' };
+  const held = await rendered(
+    edited(applied, { Deployment: { status: ROLLED_OUT, metadata: { ...metadata, annotations } } }),
+  );
+  expect(condition(held.find("Stack")).message).toBe("waiting for Deployment a/web: its release has not ended");
+});
+
+test("a wave waits for the restart that a LayeredConfig's new content causes", async () => {
+  const config = ours("LayeredConfig", "a", "c", {
+    type: "Generic",
+    base: { name: "base", key: "k" },
+    output: { name: "out", key: "k" },
+    restart: restart.spec,
+  });
+  const rollout = (k) => {
+    const base = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "base", namespace: "a" }, data: { k } };
+    return ours("FleetRollout", "wakeline-system", "r", { sources: [{ objects: [base, config] }] });
+  };
+  const phaseOf = ({ find }) => find("FleetRollout").status.phase;
+  const first = await rendered([rollout("a: 1"), web()]);
+  const restarting = await rendered(edited(first, { FleetRollout: { spec: rollout("a: 2").spec } }));
+  const restarted = await rendered(edited(restarting, { Deployment: { status: ROLLED_OUT } }));
+  expect([first, restarting, restarted].map(phaseOf)).toEqual(["Complete", "Progressing", "Complete"]);
+});

@@ -10,7 +10,7 @@ import type { Failure, Outcome, Pass, Subject } from "../../runtime/contract.ts"
 import { defineController } from "../../runtime/controller.ts";
 import { mergeConfigMaps } from "./inputs.ts";
 import { outputConflict, outputFor } from "./output.ts";
-import { failureOfRestart, settleRestart } from "./owed-restart.ts";
+import { restartResult, settleRestart } from "./owed-restart.ts";
 import { type ConfigSpec, type ConfigStatus, layeredConfig } from "./schema.ts";
 
 type Config = Subject<ConfigSpec, ConfigStatus>;
@@ -67,7 +67,7 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
   if (written.result === "paused") return refuse(config, undefined, "OutputPaused", `${target} is paused`, pass);
   const { status, wakeAt } = await settleRestart(config, written.live, pass);
   const lastRestart = status.lastRestart ?? config.status?.lastRestart;
-  const lastRestartFailure = await failureOfRestart(live, lastRestart, pass);
+  const { succeeded, failure: lastRestartFailure } = await restartResult(live, lastRestart, pass);
   // The output is what was asked for either way, and a failed restart is never tried again by itself.
   const words = lastRestartFailure
     ? {
@@ -87,6 +87,7 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
       conditions: withCondition(config.status?.conditions, { type: "Ready", status: "True", ...words }, pass.now),
     },
     wakeAt,
+    rollingOut: status.restartOwed === true || !succeeded,
     events:
       config.status?.digest === digest(merged.document)
         ? []

@@ -23,15 +23,16 @@ export type Settled = {
   wakeAt?: Date;
 };
 
-/** Why the named Restart failed, if it did. Deleting it takes the notice away. */
-export async function failureOfRestart(
+/** How the named Restart stands. One that has been deleted counts as a success. */
+export async function restartResult(
   config: Live,
   name: string | undefined,
   { cluster }: Pass,
-): Promise<string | undefined> {
+): Promise<{ succeeded: boolean; failure?: string }> {
   const restart = name ? await cluster.get(keyFor(RESTART, config.metadata.namespace, name)) : undefined;
-  if (textAt(restart, "status", "phase") !== "Failed") return undefined;
-  return findCondition(restart?.status, "Ready")?.message;
+  const phase = restart ? textAt(restart, "status", "phase") : "Succeeded";
+  const failure = phase === "Failed" ? findCondition(restart?.status, "Ready")?.message : undefined;
+  return { succeeded: phase === "Succeeded", failure };
 }
 
 /** Makes the Restart that the output owes, once the cooldown allows, and then strikes the debt. */

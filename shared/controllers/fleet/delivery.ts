@@ -109,7 +109,9 @@ async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> 
     const reporting = reportingOf(live);
     const { ready, message, reason } = reporting ? readinessOf(live, reporting) : { ready: true };
     if (ready && isEchoed(live)) return [];
-    return `${describe(live)}: ${(!ready && (message ?? reason)) || `it has not rolled out revision ${revision} yet`}`;
+    const said = message ?? reason;
+    if (!ready && said) return `${describe(live)}: ${said}`;
+    return `${describe(live)}: it has not rolled out revision ${revision} yet${said ? ` (${said})` : ""}`;
   });
   const leftBehind = firstFew(left.map(describe), MOST_LEFT_BEHIND);
   return waits.length > 0

@@ -26,7 +26,7 @@ import {
   savedStrategyOf,
 } from "./workloads/fields.ts";
 
-const OUR_ANNOTATIONS = [...HOLD_ANNOTATIONS, RELEASED_TEMPLATE, ABORTED_TEMPLATE];
+const OUR_ANNOTATIONS = [...HOLD_ANNOTATIONS, RELEASED_TEMPLATE];
 const OUR_LABELS = [PARKED, STABLE_REVISION];
 
 const isRecreate = (workload: Manifest): boolean => at(workload, "spec", "strategy", "type") === "Recreate";
@@ -57,8 +57,12 @@ function withOurMarks(object: Manifest, old: Manifest): Manifest {
       ? Object.fromEntries(differing.map((name) => [name, before?.[name] ?? null]))
       : undefined;
   };
+  const aborted = annotationOf(object, ABORTED_TEMPLATE) === "" ? [] : [ABORTED_TEMPLATE];
   return patched(object, {
-    metadata: { labels: carried("labels", OUR_LABELS), annotations: carried("annotations", OUR_ANNOTATIONS) },
+    metadata: {
+      labels: carried("labels", OUR_LABELS),
+      annotations: carried("annotations", [...OUR_ANNOTATIONS, ...aborted]),
+    },
   });
 }
 

@@ -1,13 +1,13 @@
 import { ABORTED_TEMPLATE, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
-import { type JsonObject, objectAt } from "../../core/json.ts";
+import { equal, type JsonObject, objectAt } from "../../core/json.ts";
 import { isPaused } from "../../core/marks.ts";
-import { patchBetween } from "../../core/merge-patch.ts";
+import { mergePatch, patchBetween } from "../../core/merge-patch.ts";
 import { annotationOf, describe, type Live, patched } from "../../core/object.ts";
-import { isGenerationObserved } from "../../core/workload.ts";
+import { isGenerationObserved, RESTART_MARKS } from "../../core/workload.ts";
 import { appliedTemplateOf } from "../../runtime/applied.ts";
 import type { Outcome, Pass } from "../../runtime/contract.ts";
 import { PassFailure } from "../../runtime/interrupts.ts";
-import { ABORT, claimOf, holderOf, isBatched, RELEASED_TEMPLATE, templateDigest } from "./marks.ts";
+import { ABORT, claimOf, holderOf, isBatched, RELEASED_TEMPLATE, templateDigest, templateOf } from "./marks.ts";
 import { withCounts } from "./observe.ts";
 import { failingPods, unfinished } from "./readiness.ts";
 import { isCanaryStyle, isInCharge } from "./release.ts";
@@ -52,6 +52,11 @@ async function stableTemplate(workload: Workload, { stableRevision }: ReleaseSta
   throw new PassFailure({ reason: "StableRevisionLost", message, terminal: true });
 }
 
+function templateBesideRestarts(workload: Live): JsonObject {
+  const annotations = Object.fromEntries(RESTART_MARKS.map((name) => [name, null]));
+  return mergePatch(templateOf(workload), { metadata: { annotations } });
+}
+
 /** One patch, so that a Deployment is never unpaused on `Recreate`, and no template is let go but the one meant. */
 async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, { cluster }: Pass): Promise<void> {
   const { live } = workload;
@@ -61,12 +66,14 @@ async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, {
   const freed = patched(live, await workload.leave(ending !== "Abandoned"));
   const next = { ...freed, spec: { ...objectAt(freed, "spec"), template } };
   const applied = appliedTemplateOf(live);
+  // Aborting a mere restart says nothing against the source.
+  const rejectsSource = reverts && !equal(templateBesideRestarts(live), templateBesideRestarts(next));
   const annotations = {
     [RELEASE_CONTROL]: null,
     [RELEASE_HOLD]: null,
     [RELEASED_TEMPLATE]: isBatched(live) ? templateDigest(next) : null,
     // The mark lasts for as long as the same template is the last one applied.
-    [ABORTED_TEMPLATE]: ((reverts || annotationOf(live, ABORTED_TEMPLATE) === applied) && applied) || null,
+    [ABORTED_TEMPLATE]: ((rejectsSource || annotationOf(live, ABORTED_TEMPLATE) === applied) && applied) || null,
   };
   const marked = live.metadata.annotations ? patched(next, { metadata: { annotations } }) : next;
   await patchLive(cluster, live, patchBetween(live, marked));

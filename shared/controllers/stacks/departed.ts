@@ -1,12 +1,11 @@
-import { isHeldByRelease } from "../../core/hold.ts";
 import { isPaused } from "../../core/marks.ts";
 import { formatKey, type Key, keyOf, type Live } from "../../core/object.ts";
 import { after, timestamp } from "../../core/time.ts";
-import { isRollingWorkload, rolloutOf } from "../../core/workload.ts";
-import { isOnAbortedTemplate } from "../../runtime/applied.ts";
+import { isRollingWorkload } from "../../core/workload.ts";
 import type { Child } from "../../runtime/children.ts";
 import { STRAGGLER_MS } from "../../runtime/subscription.ts";
 import { configKeys } from "./config-digest.ts";
+import { healthOf } from "./health.ts";
 import { type Inventory, type Pruning, prune } from "./inventory.ts";
 import type { StackStatus } from "./schema.ts";
 
@@ -28,7 +27,7 @@ export function keepWhatPodsUse(inventory: Inventory, targets: readonly Child[])
 /** Whether pods of an earlier template may still run, or come back. */
 export function hasOldPods(live: Live | undefined): boolean {
   if (!live || !isRollingWorkload(live)) return false;
-  return rolloutOf(live).state !== "complete" || isPaused(live) || isHeldByRelease(live) || isOnAbortedTemplate(live);
+  return healthOf(live).state !== "complete" || isPaused(live);
 }
 
 /**

@@ -1,12 +1,23 @@
 import { findCondition, isTrue } from "../../core/conditions.ts";
+import { isHeldByRelease } from "../../core/hold.ts";
 import { textAt } from "../../core/json.ts";
 import { isKind, type Manifest } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { isRollingWorkload, type Rollout, rolloutOf } from "../../core/workload.ts";
+import { isOnAbortedTemplate } from "../../runtime/applied.ts";
 import { RESTART } from "../restarts/module.ts";
 
 const COMPLETE: Rollout = { state: "complete" };
 const UNFINISHED: Rollout = { state: "progressing", message: "it has not finished" };
+
+/** With every pod up, a release may still wait for its promotion, or have put an earlier template back. */
+function workloadHealth(workload: Manifest): Rollout {
+  if (isOnAbortedTemplate(workload))
+    return { state: "failed", message: "the release of this template was aborted; change or revert its source" };
+  const rollout = rolloutOf(workload);
+  const isHeld = rollout.state === "complete" && isHeldByRelease(workload);
+  return isHeld ? { state: "progressing", message: "its release has not ended" } : rollout;
+}
 
 function jobHealth({ status }: Manifest): Rollout {
   if (isTrue(status, "Complete")) return COMPLETE;
@@ -22,7 +33,7 @@ function restartHealth({ status }: Manifest): Rollout {
 /** Whether a child does what its present spec asks. Kinds that run nothing do so once they exist. */
 export function healthOf(object: Manifest): Rollout {
   if (object.metadata.deletionTimestamp) return { state: "progressing", message: "it is being deleted" };
-  if (isRollingWorkload(object)) return rolloutOf(object);
+  if (isRollingWorkload(object)) return workloadHealth(object);
   if (isKind(object, kinds.Job)) return jobHealth(object);
   return isKind(object, RESTART) ? restartHealth(object) : COMPLETE;
 }
