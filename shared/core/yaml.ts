@@ -61,13 +61,22 @@ function causeOf({ reason, mark }: YAMLException): string {
   return `key "${quoted ?? bare ?? ""}" already set in map`;
 }
 
+/** What a copy from a web page brings along. The parser stumbles over it later, and in other words. */
+function pasteHint(text: string, failedLine: number): string {
+  const lines = text.split("\n", failedLine + 1);
+  const spaced = lines.findIndex((line) => /^[ -]*([\w./-]+:)?\u00a0/.test(line));
+  if (spaced >= 0) return `; line ${spaced + 1} has a no-break space where a plain one belongs`;
+  return lines[0]?.startsWith("```") ? "; remove the Markdown fence" : "";
+}
+
 /** Every document of a YAML or JSON stream, read as kubectl reads it. An empty document is `null`. */
 export function parseYaml(text: string, source: string, options: YamlOptions = {}): Json[] {
   try {
     return expand(load(text, options), text, source);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    throw new InputError(`${source}:${(error.mark?.line ?? 0) + 1}: ${causeOf(error)}`);
+    const line = (error.mark?.line ?? 0) + 1;
+    throw new InputError(`${source}:${line}: ${causeOf(error)}${pasteHint(text, line)}`);
   }
 }
 

@@ -200,3 +200,10 @@ test("durations are read as Go writes them", () => {
     ...Array(5).fill(undefined),
   ]);
 });
+
+test.each([
+  ["a: 1\nb:\u00a02\nc: 3\n", "line 2 has a no-break space"],
+  ["```yaml\na: 1\n```\n", "remove the Markdown fence"],
+])("YAML pasted from a web page is refused with the cause (%#)", (text, cause) => {
+  expect(() => parseYaml(text, "in.yaml")).toThrow(cause);
+});

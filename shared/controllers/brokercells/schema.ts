@@ -29,7 +29,6 @@ const componentSchema = z.object({
   minReplicas: z.int32().optional().describe("The autoscaler's lower bound. Default 1."),
   maxReplicas: z.int32().optional().describe("The autoscaler's upper bound. Default 10."),
 });
-export type ComponentSpec = z.infer<typeof componentSchema>;
 
 const specSchema = z
   .object({

@@ -22,6 +22,8 @@ export function clusterWouldRefuse({ object, locate }: Located, declared: Resour
   const known = [...declared, ...Object.values(kinds)].find(
     (type) => type.group === group && type.kind.toLowerCase() === kind.toLowerCase(),
   );
+  if (!/^[A-Za-z][-A-Za-z0-9]*$/.test(kind))
+    return [`${locate(["kind"])}: kind: a cluster would refuse ${JSON.stringify(kind)}; a kind is one word`];
   if (!known) return [];
   if (known.kind !== kind)
     return [`${locate(["kind"])}: kind: a cluster would refuse ${kind}; it is spelt ${known.kind}`];
