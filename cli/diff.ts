@@ -62,8 +62,7 @@ export async function runDiff(options: Options): Promise<void> {
   const fleet = loadFleet(options);
   const member = pickMember(fleet, options.cluster);
   const { differences, failures, warnings } = await preview(input, {
-    // A FleetRollout's work is in other clusters, of which this is no preview.
-    modules: modules.filter(({ name }) => name !== "fleet"),
+    modules,
     member,
     // Without a fleet file there is no revision that could be out of date.
     fleetRevision: options.fleet ? fleet.revision : Number.MAX_SAFE_INTEGER,

@@ -7,7 +7,7 @@ import { readWorkload, targetOf } from "../shared/controllers/releases/workloads
 import { findCondition } from "../shared/core/conditions.ts";
 import { InputError } from "../shared/core/errors.ts";
 import type { JsonObject } from "../shared/core/json.ts";
-import { isPaused } from "../shared/core/marks.ts";
+import { isPaused, PAUSED } from "../shared/core/marks.ts";
 import { describe, formatKey, type Key, keyFor, type Live, oldestFirst, sameKind } from "../shared/core/object.ts";
 import { kinds, type Resource } from "../shared/core/resources.ts";
 import { parse } from "../shared/core/validation.ts";
@@ -18,7 +18,7 @@ import { conditionReporting, isObserved } from "../shared/runtime/reporting.ts";
 import { UsageError } from "./options.ts";
 import { releaseView } from "./release-view.ts";
 import { loadFleet, openCluster, pickMember, type TargetOptions } from "./target.ts";
-import { type Format, liveView, oneLine, POLL_MS, print, printData } from "./terminal.ts";
+import { type Format, liveView, oneLine, POLL_MS, print, printData, tell } from "./terminal.ts";
 
 type Options = TargetOptions & { namespace?: string };
 type Found = { release: Release; status: ReleaseStatus };
@@ -144,6 +144,10 @@ async function steer(
     const { result } = accepted(await cluster.write({ do: "patch", live, patch }));
     if (result === "paused") throw new InputError(`${describe(live)} or its cluster is paused`);
     print(oneLine(`${describe(live)}: ${words}`));
+    const ref = targetOf(live);
+    const workload = ref && (await cluster.get(ref, { metadataOnly: true }));
+    if (workload && isPaused(workload))
+      tell(`warning: nothing moves while ${describe(workload)} is annotated ${PAUSED}`);
   });
 }
 

@@ -93,6 +93,13 @@ async function follow(members: Member[], object: Manifest): Promise<View[]> {
   return views;
 }
 
+/** The Restart exists by now, so a cluster that no longer answers is no reason to fail. */
+async function warnIfNoMatch(member: Member, spec: RestartSpec, namespace: string): Promise<void> {
+  const targets = await selectWorkloads(openCluster(member), spec, namespace).catch(() => undefined);
+  if (targets?.length === 0)
+    tell(`warning: ${member.name}: no workload in ${namespace} matches, so the Restart will fail`);
+}
+
 export async function runRestart(options: Options): Promise<void> {
   const { selector, maxConcurrent, timeout } = options;
   const spec = parse(restartSpecSchema, { selector, maxConcurrent, timeout, ttlAfterFinished: REQUEST_TTL }, "restart");
@@ -122,6 +129,7 @@ export async function runRestart(options: Options): Promise<void> {
     else tell(`${cluster}: ${error ?? "the cluster is paused in the fleet file"}`);
   }
   const started = members.filter((_, index) => ["created", "exists"].includes(results[index]?.result ?? ""));
+  if (!options.wait) await Promise.all(started.map((member) => warnIfNoMatch(member, spec, namespace)));
   const views = options.wait ? await follow(started, object) : [];
   if (started.length < members.length || views.some(({ ending }) => ending === "bad")) process.exitCode = 1;
 }

@@ -13,6 +13,9 @@ export const RELEASE_HOLD = "rollouts.kruise.io/in-progressing";
  */
 export const ABORTED_TEMPLATE = "wakeline.dev/aborted-template";
 
+/** On a labelled workload: how long each batch must stay ready. */
+export const BATCH_SOAK = "wakeline.dev/batch-soak";
+
 const HELD_FIELDS = ["paused", "strategy", "updateStrategy"];
 
 export function isHeldByRelease(workload: Manifest): boolean {

@@ -14,12 +14,16 @@ export const ROLLED_OUT_REVISION = "wakeline.dev/rolled-out-revision";
 /** The object has left its rollout, and will get no later revision. */
 export const LEFT_BEHIND = "wakeline.dev/left-behind";
 
-export type Stamp = { rollout: string; revision: string; leftBehind: boolean };
+/** The revision is an earlier one, to which the rollout returns. */
+export const ROLLBACK = "wakeline.dev/rollback";
+
+export type Stamp = { rollout: string; revision: string; leftBehind: boolean; isRollback: boolean };
 
 export function stampOf(object: Manifest): Stamp | undefined {
   const [rollout, revision] = [object.metadata.labels?.[ROLLOUT], annotationOf(object, REVISION)];
   if (!rollout || !revision) return undefined;
-  return { rollout, revision, leftBehind: annotationOf(object, LEFT_BEHIND) !== undefined };
+  const has = (name: string): boolean => annotationOf(object, name) !== undefined;
+  return { rollout, revision, leftBehind: has(LEFT_BEHIND), isRollback: has(ROLLBACK) };
 }
 
 export function isEchoed(object: Manifest): boolean {

@@ -8,11 +8,11 @@ import { kinds } from "../../shared/core/resources.ts";
 import { formatYamlStream } from "../../shared/core/yaml.ts";
 import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
 import { condition } from "../support/offline.ts";
-import { configMap, containerOf, secret, stackOf, web } from "../support/stacks.ts";
+import { configMap, containerOf, job, secret, stackOf, web } from "../support/stacks.ts";
 import { eventually, useWorld } from "../support/world.ts";
 
 const world = useWorld({
-  modules: ["stacks", "restarts", "fleet"],
+  modules: ["stacks", "restarts", "releases", "fleet"],
   clusters: 3,
   configure: (member) => ({ ...member, labels: { env: member.name === "dev-2" ? "staging" : "prod" } }),
 });
@@ -192,10 +192,50 @@ describe.concurrent("a FleetRollout", () => {
     await rollout.apply("web:1");
     await rollout.phase("Soaking");
     const broken = { spec: { template: { spec: { containers: [{ name: "app", image: "web:broken" }] } } } };
+    // Without the pause, the Stack would mend it.
     await hub.patch(rollout.deployment, { ...broken, metadata: { annotations: { "wakeline.dev/paused": "true" } } });
     await hub.ready(rollout.stack, "False");
     await rollout.cli("promote");
-    expect(states(await rollout.phase("Progressing"))).toEqual(["Updating", "Pending", "Pending"]);
+    expect(states(await rollout.phase("Progressing"))).toEqual(["Paused", "Pending", "Pending"]);
+  });
+
+  test("returns without waiting for a release's promotion or running an old Job, and waits out a paused workload", async () => {
+    const rollout = newRollout({ waves: [{ count: 1, soak: "1h" }] });
+    const metadata = {
+      labels: { "wakeline.dev/release": "batched" },
+      annotations: { "wakeline.dev/batches": "100%", "wakeline.dev/batch-soak": "manual" },
+    };
+    const publish = (version) => {
+      const sources = [{ configMap: { name: "source" } }, { objects: [job(`migrate:${version}`)] }];
+      const overrides = [{ target: { kind: "Deployment" }, patch: { metadata } }];
+      return rollout.apply(`web:${version}`, { stackSpec: { sources, overrides } });
+    };
+    const pause = (value) =>
+      hub.patch(rollout.deployment, { metadata: { annotations: { "wakeline.dev/paused": value } } });
+    await publish(1);
+    await rollout.phase("Soaking");
+    await rollout.cli("promote");
+    await hub.ready(rollout.key);
+
+    await publish(2);
+    await rollout.until(({ clusters }) => clusters[0].message?.includes("wakeline release status"));
+    await pause("true");
+    await rollout.until(({ clusters }) => clusters[0].state === "Paused");
+    await pause(null);
+    await eventually("the promotion", async () => {
+      const args = ["release", "promote", "--all", "deployment/web", "-n", rollout.name, "--cluster", "dev-1"];
+      return (await world.wakeline(args)).code === 0;
+    });
+    await rollout.phase("Soaking");
+    const migration = await hub.get(keyFor(kinds.Job, rollout.name, "migrate"));
+
+    await rollout.cli("abort");
+    await rollout.phase("RolledBack");
+    const back = await hub.get(rollout.deployment);
+    expect([containerOf(back).image, back.spec.paused]).toEqual(["web:1", undefined]);
+    expect(back.metadata.annotations["wakeline.dev/batch-soak"]).toBe("manual");
+    expect((await hub.get(migration)).metadata.uid).toBe(migration.metadata.uid);
+    expect((await hub.get(rollout.stack)).status.warnings).toEqual([expect.stringContaining("not run again")]);
   });
 
   test("restarts a workload once in every cluster, and not again for a later revision", async () => {
@@ -227,6 +267,10 @@ describe.concurrent("a FleetRollout", () => {
       [`Secret ${rollout.name}/key`],
     ]);
     expect(JSON.stringify([done.status, world.logs])).not.toMatch(/hunter2|aHVudGVyMg/);
+    const diff = await world.wakeline(["diff", "-f", "-", "--cluster", "dev-1"], {
+      input: JSON.stringify(rollout.key),
+    });
+    expect(diff.stderr).toContain("what it would write to the fleet is not shown");
     await hub.delete(rollout.key);
     expect((await rollout.cli("status")).stdout).toContain(`dev-2: left behind: Stack ${rollout.name}/shop`);
     for (const cluster of world.clusters) expect(await cluster.get(key)).toBeDefined();

@@ -239,6 +239,7 @@ describe.concurrent("a Restart", () => {
       stdout: expect.stringMatching(/Deployment\/a\s+Done/),
     });
     expect(await revisions()).toEqual([2]);
+    expect((await world.wakeline([...args, "-l", "tier=wbe"])).stderr).toContain("no workload in");
     expect(await world.wakeline([...args, "-l", ""])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("must not be empty"),

@@ -82,7 +82,9 @@ test("a Stack is not ready while a release holds a workload whose pods are all u
   const held = await rendered(
     edited(applied, { Deployment: { status: ROLLED_OUT, metadata: { ...metadata, annotations } } }),
   );
-  expect(condition(held.find("Stack")).message).toBe("waiting for Deployment a/web: its release has not ended");
+  expect(condition(held.find("Stack")).message).toContain(
+    "its release has not ended (see wakeline release status deployment/web)",
+  );
 });
 
 test("a wave waits for the restart that a LayeredConfig's new content causes", async () => {

@@ -72,7 +72,7 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
   const words = lastRestartFailure
     ? {
         reason: "RestartFailed",
-        message: `${target} is current, but Restart ${lastRestart} failed: ${lastRestartFailure}`,
+        message: `${target} is current, but Restart ${lastRestart} failed: ${lastRestartFailure}. Delete it once its workloads are well`,
       }
     : { reason: "Merged", message: `${target} is current` };
   const warnings = merged.warnings.slice(0, MOST_WARNINGS).map((warning) => shorten(warning, 512));

@@ -86,6 +86,7 @@ async function reconcile(
   const delivery = {
     rollout: live.metadata.name,
     revision: target,
+    isRollback: target !== revision,
     objects: target === revision || due.length === 0 ? objects : await store.load(target),
     kinds: carried.filter(({ resource }) => kinds.includes(formatKind(resource))),
     hub: pass.cluster,

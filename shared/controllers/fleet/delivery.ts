@@ -1,8 +1,9 @@
+import { findCondition } from "../../core/conditions.ts";
 import { compareText, stringify } from "../../core/json.ts";
 import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
 import { describe, formatKey, isKind, keyFor, keyOf, type Live, type Manifest, patched } from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
-import { isEchoed, LEFT_BEHIND, REVISION, ROLLOUT, stampOf } from "../../core/revision.ts";
+import { isEchoed, LEFT_BEHIND, REVISION, ROLLBACK, ROLLOUT, stampOf } from "../../core/revision.ts";
 import { firstFew, shorten, summarize } from "../../core/text.ts";
 import { wasApplied } from "../../runtime/applied.ts";
 import { type Child, readChildren } from "../../runtime/children.ts";
@@ -21,6 +22,7 @@ import type { Sighting } from "./progress.ts";
 export type Delivery = {
   rollout: string;
   revision: string;
+  isRollback: boolean;
   objects: Manifest[];
   /** Every kind that the rollout has ever held. */
   kinds: Carried[];
@@ -81,10 +83,25 @@ function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise
   });
 }
 
+/** Why an object does not count yet, if it does not. */
+function waitFor(
+  live: Live,
+  reporting: Carried["reporting"],
+  revision: string,
+): { message: string; paused: boolean } | undefined {
+  const { ready, message, reason } = reporting ? readinessOf(live, reporting) : { ready: true };
+  if (ready && isEchoed(live)) return undefined;
+  const pause = findCondition(live.status, "Paused")?.message;
+  const said = pause ?? message ?? reason;
+  const cause = !ready && said ? said : `it has not rolled out revision ${revision} yet${said ? ` (${said})` : ""}`;
+  return { message: `${describe(live)}: ${cause}`, paused: pause !== undefined };
+}
+
 /** Inputs go first, so a controller that reads the revision on its own object reads that revision's inputs. */
 async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> {
   const { rollout, revision } = delivery;
-  const stamp = { metadata: { labels: { [ROLLOUT]: rollout }, annotations: { [REVISION]: revision } } };
+  const annotations = { [REVISION]: revision, [ROLLBACK]: delivery.isRollback ? "true" : undefined };
+  const stamp = { metadata: { labels: { [ROLLOUT]: rollout }, annotations } };
   const children = await readChildren(
     cluster,
     delivery.objects.map((object) => patched(object, stamp)),
@@ -105,18 +122,12 @@ async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> 
     rollout,
   );
   await inParallel(left, (live) => markLeftBehind(cluster, live, true));
-  const waits = (await writeAll(cluster, subjects, rollout)).flatMap((live) => {
-    const reporting = reportingOf(live);
-    const { ready, message, reason } = reporting ? readinessOf(live, reporting) : { ready: true };
-    if (ready && isEchoed(live)) return [];
-    const said = message ?? reason;
-    if (!ready && said) return `${describe(live)}: ${said}`;
-    return `${describe(live)}: it has not rolled out revision ${revision} yet${said ? ` (${said})` : ""}`;
-  });
+  const written = await writeAll(cluster, subjects, rollout);
+  const waits = written.flatMap((live) => waitFor(live, reportingOf(live), revision) ?? []);
   const leftBehind = firstFew(left.map(describe), MOST_LEFT_BEHIND);
-  return waits.length > 0
-    ? { state: "Updating", message: summarize(waits), leftBehind }
-    : { state: "Ready", leftBehind };
+  if (waits.length === 0) return { state: "Ready", leftBehind };
+  const state = waits.some(({ paused }) => paused) ? "Paused" : "Updating";
+  return { state, message: summarize(waits.map(({ message }) => message)), leftBehind };
 }
 
 function troubleOf(error: unknown): Sighting {

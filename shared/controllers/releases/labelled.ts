@@ -1,4 +1,4 @@
-import { isHeldByRelease } from "../../core/hold.ts";
+import { BATCH_SOAK, isHeldByRelease } from "../../core/hold.ts";
 import { at, type JsonObject, numberAt } from "../../core/json.ts";
 import {
   annotationOf,
@@ -18,7 +18,6 @@ import { accepted } from "../../runtime/interrupts.ts";
 import { batchedErrors, unbatchableField } from "./admit-workload.ts";
 import {
   BATCH_RELEASE,
-  BATCH_SOAK,
   BATCH_TIMEOUT,
   BATCHED,
   holderOf,

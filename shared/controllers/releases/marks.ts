@@ -16,7 +16,6 @@ export const RELEASES_MANAGER = "wakeline-releases";
 const RELEASE_LABEL = "wakeline.dev/release";
 export const BATCHED = { [RELEASE_LABEL]: "batched" };
 export const BATCHES = "wakeline.dev/batches";
-export const BATCH_SOAK = "wakeline.dev/batch-soak";
 export const BATCH_TIMEOUT = "wakeline.dev/batch-timeout";
 
 /** On a labelled workload: a digest of the template that it last came to rest with. */

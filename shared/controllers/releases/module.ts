@@ -1,5 +1,5 @@
 import { withoutStatus } from "../../core/bookkeeping.ts";
-import { RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
+import { BATCH_SOAK, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
 import { at, type Json, listAt, textAt } from "../../core/json.ts";
 import { isPaused } from "../../core/marks.ts";
 import {
@@ -18,7 +18,6 @@ import type { Module, SubjectWatch, Watch, Webhook } from "../../runtime/module.
 import { conditionReporting, noReporting } from "../../runtime/reporting.ts";
 import {
   BATCH_RELEASE,
-  BATCH_SOAK,
   BATCH_TIMEOUT,
   BATCHED,
   BATCHES,

@@ -21,6 +21,7 @@ import { checkOwnership, Inventory, prune } from "./inventory.ts";
 import { MixedRevisions } from "./one-revision.ts";
 import { belongsTo } from "./ownership.ts";
 import { clusterFor } from "./privilege.ts";
+import { withoutSoak, wouldRunAgain } from "./rollback.ts";
 import { isEarlierRun, isOneShot, isSpent, withRunDigest, writeOneShot } from "./runs.ts";
 import { type Entry, type StackSpec, type StackStatus, stack } from "./schema.ts";
 import { watchStatus } from "./watching.ts";
@@ -84,7 +85,7 @@ async function converge(
       confidential,
       live: await cluster.get(refOf(object)),
     })),
-  );
+  ).map((target) => withoutSoak(live, target));
   const inventory = new Inventory(status.inventory);
   await checkOwnership(pass.cluster, targets, { stack: live, inventory, adopt: spec.adopt ?? false });
   const autoscalers = await liveAutoscalers(pass.cluster, targets);
@@ -100,9 +101,10 @@ async function converge(
   if (hasNews) accepted(await pass.cluster.write({ do: "patch", live, patch: ahead, subresource: "status" }));
 
   const spent = targets.filter((target) => isSpent(target, inventory.find(target.object)));
+  const skipped = targets.filter((target) => !spent.includes(target) && wouldRunAgain(live, target));
   const { results, refusals } = await applySet(
     cluster,
-    targets.filter((target) => !spent.includes(target)),
+    targets.filter((target) => !spent.includes(target) && !skipped.includes(target)),
     {
       autoscalers,
       write: (target) => (isOneShot(target.object) ? writeOneShot(cluster, target) : applyTarget(cluster, target)),
@@ -119,7 +121,11 @@ async function converge(
       : await pruneDeparted(earlier, targets, pruning, { now: pass.now, isRolling });
 
   const unseen = spent.filter(({ object }) => inventory.find(object)?.run?.state === "Started");
-  const notes = [...warnings, ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`)];
+  const notes = [
+    ...warnings,
+    ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`),
+    ...skipped.map(({ object }) => `${describe(object)} is not run again in a rollback`),
+  ];
   const problems = [...refusals, ...unpruned];
   const failure: Failure | undefined =
     problems.length > 0

@@ -15,8 +15,10 @@ function workloadHealth(workload: Manifest): Rollout {
   if (isOnAbortedTemplate(workload))
     return { state: "failed", message: "the release of this template was aborted; change or revert its source" };
   const rollout = rolloutOf(workload);
-  const isHeld = rollout.state === "complete" && isHeldByRelease(workload);
-  return isHeld ? { state: "progressing", message: "its release has not ended" } : rollout;
+  if (!isHeldByRelease(workload)) return rollout;
+  const progress = rollout.state === "complete" ? "its release has not ended" : rollout.message;
+  const target = `${workload.kind.toLowerCase()}/${workload.metadata.name}`;
+  return { state: "progressing", message: `${progress} (see wakeline release status ${target})` };
 }
 
 function jobHealth({ status }: Manifest): Rollout {

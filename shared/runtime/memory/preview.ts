@@ -1,13 +1,24 @@
 import { randomBytes } from "node:crypto";
 import type { Located } from "../../core/documents.ts";
 import { InputError } from "../../core/errors.ts";
-import { describe, formatKey, isKind, type Key, keyOf, type Live, type Manifest, refOf } from "../../core/object.ts";
+import {
+  describe,
+  formatKey,
+  isKind,
+  type Key,
+  keyOf,
+  type Live,
+  type Manifest,
+  refOf,
+  sameKind,
+} from "../../core/object.ts";
 import { kinds } from "../../core/resources.ts";
 import { selects } from "../../core/selector.ts";
 import { formatFieldError } from "../../core/validation.ts";
 import { admit } from "../admission.ts";
 import { intentOf } from "../applied.ts";
 import type { Failure } from "../contract.ts";
+import { FLEET_ROLLOUT } from "../echo.ts";
 import { type Member, modulesOf } from "../fleet.ts";
 import { Router } from "../forwarder/router.ts";
 import { declaredResources, findSubject, type Module } from "../module.ts";
@@ -43,6 +54,8 @@ function laidOver(given: Manifest, live: Live | undefined, modules: readonly Mod
     : merged;
 }
 
+const isRollout = (key: Key): boolean => sameKind(key, FLEET_ROLLOUT);
+
 /** The subjects that the forwarder would wake for these objects. */
 async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]): Promise<Key[]> {
   const router = new Router();
@@ -76,9 +89,11 @@ export async function preview(input: Located[], options: PreviewOptions): Promis
 
   const fleet = { revision: options.fleetRevision, members: [member] };
   const environment = { fleet, connect: () => store, now: () => now, random: randomBytes, budgetMs: 1 };
-  const keys = await wokenBy(given, store, modules);
+  const woken = await wokenBy(given, store, modules);
+  // A FleetRollout's work is in other clusters.
+  const [keys, rollouts] = [woken.filter((key) => !isRollout(key)), woken.filter(isRollout)];
   const failures = new Map<Key, Failure | undefined>();
-  const warnings = new Set<string>();
+  const warnings = new Set(rollouts.map((key) => `${formatKey(key)}: what it would write to the fleet is not shown`));
   for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
     writes = store.recorded.writes;
     for (const key of keys) {
