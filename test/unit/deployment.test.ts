@@ -1,11 +1,13 @@
 import { spawn } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { unzipSync } from "fflate";
 import { expect, onTestFinished, test } from "vitest";
 import { guardThisProcess, localEnvironment } from "../../infra/local/environment.ts";
-import { freePort } from "../../infra/local/processes.ts";
+import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { freePort, listenOnLoopback } from "../../infra/local/processes.ts";
 import { provision } from "../../infra/local/pubsub/provision.ts";
 import { EmbeddedPubSub } from "../../infra/local/pubsub/server.ts";
 import { waitFor } from "../../infra/local/wait.ts";
@@ -85,6 +87,24 @@ test("the forwarder starts in an empty folder, and is not ready without its clus
     "wakeline_forwarder_healthy 0",
   );
   expect((await fetch(`http://127.0.0.1:${port}/readyz`)).status).toBe(503);
+});
+
+test("the bundle signs in through a kubeconfig's exec plugin", async () => {
+  const tokens = new Set();
+  const apiServer = createServer((request, response) => {
+    tokens.add(request.headers.authorization);
+    response.writeHead(503).end();
+  });
+  onTestFinished(() => void apiServer.close().closeAllConnections());
+  const credential = { apiVersion: "client.authentication.k8s.io/v1", status: { token: "from-plugin" } };
+  const exec = { apiVersion: credential.apiVersion, command: "echo", args: [JSON.stringify(credential)] };
+  const cluster = { server: `http://127.0.0.1:${await listenOnLoopback(apiServer)}` };
+  const KUBECONFIG = await writeKubeconfig(join(emptyFolder(), "config"), [{ name: "edge", cluster, user: { exec } }]);
+  const port = await freePort();
+  const env = { WAKELINE_CLUSTER: "edge", WAKELINE_MODULES: "", WAKELINE_PROBE_PORT: String(port), KUBECONFIG };
+  await start("dist/functions/forward", ["index.js"], { ...env, PATH: process.env.PATH }, port, "/livez");
+  await waitFor("a request", () => tokens.size > 0);
+  expect([...tokens]).toEqual(["Bearer from-plugin"]);
 });
 
 test("manifests follow the fleet file that Terraform writes", async () => {

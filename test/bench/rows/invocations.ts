@@ -62,7 +62,8 @@ export async function edits(rig) {
       passes: rig.passes.length - passes,
       reviews: rig.reviews.length - reviews,
       requests: recorder.between(from).length,
-      busyMs: invocations.reduce((sum, { durationMs }) => sum + durationMs, 0),
+      // Cloud Run rounds each invocation up to 100 ms.
+      billedMs: invocations.reduce((sum, { durationMs }) => sum + 100 * Math.max(1, Math.ceil(durationMs / 100)), 0),
     };
   });
   return {
