@@ -1,12 +1,13 @@
 import { spawn } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer } from "node:https";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { unzipSync } from "fflate";
 import { expect, onTestFinished, test } from "vitest";
 import { guardThisProcess, localEnvironment } from "../../infra/local/environment.ts";
 import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { createAuthority } from "../../infra/local/pki.ts";
 import { freePort, listenOnLoopback } from "../../infra/local/processes.ts";
 import { provision } from "../../infra/local/pubsub/provision.ts";
 import { EmbeddedPubSub } from "../../infra/local/pubsub/server.ts";
@@ -91,14 +92,18 @@ test("the forwarder starts in an empty folder, and is not ready without its clus
 
 test("the bundle signs in through a kubeconfig's exec plugin", async () => {
   const tokens = new Set();
-  const apiServer = createServer((request, response) => {
+  const authority = await createAuthority("test");
+  const apiServer = createServer(await authority.issue("server"), (request, response) => {
     tokens.add(request.headers.authorization);
     response.writeHead(503).end();
   });
   onTestFinished(() => void apiServer.close().closeAllConnections());
   const credential = { apiVersion: "client.authentication.k8s.io/v1", status: { token: "from-plugin" } };
   const exec = { apiVersion: credential.apiVersion, command: "echo", args: [JSON.stringify(credential)] };
-  const cluster = { server: `http://127.0.0.1:${await listenOnLoopback(apiServer)}` };
+  const cluster = {
+    server: `https://127.0.0.1:${await listenOnLoopback(apiServer)}`,
+    "certificate-authority-data": btoa(authority.cert),
+  };
   const KUBECONFIG = await writeKubeconfig(join(emptyFolder(), "config"), [{ name: "edge", cluster, user: { exec } }]);
   const port = await freePort();
   const env = { WAKELINE_CLUSTER: "edge", WAKELINE_MODULES: "", WAKELINE_PROBE_PORT: String(port), KUBECONFIG };

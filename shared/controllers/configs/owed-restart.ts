@@ -18,10 +18,7 @@ const REQUESTED_AT = "wakeline.dev/requested-at";
 
 const KEPT_RESTARTS = 3;
 
-export type Settled = {
-  status: Pick<ConfigStatus, "restartOwed" | "lastRestart" | "lastRestartTime">;
-  wakeAt?: Date;
-};
+type Settled = { status: Pick<ConfigStatus, "restartOwed" | "lastRestart" | "lastRestartTime">; wakeAt?: Date };
 
 /** How the named Restart stands. One that has been deleted counts as a success. */
 export async function restartResult(

@@ -84,7 +84,7 @@ function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise
 }
 
 /** Why an object does not count yet, if it does not. */
-function waitFor(
+function reasonToWait(
   live: Live,
   reporting: Carried["reporting"],
   revision: string,
@@ -123,7 +123,7 @@ async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> 
   );
   await inParallel(left, (live) => markLeftBehind(cluster, live, true));
   const written = await writeAll(cluster, subjects, rollout);
-  const waits = written.flatMap((live) => waitFor(live, reportingOf(live), revision) ?? []);
+  const waits = written.flatMap((live) => reasonToWait(live, reportingOf(live), revision) ?? []);
   const leftBehind = firstFew(left.map(describe), MOST_LEFT_BEHIND);
   if (waits.length === 0) return { state: "Ready", leftBehind };
   const state = waits.some(({ paused }) => paused) ? "Paused" : "Updating";
