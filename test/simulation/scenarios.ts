@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { patched } from "../../shared/core/object.ts";
 import { isPodReady, rolloutOf } from "../../shared/core/workload.ts";
 import { CLUSTER_MODE, connector, customization, packageOf } from "../support/config-connector.ts";
 import { ours, workload } from "../support/workloads.ts";
@@ -291,7 +292,55 @@ const fleet = {
   end: ({ clusters }) => clusters.map((cluster) => snapshot(cluster, "FleetRollout", "Stack", "Deployment")),
 };
 
+const manuallyReleased = (version) => {
+  const db = patched(batched(version), { metadata: { annotations: { "wakeline.dev/batch-soak": "manual" } } });
+  const objects = [ours("Stack", NS, "shop", { sources: [{ objects: [db] }] })];
+  return ours("FleetRollout", "wakeline-system", "shop", {
+    sources: [{ objects }],
+    waves: [{ count: 1 }, {}],
+    timeout: "9h",
+  });
+};
+
+/** Waits for an object of the hub. The resyncs make up for lost messages. */
+async function until(simulation, kind, holds) {
+  for (let rounds = 0; ; rounds++) {
+    const [live] = simulation.cluster.all(kind);
+    if (live?.status && holds(live.status)) return live;
+    if (rounds > 200) throw new Error(`the ${kind} stands at ${JSON.stringify(live?.status)}`);
+    await simulation.resync();
+    await simulation.elapse(15_000);
+  }
+}
+
+const abort = ({ cluster }, live, value) =>
+  cluster.patch(live, { metadata: { annotations: { "wakeline.dev/abort": value } } });
+
+async function abortRelease(simulation) {
+  const release = await until(simulation, "BatchRelease", ({ canaryStatus }) => canaryStatus?.batchState === "Ready");
+  await abort(simulation, release, "true");
+  await until(simulation, "BatchRelease", ({ phase }) => phase === "Completed");
+}
+
+function abortRollout(simulation) {
+  const [rollout] = simulation.cluster.all("FleetRollout");
+  return abort(simulation, rollout, rollout.status.revision);
+}
+
+const aborts = {
+  modules: ["fleet", "stacks", "releases"],
+  clusters: 2,
+  setUp: apply(manuallyReleased(1)),
+  edits: [apply(manuallyReleased(2)), abortRelease, abortRollout],
+  invariant: ({ clusters: [, second] }) =>
+    second.all("StatefulSet").some((set) => imageVersion(set) !== 1) && "an aborted release reached the next wave",
+  mayDelete: ({ kind }) => kind === "Secret" || kind === "BatchRelease" || kind === "Pod",
+  check: ({ cluster }) => expect(cluster.find("FleetRollout", "shop").status.phase).toBe("RolledBack"),
+  end: ({ clusters }) => clusters.map((cluster) => snapshot(cluster, "Stack", "StatefulSet", "Pod")),
+};
+
 export const scenarios = {
+  aborts,
   releases,
   fleet,
   brokercells,

@@ -32,8 +32,13 @@ async function statefulSet(cluster, live) {
   const { replicas = 1, template, updateStrategy } = live.spec;
   const partition = updateStrategy?.rollingUpdate?.partition ?? 0;
   const update = `${name}-${digest(template, 8)}`;
-  cluster.templates ??= new Map();
-  cluster.templates.set(update, template);
+  const stored = { name: update, namespace, ownerReferences: [blockingReference(live)] };
+  await cluster.apply({
+    apiVersion: "apps/v1",
+    kind: "ControllerRevision",
+    metadata: stored,
+    data: { spec: { template } },
+  });
   const pods = cluster.all("Pod").filter((pod) => controllerOf(pod)?.uid === uid);
   const ordinals = Array.from({ length: replicas }, (_, ordinal) => ({
     ordinal,
@@ -46,7 +51,7 @@ async function statefulSet(cluster, live) {
   await setStatus(cluster, live, { ...counts, currentRevision: current, updateRevision: update });
   for (const { ordinal } of ordinals.filter(({ pod }) => !pod)) {
     const revision = ordinal < partition ? current : update;
-    const { metadata, spec } = cluster.templates.get(revision);
+    const { metadata, spec } = cluster.find("ControllerRevision", revision).data.spec.template;
     const labels = { ...metadata.labels, "controller-revision-hash": revision };
     const identity = { name: `${name}-${ordinal}`, namespace, labels, ownerReferences: [blockingReference(live)] };
     await cluster.user
