@@ -1,17 +1,16 @@
 import { defineConfig } from "vitest/config";
 
+// These share nothing, so they run side by side. The default leaves a core free, which on two cores is half the machine.
+const independent = { sequence: { groupOrder: 0 }, maxWorkers: "100%" };
+
 export default defineConfig({
   test: {
     projects: [
+      // Each file of these two starts control planes of its own.
+      { test: { ...independent, name: "emulator", include: ["test/emulator/*.test.ts"], testTimeout: 300_000 } },
+      { test: { ...independent, name: "chaos", include: ["test/chaos/*.test.ts"], testTimeout: 1_800_000 } },
       {
-        test: {
-          name: "unit",
-          include: ["test/{unit,simulation}/**/*.test.ts"],
-          testTimeout: 300_000,
-          // The default leaves a core free, which on two cores is half the machine.
-          maxWorkers: "100%",
-          sequence: { groupOrder: 0 },
-        },
+        test: { ...independent, name: "unit", include: ["test/{unit,simulation}/**/*.test.ts"], testTimeout: 300_000 },
       },
       {
         test: {
@@ -25,9 +24,6 @@ export default defineConfig({
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },
-      },
-      {
-        test: { name: "chaos", include: ["test/chaos/*.test.ts"], sequence: { groupOrder: 2 }, testTimeout: 1_800_000 },
       },
     ],
   },

@@ -10,7 +10,6 @@ import { waitFor } from "../../infra/local/wait.ts";
 import { modules as allModules } from "../../shared/controllers/index.ts";
 import { formatKey, keyOf, refOf } from "../../shared/core/object.ts";
 import { createCluster } from "../../shared/runtime/executor.ts";
-import { modulesOf } from "../../shared/runtime/fleet.ts";
 import { accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
 import { channelName, encodeMessage } from "../../shared/runtime/message.ts";
 import { run, wakeline } from "./cli.ts";
@@ -31,7 +30,7 @@ export class TestCluster {
     this.cluster = createCluster(this.store, { manager: "test", ignorePause: true });
   }
 
-  /** A new namespace, which is deleted after the file's tests. */
+  /** A new namespace, which `cleanUp` clears. */
   async namespace(name = `test-${randomBytes(4).toString("hex")}`) {
     await this.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
     this.namespaces.push(name);
@@ -78,19 +77,20 @@ export class TestCluster {
       input: typeof input === "object" ? JSON.stringify(input) : input,
     });
 
+  /**
+   * Removes what would wake a later file's wakeline. The namespaces stay, since deleting one takes hundreds of requests.
+   */
   async cleanUp() {
-    for (const name of this.namespaces) await this.delete({ group: "", kind: "Namespace", name }).catch(() => {});
+    for (const { resource, selector } of allModules.flatMap(({ subjects }) => subjects)) {
+      const subjects = await this.store.list({ ...resource, selector, metadataOnly: true });
+      for (const live of subjects.filter(({ metadata }) => this.namespaces.includes(metadata.namespace))) {
+        // The garbage collector may get there first.
+        await this.patch(live, { metadata: { finalizers: null } })
+          .then(() => this.delete(live))
+          .catch(() => {});
+      }
+    }
     await this.store.http.close();
-  }
-}
-
-/** With wakeline stopped they would keep namespaces terminating, and the control plane busy, for all later files. */
-async function dropFinalizers(cluster, member) {
-  for (const { resource } of modulesOf(member, allModules).flatMap(({ subjects }) => subjects)) {
-    const held = (await cluster.list(resource)).filter(
-      ({ metadata }) => metadata.finalizers && cluster.namespaces.includes(metadata.namespace),
-    );
-    for (const live of held) await cluster.patch(live, { metadata: { finalizers: null } }).catch(() => {});
   }
 }
 
@@ -159,7 +159,6 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
   beforeAll(() => services.start());
   afterAll(async () => {
     await services.stop();
-    await Promise.all(world.clusters.map((cluster) => dropFinalizers(cluster, services.members[0])));
     await Promise.all(world.clusters.map((cluster) => cluster.cleanUp()));
     rmSync(dir, { recursive: true, force: true });
   });

@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { findBinaries } from "../../infra/local/binaries.ts";
+import { listenOnLoopback } from "../../infra/local/processes.ts";
+import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
+import { keyFor } from "../../shared/core/object.ts";
+import { kinds } from "../../shared/core/resources.ts";
+import { HEARTBEAT_KEY } from "../../shared/runtime/forwarder/heartbeat.ts";
+import { run, WAKELINE } from "../support/cli.ts";
+import { childrenOf, startDev, statOf } from "../support/dev.ts";
+
+const { kubectl } = await findBinaries(process.env, console.error);
+
+/** Runs the manual's own script, which needs a cluster that no other test shares. */
+async function uninstallsCleanly(k8s, dir) {
+  const pods = async () => (await k8s.list(kinds.Pod, "events")).map(({ metadata }) => metadata.uid);
+  const before = await pods();
+  const [, steps] = /## Uninstall[^`]*`CLUSTER`[^`]*```sh\n([^`]*)```/.exec(readFileSync("docs/operation.md", "utf8"));
+  const tools = `wakeline() { "$NODE" "$WAKELINE" "$@"; }; kubectl() { "$KUBECTL" "$@"; }`;
+  const names = { NODE: process.execPath, WAKELINE, KUBECTL: kubectl, CLUSTER: "dev-1" };
+  const env = { ...process.env, ...names, KUBECONFIG: k8s.kubeconfig, WAKELINE_FLEET: join(dir, "fleet.yaml") };
+  expect(await run("bash", ["-euc", `${tools}\n${steps}`], { cwd: dir, env })).toMatchObject({ code: 0 });
+  const deployments = await k8s.list(kinds.Deployment, "events");
+  expect(deployments.map(({ metadata }) => metadata.ownerReferences)).toEqual([undefined, undefined, undefined]);
+  expect(await pods()).toEqual(before);
+  const left = [...(await k8s.list(kinds.CustomResourceDefinition)), ...(await k8s.list(kinds.ClusterRole))];
+  expect(left.map(({ metadata }) => metadata.name).filter((name) => /wakeline|brokercells/.test(name))).toEqual([]);
+}
+
+test("dev never asks a metadata server, is silent when idle, uninstalls as the manual says, and leaves no process behind", async () => {
+  const asked = [];
+  const metadata = createServer((request, response) => response.end(String(asked.push(request.url))));
+  onTestFinished(() => metadata.close());
+  const env = {
+    GCE_METADATA_HOST: `127.0.0.1:${await listenOnLoopback(metadata)}`,
+    METADATA_SERVER_DETECTION: "assume-present",
+  };
+  // The trap works: a client that is left to itself does ask.
+  const unguarded =
+    'import("google-auth-library").then(({ GoogleAuth }) => new GoogleAuth({ projectId: "p" }).getAccessToken()).catch(() => {})';
+  await run(process.execPath, ["-e", unguarded], { env: { ...env, HOME: tmpdir() } });
+  expect(asked.splice(0)).not.toEqual([]);
+
+  const { dev, dir, lines, k8s } = await startDev([], env);
+  expect((await run(kubectl, ["--kubeconfig", k8s.kubeconfig, "apply", "-f", "examples/brokercell.yaml"])).code).toBe(
+    0,
+  );
+  await k8s.ready(keyFor(BROKER_CELL, "events", "default"));
+
+  // A renewed heartbeat shows that the forwarder was alive while nothing was invoked.
+  const nextBeat = async () => {
+    const { spec } = await k8s.get(HEARTBEAT_KEY);
+    await k8s.until(HEARTBEAT_KEY, (lease) => lease.spec.renewTime !== spec.renewTime);
+    return lines.length;
+  };
+  // The first may come while the last passes are still due.
+  const [first, second] = [await nextBeat(), await nextBeat()];
+  expect(second === first ? first : await nextBeat()).toBe(second);
+  expect(lines[1]).toMatch(/^dev-1 BrokerCell\S+\/events\/default done writes=\d+ \d+ms$/);
+
+  await uninstallsCleanly(k8s, dir);
+
+  const children = childrenOf(dev.pid);
+  expect(children.length).toBeGreaterThanOrEqual(5);
+  dev.kill("SIGTERM");
+  expect(await once(dev, "exit")).toEqual([0, null]);
+  expect(children.filter(statOf)).toEqual([]);
+  expect(asked).toEqual([]);
+});
