@@ -1,5 +1,4 @@
-import type { Release } from "../shared/controllers/releases/release.ts";
-import { workloadRefOf } from "../shared/controllers/releases/release.ts";
+import { type Release, workloadRefOf } from "../shared/controllers/releases/release.ts";
 import type { ReleaseStatus } from "../shared/controllers/releases/schema.ts";
 import { batchSize, deploymentLimit } from "../shared/core/batches.ts";
 import { findCondition } from "../shared/core/conditions.ts";

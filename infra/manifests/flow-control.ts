@@ -1,6 +1,5 @@
 import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
 import type { Manifest } from "../../shared/core/object.ts";
-
 import type { Member } from "../../shared/runtime/fleet.ts";
 import { identitiesOf } from "./identities.ts";
 

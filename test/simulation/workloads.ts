@@ -1,5 +1,5 @@
 import { digest } from "../../shared/core/json.ts";
-import { blockingReference, controllerOf } from "../../shared/core/object.ts";
+import { blockingReference, controllerOf, isControlledBy } from "../../shared/core/object.ts";
 import { selects } from "../../shared/core/selector.ts";
 import { isPodReady } from "../../shared/core/workload.ts";
 
@@ -28,7 +28,7 @@ async function deployment(cluster, live) {
 }
 
 async function statefulSet(cluster, live) {
-  const { name, namespace, uid } = live.metadata;
+  const { name, namespace } = live.metadata;
   const { replicas = 1, template, updateStrategy } = live.spec;
   const partition = updateStrategy?.rollingUpdate?.partition ?? 0;
   const update = `${name}-${digest(template, 8)}`;
@@ -39,7 +39,7 @@ async function statefulSet(cluster, live) {
     metadata: stored,
     data: { spec: { template } },
   });
-  const pods = cluster.all("Pod").filter((pod) => controllerOf(pod)?.uid === uid);
+  const pods = cluster.all("Pod").filter((pod) => isControlledBy(pod, live));
   const ordinals = Array.from({ length: replicas }, (_, ordinal) => ({
     ordinal,
     pod: pods.find((pod) => pod.metadata.name === `${name}-${ordinal}`),

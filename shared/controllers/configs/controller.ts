@@ -76,6 +76,7 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
       }
     : { reason: "Merged", message: `${target} is current` };
   const warnings = merged.warnings.slice(0, MOST_WARNINGS).map((warning) => shorten(warning, 512));
+  const content = digest(merged.document);
   return {
     status: {
       ...config.status,
@@ -83,15 +84,12 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
       lastRestartFailure,
       layers: [...new Set(merged.layers.map(({ name }) => name))],
       warnings: warnings.length > 0 ? warnings : undefined,
-      digest: digest(merged.document),
+      digest: content,
       conditions: withCondition(config.status?.conditions, { type: "Ready", status: "True", ...words }, pass.now),
     },
     wakeAt,
     rollingOut: status.restartOwed === true || !succeeded,
-    events:
-      config.status?.digest === digest(merged.document)
-        ? []
-        : [{ type: "Normal", reason: "Merged", message: `Wrote ${target}` }],
+    events: config.status?.digest === content ? [] : [{ type: "Normal", reason: "Merged", message: `Wrote ${target}` }],
   };
 }
 

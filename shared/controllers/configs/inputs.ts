@@ -2,8 +2,7 @@ import { InputError } from "../../core/errors.ts";
 import { compareText, objectAt, textAt } from "../../core/json.ts";
 import { mergeKubelet } from "../../core/kubelet/merge.ts";
 import { type Merged, mergeGeneric, type Source } from "../../core/layers.ts";
-import type { Live } from "../../core/object.ts";
-import { byName } from "../../core/object.ts";
+import { byName, type Live } from "../../core/object.ts";
 import { decodeText } from "../../core/yaml.ts";
 import type { ConfigSpec } from "./schema.ts";
 

@@ -1,8 +1,7 @@
 import { batchSize } from "../../core/batches.ts";
 import { compareText } from "../../core/json.ts";
 import { selects } from "../../core/selector.ts";
-import type { Member } from "../../runtime/fleet.ts";
-import { hasModule } from "../../runtime/fleet.ts";
+import { hasModule, type Member } from "../../runtime/fleet.ts";
 import { FLEET_MODULE } from "./module.ts";
 import type { RolloutSpec, Wave } from "./schema.ts";
 

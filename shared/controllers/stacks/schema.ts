@@ -5,8 +5,7 @@ import { quantitySchema } from "../../core/quantity.ts";
 import { selectorSchema } from "../../core/selector.ts";
 import { openObjectSchema, sourcesSchema } from "../../core/source-schema.ts";
 import { VARIABLE_NAME } from "../../core/template.ts";
-import type { FieldError } from "../../core/validation.ts";
-import { scalarTextSchema } from "../../core/validation.ts";
+import { type FieldError, scalarTextSchema } from "../../core/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
 import { STACK } from "./kinds.ts";
 

@@ -1,6 +1,5 @@
 import { at, type Json, listAt } from "../json.ts";
-import type { Manifest } from "../object.ts";
-import { byName } from "../object.ts";
+import { byName, type Manifest } from "../object.ts";
 import { formatQuantity, type Quantity } from "../quantity.ts";
 import { readAmounts } from "./amounts.ts";
 

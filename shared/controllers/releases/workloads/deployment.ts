@@ -1,8 +1,7 @@
 import { deploymentLimit, scale } from "../../../core/batches.ts";
 import { at, numberAt, stringify } from "../../../core/json.ts";
 import { mergePatch } from "../../../core/merge-patch.ts";
-import type { Live } from "../../../core/object.ts";
-import { isControlledBy } from "../../../core/object.ts";
+import { isControlledBy, type Live } from "../../../core/object.ts";
 import { wantedReplicas } from "../../../core/workload.ts";
 import type { Cluster } from "../../../runtime/contract.ts";
 import { claimBy, claimOf, EXTRA_STATUS, PARKED, SAVED_STRATEGY, STABLE_REVISION } from "../marks.ts";
