@@ -1,5 +1,5 @@
-import type { Member } from "../shared/runtime/fleet.ts";
-import { CONCURRENT_CLUSTERS, inParallel } from "../shared/runtime/parallel.ts";
+import type { Member } from "../shared/engine/fleet-file/parse.ts";
+import { CONCURRENT_CLUSTERS, inParallel } from "../shared/sdk/parallel.ts";
 import { loadFleet, pickMember, type TargetOptions } from "./target.ts";
 
 /** Runs `work` for the cluster that `--cluster` names, or for all at once. `work` reports its own failures. */

@@ -1,10 +1,10 @@
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { type Located, parseManifests } from "../shared/core/documents.ts";
-import { InputError, messageOf } from "../shared/core/errors.ts";
-import { compareText } from "../shared/core/json.ts";
-import { decodeText } from "../shared/core/yaml.ts";
+import { type Located, parseManifests } from "../shared/core/objects/documents.ts";
+import { InputError, messageOf } from "../shared/core/values/errors.ts";
+import { compareText } from "../shared/core/values/json.ts";
+import { decodeText } from "../shared/core/values/yaml.ts";
 import { tell } from "./terminal.ts";
 
 const FILE_LIMIT_BYTES = 128 * 2 ** 20;

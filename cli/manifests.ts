@@ -1,9 +1,9 @@
-import { installManifests } from "../infra/manifests/install.ts";
-import { webhookManifests } from "../infra/manifests/webhooks.ts";
 import { modules } from "../shared/controllers/index.ts";
-import { InputError } from "../shared/core/errors.ts";
-import type { Manifest } from "../shared/core/object.ts";
-import type { Member } from "../shared/runtime/fleet.ts";
+import type { Manifest } from "../shared/core/objects/object.ts";
+import { InputError } from "../shared/core/values/errors.ts";
+import type { Member } from "../shared/engine/fleet-file/parse.ts";
+import { installManifests } from "../shared/operations/manifests/install.ts";
+import { webhookManifests } from "../shared/operations/manifests/webhooks.ts";
 import { readText } from "./files.ts";
 import { UsageError } from "./options.ts";
 import { offlineMember, type TargetOptions } from "./target.ts";

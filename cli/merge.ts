@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { formatPath, stringify } from "../shared/core/json.ts";
-import { mergeKubelet } from "../shared/core/kubelet/merge.ts";
-import { explainLayers, type Layer, mergeGeneric, type Setting, type Source } from "../shared/core/layers.ts";
+import { mergeKubelet } from "../shared/core/merge/kubelet/merge.ts";
+import { explainLayers, type Layer, mergeGeneric, type Setting, type Source } from "../shared/core/merge/layers.ts";
+import { formatPath, stringify } from "../shared/core/values/json.ts";
 import { readText, unreadable } from "./files.ts";
 import { UsageError } from "./options.ts";
 import { type Format, print, printData, table, tell } from "./terminal.ts";

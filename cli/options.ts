@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
-import { messageOf } from "../shared/core/errors.ts";
-import { parseSelector, type Selector } from "../shared/core/selector.ts";
+import { parseSelector, type Selector } from "../shared/core/objects/selector.ts";
+import { messageOf } from "../shared/core/values/errors.ts";
 
 // Options that several commands share, spelt as kubectl spells them.
 

@@ -1,8 +1,8 @@
 import { type Release, workloadRefOf } from "../shared/controllers/releases/release.ts";
 import type { ReleaseStatus } from "../shared/controllers/releases/schema.ts";
-import { batchSize, deploymentLimit } from "../shared/core/batches.ts";
-import { findCondition } from "../shared/core/conditions.ts";
-import { conditionReporting, readinessOf } from "../shared/runtime/reporting.ts";
+import { findCondition } from "../shared/core/objects/conditions.ts";
+import { batchSize, deploymentLimit } from "../shared/core/values/batches.ts";
+import { conditionReporting, readinessOf } from "../shared/sdk/reporting.ts";
 import { type Colour, oneLine, paint, table } from "./terminal.ts";
 
 const BAR_WIDTH = 20;

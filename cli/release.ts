@@ -1,20 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ABORT, BATCH_RELEASE, claimOf, holderOf, isBatched } from "../shared/controllers/releases/marks.ts";
+import { ABORT, BATCH_RELEASE, claimOf, holderOf, isBatched } from "../shared/controllers/releases/names.ts";
 import { nextPartition, type Release, readRelease } from "../shared/controllers/releases/release.ts";
 import { batchRelease, type ReleaseStatus, statusSchema } from "../shared/controllers/releases/schema.ts";
 import { ADVANCED_STATEFUL_SET } from "../shared/controllers/releases/workloads/fields.ts";
 import { readWorkload, targetOf } from "../shared/controllers/releases/workloads/read.ts";
-import { findCondition } from "../shared/core/conditions.ts";
-import { InputError } from "../shared/core/errors.ts";
-import type { JsonObject } from "../shared/core/json.ts";
-import { isPaused, PAUSED } from "../shared/core/marks.ts";
-import { describe, formatKey, type Key, keyFor, type Live, oldestFirst, sameKind } from "../shared/core/object.ts";
-import { kinds, type Resource } from "../shared/core/resources.ts";
-import { parse } from "../shared/core/validation.ts";
-import { isGenerationObserved } from "../shared/core/workload.ts";
-import type { Cluster } from "../shared/runtime/contract.ts";
-import { accepted, rerunIfStale } from "../shared/runtime/interrupts.ts";
-import { conditionReporting, isObserved } from "../shared/runtime/reporting.ts";
+import { findCondition } from "../shared/core/objects/conditions.ts";
+import { isPaused, PAUSED } from "../shared/core/objects/marks.ts";
+import {
+  describe,
+  formatKey,
+  type Key,
+  keyFor,
+  type Live,
+  oldestFirst,
+  sameKind,
+} from "../shared/core/objects/object.ts";
+import { kinds, type Resource } from "../shared/core/objects/resources.ts";
+import { isGenerationObserved } from "../shared/core/objects/workload.ts";
+import { InputError } from "../shared/core/values/errors.ts";
+import type { JsonObject } from "../shared/core/values/json.ts";
+import { parse } from "../shared/core/values/validation.ts";
+import type { Cluster } from "../shared/sdk/contract.ts";
+import { accepted, rerunIfStale } from "../shared/sdk/failures.ts";
+import { conditionReporting, isObserved } from "../shared/sdk/reporting.ts";
 import { UsageError } from "./options.ts";
 import { releaseView } from "./release-view.ts";
 import { loadFleet, openCluster, pickMember, type TargetOptions } from "./target.ts";

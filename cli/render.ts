@@ -1,7 +1,7 @@
 import { modules } from "../shared/controllers/index.ts";
-import { formatKey } from "../shared/core/object.ts";
-import { type Selector, selects } from "../shared/core/selector.ts";
-import { render } from "../shared/runtime/memory/render.ts";
+import { formatKey } from "../shared/core/objects/object.ts";
+import { type Selector, selects } from "../shared/core/objects/selector.ts";
+import { render } from "../shared/operations/render/render.ts";
 import { readManifests } from "./files.ts";
 import { offlineMember, type TargetOptions } from "./target.ts";
 import { type Format, printData, tell } from "./terminal.ts";

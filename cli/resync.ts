@@ -1,5 +1,5 @@
-import { messageOf } from "../shared/core/errors.ts";
-import { requestResync } from "../shared/runtime/forwarder/heartbeat.ts";
+import { messageOf } from "../shared/core/values/errors.ts";
+import { requestResync } from "../shared/engine/watch/heartbeat.ts";
 import { eachCluster } from "./each-cluster.ts";
 import { openCluster, type TargetOptions } from "./target.ts";
 import { oneLine, print, tell } from "./terminal.ts";

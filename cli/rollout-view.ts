@@ -1,7 +1,7 @@
 import type { ClusterEntry, RolloutSpec, RolloutStatus, Wave } from "../shared/controllers/fleet/schema.ts";
-import { isPaused } from "../shared/core/marks.ts";
-import type { Subject } from "../shared/runtime/contract.ts";
-import { conditionReporting, readinessOf } from "../shared/runtime/reporting.ts";
+import { isPaused } from "../shared/core/objects/marks.ts";
+import type { Subject } from "../shared/sdk/contract.ts";
+import { conditionReporting, readinessOf } from "../shared/sdk/reporting.ts";
 import { type Colour, oneLine, paint } from "./terminal.ts";
 
 export type Rollout = Subject<RolloutSpec, RolloutStatus>;

@@ -1,16 +1,16 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
+import { createAdmitConnector } from "../shared/adapters/kube/connect.ts";
 import { modules } from "../shared/controllers/index.ts";
-import { pause, systemClock } from "../shared/runtime/clock.ts";
-import type { Cluster } from "../shared/runtime/contract.ts";
-import { createCluster } from "../shared/runtime/executor.ts";
-import type { Member } from "../shared/runtime/fleet.ts";
-import { followFleet } from "../shared/runtime/fleet-source.ts";
-import { createAdmitConnector } from "../shared/runtime/kube/connect.ts";
-import { jsonLog } from "../shared/runtime/log.ts";
-import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/runtime/webhook/handler.ts";
-import { authorityFollower, pairFollower, readPair } from "../shared/runtime/webhook/tls-files.ts";
+import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/engine/admission/handler.ts";
+import { authorityFollower, pairFollower, readPair } from "../shared/engine/admission/tls-files.ts";
+import type { Member } from "../shared/engine/fleet-file/parse.ts";
+import { followFleet } from "../shared/engine/fleet-file/source.ts";
+import { jsonLog } from "../shared/engine/log.ts";
+import { createCluster } from "../shared/engine/write/executor.ts";
+import { pause, systemClock } from "../shared/sdk/clock.ts";
+import type { Cluster } from "../shared/sdk/contract.ts";
 
 type Options = {
   fleet: string;

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters, styleText } from "node:util";
-import { type Json, stringify } from "../shared/core/json.ts";
-import type { Manifest } from "../shared/core/object.ts";
-import { formatYaml, formatYamlStream } from "../shared/core/yaml.ts";
+import type { Manifest } from "../shared/core/objects/object.ts";
+import { type Json, stringify } from "../shared/core/values/json.ts";
+import { formatYaml, formatYamlStream } from "../shared/core/values/yaml.ts";
 
 export type Format = "json" | "yaml";
 export type Colour = "green" | "yellow" | "red" | "dim" | "bold";

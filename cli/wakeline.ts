@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import metadata from "../package.json" with { type: "json" };
-import { messageOf } from "../shared/core/errors.ts";
+import { messageOf } from "../shared/core/values/errors.ts";
 import { commands } from "./commands/index.ts";
 import { UsageError } from "./options.ts";
 import { tell } from "./terminal.ts";

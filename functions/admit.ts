@@ -1,8 +1,8 @@
 import type { HttpFunction } from "@google-cloud/functions-framework";
+import { createAdmitConnector } from "../shared/adapters/kube/connect.ts";
 import { modules } from "../shared/controllers/index.ts";
-import { systemClock } from "../shared/runtime/clock.ts";
-import { createAdmitConnector } from "../shared/runtime/kube/connect.ts";
-import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/runtime/webhook/handler.ts";
+import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/engine/admission/handler.ts";
+import { systemClock } from "../shared/sdk/clock.ts";
 import { fleet, log } from "./setup.ts";
 
 /** Public, since an API server calls anonymously: the secret in the path says who calls. */

@@ -1,22 +1,22 @@
 import { hostname } from "node:os";
 import * as z from "zod";
+import { apiFeed } from "../shared/adapters/kube/api-feed.ts";
+import { ApiStore } from "../shared/adapters/kube/api-store.ts";
+import { ambientCredentials } from "../shared/adapters/kube/credentials.ts";
+import { KubeHttp } from "../shared/adapters/kube/http.ts";
+import { connectPubSub, createPublisher, heartbeatPublisher } from "../shared/adapters/pubsub/publisher.ts";
 import { modules } from "../shared/controllers/index.ts";
-import { messageOf } from "../shared/core/errors.ts";
-import { dnsLabelSchema } from "../shared/core/object.ts";
-import { durationMs, durationSchema } from "../shared/core/time.ts";
-import { check, formatFieldErrors } from "../shared/core/validation.ts";
-import { systemClock } from "../shared/runtime/clock.ts";
-import { createCluster } from "../shared/runtime/executor.ts";
-import { Forwarder } from "../shared/runtime/forwarder/forwarder.ts";
-import { HEARTBEAT_INTERVAL_MS, renewHeartbeat } from "../shared/runtime/forwarder/heartbeat.ts";
-import { probeServer } from "../shared/runtime/forwarder/metrics.ts";
-import { apiFeed } from "../shared/runtime/kube/api-feed.ts";
-import { ApiStore } from "../shared/runtime/kube/api-store.ts";
-import { ambientCredentials } from "../shared/runtime/kube/credentials.ts";
-import { KubeHttp } from "../shared/runtime/kube/http.ts";
-import { jsonLog, type Log } from "../shared/runtime/log.ts";
-import { declaredResources } from "../shared/runtime/module.ts";
-import { connectPubSub, createPublisher, heartbeatPublisher } from "../shared/runtime/publisher.ts";
+import { dnsLabelSchema } from "../shared/core/objects/object.ts";
+import { messageOf } from "../shared/core/values/errors.ts";
+import { durationMs, durationSchema } from "../shared/core/values/time.ts";
+import { check, formatFieldErrors } from "../shared/core/values/validation.ts";
+import { jsonLog, type Log } from "../shared/engine/log.ts";
+import { Forwarder } from "../shared/engine/watch/forwarder.ts";
+import { HEARTBEAT_INTERVAL_MS, renewHeartbeat } from "../shared/engine/watch/heartbeat.ts";
+import { probeServer } from "../shared/engine/watch/metrics.ts";
+import { createCluster } from "../shared/engine/write/executor.ts";
+import { systemClock } from "../shared/sdk/clock.ts";
+import { declaredResources } from "../shared/sdk/module.ts";
 
 const period = durationSchema.transform(durationMs).pipe(z.number().min(1000, "must be at least 1s"));
 

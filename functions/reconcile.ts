@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { HttpFunction } from "@google-cloud/functions-framework";
+import { createConnector } from "../shared/adapters/kube/connect.ts";
+import { connectPubSub, createPublisher } from "../shared/adapters/pubsub/publisher.ts";
+import { PASS_BUDGET_MS } from "../shared/adapters/pubsub/subscription.ts";
 import { modules } from "../shared/controllers/index.ts";
-import { systemClock } from "../shared/runtime/clock.ts";
-import { createConnector } from "../shared/runtime/kube/connect.ts";
-import { connectPubSub, createPublisher } from "../shared/runtime/publisher.ts";
-import { createReconciler } from "../shared/runtime/reconciler.ts";
-import { PASS_BUDGET_MS } from "../shared/runtime/subscription.ts";
+import { createReconciler } from "../shared/engine/pass/reconciler.ts";
+import { systemClock } from "../shared/sdk/clock.ts";
 import { fleet, log } from "./setup.ts";
 
 const handle = createReconciler({

@@ -1,9 +1,9 @@
 import type { HttpFunction } from "@google-cloud/functions-framework";
+import { createConnector } from "../shared/adapters/kube/connect.ts";
 import { modules } from "../shared/controllers/index.ts";
 import { parseSchedulerCall, pickClusters, requestRestart } from "../shared/controllers/restarts/request.ts";
-import { InputError } from "../shared/core/errors.ts";
-import { createCluster } from "../shared/runtime/executor.ts";
-import { createConnector } from "../shared/runtime/kube/connect.ts";
+import { InputError } from "../shared/core/values/errors.ts";
+import { createCluster } from "../shared/engine/write/executor.ts";
 import { fleet, log } from "./setup.ts";
 
 const connect = createConnector(modules);

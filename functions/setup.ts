@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { modules } from "../shared/controllers/index.ts";
-import { parse } from "../shared/core/validation.ts";
-import { systemClock } from "../shared/runtime/clock.ts";
-import { type FleetSource, followFleet } from "../shared/runtime/fleet-source.ts";
-import { jsonLog } from "../shared/runtime/log.ts";
+import { parse } from "../shared/core/values/validation.ts";
+import { type FleetSource, followFleet } from "../shared/engine/fleet-file/source.ts";
+import { jsonLog } from "../shared/engine/log.ts";
+import { systemClock } from "../shared/sdk/clock.ts";
 
 export const log = jsonLog();
 

@@ -1,14 +1,12 @@
 // What the package exports is kept for good, so it is little.
 import { modules } from "../shared/controllers/index.ts";
-import { parseManifests } from "../shared/core/documents.ts";
-import { stringify } from "../shared/core/json.ts";
-import type { Key, Labels, Manifest } from "../shared/core/object.ts";
-import { localMember } from "../shared/runtime/fleet.ts";
-import { render as renderLocated } from "../shared/runtime/memory/render.ts";
+import { parseManifests } from "../shared/core/objects/documents.ts";
+import type { Key, Labels, Manifest } from "../shared/core/objects/object.ts";
+import { stringify } from "../shared/core/values/json.ts";
+import { localMember } from "../shared/engine/fleet-file/parse.ts";
+import { render as renderLocated } from "../shared/operations/render/render.ts";
 
-export { InputError } from "../shared/core/errors.ts";
-export type { Json, JsonObject } from "../shared/core/json.ts";
-export { mergeKubelet } from "../shared/core/kubelet/merge.ts";
+export { mergeKubelet } from "../shared/core/merge/kubelet/merge.ts";
 export {
   explainLayers,
   type Layer,
@@ -16,18 +14,20 @@ export {
   mergeGeneric,
   type Origin,
   type Source,
-} from "../shared/core/layers.ts";
-export { mergePatch } from "../shared/core/merge-patch.ts";
-export type { Key, Manifest } from "../shared/core/object.ts";
+} from "../shared/core/merge/layers.ts";
+export { mergePatch } from "../shared/core/merge/merge-patch.ts";
+export type { Key, Manifest } from "../shared/core/objects/object.ts";
+export { InputError } from "../shared/core/values/errors.ts";
+export type { Json, JsonObject } from "../shared/core/values/json.ts";
 export {
   compareQuantities,
   formatQuantity,
   parseQuantity,
   type Quantity,
   QuantityError,
-} from "../shared/core/quantity.ts";
-export { nextRun, type Schedule } from "../shared/core/schedule.ts";
-export { formatYaml, parseYaml } from "../shared/core/yaml.ts";
+} from "../shared/core/values/quantity.ts";
+export { nextRun, type Schedule } from "../shared/core/values/schedule.ts";
+export { formatYaml, parseYaml } from "../shared/core/values/yaml.ts";
 
 export type RenderOptions = {
   /** The cluster to render for, as the fleet file would describe it. Every module is on. */

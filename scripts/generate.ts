@@ -1,6 +1,6 @@
 // Writes the CRDs and RBAC that are committed. A test checks that they are current.
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { committedFiles } from "../infra/manifests/committed.ts";
+import { committedFiles } from "../infra/generated.ts";
 
 for (const folder of ["infra/crds", "infra/rbac"]) {
   rmSync(folder, { recursive: true, force: true });

@@ -1,8 +1,8 @@
 import { waitFor } from "../../infra/local/wait.ts";
 import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
-import { isTrue } from "../../shared/core/conditions.ts";
-import { keyFor, type Live } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
+import { isTrue } from "../../shared/core/objects/conditions.ts";
+import { keyFor, type Live } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
 import type { Stage } from "./stage.ts";
 
 const NAMESPACE = "events";

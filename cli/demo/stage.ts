@@ -3,12 +3,12 @@ import { applyAll } from "../../infra/local/join.ts";
 import { openStore } from "../../infra/local/kubeconfig.ts";
 import { packagePath } from "../../infra/local/paths.ts";
 import { waitFor } from "../../infra/local/wait.ts";
-import type { JsonObject } from "../../shared/core/json.ts";
-import { formatKey, type Key, type Live, type Manifest } from "../../shared/core/object.ts";
-import type { Cluster } from "../../shared/runtime/contract.ts";
-import { createCluster } from "../../shared/runtime/executor.ts";
-import { accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
-import type { Store } from "../../shared/runtime/store.ts";
+import { formatKey, type Key, type Live, type Manifest } from "../../shared/core/objects/object.ts";
+import type { JsonObject } from "../../shared/core/values/json.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import type { Store } from "../../shared/engine/write/store.ts";
+import type { Cluster } from "../../shared/sdk/contract.ts";
+import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
 import { readManifests } from "../files.ts";
 import { oneLine, paint, print } from "../terminal.ts";
 

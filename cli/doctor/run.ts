@@ -1,10 +1,10 @@
 import { modules } from "../../shared/controllers/index.ts";
-import { messageOf } from "../../shared/core/errors.ts";
-import { type Member, modulesOf } from "../../shared/runtime/fleet.ts";
+import { messageOf } from "../../shared/core/values/errors.ts";
+import { type Member, modulesOf } from "../../shared/engine/fleet-file/parse.ts";
+import { CHECKS, type Check, CREDENTIALS, type Finding } from "../../shared/operations/doctor/checks.ts";
 import { eachCluster } from "../each-cluster.ts";
 import { connect, openCluster, type TargetOptions } from "../target.ts";
 import { type Format, oneLine, paint, print, printData } from "../terminal.ts";
-import { CHECKS, type Check, CREDENTIALS, type Finding } from "./checks.ts";
 
 type Result = Finding & { check: string; remedy?: string };
 

@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
-import { InputError, messageOf } from "../../shared/core/errors.ts";
+import { InputError, messageOf } from "../../shared/core/values/errors.ts";
 import { downloadReleases, KUBERNETES_VERSION } from "./releases.ts";
 
 const NAMES = ["etcd", "kube-apiserver", "kube-controller-manager"] as const;

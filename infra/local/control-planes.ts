@@ -1,10 +1,10 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import type { KubeContext } from "../../shared/runtime/kube/kubeconfig.ts";
-import { deferred } from "../../shared/runtime/parallel.ts";
+import type { KubeContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { deferred } from "../../shared/sdk/parallel.ts";
 import type { Binaries } from "./binaries.ts";
 import {
   apiServerFlags,

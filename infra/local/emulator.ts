@@ -1,8 +1,8 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { InputError } from "../../shared/core/errors.ts";
-import type { Member } from "../../shared/runtime/fleet.ts";
-import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import type { Member } from "../../shared/engine/fleet-file/parse.ts";
 import { findBinaries } from "./binaries.ts";
 import { ControlPlanes } from "./control-planes.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";

@@ -1,15 +1,15 @@
 import * as z from "zod";
-import { isTrue } from "../../shared/core/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
-import { describe, isKind, type Manifest, refOf } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { applyChild } from "../../shared/runtime/children.ts";
-import { createCluster } from "../../shared/runtime/executor.ts";
-import { rerunIfStale } from "../../shared/runtime/interrupts.ts";
-import type { ApiStore } from "../../shared/runtime/kube/api-store.ts";
-import { readError, resourcePath } from "../../shared/runtime/kube/wire.ts";
-import { inParallel } from "../../shared/runtime/parallel.ts";
-import type { Store } from "../../shared/runtime/store.ts";
+import type { ApiStore } from "../../shared/adapters/kube/api-store.ts";
+import { readError, resourcePath } from "../../shared/adapters/kube/wire.ts";
+import { isTrue } from "../../shared/core/objects/conditions.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
+import { describe, isKind, type Manifest, refOf } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import type { Store } from "../../shared/engine/write/store.ts";
+import { applyChild } from "../../shared/sdk/children.ts";
+import { rerunIfStale } from "../../shared/sdk/failures.ts";
+import { inParallel } from "../../shared/sdk/parallel.ts";
 import { waitFor } from "./wait.ts";
 
 /** Applies objects as `kubectl apply --server-side --force-conflicts` would: Namespaces and CRDs first. */

@@ -1,10 +1,10 @@
 import { writeFile } from "node:fs/promises";
-import type { JsonObject } from "../../shared/core/json.ts";
-import { formatYaml } from "../../shared/core/yaml.ts";
-import { ApiStore } from "../../shared/runtime/kube/api-store.ts";
-import { kubeconfigCredentials } from "../../shared/runtime/kube/credentials.ts";
-import { KubeHttp } from "../../shared/runtime/kube/http.ts";
-import type { KubeContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { ApiStore } from "../../shared/adapters/kube/api-store.ts";
+import { kubeconfigCredentials } from "../../shared/adapters/kube/credentials.ts";
+import { KubeHttp } from "../../shared/adapters/kube/http.ts";
+import type { KubeContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import type { JsonObject } from "../../shared/core/values/json.ts";
+import { formatYaml } from "../../shared/core/values/yaml.ts";
 
 export async function writePrivate(path: string, text: string): Promise<string> {
   await writeFile(path, text, { mode: 0o600 });

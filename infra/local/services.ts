@@ -4,22 +4,27 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
+import { type KubeContext, readContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { connectPubSub } from "../../shared/adapters/pubsub/publisher.ts";
+import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/adapters/pubsub/subscription.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { restarts } from "../../shared/controllers/restarts/module.ts";
-import { InputError } from "../../shared/core/errors.ts";
-import { parseJson } from "../../shared/core/json.ts";
-import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { wantedReplicas } from "../../shared/core/workload.ts";
-import { formatYaml } from "../../shared/core/yaml.ts";
-import { hasModule, localMember, type Member } from "../../shared/runtime/fleet.ts";
-import { type KubeContext, readContext } from "../../shared/runtime/kube/kubeconfig.ts";
-import { deferred } from "../../shared/runtime/parallel.ts";
-import { connectPubSub } from "../../shared/runtime/publisher.ts";
-import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/runtime/subscription.ts";
-import { ACCOUNTS } from "../manifests/identities.ts";
-import { installManifests } from "../manifests/install.ts";
+import {
+  ADMIT_ACCOUNT,
+  FORWARDER_ACCOUNT,
+  FUNCTIONS_ACCOUNT,
+  SYSTEM_NAMESPACE,
+} from "../../shared/core/objects/marks.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { wantedReplicas } from "../../shared/core/objects/workload.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { parseJson } from "../../shared/core/values/json.ts";
+import { formatYaml } from "../../shared/core/values/yaml.ts";
+import { hasModule, localMember, type Member } from "../../shared/engine/fleet-file/parse.ts";
+import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
+import { installManifests } from "../../shared/operations/manifests/install.ts";
+import { deferred } from "../../shared/sdk/parallel.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { applyAll, requestToken } from "./join.ts";
 import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";

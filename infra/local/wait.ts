@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../shared/core/errors.ts";
+import { messageOf } from "../../shared/core/values/errors.ts";
 
 export type WaitOptions = { timeoutMs?: number; signal?: AbortSignal };
 

@@ -1,4 +1,4 @@
-import type { Module } from "../runtime/module.ts";
+import type { Module } from "../sdk/module.ts";
 import { brokerCells } from "./brokercells/module.ts";
 import { configConnector } from "./config-connector/module.ts";
 import { configs } from "./configs/module.ts";

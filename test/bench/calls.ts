@@ -1,7 +1,7 @@
 import { request } from "node:http";
-import { keyOf } from "../../shared/core/object.ts";
-import { readBody } from "../../shared/runtime/kube/http.ts";
-import { channelName, encodeMessage } from "../../shared/runtime/message.ts";
+import { readBody } from "../../shared/adapters/kube/http.ts";
+import { channelName, encodeMessage } from "../../shared/adapters/pubsub/message.ts";
+import { keyOf } from "../../shared/core/objects/object.ts";
 import { CLUSTER } from "./rig.ts";
 
 /** Calls a function directly, and gives the text of its answer. */

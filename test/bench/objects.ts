@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { packagePath } from "../../infra/local/paths.ts";
-import { parseYaml } from "../../shared/core/yaml.ts";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { stackOf, web } from "../support/stacks.ts";
 
 /** Each baseline has Stacks of its own, with our schema, so that the API server does the same work for all. */

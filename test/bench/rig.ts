@@ -10,9 +10,9 @@ import { openStore, writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { Supervisor } from "../../infra/local/processes.ts";
 import { Services } from "../../infra/local/services.ts";
 import { waitFor } from "../../infra/local/wait.ts";
-import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/marks.ts";
-import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
-import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { apiFeed } from "../../shared/adapters/kube/api-feed.ts";
+import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/marks.ts";
 import { GROUPS, pathOf, stackCrd } from "./objects.ts";
 import { startDelay, startRecorder } from "./proxies.ts";
 

@@ -1,6 +1,6 @@
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { rolloutOf } from "../../shared/core/workload.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { rolloutOf } from "../../shared/core/objects/workload.ts";
 import { ours, revisionOf, workload } from "../support/workloads.ts";
 import { eventually } from "../support/world.ts";
 

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { requestToken } from "../../infra/local/join.ts";
 import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
-import { KubeHttp } from "../../shared/runtime/kube/http.ts";
-import { readContext } from "../../shared/runtime/kube/kubeconfig.ts";
+import { KubeHttp } from "../../shared/adapters/kube/http.ts";
+import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
 
 export const ACK_DEADLINE_SECONDS = 10;
 

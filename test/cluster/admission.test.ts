@@ -2,9 +2,9 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { expect, onTestFinished, test } from "vitest";
 import { createAuthority } from "../../infra/local/pki.ts";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { reachesAdmit } from "../../shared/runtime/webhook/probe.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { reachesAdmit } from "../../shared/engine/admission/probe.ts";
 import { condition } from "../support/offline.ts";
 import { eventually, useWorld } from "../support/world.ts";
 

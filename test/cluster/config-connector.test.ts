@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { SUBSCRIPTION } from "../../shared/runtime/subscription.ts";
+import { SUBSCRIPTION } from "../../shared/adapters/pubsub/subscription.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
 import {
   CLUSTER_MODE,
   connector,

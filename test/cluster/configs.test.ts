@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { RESTART } from "../../shared/controllers/restarts/module.ts";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { parseYaml } from "../../shared/core/yaml.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { condition } from "../support/offline.ts";
 import { ours, revisionOf, workload } from "../support/workloads.ts";
 import { eventually, useWorld } from "../support/world.ts";

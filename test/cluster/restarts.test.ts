@@ -1,11 +1,11 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { apiFeed } from "../../shared/adapters/kube/api-feed.ts";
 import { RESTART } from "../../shared/controllers/restarts/module.ts";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { rolloutOf } from "../../shared/core/workload.ts";
-import { systemClock } from "../../shared/runtime/clock.ts";
-import { follow } from "../../shared/runtime/forwarder/follow.ts";
-import { apiFeed } from "../../shared/runtime/kube/api-feed.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { rolloutOf } from "../../shared/core/objects/workload.ts";
+import { follow } from "../../shared/engine/watch/follow.ts";
+import { systemClock } from "../../shared/sdk/clock.ts";
 import { condition } from "../support/offline.ts";
 import { ours, revisionOf, workload } from "../support/workloads.ts";
 import { eventually, useWorld } from "../support/world.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../infra/local/processes.ts";
-import { formatQuantity, parseQuantity } from "../../shared/core/quantity.ts";
-import { kinds } from "../../shared/core/resources.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { formatQuantity, parseQuantity } from "../../shared/core/values/quantity.ts";
 import { container, limitRange, recommendation, resourcesOf, vpa, workload } from "../support/sizing.ts";
 import { eventually, useWorld } from "../support/world.ts";
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { formatYamlStream } from "../../shared/core/yaml.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { condition } from "../support/offline.ts";
 import { autoscaler, configMap, containerOf, job, secret, stackOf, web } from "../support/stacks.ts";
 import { TestCluster, useWorld } from "../support/world.ts";

@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { keyOf } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { createCluster } from "../../shared/runtime/executor.ts";
-import { StaleRead } from "../../shared/runtime/interrupts.ts";
-import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
+import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
+import { keyOf } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import { StaleRead } from "../../shared/sdk/failures.ts";
 import { workload } from "../support/workloads.ts";
 import { TestCluster } from "../support/world.ts";
 

@@ -7,9 +7,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../../infra/local/binaries.ts";
 import { listenOnLoopback } from "../../infra/local/processes.ts";
 import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
-import { keyFor } from "../../shared/core/object.ts";
-import { kinds } from "../../shared/core/resources.ts";
-import { HEARTBEAT_KEY } from "../../shared/runtime/forwarder/heartbeat.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { HEARTBEAT_KEY } from "../../shared/engine/watch/heartbeat.ts";
 import { run, WAKELINE } from "../support/cli.ts";
 import { childrenOf, startDev, statOf } from "../support/dev.ts";
 

@@ -1,11 +1,11 @@
-import { keyOf, sameKind } from "../../shared/core/object.ts";
-import { selects } from "../../shared/core/selector.ts";
-import { formatFieldErrors } from "../../shared/core/validation.ts";
-import { admit } from "../../shared/runtime/admission.ts";
-import { createCluster } from "../../shared/runtime/executor.ts";
-import { ApiError, accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
-import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
-import { declaredResources } from "../../shared/runtime/module.ts";
+import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
+import { keyOf, sameKind } from "../../shared/core/objects/object.ts";
+import { selects } from "../../shared/core/objects/selector.ts";
+import { formatFieldErrors } from "../../shared/core/values/validation.ts";
+import { admit } from "../../shared/engine/admission/admit.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import { ApiError, accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
+import { declaredResources } from "../../shared/sdk/module.ts";
 
 const inScope = ({ resource, namespace, selector = {} }, object) =>
   object !== undefined &&

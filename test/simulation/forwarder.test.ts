@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { kinds } from "../../shared/core/resources.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
 import { ours } from "../support/workloads.ts";
 import { Simulation } from "./simulation.ts";
 

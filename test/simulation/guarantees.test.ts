@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Fence } from "../../shared/runtime/fence.ts";
+import { Fence } from "../../shared/engine/write/fence.ts";
 import { play } from "./run.ts";
 import { scenarios } from "./scenarios.ts";
 

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { describe as named } from "../../shared/core/object.ts";
+import { describe as named } from "../../shared/core/objects/object.ts";
 import { Simulation } from "./simulation.ts";
 
 const MINUTE_MS = 60_000;

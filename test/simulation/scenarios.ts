@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { patched } from "../../shared/core/object.ts";
-import { isPodReady, rolloutOf } from "../../shared/core/workload.ts";
+import { patched } from "../../shared/core/objects/object.ts";
+import { isPodReady, rolloutOf } from "../../shared/core/objects/workload.ts";
 import { CLUSTER_MODE, connector, customization, packageOf } from "../support/config-connector.ts";
 import { ours, workload } from "../support/workloads.ts";
 import { rollouts, snapshot } from "./run.ts";

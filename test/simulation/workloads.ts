@@ -1,7 +1,7 @@
-import { digest } from "../../shared/core/json.ts";
-import { blockingReference, controllerOf, isControlledBy } from "../../shared/core/object.ts";
-import { selects } from "../../shared/core/selector.ts";
-import { isPodReady } from "../../shared/core/workload.ts";
+import { blockingReference, controllerOf, isControlledBy } from "../../shared/core/objects/object.ts";
+import { selects } from "../../shared/core/objects/selector.ts";
+import { isPodReady } from "../../shared/core/objects/workload.ts";
+import { digest } from "../../shared/core/values/json.ts";
 
 // Just enough of Kubernetes' own controllers. Each takes one step, and returns true if it wants another soon.
 

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PACKAGE_LABELS, PART, PART_FILES } from "../../shared/controllers/config-connector/names.ts";
-import { formatYamlStream } from "../../shared/core/yaml.ts";
+import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 
 // A small stand-in for an upstream release, with the same shape.
 

@@ -1,7 +1,7 @@
 import { modules } from "../../shared/controllers/index.ts";
-import { parseManifests } from "../../shared/core/documents.ts";
-import { localMember } from "../../shared/runtime/fleet.ts";
-import { render } from "../../shared/runtime/memory/render.ts";
+import { parseManifests } from "../../shared/core/objects/documents.ts";
+import { localMember } from "../../shared/engine/fleet-file/parse.ts";
+import { render } from "../../shared/operations/render/render.ts";
 
 /** `render` in this process, on YAML text or a list of objects. */
 export async function rendered(input, { member = {}, now } = {}) {

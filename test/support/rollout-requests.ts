@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/marks.ts";
-import { keyOf } from "../../shared/core/object.ts";
-import { localMember } from "../../shared/runtime/fleet.ts";
-import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
-import { declaredResources, findSubject } from "../../shared/runtime/module.ts";
-import { runPass } from "../../shared/runtime/pass.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
+import { keyOf } from "../../shared/core/objects/object.ts";
+import { localMember } from "../../shared/engine/fleet-file/parse.ts";
+import { runPass } from "../../shared/engine/pass/pass.ts";
+import { declaredResources, findSubject } from "../../shared/sdk/module.ts";
 import { configMap, stackOf } from "./stacks.ts";
 import { ours } from "./workloads.ts";
 

@@ -7,11 +7,11 @@ import { applyAll } from "../../infra/local/join.ts";
 import { openStore } from "../../infra/local/kubeconfig.ts";
 import { Services } from "../../infra/local/services.ts";
 import { waitFor } from "../../infra/local/wait.ts";
+import { channelName, encodeMessage } from "../../shared/adapters/pubsub/message.ts";
 import { modules as allModules } from "../../shared/controllers/index.ts";
-import { formatKey, keyOf, refOf } from "../../shared/core/object.ts";
-import { createCluster } from "../../shared/runtime/executor.ts";
-import { accepted, rerunIfStale } from "../../shared/runtime/interrupts.ts";
-import { channelName, encodeMessage } from "../../shared/runtime/message.ts";
+import { formatKey, keyOf, refOf } from "../../shared/core/objects/object.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
 import { run, wakeline } from "./cli.ts";
 
 /** Polls until `probe` gives a truthy value, and returns it. */

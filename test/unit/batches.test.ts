@@ -9,7 +9,7 @@ import {
   portionSchema,
   scale,
   splitPods,
-} from "../../shared/core/batches.ts";
+} from "../../shared/core/values/batches.ts";
 
 const percent = fc.nat(120).map((value) => `${value}%`);
 const portion = fc.oneof(percent, fc.nat(1100));

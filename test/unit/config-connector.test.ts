@@ -3,15 +3,15 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
+import { PASS_BUDGET_MS, SUBSCRIPTION } from "../../shared/adapters/pubsub/subscription.ts";
 import { configConnector } from "../../shared/controllers/config-connector/module.ts";
 import { base32 } from "../../shared/controllers/config-connector/namespace-ids.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { keyOf } from "../../shared/core/object.ts";
-import { localMember } from "../../shared/runtime/fleet.ts";
-import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
-import { declaredResources } from "../../shared/runtime/module.ts";
-import { runPass } from "../../shared/runtime/pass.ts";
-import { PASS_BUDGET_MS, SUBSCRIPTION } from "../../shared/runtime/subscription.ts";
+import { keyOf } from "../../shared/core/objects/object.ts";
+import { localMember } from "../../shared/engine/fleet-file/parse.ts";
+import { runPass } from "../../shared/engine/pass/pass.ts";
+import { declaredResources } from "../../shared/sdk/module.ts";
 import { wakeline } from "../support/cli.ts";
 import {
   CLUSTER_MODE,

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseManifests } from "../../shared/core/documents.ts";
-import { InputError } from "../../shared/core/errors.ts";
-import { formatQuantity, parseQuantity, QuantityError } from "../../shared/core/quantity.ts";
-import { formatSelector, parseSelector, selects } from "../../shared/core/selector.ts";
-import { parseDurationMs } from "../../shared/core/time.ts";
-import { decodeText, formatYaml, parseYaml } from "../../shared/core/yaml.ts";
+import { parseManifests } from "../../shared/core/objects/documents.ts";
+import { formatSelector, parseSelector, selects } from "../../shared/core/objects/selector.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { formatQuantity, parseQuantity, QuantityError } from "../../shared/core/values/quantity.ts";
+import { parseDurationMs } from "../../shared/core/values/time.ts";
+import { decodeText, formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
 
 const yaml = (text) => parseYaml(text, "in.yaml")[0];
 

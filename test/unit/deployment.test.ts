@@ -12,8 +12,8 @@ import { freePort, listenOnLoopback } from "../../infra/local/processes.ts";
 import { provision } from "../../infra/local/pubsub/provision.ts";
 import { EmbeddedPubSub } from "../../infra/local/pubsub/server.ts";
 import { waitFor } from "../../infra/local/wait.ts";
-import { connectPubSub } from "../../shared/runtime/publisher.ts";
-import { SUBSCRIPTION } from "../../shared/runtime/subscription.ts";
+import { connectPubSub } from "../../shared/adapters/pubsub/publisher.ts";
+import { SUBSCRIPTION } from "../../shared/adapters/pubsub/subscription.ts";
 import { wakeline } from "../support/cli.ts";
 
 const FLEET = resolve("infra/terraform/tests/fleet.json");

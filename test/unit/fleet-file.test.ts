@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { modules } from "../../shared/controllers/index.ts";
-import { parseFleet } from "../../shared/runtime/fleet.ts";
-import { followFleet, readFleet } from "../../shared/runtime/fleet-source.ts";
+import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
+import { followFleet, readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 
 function folder() {

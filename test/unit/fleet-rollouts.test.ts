@@ -4,7 +4,7 @@ import { packagePath } from "../../infra/local/paths.ts";
 import { visit } from "../../shared/controllers/fleet/delivery.ts";
 import { advance, dueClusters, resume, targetOf, wakeTime } from "../../shared/controllers/fleet/progress.ts";
 import { planWaves } from "../../shared/controllers/fleet/waves.ts";
-import { formatYamlStream } from "../../shared/core/yaml.ts";
+import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { wakeline } from "../support/cli.ts";
 import { connector, customization, packageOf } from "../support/config-connector.ts";
 import { condition, rendered } from "../support/offline.ts";

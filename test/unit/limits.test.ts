@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { InputError } from "../../shared/core/errors.ts";
-import { flagLayers } from "../../shared/core/kubelet/flags.ts";
-import { cronSchema } from "../../shared/core/schedule.ts";
-import { formatYaml, parseYaml } from "../../shared/core/yaml.ts";
-import { encodeMessage, parseDelivery } from "../../shared/runtime/message.ts";
+import { encodeMessage, parseDelivery } from "../../shared/adapters/pubsub/message.ts";
+import { flagLayers } from "../../shared/core/merge/kubelet/flags.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { cronSchema } from "../../shared/core/values/schedule.ts";
+import { formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
 import { wakeline } from "../support/cli.ts";
 import { ours } from "../support/workloads.ts";
 

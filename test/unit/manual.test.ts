@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { render } from "../../dist/cli/library.js";
 import { modules } from "../../shared/controllers/index.ts";
-import { parseYaml } from "../../shared/core/yaml.ts";
-import { parseFleet } from "../../shared/runtime/fleet.ts";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
+import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { wakeline } from "../support/cli.ts";
 
 const pages = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)];

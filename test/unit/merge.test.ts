@@ -4,10 +4,10 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import jsonMergePatch from "json-merge-patch";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { flagLayers } from "../../shared/core/kubelet/flags.ts";
-import { mergeKubelet } from "../../shared/core/kubelet/merge.ts";
-import { explainLayers, mergeGeneric, mergeLayers } from "../../shared/core/layers.ts";
-import { mergePatch, patchBetween } from "../../shared/core/merge-patch.ts";
+import { flagLayers } from "../../shared/core/merge/kubelet/flags.ts";
+import { mergeKubelet } from "../../shared/core/merge/kubelet/merge.ts";
+import { explainLayers, mergeGeneric, mergeLayers } from "../../shared/core/merge/layers.ts";
+import { mergePatch, patchBetween } from "../../shared/core/merge/merge-patch.ts";
 import { wakeline } from "../support/cli.ts";
 
 const HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { committedFiles } from "../../infra/manifests/committed.ts";
+import { committedFiles } from "../../infra/generated.ts";
 import { wakeline } from "../support/cli.ts";
 import { condition, rendered } from "../support/offline.ts";
 import { ours } from "../support/workloads.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decideTick, runName } from "../../shared/controllers/restarts/runs.ts";
-import { cronSchema, latestRun, nextOpening, nextRun } from "../../shared/core/schedule.ts";
+import { cronSchema, latestRun, nextOpening, nextRun } from "../../shared/core/values/schedule.ts";
 
 function runs(cron, timeZone, from, count) {
   const times = [];

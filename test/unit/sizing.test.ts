@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
 import { admitPod } from "../../shared/controllers/sizing/admit-pod.ts";
 import { admitVpa } from "../../shared/controllers/sizing/admit-vpa.ts";
 import { budgetOf, resizeOf } from "../../shared/controllers/sizing/budget.ts";
 import { needOf, profileOf } from "../../shared/controllers/sizing/need.ts";
 import { recommend, withResources } from "../../shared/controllers/sizing/recommendation.ts";
-import { patched } from "../../shared/core/object.ts";
-import { parseQuantity } from "../../shared/core/quantity.ts";
-import { mergeLimitRanges } from "../../shared/core/sizing/limit-ranges.ts";
-import { formatFieldError } from "../../shared/core/validation.ts";
-import { MemoryStore } from "../../shared/runtime/memory/memory-store.ts";
+import { mergeLimitRanges } from "../../shared/controllers/sizing/rules/limit-ranges.ts";
+import { patched } from "../../shared/core/objects/object.ts";
+import { parseQuantity } from "../../shared/core/values/quantity.ts";
+import { formatFieldError } from "../../shared/core/values/validation.ts";
 import { rendered } from "../support/offline.ts";
 import { container, limitRange, recommendation, resourcesOf, vpa, workload } from "../support/sizing.ts";
 

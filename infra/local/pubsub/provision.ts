@@ -1,6 +1,6 @@
 import type { PubSub } from "@google-cloud/pubsub";
-import { channelName, heartbeatTopic } from "../../../shared/runtime/message.ts";
-import { DEAD_LETTERS, type SubscriptionSettings } from "../../../shared/runtime/subscription.ts";
+import { channelName, heartbeatTopic } from "../../../shared/adapters/pubsub/message.ts";
+import { DEAD_LETTERS, type SubscriptionSettings } from "../../../shared/adapters/pubsub/subscription.ts";
 
 /** Creates what Terraform creates in Google Cloud: a topic and a push subscription per cluster, and the dead letters' place. */
 export async function provision(

@@ -4,8 +4,8 @@ import protos from "@google-cloud/pubsub/build/protos/protos.json" with { type: 
 import { type handleUnaryCall, Server, ServerCredentials, type ServiceDefinition, status } from "@grpc/grpc-js";
 import { fromJSON } from "@grpc/proto-loader";
 import * as z from "zod";
-import { messageOf } from "../../../shared/core/errors.ts";
-import { systemClock } from "../../../shared/runtime/clock.ts";
+import { messageOf } from "../../../shared/core/values/errors.ts";
+import { systemClock } from "../../../shared/sdk/clock.ts";
 import { freePort, LOOPBACK } from "../processes.ts";
 import { Broker, BrokerError } from "./broker.ts";
 

@@ -1,5 +1,5 @@
-import { backoffMs } from "../../../shared/core/time.ts";
-import type { Clock } from "../../../shared/runtime/clock.ts";
+import { backoffMs } from "../../../shared/core/values/time.ts";
+import type { Clock } from "../../../shared/sdk/clock.ts";
 
 export type Message = {
   messageId: string;

@@ -1,6 +1,5 @@
+import type { ApiStore } from "../../../shared/adapters/kube/api-store.ts";
 import { CONTROLLER_REVISION } from "../../../shared/controllers/releases/workloads/fields.ts";
-import { keptByPartition, portionSchema, scale } from "../../../shared/core/batches.ts";
-import { at, digest, type JsonObject, objectAt, textAt, without } from "../../../shared/core/json.ts";
 import {
   blockingReference,
   controllerOf,
@@ -10,14 +9,15 @@ import {
   type Labels,
   type Live,
   type Manifest,
-} from "../../../shared/core/object.ts";
-import { kinds } from "../../../shared/core/resources.ts";
-import { formatSelector } from "../../../shared/core/selector.ts";
-import { isPodFinished, isPodReady, podSelector, wantedReplicas } from "../../../shared/core/workload.ts";
-import type { Cluster } from "../../../shared/runtime/contract.ts";
-import { createCluster } from "../../../shared/runtime/executor.ts";
-import { accepted } from "../../../shared/runtime/interrupts.ts";
-import type { ApiStore } from "../../../shared/runtime/kube/api-store.ts";
+} from "../../../shared/core/objects/object.ts";
+import { kinds } from "../../../shared/core/objects/resources.ts";
+import { formatSelector } from "../../../shared/core/objects/selector.ts";
+import { isPodFinished, isPodReady, podSelector, wantedReplicas } from "../../../shared/core/objects/workload.ts";
+import { keptByPartition, portionSchema, scale } from "../../../shared/core/values/batches.ts";
+import { at, digest, type JsonObject, objectAt, textAt, without } from "../../../shared/core/values/json.ts";
+import { createCluster } from "../../../shared/engine/write/executor.ts";
+import type { Cluster } from "../../../shared/sdk/contract.ts";
+import { accepted } from "../../../shared/sdk/failures.ts";
 import { applyAll } from "../join.ts";
 import { itself, runLoop } from "./control-loop.ts";
 

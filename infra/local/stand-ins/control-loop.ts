@@ -1,9 +1,9 @@
-import { formatKey, type Key, keyOf, type Live } from "../../../shared/core/object.ts";
-import type { Resource } from "../../../shared/core/resources.ts";
-import { pause, systemClock } from "../../../shared/runtime/clock.ts";
-import { type Follower, follow } from "../../../shared/runtime/forwarder/follow.ts";
-import { apiFeed } from "../../../shared/runtime/kube/api-feed.ts";
-import type { ApiStore } from "../../../shared/runtime/kube/api-store.ts";
+import { apiFeed } from "../../../shared/adapters/kube/api-feed.ts";
+import type { ApiStore } from "../../../shared/adapters/kube/api-store.ts";
+import { formatKey, type Key, keyOf, type Live } from "../../../shared/core/objects/object.ts";
+import type { Resource } from "../../../shared/core/objects/resources.ts";
+import { type Follower, follow } from "../../../shared/engine/watch/follow.ts";
+import { pause, systemClock } from "../../../shared/sdk/clock.ts";
 
 const RETRY_MS = 250;
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { ApiStore } from "../../../shared/runtime/kube/api-store.ts";
+import type { ApiStore } from "../../../shared/adapters/kube/api-store.ts";
 import { runCloneSets } from "./clone-set.ts";
 import { runNode } from "./node.ts";
 

@@ -1,11 +1,11 @@
-import { textAt } from "../../../shared/core/json.ts";
-import { formatKey, type Key, keyFor, type Live } from "../../../shared/core/object.ts";
-import { kinds } from "../../../shared/core/resources.ts";
-import { isPodFinished } from "../../../shared/core/workload.ts";
-import { createCluster } from "../../../shared/runtime/executor.ts";
-import { accepted } from "../../../shared/runtime/interrupts.ts";
-import type { ApiStore } from "../../../shared/runtime/kube/api-store.ts";
-import { resourcePath } from "../../../shared/runtime/kube/wire.ts";
+import type { ApiStore } from "../../../shared/adapters/kube/api-store.ts";
+import { resourcePath } from "../../../shared/adapters/kube/wire.ts";
+import { formatKey, type Key, keyFor, type Live } from "../../../shared/core/objects/object.ts";
+import { kinds } from "../../../shared/core/objects/resources.ts";
+import { isPodFinished } from "../../../shared/core/objects/workload.ts";
+import { textAt } from "../../../shared/core/values/json.ts";
+import { createCluster } from "../../../shared/engine/write/executor.ts";
+import { accepted } from "../../../shared/sdk/failures.ts";
 import { itself, runLoop } from "./control-loop.ts";
 import { podStatus, startDelayMs } from "./pod-status.ts";
 

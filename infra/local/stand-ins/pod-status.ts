@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { findCondition } from "../../../shared/core/conditions.ts";
-import { at, equal, type Json, type JsonObject, listAt, objectAt, textAt } from "../../../shared/core/json.ts";
-import { annotationOf, controllerOf, type Live } from "../../../shared/core/object.ts";
-import { after, parseDurationMs, timestamp } from "../../../shared/core/time.ts";
+import { findCondition } from "../../../shared/core/objects/conditions.ts";
+import { annotationOf, controllerOf, type Live } from "../../../shared/core/objects/object.ts";
+import { at, equal, type Json, type JsonObject, listAt, objectAt, textAt } from "../../../shared/core/values/json.ts";
+import { after, parseDurationMs, timestamp } from "../../../shared/core/values/time.ts";
 
 /** On a pod: how long it takes to start, as a duration. */
 const START_DELAY = "emulator.wakeline.dev/start-delay";

@@ -1,4 +1,4 @@
-import { formatQuantity, fromUnits, toUnits, tryQuantity } from "../../core/quantity.ts";
+import { formatQuantity, fromUnits, toUnits, tryQuantity } from "../../core/values/quantity.ts";
 import type { CellSpec } from "./schema.ts";
 
 export const ROLES = ["ingress", "fanout", "retry"] as const;

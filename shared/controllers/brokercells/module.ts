@@ -1,14 +1,14 @@
 import * as z from "zod";
-import { withoutStatus } from "../../core/bookkeeping.ts";
-import { findCondition } from "../../core/conditions.ts";
-import { at, type Json, listAt } from "../../core/json.ts";
-import { mergePatch } from "../../core/merge-patch.ts";
-import { annotationOf, type Key, keyFor, type Live, type Manifest } from "../../core/object.ts";
-import { kinds, namespacedResource } from "../../core/resources.ts";
-import { hasLabel } from "../../core/selector.ts";
-import { rolloutOf } from "../../core/workload.ts";
-import type { Module, Watch } from "../../runtime/module.ts";
-import { conditionReporting } from "../../runtime/reporting.ts";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import { withoutStatus } from "../../core/objects/bookkeeping.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import { annotationOf, type Key, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
+import { kinds, namespacedResource } from "../../core/objects/resources.ts";
+import { hasLabel } from "../../core/objects/selector.ts";
+import { rolloutOf } from "../../core/objects/workload.ts";
+import { at, type Json, listAt } from "../../core/values/json.ts";
+import type { Module, Watch } from "../../sdk/module.ts";
+import { conditionReporting } from "../../sdk/reporting.ts";
 
 export const BROKER_CELL = namespacedResource("internal.events.cloud.google.com/v1alpha1", "BrokerCell");
 export const BROKER = namespacedResource("eventing.knative.dev/v1beta1", "Broker");

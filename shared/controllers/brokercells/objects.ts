@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import type { JsonObject } from "../../core/json.ts";
 import {
   annotationOf,
   blockingReference,
@@ -7,8 +6,9 @@ import {
   type Live,
   type Manifest,
   type Metadata,
-} from "../../core/object.ts";
-import { formatQuantity, parseQuantity } from "../../core/quantity.ts";
+} from "../../core/objects/object.ts";
+import type { JsonObject } from "../../core/values/json.ts";
+import { formatQuantity, parseQuantity } from "../../core/values/quantity.ts";
 import type { Component, Role } from "./defaults.ts";
 import { CELL_LABEL, type Settings } from "./module.ts";
 

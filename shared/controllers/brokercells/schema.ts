@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { conditionFields, conditionSchema } from "../../core/conditions.ts";
-import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
+import { conditionFields, conditionSchema } from "../../core/objects/conditions.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { BROKER_CELL } from "./module.ts";
 import { cellErrors } from "./validation.ts";
 

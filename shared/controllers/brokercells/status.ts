@@ -1,6 +1,6 @@
-import { type Condition, findCondition, withCondition } from "../../core/conditions.ts";
-import { compareText } from "../../core/json.ts";
-import type { Live } from "../../core/object.ts";
+import { type Condition, findCondition, withCondition } from "../../core/objects/conditions.ts";
+import type { Live } from "../../core/objects/object.ts";
+import { compareText } from "../../core/values/json.ts";
 import { hasAddress } from "./module.ts";
 
 /** In the order in which a pass decides them. */

@@ -1,13 +1,13 @@
-import { messageOf } from "../../core/errors.ts";
-import { at, listAt, textAt } from "../../core/json.ts";
-import { mergePatch } from "../../core/merge-patch.ts";
-import { annotationOf, describe, type Live, type Manifest } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { applyChild } from "../../runtime/children.ts";
-import type { Cluster, Event } from "../../runtime/contract.ts";
-import { accepted } from "../../runtime/interrupts.ts";
-import { annotate } from "../../runtime/metadata-writes.ts";
-import { inParallel } from "../../runtime/parallel.ts";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import { annotationOf, describe, type Live, type Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { messageOf } from "../../core/values/errors.ts";
+import { at, listAt, textAt } from "../../core/values/json.ts";
+import { applyChild } from "../../sdk/children.ts";
+import type { Cluster, Event } from "../../sdk/contract.ts";
+import { accepted } from "../../sdk/failures.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+import { inParallel } from "../../sdk/parallel.ts";
 import { cellLabels } from "./objects.ts";
 
 const NOUNS: Record<string, string> = {

@@ -1,6 +1,6 @@
-import { isTrue } from "../../core/conditions.ts";
-import { entries, objectAt, textAt } from "../../core/json.ts";
-import type { Live } from "../../core/object.ts";
+import { isTrue } from "../../core/objects/conditions.ts";
+import type { Live } from "../../core/objects/object.ts";
+import { entries, objectAt, textAt } from "../../core/values/json.ts";
 import type { Message } from "./targets-wire.ts";
 
 const QUEUE_NAME_LIMIT = 255;

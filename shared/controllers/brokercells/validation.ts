@@ -1,6 +1,6 @@
-import { compareText, formatPath, type Path } from "../../core/json.ts";
-import { compareQuantities, tryQuantity } from "../../core/quantity.ts";
-import type { FieldError } from "../../core/validation.ts";
+import { compareText, formatPath, type Path } from "../../core/values/json.ts";
+import { compareQuantities, tryQuantity } from "../../core/values/quantity.ts";
+import type { FieldError } from "../../core/values/validation.ts";
 import { type Component, componentOf, ROLES } from "./defaults.ts";
 import type { CellSpec } from "./schema.ts";
 

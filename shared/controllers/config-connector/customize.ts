@@ -1,4 +1,4 @@
-import { withMinimum } from "../../core/autoscaled.ts";
+import { withMinimum } from "../../core/objects/autoscaled.ts";
 import {
   type Amounts,
   containersOf,
@@ -6,11 +6,11 @@ import {
   mapContainers,
   type ResourceChange,
   withResources,
-} from "../../core/containers.ts";
-import { compareText, type JsonObject } from "../../core/json.ts";
-import { isKind, type Manifest, patched } from "../../core/object.ts";
-import { parseQuantity } from "../../core/quantity.ts";
-import { kinds, type Resource } from "../../core/resources.ts";
+} from "../../core/objects/containers.ts";
+import { isKind, type Manifest, patched } from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { compareText, type JsonObject } from "../../core/values/json.ts";
+import { parseQuantity } from "../../core/values/quantity.ts";
 import { DETECTOR, MANAGER } from "./names.ts";
 import { mapManagerArgs } from "./objects.ts";
 import type { ReconcilerSpec, ResourceSpec } from "./schema.ts";

@@ -6,14 +6,14 @@ import {
   type Labels,
   type Live,
   type Manifest,
-} from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { hasLabel } from "../../core/selector.ts";
-import { summarize } from "../../core/text.ts";
-import { readChildren } from "../../runtime/children.ts";
-import type { Cluster, Reader } from "../../runtime/contract.ts";
-import { accepted } from "../../runtime/interrupts.ts";
-import { type Applied, applySet, type Target } from "../../runtime/object-set.ts";
+} from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { hasLabel } from "../../core/objects/selector.ts";
+import { summarize } from "../../core/values/text.ts";
+import { readChildren } from "../../sdk/children.ts";
+import type { Cluster, Reader } from "../../sdk/contract.ts";
+import { accepted } from "../../sdk/failures.ts";
+import { type Applied, applySet, type Target } from "../../sdk/object-set.ts";
 import { DOMAIN, MANAGER_LABELS, WORKLOAD_NAMESPACE } from "./names.ts";
 import { notYet } from "./outcome.ts";
 

@@ -1,10 +1,10 @@
-import { at, type Json, listAt, textAt, without } from "../../core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { type Key, keyFor, type Live } from "../../core/object.ts";
-import { kinds, type Resource } from "../../core/resources.ts";
-import { hasLabel } from "../../core/selector.ts";
-import type { Interest, Module, Watch } from "../../runtime/module.ts";
-import type { Reporting } from "../../runtime/reporting.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { hasLabel } from "../../core/objects/selector.ts";
+import { at, type Json, listAt, textAt, without } from "../../core/values/json.ts";
+import type { Interest, Module, Watch } from "../../sdk/module.ts";
+import type { Reporting } from "../../sdk/reporting.ts";
 import {
   CONNECTOR,
   CONNECTOR_LABEL,

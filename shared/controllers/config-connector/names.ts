@@ -1,4 +1,4 @@
-import { clusterResource, namespacedResource } from "../../core/resources.ts";
+import { clusterResource, namespacedResource } from "../../core/objects/resources.ts";
 
 // Names that upstream's operator and packages have fixed.
 

@@ -1,8 +1,8 @@
-import { textAt } from "../../core/json.ts";
-import { keyFor, type Live } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import type { Cluster, Pass, Reader } from "../../runtime/contract.ts";
-import { accepted } from "../../runtime/interrupts.ts";
+import { keyFor, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { textAt } from "../../core/values/json.ts";
+import type { Cluster, Pass, Reader } from "../../sdk/contract.ts";
+import { accepted } from "../../sdk/failures.ts";
 import { notYet } from "./outcome.ts";
 
 // The ids live where upstream's operator keeps them, so that a switch of operators renames no manager.

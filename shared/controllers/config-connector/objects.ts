@@ -1,10 +1,10 @@
-import { mapContainers, podSpecOf } from "../../core/containers.ts";
-import { InputError } from "../../core/errors.ts";
-import { at, type Json, listAt, textAt } from "../../core/json.ts";
-import { mergePatch } from "../../core/merge-patch.ts";
-import { blockingReference, isKind, type Live, type Manifest, patched } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { substitute } from "../../core/template.ts";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import { mapContainers, podSpecOf } from "../../core/objects/containers.ts";
+import { blockingReference, isKind, type Live, type Manifest, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { substitute } from "../../core/render/placeholders.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import {
   COMPONENT_LABEL,
   CONNECTOR_LABEL,

@@ -1,6 +1,6 @@
-import { InputError } from "../../core/errors.ts";
-import type { Outcome } from "../../runtime/contract.ts";
-import { failureOf, PassFailure } from "../../runtime/interrupts.ts";
+import { InputError } from "../../core/values/errors.ts";
+import type { Outcome } from "../../sdk/contract.ts";
+import { failureOf, PassFailure } from "../../sdk/failures.ts";
 import { failureText } from "./module.ts";
 
 const REASON = "UpdateFailed";

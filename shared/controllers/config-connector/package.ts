@@ -1,12 +1,12 @@
-import { unpack } from "../../core/bundle.ts";
-import { InputError } from "../../core/errors.ts";
-import type { Json } from "../../core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { annotationOf, byName, isKind, type Live, type Manifest, refOf } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import type { Reader } from "../../runtime/contract.ts";
-import { StaleRead } from "../../runtime/interrupts.ts";
-import { inParallel } from "../../runtime/parallel.ts";
+import { unpack } from "../../core/objects/bundle.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { annotationOf, byName, isKind, type Live, type Manifest, refOf } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { InputError } from "../../core/values/errors.ts";
+import type { Json } from "../../core/values/json.ts";
+import type { Reader } from "../../sdk/contract.ts";
+import { StaleRead } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
 import { DOMAIN, PACKAGE_LABELS, PART, type Part, WORKLOAD_NAMESPACE } from "./names.ts";
 import { notYet } from "./outcome.ts";
 

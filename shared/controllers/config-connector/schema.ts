@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { quantitySchema } from "../../core/quantity.ts";
-import type { Resource } from "../../core/resources.ts";
-import type { FieldError } from "../../core/validation.ts";
-import type { Definition } from "../../runtime/definition.ts";
+import type { Resource } from "../../core/objects/resources.ts";
+import { quantitySchema } from "../../core/values/quantity.ts";
+import type { FieldError } from "../../core/values/validation.ts";
+import type { Definition } from "../../sdk/definition.ts";
 import {
   CONNECTOR,
   CONTEXT,

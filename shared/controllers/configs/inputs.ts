@@ -1,9 +1,9 @@
-import { InputError } from "../../core/errors.ts";
-import { compareText, objectAt, textAt } from "../../core/json.ts";
-import { mergeKubelet } from "../../core/kubelet/merge.ts";
-import { type Merged, mergeGeneric, type Source } from "../../core/layers.ts";
-import { byName, type Live } from "../../core/object.ts";
-import { decodeText } from "../../core/yaml.ts";
+import { mergeKubelet } from "../../core/merge/kubelet/merge.ts";
+import { type Merged, mergeGeneric, type Source } from "../../core/merge/layers.ts";
+import { byName, type Live } from "../../core/objects/object.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { compareText, objectAt, textAt } from "../../core/values/json.ts";
+import { decodeText } from "../../core/values/yaml.ts";
 import type { ConfigSpec } from "./schema.ts";
 
 /** kubectl puts a file that is not UTF-8, such as one from PowerShell, in `binaryData`. */

@@ -1,9 +1,9 @@
-import { at, textAt } from "../../core/json.ts";
-import { keyFor, type Live } from "../../core/object.ts";
-import { kinds, wakelineResource } from "../../core/resources.ts";
-import { selectorSchema } from "../../core/selector.ts";
-import type { Interest, Module } from "../../runtime/module.ts";
-import { conditionReporting } from "../../runtime/reporting.ts";
+import { keyFor, type Live } from "../../core/objects/object.ts";
+import { kinds, wakelineResource } from "../../core/objects/resources.ts";
+import { selectorSchema } from "../../core/objects/selector.ts";
+import { at, textAt } from "../../core/values/json.ts";
+import type { Interest, Module } from "../../sdk/module.ts";
+import { conditionReporting } from "../../sdk/reporting.ts";
 import { isFinished, RESTART } from "../restarts/module.ts";
 
 export const LAYERED_CONFIG = wakelineResource("LayeredConfig");

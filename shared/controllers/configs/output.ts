@@ -1,8 +1,8 @@
-import { digest, type JsonObject, stringify } from "../../core/json.ts";
-import { withSortedKeys } from "../../core/layers.ts";
-import { annotationOf, type Live, type Manifest } from "../../core/object.ts";
-import { selects } from "../../core/selector.ts";
-import { formatYaml } from "../../core/yaml.ts";
+import { withSortedKeys } from "../../core/merge/layers.ts";
+import { annotationOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { digest, type JsonObject, stringify } from "../../core/values/json.ts";
+import { formatYaml } from "../../core/values/yaml.ts";
 import type { ConfigSpec, ConfigStatus } from "./schema.ts";
 
 /** Annotations of the output. It has no owner reference, so that consumers keep it when the LayeredConfig goes. */

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { conditionFields } from "../../core/conditions.ts";
-import { messageOf } from "../../core/errors.ts";
-import { flagLayers } from "../../core/kubelet/flags.ts";
-import { objectNameSchema } from "../../core/object.ts";
-import { selectorSchema, selects } from "../../core/selector.ts";
-import { durationSchema } from "../../core/time.ts";
-import type { FieldError } from "../../core/validation.ts";
-import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
+import { flagLayers } from "../../core/merge/kubelet/flags.ts";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { objectNameSchema } from "../../core/objects/object.ts";
+import { selectorSchema, selects } from "../../core/objects/selector.ts";
+import { messageOf } from "../../core/values/errors.ts";
+import { durationSchema } from "../../core/values/time.ts";
+import type { FieldError } from "../../core/values/validation.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { reachErrors, restartSpecSchema } from "../restarts/schema.ts";
 import { LAYERED_CONFIG } from "./module.ts";
 

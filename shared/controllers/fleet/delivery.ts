@@ -1,20 +1,29 @@
-import { findCondition } from "../../core/conditions.ts";
-import { compareText, stringify } from "../../core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { describe, formatKey, isKind, keyFor, keyOf, type Live, type Manifest, patched } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { isEchoed, LEFT_BEHIND, REVISION, ROLLBACK, ROLLOUT, stampOf } from "../../core/revision.ts";
-import { firstFew, shorten, summarize } from "../../core/text.ts";
-import { wasApplied } from "../../runtime/applied.ts";
-import { type Child, readChildren } from "../../runtime/children.ts";
-import { type Clock, within } from "../../runtime/clock.ts";
-import type { Cluster, Reader } from "../../runtime/contract.ts";
-import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
-import { ApiError, accepted, failureOf, PassFailure, Unreachable } from "../../runtime/interrupts.ts";
-import { annotate } from "../../runtime/metadata-writes.ts";
-import { inParallel } from "../../runtime/parallel.ts";
-import { readinessOf } from "../../runtime/reporting.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import {
+  describe,
+  formatKey,
+  isKind,
+  keyFor,
+  keyOf,
+  type Live,
+  type Manifest,
+  patched,
+} from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { compareText, stringify } from "../../core/values/json.ts";
+import { firstFew, shorten, summarize } from "../../core/values/text.ts";
+import { wasApplied } from "../../sdk/applied.ts";
+import { type Child, readChildren } from "../../sdk/children.ts";
+import { type Clock, within } from "../../sdk/clock.ts";
+import type { Cluster, Reader } from "../../sdk/contract.ts";
+import { ApiError, accepted, failureOf, PassFailure, Unreachable } from "../../sdk/failures.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { readinessOf } from "../../sdk/reporting.ts";
+import { FLEET_ROLLOUT } from "./confirmation.ts";
 import type { Carried } from "./module.ts";
+import { isEchoed, LEFT_BEHIND, REVISION, ROLLBACK, ROLLOUT, stampOf } from "./names.ts";
 import type { Sighting } from "./progress.ts";
 
 // Writing a revision to one member, and seeing how it stands there.

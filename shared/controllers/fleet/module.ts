@@ -1,11 +1,11 @@
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { sameKind } from "../../core/object.ts";
-import { kinds, type Resource } from "../../core/resources.ts";
-import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
-import { modulesOf } from "../../runtime/fleet.ts";
-import type { Module } from "../../runtime/module.ts";
-import { conditionReporting, type Reporting } from "../../runtime/reporting.ts";
-import { sourceInterests } from "../../runtime/source-interests.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { sameKind } from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { modulesOf } from "../../engine/fleet-file/parse.ts";
+import type { Module } from "../../sdk/module.ts";
+import { conditionReporting, type Reporting } from "../../sdk/reporting.ts";
+import { sourceInterests } from "../../sdk/source-interests.ts";
+import { FLEET_ROLLOUT } from "./confirmation.ts";
 
 export const FLEET_MODULE = "fleet";
 

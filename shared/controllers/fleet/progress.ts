@@ -1,6 +1,6 @@
-import { compareText } from "../../core/json.ts";
-import type { Labels } from "../../core/object.ts";
-import { after, durationMs, earliest, parseTime } from "../../core/time.ts";
+import type { Labels } from "../../core/objects/object.ts";
+import { compareText } from "../../core/values/json.ts";
+import { after, durationMs, earliest, parseTime } from "../../core/values/time.ts";
 import { ABORT, APPROVE, type ClusterEntry, END_SOAK, type RolloutSpec, type RolloutStatus } from "./schema.ts";
 import type { PlannedWave } from "./waves.ts";
 

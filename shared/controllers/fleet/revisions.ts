@@ -1,7 +1,5 @@
-import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack, unpack } from "../../core/bundle.ts";
-import { InputError } from "../../core/errors.ts";
-import { digest, textAt } from "../../core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
+import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack, unpack } from "../../core/objects/bundle.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import {
   annotationOf,
   byName,
@@ -14,15 +12,17 @@ import {
   type Manifest,
   patched,
   refOf,
-} from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { summarize } from "../../core/text.ts";
-import { intentOf } from "../../runtime/applied.ts";
-import { applyChild } from "../../runtime/children.ts";
-import type { Cluster, Reader } from "../../runtime/contract.ts";
-import { accepted, PassFailure } from "../../runtime/interrupts.ts";
-import { inParallel } from "../../runtime/parallel.ts";
-import { fetchSources, openSource } from "../../runtime/sources.ts";
+} from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { digest, textAt } from "../../core/values/json.ts";
+import { summarize } from "../../core/values/text.ts";
+import { intentOf } from "../../sdk/applied.ts";
+import { applyChild } from "../../sdk/children.ts";
+import type { Cluster, Reader } from "../../sdk/contract.ts";
+import { accepted, PassFailure } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { fetchSources, openSource } from "../../sdk/sources.ts";
 import { RESTART } from "../restarts/module.ts";
 import type { Carried } from "./module.ts";
 import type { RolloutSpec } from "./schema.ts";

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { portionSchema } from "../../core/batches.ts";
-import { conditionFields } from "../../core/conditions.ts";
-import { labelNameErrors } from "../../core/names.ts";
-import { selectorSchema } from "../../core/selector.ts";
-import { sourcesSchema } from "../../core/source-schema.ts";
-import { durationSchema, positiveDurationSchema } from "../../core/time.ts";
-import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
-import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { labelNameErrors } from "../../core/objects/names.ts";
+import { selectorSchema } from "../../core/objects/selector.ts";
+import { portionSchema } from "../../core/values/batches.ts";
+import { durationSchema, positiveDurationSchema } from "../../core/values/time.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+import { sourcesSchema } from "../../sdk/source-schema.ts";
+import { FLEET_ROLLOUT } from "./confirmation.ts";
 
 // Annotations by which people steer a rollout. Each names a revision, so that it cannot act on the next one.
 

@@ -1,5 +1,5 @@
-import type { Condition } from "../../core/conditions.ts";
-import { summarize } from "../../core/text.ts";
+import type { Condition } from "../../core/objects/conditions.ts";
+import { summarize } from "../../core/values/text.ts";
 import { failedClusters, type Progress, type Rules } from "./progress.ts";
 import type { ClusterEntry } from "./schema.ts";
 

@@ -1,7 +1,7 @@
-import { batchSize } from "../../core/batches.ts";
-import { compareText } from "../../core/json.ts";
-import { selects } from "../../core/selector.ts";
-import { hasModule, type Member } from "../../runtime/fleet.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { batchSize } from "../../core/values/batches.ts";
+import { compareText } from "../../core/values/json.ts";
+import { hasModule, type Member } from "../../engine/fleet-file/parse.ts";
 import { FLEET_MODULE } from "./module.ts";
 import type { RolloutSpec, Wave } from "./schema.ts";
 

@@ -1,10 +1,10 @@
-import { ABORTED_TEMPLATE, isHeldByRelease } from "../../core/hold.ts";
-import { at, equal, type JsonObject, numberAt, objectAt } from "../../core/json.ts";
-import { annotationOf, isKind, type Labels, type Manifest, patched } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { type FieldError, formatFieldError } from "../../core/validation.ts";
-import { updatesOnDelete, wantedReplicas } from "../../core/workload.ts";
-import type { Admit } from "../../runtime/contract.ts";
+import { annotationOf, isKind, type Labels, type Manifest, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { updatesOnDelete, wantedReplicas } from "../../core/objects/workload.ts";
+import { at, equal, type JsonObject, numberAt, objectAt } from "../../core/values/json.ts";
+import { type FieldError, formatFieldError } from "../../core/values/validation.ts";
+import type { Admit } from "../../sdk/contract.ts";
+import { ABORTED_TEMPLATE, isHeldByRelease } from "./hold.ts";
 import {
   HOLD_ANNOTATIONS,
   isBatched,
@@ -15,7 +15,7 @@ import {
   ROLLOUT_ID,
   STABLE_REVISION,
   templateOf,
-} from "./marks.ts";
+} from "./names.ts";
 import { readBatches, readPace } from "./pace.ts";
 import {
   holdPatch,

@@ -1,5 +1,3 @@
-import { BATCH_SOAK, isHeldByRelease } from "../../core/hold.ts";
-import { at, type JsonObject, numberAt } from "../../core/json.ts";
 import {
   annotationOf,
   apiVersionOf,
@@ -9,13 +7,15 @@ import {
   type Live,
   type Manifest,
   patched,
-} from "../../core/object.ts";
-import { formatFieldErrors } from "../../core/validation.ts";
-import { isGenerationObserved, wantedReplicas } from "../../core/workload.ts";
-import type { Outcome, Pass } from "../../runtime/contract.ts";
-import type { Controller } from "../../runtime/controller.ts";
-import { accepted } from "../../runtime/interrupts.ts";
+} from "../../core/objects/object.ts";
+import { isGenerationObserved, wantedReplicas } from "../../core/objects/workload.ts";
+import { at, type JsonObject, numberAt } from "../../core/values/json.ts";
+import { formatFieldErrors } from "../../core/values/validation.ts";
+import type { Outcome, Pass } from "../../sdk/contract.ts";
+import type { Controller } from "../../sdk/controller.ts";
+import { accepted } from "../../sdk/failures.ts";
 import { batchedErrors, unbatchableField } from "./admit-workload.ts";
+import { BATCH_SOAK, isHeldByRelease } from "./hold.ts";
 import {
   BATCH_RELEASE,
   BATCH_TIMEOUT,
@@ -27,7 +27,7 @@ import {
   RELEASED_TEMPLATE,
   ROLLOUT_ID,
   templateDigest,
-} from "./marks.ts";
+} from "./names.ts";
 import { readBatches } from "./pace.ts";
 import { holdPatch, RELEASED_KINDS, rollsFreely } from "./workloads/fields.ts";
 import { patchLive } from "./workloads/workload.ts";

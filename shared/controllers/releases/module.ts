@@ -1,7 +1,5 @@
-import { withoutStatus } from "../../core/bookkeeping.ts";
-import { BATCH_SOAK, RELEASE_CONTROL, RELEASE_HOLD } from "../../core/hold.ts";
-import { at, type Json, listAt, textAt } from "../../core/json.ts";
-import { isPaused } from "../../core/marks.ts";
+import { withoutStatus } from "../../core/objects/bookkeeping.ts";
+import { isPaused } from "../../core/objects/marks.ts";
 import {
   annotationOf,
   controllerOf,
@@ -10,12 +8,14 @@ import {
   type Live,
   parseApiVersion,
   sameKind,
-} from "../../core/object.ts";
-import { kinds, WAKELINE_GROUP } from "../../core/resources.ts";
-import { hasLabel } from "../../core/selector.ts";
-import { isGenerationObserved, isPodReady } from "../../core/workload.ts";
-import type { Module, SubjectWatch, Watch, Webhook } from "../../runtime/module.ts";
-import { conditionReporting, noReporting } from "../../runtime/reporting.ts";
+} from "../../core/objects/object.ts";
+import { kinds, WAKELINE_GROUP } from "../../core/objects/resources.ts";
+import { hasLabel } from "../../core/objects/selector.ts";
+import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts";
+import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
+import type { Module, SubjectWatch, Watch, Webhook } from "../../sdk/module.ts";
+import { conditionReporting, noReporting } from "../../sdk/reporting.ts";
+import { BATCH_SOAK, RELEASE_CONTROL, RELEASE_HOLD } from "./hold.ts";
 import {
   BATCH_RELEASE,
   BATCH_TIMEOUT,
@@ -27,7 +27,7 @@ import {
   ROLLOUT_ID,
   TEMPLATE_HASH,
   templateDigest,
-} from "./marks.ts";
+} from "./names.ts";
 import { CONTROLLER_REVISION, RELEASED_KINDS } from "./workloads/fields.ts";
 
 /**

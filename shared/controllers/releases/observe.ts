@@ -1,5 +1,5 @@
-import { numberAt } from "../../core/json.ts";
-import { isGenerationObserved } from "../../core/workload.ts";
+import { isGenerationObserved } from "../../core/objects/workload.ts";
+import { numberAt } from "../../core/values/json.ts";
 import { planHash, type Release } from "./release.ts";
 import type { BatchStatus, ReleaseStatus } from "./schema.ts";
 import type { Workload } from "./workloads/workload.ts";

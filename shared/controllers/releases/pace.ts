@@ -1,9 +1,9 @@
-import { type Portion, parsePortion } from "../../core/batches.ts";
-import { BATCH_SOAK } from "../../core/hold.ts";
-import { annotationOf, type Manifest } from "../../core/object.ts";
-import { parseDurationMs } from "../../core/time.ts";
-import type { Checked, FieldError } from "../../core/validation.ts";
-import { BATCH_TIMEOUT, BATCHES } from "./marks.ts";
+import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { type Portion, parsePortion } from "../../core/values/batches.ts";
+import { parseDurationMs } from "../../core/values/time.ts";
+import type { Checked, FieldError } from "../../core/values/validation.ts";
+import { BATCH_SOAK } from "./hold.ts";
+import { BATCH_TIMEOUT, BATCHES } from "./names.ts";
 
 // The annotations that say how a labelled workload is released.
 

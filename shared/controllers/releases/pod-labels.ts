@@ -1,6 +1,6 @@
-import { batchSize, type Portion } from "../../core/batches.ts";
-import type { Labels, Live } from "../../core/object.ts";
-import { BATCH_ID, NO_NEED_UPDATE, ROLLOUT_ID } from "./marks.ts";
+import type { Labels, Live } from "../../core/objects/object.ts";
+import { batchSize, type Portion } from "../../core/values/batches.ts";
+import { BATCH_ID, NO_NEED_UPDATE, ROLLOUT_ID } from "./names.ts";
 import type { Batch, Workload } from "./workloads/workload.ts";
 
 export type Labelling = { pod: Live; labels: Labels };

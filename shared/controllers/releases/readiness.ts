@@ -1,10 +1,10 @@
-import { portionSchema, scale } from "../../core/batches.ts";
-import { conditionsOf } from "../../core/conditions.ts";
-import { at, listAt, numberAt, textAt } from "../../core/json.ts";
-import type { Live } from "../../core/object.ts";
-import { firstFew } from "../../core/text.ts";
-import { isGenerationObserved, isPodReady } from "../../core/workload.ts";
-import { ROLLOUT_ID } from "./marks.ts";
+import { conditionsOf } from "../../core/objects/conditions.ts";
+import type { Live } from "../../core/objects/object.ts";
+import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts";
+import { portionSchema, scale } from "../../core/values/batches.ts";
+import { at, listAt, numberAt, textAt } from "../../core/values/json.ts";
+import { firstFew } from "../../core/values/text.ts";
+import { ROLLOUT_ID } from "./names.ts";
 import { isLabelled, isStaying } from "./pod-labels.ts";
 import type { Plan } from "./schema.ts";
 import { rollingUpdateOf } from "./workloads/fields.ts";

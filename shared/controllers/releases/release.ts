@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import type { Portion } from "../../core/batches.ts";
-import { at, compareText } from "../../core/json.ts";
-import { annotationOf, type Labels, type Live, type Manifest } from "../../core/object.ts";
-import { ABORT, claimOf, holderOf, isBatched, ROLLBACK_IN_BATCH, ROLLING_STYLE } from "./marks.ts";
+import { annotationOf, type Labels, type Live, type Manifest } from "../../core/objects/object.ts";
+import type { Portion } from "../../core/values/batches.ts";
+import { at, compareText } from "../../core/values/json.ts";
+import { ABORT, claimOf, holderOf, isBatched, ROLLBACK_IN_BATCH, ROLLING_STYLE } from "./names.ts";
 import { type Pace, readPace } from "./pace.ts";
 import { type Plan, type ReleaseSpec, type WorkloadRef, workloadRefSchema } from "./schema.ts";
 

@@ -1,5 +1,5 @@
-import { type Condition, withCondition } from "../../core/conditions.ts";
-import type { Outcome } from "../../runtime/contract.ts";
+import { type Condition, withCondition } from "../../core/objects/conditions.ts";
+import type { Outcome } from "../../sdk/contract.ts";
 import type { ReleaseStatus } from "./schema.ts";
 
 /** What the release is doing. `ready` says that it has done all that its spec asks. */

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { portionSchema } from "../../core/batches.ts";
-import { conditionFields } from "../../core/conditions.ts";
-import { annotationOf, type Manifest } from "../../core/object.ts";
-import type { FieldError } from "../../core/validation.ts";
-import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
-import { BATCH_RELEASE, ROLLING_STYLE } from "./marks.ts";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { portionSchema } from "../../core/values/batches.ts";
+import type { FieldError } from "../../core/values/validation.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+import { BATCH_RELEASE, ROLLING_STYLE } from "./names.ts";
 import { readPace } from "./pace.ts";
 
 export const workloadRefSchema = z.object({

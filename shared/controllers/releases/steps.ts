@@ -1,9 +1,9 @@
-import { withCondition } from "../../core/conditions.ts";
-import { describe } from "../../core/object.ts";
-import { after, parseTime, timestamp } from "../../core/time.ts";
-import type { Event, Outcome, Pass } from "../../runtime/contract.ts";
-import { inParallel } from "../../runtime/parallel.ts";
-import { NO_NEED_UPDATE } from "./marks.ts";
+import { withCondition } from "../../core/objects/conditions.ts";
+import { describe } from "../../core/objects/object.ts";
+import { after, parseTime, timestamp } from "../../core/values/time.ts";
+import type { Event, Outcome, Pass } from "../../sdk/contract.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { NO_NEED_UPDATE } from "./names.ts";
 import { reopened, withBatch } from "./observe.ts";
 import { batchLabels, isLabelled, isStaying, type Labelling } from "./pod-labels.ts";
 import { failingPods, unmetRule } from "./readiness.ts";

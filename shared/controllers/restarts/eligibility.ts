@@ -1,16 +1,16 @@
-import { findCondition } from "../../core/conditions.ts";
-import { isHeldByRelease } from "../../core/hold.ts";
-import { at, numberAt } from "../../core/json.ts";
-import { isPaused, PAUSED } from "../../core/marks.ts";
-import { annotationOf, type Manifest } from "../../core/object.ts";
-import { parseTime } from "../../core/time.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import { isPaused, PAUSED } from "../../core/objects/marks.ts";
+import { annotationOf, type Manifest } from "../../core/objects/object.ts";
 import {
   isGenerationObserved,
   restartedAtOf,
   rolloutOf,
   updatesOnDelete,
   wantedReplicas,
-} from "../../core/workload.ts";
+} from "../../core/objects/workload.ts";
+import { at, numberAt } from "../../core/values/json.ts";
+import { parseTime } from "../../core/values/time.ts";
+import { isHeldByRelease } from "../releases/hold.ts";
 
 const OPT_OUT = "wakeline.dev/restart";
 

@@ -1,12 +1,12 @@
-import { withoutStatus } from "../../core/bookkeeping.ts";
-import { type Json, listAt, numberAt, textAt } from "../../core/json.ts";
-import { annotationOf, controllerOf, type Key, keyFor, type Live, type Manifest } from "../../core/object.ts";
-import { kinds, wakelineResource } from "../../core/resources.ts";
-import { after, parseTime } from "../../core/time.ts";
-import { isGenerationObserved, ROLLING_KINDS, rolloutOf } from "../../core/workload.ts";
-import type { Interest, Module } from "../../runtime/module.ts";
-import { conditionReporting } from "../../runtime/reporting.ts";
-import { STRAGGLER_MS } from "../../runtime/subscription.ts";
+import { STRAGGLER_MS } from "../../adapters/pubsub/subscription.ts";
+import { withoutStatus } from "../../core/objects/bookkeeping.ts";
+import { annotationOf, controllerOf, type Key, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
+import { kinds, wakelineResource } from "../../core/objects/resources.ts";
+import { isGenerationObserved, ROLLING_KINDS, rolloutOf } from "../../core/objects/workload.ts";
+import { type Json, listAt, numberAt, textAt } from "../../core/values/json.ts";
+import { after, parseTime } from "../../core/values/time.ts";
+import type { Interest, Module } from "../../sdk/module.ts";
+import { conditionReporting } from "../../sdk/reporting.ts";
 import { isMidRollout } from "./eligibility.ts";
 
 export const RESTART = wakelineResource("Restart");

@@ -1,9 +1,9 @@
-import { type Condition, withCondition } from "../../core/conditions.ts";
-import { isHeldByRelease } from "../../core/hold.ts";
-import type { Live } from "../../core/object.ts";
-import { nextOpening } from "../../core/schedule.ts";
-import { after, durationMs, parseTime, timestamp } from "../../core/time.ts";
-import { rolloutOf } from "../../core/workload.ts";
+import { type Condition, withCondition } from "../../core/objects/conditions.ts";
+import type { Live } from "../../core/objects/object.ts";
+import { rolloutOf } from "../../core/objects/workload.ts";
+import { nextOpening } from "../../core/values/schedule.ts";
+import { after, durationMs, parseTime, timestamp } from "../../core/values/time.ts";
+import { isHeldByRelease } from "../releases/hold.ts";
 import { hasBeenRolled } from "./eligibility.ts";
 import type { Entry, RestartSpec, RestartStatus } from "./schema.ts";
 import { describeTarget } from "./selection.ts";

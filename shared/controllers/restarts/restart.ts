@@ -1,11 +1,11 @@
-import { findCondition } from "../../core/conditions.ts";
-import type { Live } from "../../core/object.ts";
-import { after, durationMs, earliest, nextTick, timestamp } from "../../core/time.ts";
-import { restartPatch } from "../../core/workload.ts";
-import type { Event, Outcome, Pass, Subject } from "../../runtime/contract.ts";
-import { defineController } from "../../runtime/controller.ts";
-import { accepted } from "../../runtime/interrupts.ts";
-import { inParallel } from "../../runtime/parallel.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import type { Live } from "../../core/objects/object.ts";
+import { restartPatch } from "../../core/objects/workload.ts";
+import { after, durationMs, earliest, nextTick, timestamp } from "../../core/values/time.ts";
+import type { Event, Outcome, Pass, Subject } from "../../sdk/contract.ts";
+import { defineController } from "../../sdk/controller.ts";
+import { accepted } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
 import { Budgets } from "./budgets.ts";
 import { type Obstacle, obstacleOf } from "./eligibility.ts";
 import {

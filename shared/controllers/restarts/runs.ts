@@ -1,6 +1,6 @@
-import { derivedName } from "../../core/names.ts";
-import { latestRun, nextRun } from "../../core/schedule.ts";
-import { after, durationMs, parseTime } from "../../core/time.ts";
+import { derivedName } from "../../core/objects/names.ts";
+import { latestRun, nextRun } from "../../core/values/schedule.ts";
+import { after, durationMs, parseTime } from "../../core/values/time.ts";
 import type { ScheduleSpec, ScheduleStatus } from "./schema.ts";
 
 /** `nightly-20260329-0130`, in UTC. Two requests for the same minute get the same name, and so collapse. */

@@ -1,13 +1,13 @@
 import * as z from "zod";
-import { conditionFields } from "../../core/conditions.ts";
-import type { Path } from "../../core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { apiVersionOf, type Manifest, type Metadata, objectNameSchema } from "../../core/object.ts";
-import { cronSchema, timeZoneSchema } from "../../core/schedule.ts";
-import { selectorSchema, selectsEverything } from "../../core/selector.ts";
-import { positiveDurationSchema } from "../../core/time.ts";
-import type { FieldError } from "../../core/validation.ts";
-import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { apiVersionOf, type Manifest, type Metadata, objectNameSchema } from "../../core/objects/object.ts";
+import { selectorSchema, selectsEverything } from "../../core/objects/selector.ts";
+import type { Path } from "../../core/values/json.ts";
+import { cronSchema, timeZoneSchema } from "../../core/values/schedule.ts";
+import { positiveDurationSchema } from "../../core/values/time.ts";
+import type { FieldError } from "../../core/values/validation.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { RESTART, RESTART_SCHEDULE } from "./module.ts";
 
 const narrowSelector = selectorSchema.refine(

@@ -1,10 +1,10 @@
-import { compareText } from "../../core/json.ts";
-import { type Key, keyFor } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { selects } from "../../core/selector.ts";
-import { ROLLING_KINDS, templateLabels } from "../../core/workload.ts";
-import type { Reader } from "../../runtime/contract.ts";
-import { inParallel } from "../../runtime/parallel.ts";
+import { type Key, keyFor } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { ROLLING_KINDS, templateLabels } from "../../core/objects/workload.ts";
+import { compareText } from "../../core/values/json.ts";
+import type { Reader } from "../../sdk/contract.ts";
+import { inParallel } from "../../sdk/parallel.ts";
 import type { Entry, RestartSpec } from "./schema.ts";
 
 export type Target = Pick<Entry, "kind" | "namespace" | "name">;

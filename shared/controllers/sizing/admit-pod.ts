@@ -1,15 +1,15 @@
-import { InputError } from "../../core/errors.ts";
-import { listAt, textAt } from "../../core/json.ts";
-import { isPaused } from "../../core/marks.ts";
-import { controllerOf, describe, type Live, type Manifest, patched } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { mergeLimitRanges, type Ranges } from "../../core/sizing/limit-ranges.ts";
-import type { Sized } from "../../core/sizing/size.ts";
-import { formatFieldErrors } from "../../core/validation.ts";
-import type { Admit, Reader, Verdict } from "../../runtime/contract.ts";
+import { isPaused } from "../../core/objects/marks.ts";
+import { controllerOf, describe, type Live, type Manifest, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { listAt, textAt } from "../../core/values/json.ts";
+import { formatFieldErrors } from "../../core/values/validation.ts";
+import type { Admit, Reader, Verdict } from "../../sdk/contract.ts";
 import { matchVpa, modeOf } from "./match.ts";
 import { type Owner, Owners } from "./owners.ts";
 import { OBSERVED_CONTAINERS, readAutoscaler, recommend, UPDATES, withResources } from "./recommendation.ts";
+import { mergeLimitRanges, type Ranges } from "./rules/limit-ranges.ts";
+import type { Sized } from "./rules/size.ts";
 import { VPA } from "./schema.ts";
 
 function describeUpdate({ requests, limits, notes }: Sized, index: number): string[] {

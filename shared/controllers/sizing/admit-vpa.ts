@@ -1,7 +1,7 @@
-import { at, formatPath, isObject } from "../../core/json.ts";
-import { patched } from "../../core/object.ts";
-import { check } from "../../core/validation.ts";
-import type { Admit } from "../../runtime/contract.ts";
+import { patched } from "../../core/objects/object.ts";
+import { at, formatPath, isObject } from "../../core/values/json.ts";
+import { check } from "../../core/values/validation.ts";
+import type { Admit } from "../../sdk/contract.ts";
 import { specSchema, statusSchema } from "./schema.ts";
 import { readSettings } from "./settings.ts";
 import { vpaErrors, vpaWarnings } from "./validation.ts";

@@ -1,8 +1,8 @@
-import { findCondition } from "../../core/conditions.ts";
-import { numberAt, textAt } from "../../core/json.ts";
-import { annotationOf, type Live, type Manifest } from "../../core/object.ts";
-import { after, earliest, parseTime } from "../../core/time.ts";
-import { isPodReady, wantedReplicas } from "../../core/workload.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import { annotationOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import { isPodReady, wantedReplicas } from "../../core/objects/workload.ts";
+import { numberAt, textAt } from "../../core/values/json.ts";
+import { after, earliest, parseTime } from "../../core/values/time.ts";
 import { RESIZED_AT } from "./need.ts";
 
 // How many of one controller's pods may be disrupted now. Everything is read from the pods, so no pass must remember.

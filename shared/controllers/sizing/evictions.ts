@@ -1,6 +1,6 @@
-import { annotationOf, type Live } from "../../core/object.ts";
-import type { Cluster } from "../../runtime/contract.ts";
-import { annotate } from "../../runtime/metadata-writes.ts";
+import { annotationOf, type Live } from "../../core/objects/object.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
 
 /** On an autoscaler: the uids of the pods that some pass has chosen to evict. */
 const EVICTING = "wakeline.dev/evicting";

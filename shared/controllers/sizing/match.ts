@@ -1,7 +1,7 @@
-import { at, compareText, textAt } from "../../core/json.ts";
-import type { Live, Manifest } from "../../core/object.ts";
-import { selects } from "../../core/selector.ts";
-import { parseTime } from "../../core/time.ts";
+import type { Live, Manifest } from "../../core/objects/object.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { at, compareText, textAt } from "../../core/values/json.ts";
+import { parseTime } from "../../core/values/time.ts";
 import type { Owner } from "./owners.ts";
 
 export function modeOf(vpa: Manifest): string {

@@ -1,10 +1,10 @@
-import { conditionsOf } from "../../core/conditions.ts";
-import { at, type Json, listAt, numberAt } from "../../core/json.ts";
-import { isPaused } from "../../core/marks.ts";
-import { controllerOf, type Key, type Live } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import type { Interest, Module, Permission, Watch, Webhook } from "../../runtime/module.ts";
-import { noReporting } from "../../runtime/reporting.ts";
+import { conditionsOf } from "../../core/objects/conditions.ts";
+import { isPaused } from "../../core/objects/marks.ts";
+import { controllerOf, type Key, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { at, type Json, listAt, numberAt } from "../../core/values/json.ts";
+import type { Interest, Module, Permission, Watch, Webhook } from "../../sdk/module.ts";
+import { noReporting } from "../../sdk/reporting.ts";
 import { updatesRunningPods } from "./match.ts";
 import { keyOfReference, type Reference, selectorOf, WELL_KNOWN, wellKnown } from "./owners.ts";
 import { specSchema, VPA, verticalPodAutoscaler } from "./schema.ts";

@@ -1,13 +1,13 @@
 import * as z from "zod";
-import { findCondition } from "../../core/conditions.ts";
-import { at, equal, type Json, type JsonObject, listAt, objectAt, textAt } from "../../core/json.ts";
-import { annotationOf, type Manifest } from "../../core/object.ts";
-import { type Quantity, toMillis } from "../../core/quantity.ts";
-import { type Amounts, readAmounts, SCALED_RESOURCES, sum } from "../../core/sizing/amounts.ts";
-import type { Ranges } from "../../core/sizing/limit-ranges.ts";
-import type { Sized } from "../../core/sizing/size.ts";
-import { after, parseTime } from "../../core/time.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { at, equal, type Json, type JsonObject, listAt, objectAt, textAt } from "../../core/values/json.ts";
+import { type Quantity, toMillis } from "../../core/values/quantity.ts";
+import { after, parseTime } from "../../core/values/time.ts";
 import { type Autoscaler, OBSERVED_CONTAINERS, policyFor, recommend } from "./recommendation.ts";
+import { type Amounts, readAmounts, SCALED_RESOURCES, sum } from "./rules/amounts.ts";
+import type { Ranges } from "./rules/limit-ranges.ts";
+import type { Sized } from "./rules/size.ts";
 import type { VpaSpec } from "./schema.ts";
 
 // Whether a running pod should be updated. The controller and the forwarder both ask, and so always agree.

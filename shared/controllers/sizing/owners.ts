@@ -1,4 +1,3 @@
-import { at, objectAt, textAt } from "../../core/json.ts";
 import {
   controllerOf,
   formatKey,
@@ -8,12 +7,13 @@ import {
   type Live,
   type Manifest,
   parseApiVersion,
-} from "../../core/object.ts";
-import { kinds, type Resource } from "../../core/resources.ts";
-import { parseSelector, type Selector, selectsEverything } from "../../core/selector.ts";
-import { podSelector } from "../../core/workload.ts";
-import type { Reader } from "../../runtime/contract.ts";
-import { ApiError } from "../../runtime/interrupts.ts";
+} from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { parseSelector, type Selector, selectsEverything } from "../../core/objects/selector.ts";
+import { podSelector } from "../../core/objects/workload.ts";
+import { at, objectAt, textAt } from "../../core/values/json.ts";
+import type { Reader } from "../../sdk/contract.ts";
+import { ApiError } from "../../sdk/failures.ts";
 
 /** Any other kind is known only through its `scale` subresource. */
 export const WELL_KNOWN: readonly Resource[] = [

@@ -1,11 +1,11 @@
-import { at, type Json, type JsonObject, objectAt, textAt } from "../../core/json.ts";
-import { mergePatch } from "../../core/merge-patch.ts";
-import type { Manifest } from "../../core/object.ts";
-import { formatQuantity } from "../../core/quantity.ts";
-import { type Amounts, readAmounts } from "../../core/sizing/amounts.ts";
-import type { Ranges } from "../../core/sizing/limit-ranges.ts";
-import { type Policy, type Sized, sizeContainers } from "../../core/sizing/size.ts";
-import { type Checked, check } from "../../core/validation.ts";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import type { Manifest } from "../../core/objects/object.ts";
+import { at, type Json, type JsonObject, objectAt, textAt } from "../../core/values/json.ts";
+import { formatQuantity } from "../../core/values/quantity.ts";
+import { type Checked, check } from "../../core/values/validation.ts";
+import { type Amounts, readAmounts } from "./rules/amounts.ts";
+import type { Ranges } from "./rules/limit-ranges.ts";
+import { type Policy, type Sized, sizeContainers } from "./rules/size.ts";
 import { specSchema, statusSchema, type VpaSpec, type VpaStatus } from "./schema.ts";
 
 /** On a pod that an autoscaler matched: the containers that it had at admission. */

@@ -1,9 +1,16 @@
-import { at, isObject, type Json, type JsonObject, listAt, objectAt, without } from "../../core/json.ts";
-import { annotationOf, controllerOf, describe, type Labels, type Live, type Manifest } from "../../core/object.ts";
-import type { Ranges } from "../../core/sizing/limit-ranges.ts";
-import type { Failure, Pass } from "../../runtime/contract.ts";
+import {
+  annotationOf,
+  controllerOf,
+  describe,
+  type Labels,
+  type Live,
+  type Manifest,
+} from "../../core/objects/object.ts";
+import { at, isObject, type Json, type JsonObject, listAt, objectAt, without } from "../../core/values/json.ts";
+import type { Failure, Pass } from "../../sdk/contract.ts";
 import { needOf, profileOf } from "./need.ts";
 import { type Autoscaler, OBSERVED_CONTAINERS, UPDATES } from "./recommendation.ts";
+import type { Ranges } from "./rules/limit-ranges.ts";
 
 /** The pod that `owner` would create in place of `pod`. Without a template to read, the pod is its own. */
 function replacementFor(pod: Live, owner: Live): Manifest {

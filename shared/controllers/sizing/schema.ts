@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { quantitySchema } from "../../core/quantity.ts";
-import { namespacedResource } from "../../core/resources.ts";
-import type { Definition } from "../../runtime/definition.ts";
+import { namespacedResource } from "../../core/objects/resources.ts";
+import { quantitySchema } from "../../core/values/quantity.ts";
+import type { Definition } from "../../sdk/definition.ts";
 import { readSettings } from "./settings.ts";
 import { CONTAINER_MODES, UPDATE_MODES, vpaErrors } from "./validation.ts";
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { JsonObject } from "../../core/json.ts";
-import { SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { dnsLabelSchema } from "../../core/object.ts";
-import { parse } from "../../core/validation.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { dnsLabelSchema } from "../../core/objects/object.ts";
+import type { JsonObject } from "../../core/values/json.ts";
+import { parse } from "../../core/values/validation.ts";
 
 const gate = z.boolean().default(false);
 

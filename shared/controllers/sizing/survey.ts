@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { withoutStatus } from "../../core/bookkeeping.ts";
-import { compareText, digest, type Json, parseJson, stringify } from "../../core/json.ts";
-import { annotationOf, type Live, patched } from "../../core/object.ts";
-import { selectorSchema } from "../../core/selector.ts";
+import { withoutStatus } from "../../core/objects/bookkeeping.ts";
+import { annotationOf, type Live, patched } from "../../core/objects/object.ts";
+import { selectorSchema } from "../../core/objects/selector.ts";
+import { compareText, digest, type Json, parseJson, stringify } from "../../core/values/json.ts";
 import { updatesRunningPods } from "./match.ts";
 import { needOf, type Profile, profileSchema } from "./need.ts";
 import { readAutoscaler } from "./recommendation.ts";

@@ -1,16 +1,16 @@
-import { compareText, listAt } from "../../core/json.ts";
-import { isPaused } from "../../core/marks.ts";
-import { describe, keyOf, type Labels, type Live } from "../../core/object.ts";
-import type { Ranges } from "../../core/sizing/limit-ranges.ts";
-import { earliest } from "../../core/time.ts";
-import type { Event, Failure, Pass } from "../../runtime/contract.ts";
-import { rerunIfStale } from "../../runtime/interrupts.ts";
-import { annotate } from "../../runtime/metadata-writes.ts";
+import { isPaused } from "../../core/objects/marks.ts";
+import { describe, keyOf, type Labels, type Live } from "../../core/objects/object.ts";
+import { compareText, listAt } from "../../core/values/json.ts";
+import { earliest } from "../../core/values/time.ts";
+import type { Event, Failure, Pass } from "../../sdk/contract.ts";
+import { rerunIfStale } from "../../sdk/failures.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
 import { budgetOf, isPending, type Resize, resizeOf } from "./budget.ts";
 import type { Evictions } from "./evictions.ts";
 import { type Need, needOf, observedContainers, type Profile, profileOf, RESIZED_AT, settlesAt } from "./need.ts";
 import { type Autoscaler, recommend, withResources } from "./recommendation.ts";
 import { doubtReplacement } from "./replacement.ts";
+import type { Ranges } from "./rules/limit-ranges.ts";
 
 /** The live pods of one controller, which share a budget. */
 export type Group = { owner: Live; pods: Live[] };

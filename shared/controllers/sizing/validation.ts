@@ -1,3 +1,4 @@
+import type { Manifest } from "../../core/objects/object.ts";
 import {
   at,
   entries,
@@ -9,8 +10,7 @@ import {
   type Path,
   stringify,
   textAt,
-} from "../../core/json.ts";
-import type { Manifest } from "../../core/object.ts";
+} from "../../core/values/json.ts";
 import {
   formatQuantity,
   fromMillis,
@@ -19,9 +19,9 @@ import {
   toMillis,
   toUnits,
   tryQuantity,
-} from "../../core/quantity.ts";
-import { readAmounts, SCALED_RESOURCES } from "../../core/sizing/amounts.ts";
-import type { FieldError } from "../../core/validation.ts";
+} from "../../core/values/quantity.ts";
+import type { FieldError } from "../../core/values/validation.ts";
+import { readAmounts, SCALED_RESOURCES } from "./rules/amounts.ts";
 import type { Settings } from "./settings.ts";
 
 // The rules read raw JSON, so that they can report beside the schema's errors and not only after them.

@@ -1,6 +1,4 @@
-import { toManifest } from "../../core/documents.ts";
-import { InputError } from "../../core/errors.ts";
-import { formatPath, type JsonObject, textAt } from "../../core/json.ts";
+import { toManifest } from "../../core/objects/documents.ts";
 import {
   annotationOf,
   describe,
@@ -11,15 +9,17 @@ import {
   type Manifest,
   patched,
   refOf,
-} from "../../core/object.ts";
-import { kinds, type Resource } from "../../core/resources.ts";
-import { selects } from "../../core/selector.ts";
-import { substitute, type Variables } from "../../core/template.ts";
-import { summarize } from "../../core/text.ts";
-import type { Cluster, Reader } from "../../runtime/contract.ts";
-import type { Member } from "../../runtime/fleet.ts";
-import { PassFailure } from "../../runtime/interrupts.ts";
-import { fetchSources, openSource, type Sourced } from "../../runtime/sources.ts";
+} from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { substitute, type Variables } from "../../core/render/placeholders.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { formatPath, type JsonObject, textAt } from "../../core/values/json.ts";
+import { summarize } from "../../core/values/text.ts";
+import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Cluster, Reader } from "../../sdk/contract.ts";
+import { PassFailure } from "../../sdk/failures.ts";
+import { fetchSources, openSource, type Sourced } from "../../sdk/sources.ts";
 import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
 import { ownerLabels } from "./ownership.ts";

@@ -1,11 +1,11 @@
-import { containersOf, podSpecOf } from "../../core/containers.ts";
-import { digest, type Json, listAt, objectAt, textAt } from "../../core/json.ts";
-import { isPaused } from "../../core/marks.ts";
-import { formatKey, isKind, keyFor, keyOf, type Manifest, patched } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { isRollingWorkload } from "../../core/workload.ts";
-import { intentOf } from "../../runtime/applied.ts";
-import type { Child } from "../../runtime/children.ts";
+import { containersOf, podSpecOf } from "../../core/objects/containers.ts";
+import { isPaused } from "../../core/objects/marks.ts";
+import { formatKey, isKind, keyFor, keyOf, type Manifest, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { isRollingWorkload } from "../../core/objects/workload.ts";
+import { digest, type Json, listAt, objectAt, textAt } from "../../core/values/json.ts";
+import { intentOf } from "../../sdk/applied.ts";
+import type { Child } from "../../sdk/children.ts";
 
 /** On a pod template. It changes with the Stack's ConfigMaps and Secrets that the pods use, and so rolls them. */
 const CONFIG_DIGEST = "wakeline.dev/config-digest";

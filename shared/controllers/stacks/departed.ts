@@ -1,9 +1,9 @@
-import { isPaused } from "../../core/marks.ts";
-import { formatKey, type Key, keyOf, type Live } from "../../core/object.ts";
-import { after, timestamp } from "../../core/time.ts";
-import { isRollingWorkload } from "../../core/workload.ts";
-import type { Child } from "../../runtime/children.ts";
-import { STRAGGLER_MS } from "../../runtime/subscription.ts";
+import { STRAGGLER_MS } from "../../adapters/pubsub/subscription.ts";
+import { isPaused } from "../../core/objects/marks.ts";
+import { formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { isRollingWorkload } from "../../core/objects/workload.ts";
+import { after, timestamp } from "../../core/values/time.ts";
+import type { Child } from "../../sdk/children.ts";
 import { configKeys } from "./config-digest.ts";
 import { healthOf } from "./health.ts";
 import { type Inventory, type Pruning, prune } from "./inventory.ts";

@@ -1,10 +1,10 @@
-import { findCondition, isTrue } from "../../core/conditions.ts";
-import { isHeldByRelease } from "../../core/hold.ts";
-import { textAt } from "../../core/json.ts";
-import { isKind, type Manifest } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { isRollingWorkload, type Rollout, rolloutOf } from "../../core/workload.ts";
-import { isOnAbortedTemplate } from "../../runtime/applied.ts";
+import { findCondition, isTrue } from "../../core/objects/conditions.ts";
+import { isKind, type Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { isRollingWorkload, type Rollout, rolloutOf } from "../../core/objects/workload.ts";
+import { textAt } from "../../core/values/json.ts";
+import { isOnAbortedTemplate } from "../../sdk/applied.ts";
+import { isHeldByRelease } from "../releases/hold.ts";
 import { RESTART } from "../restarts/module.ts";
 
 const COMPLETE: Rollout = { state: "complete" };

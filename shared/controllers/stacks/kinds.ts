@@ -1,4 +1,4 @@
-import { kinds, type Resource, wakelineResource } from "../../core/resources.ts";
+import { kinds, type Resource, wakelineResource } from "../../core/objects/resources.ts";
 import { LAYERED_CONFIG } from "../configs/module.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
 import { VPA } from "../sizing/schema.ts";

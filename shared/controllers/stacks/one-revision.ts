@@ -1,6 +1,6 @@
-import { annotationOf, describe, type Live } from "../../core/object.ts";
-import { stampOf } from "../../core/revision.ts";
-import type { Fetched } from "../../runtime/sources.ts";
+import { annotationOf, describe, type Live } from "../../core/objects/object.ts";
+import type { Fetched } from "../../sdk/sources.ts";
+import { stampOf } from "../fleet/names.ts";
 
 /** On each source that `wakeline package stack` makes: `<name>/<digest>/<number of sources>`. */
 export const PACKAGE_RELEASE = "wakeline.dev/package-release";

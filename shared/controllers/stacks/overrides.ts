@@ -1,15 +1,15 @@
 import jsonPatch from "fast-json-patch";
-import { autoscalerOf, withMinimum } from "../../core/autoscaled.ts";
-import { withFlag } from "../../core/container-flags.ts";
-import { containersOf, excessRequest, mapContainers, withEnv, withResources } from "../../core/containers.ts";
-import { toManifest } from "../../core/documents.ts";
-import { InputError } from "../../core/errors.ts";
-import { changedFields } from "../../core/field-changes.ts";
-import { at, equal, type Json, type JsonObject, objectAt, type Path } from "../../core/json.ts";
-import { mergePatch } from "../../core/merge-patch.ts";
-import { describe, isKind, keyOf, type Manifest, patched } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import { selects } from "../../core/selector.ts";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import { autoscalerOf, withMinimum } from "../../core/objects/autoscaled.ts";
+import { containersOf, excessRequest, mapContainers, withEnv, withResources } from "../../core/objects/containers.ts";
+import { toManifest } from "../../core/objects/documents.ts";
+import { describe, isKind, keyOf, type Manifest, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { changedFields } from "../../core/values/field-changes.ts";
+import { at, equal, type Json, type JsonObject, objectAt, type Path } from "../../core/values/json.ts";
+import { withFlag } from "./container-flags.ts";
 import type { ContainerOverride, Override } from "./schema.ts";
 
 /** An override, with the words that name it in messages. */

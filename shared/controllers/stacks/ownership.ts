@@ -1,4 +1,4 @@
-import { annotationOf, isKind, type Key, keyFor, type Labels, type Manifest } from "../../core/object.ts";
+import { annotationOf, isKind, type Key, keyFor, type Labels, type Manifest } from "../../core/objects/object.ts";
 import { KEPT_KINDS, STACK } from "./kinds.ts";
 
 // Children name their Stack in labels. An owner reference would let the garbage collector take them with it.

@@ -1,9 +1,9 @@
-import { at } from "../../core/json.ts";
-import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../../core/object.ts";
-import type { Cluster, Pass } from "../../runtime/contract.ts";
-import { FLEET_ROLLOUT } from "../../runtime/echo.ts";
-import { PassFailure } from "../../runtime/interrupts.ts";
+import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../../core/objects/object.ts";
+import { at } from "../../core/values/json.ts";
+import type { Cluster, Pass } from "../../sdk/contract.ts";
+import { PassFailure } from "../../sdk/failures.ts";
 import { LAYERED_CONFIG } from "../configs/module.ts";
+import { FLEET_ROLLOUT } from "../fleet/confirmation.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
 import { ORDINARY_KINDS } from "./kinds.ts";
 

@@ -1,7 +1,7 @@
-import { BATCH_SOAK, isHeldByRelease } from "../../core/hold.ts";
-import { annotationOf, type Live, patched } from "../../core/object.ts";
-import { isEchoed, stampOf } from "../../core/revision.ts";
-import type { Target } from "../../runtime/object-set.ts";
+import { annotationOf, type Live, patched } from "../../core/objects/object.ts";
+import type { Target } from "../../sdk/object-set.ts";
+import { isEchoed, stampOf } from "../fleet/names.ts";
+import { BATCH_SOAK, isHeldByRelease } from "../releases/hold.ts";
 import { isEarlierRun, isOneShot } from "./runs.ts";
 
 // What a Stack does differently when its FleetRollout returns to an earlier revision.

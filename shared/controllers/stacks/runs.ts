@@ -1,8 +1,8 @@
-import { at, digest } from "../../core/json.ts";
-import { annotationOf, isKind, type Live, type Manifest, patched, refOf } from "../../core/object.ts";
-import { kinds } from "../../core/resources.ts";
-import type { Cluster, Written } from "../../runtime/contract.ts";
-import { applyTarget, type Target } from "../../runtime/object-set.ts";
+import { annotationOf, isKind, type Live, type Manifest, patched, refOf } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { at, digest } from "../../core/values/json.ts";
+import type { Cluster, Written } from "../../sdk/contract.ts";
+import { applyTarget, type Target } from "../../sdk/object-set.ts";
 import { healthOf } from "./health.ts";
 import { ONE_SHOT_KINDS } from "./kinds.ts";
 import type { Entry } from "./schema.ts";

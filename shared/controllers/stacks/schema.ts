@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { conditionFields } from "../../core/conditions.ts";
-import { labelNameErrors } from "../../core/names.ts";
-import { quantitySchema } from "../../core/quantity.ts";
-import { selectorSchema } from "../../core/selector.ts";
-import { openObjectSchema, sourcesSchema } from "../../core/source-schema.ts";
-import { VARIABLE_NAME } from "../../core/template.ts";
-import { type FieldError, scalarTextSchema } from "../../core/validation.ts";
-import { type Definition, READY_COLUMNS } from "../../runtime/definition.ts";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { labelNameErrors } from "../../core/objects/names.ts";
+import { selectorSchema } from "../../core/objects/selector.ts";
+import { VARIABLE_NAME } from "../../core/render/placeholders.ts";
+import { quantitySchema } from "../../core/values/quantity.ts";
+import { type FieldError, scalarTextSchema } from "../../core/values/validation.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+import { openObjectSchema, sourcesSchema } from "../../sdk/source-schema.ts";
 import { STACK } from "./kinds.ts";
 
 const BUILT_IN_VARIABLES = ["NAMESPACE", "CLUSTER"];

@@ -1,10 +1,10 @@
-import { at, compareText } from "../../core/json.ts";
-import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/marks.ts";
-import { accountUser } from "../../core/names.ts";
-import { apiVersionOf, formatKind, sameKind } from "../../core/object.ts";
-import type { Resource } from "../../core/resources.ts";
-import type { Cluster } from "../../runtime/contract.ts";
-import { inParallel } from "../../runtime/parallel.ts";
+import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { accountUser } from "../../core/objects/names.ts";
+import { apiVersionOf, formatKind, sameKind } from "../../core/objects/object.ts";
+import type { Resource } from "../../core/objects/resources.ts";
+import { at, compareText } from "../../core/values/json.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { inParallel } from "../../sdk/parallel.ts";
 import { ACCESS_REVIEW, WATCHABLE_KINDS } from "./module.ts";
 import type { StackStatus } from "./schema.ts";
 

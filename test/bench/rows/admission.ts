@@ -1,4 +1,4 @@
-import { refOf } from "../../../shared/core/object.ts";
+import { refOf } from "../../../shared/core/objects/object.ts";
 import { atMost, interleave, mapValues, median } from "../figures.ts";
 import { sequentialRoundTrips } from "../proxies.ts";
 import { UNSIZED } from "../rig.ts";

@@ -1,5 +1,5 @@
-import { kinds } from "../../../shared/core/resources.ts";
-import { inParallel } from "../../../shared/runtime/parallel.ts";
+import { kinds } from "../../../shared/core/objects/resources.ts";
+import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { cpuMeter } from "../cpu.ts";
 import { atMost, below, range } from "../figures.ts";
 import { deployment, pathOf, stack } from "../objects.ts";

@@ -1,6 +1,6 @@
-import { isTrue } from "../../../shared/core/conditions.ts";
-import { refOf } from "../../../shared/core/object.ts";
-import { kinds } from "../../../shared/core/resources.ts";
+import { isTrue } from "../../../shared/core/objects/conditions.ts";
+import { refOf } from "../../../shared/core/objects/object.ts";
+import { kinds } from "../../../shared/core/objects/resources.ts";
 import { atMost, below, interleave, mapValues, median, percentile } from "../figures.ts";
 import { deployment, stack } from "../objects.ts";
 import { sequentialRoundTrips } from "../proxies.ts";

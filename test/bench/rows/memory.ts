@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { STACK } from "../../../shared/controllers/stacks/kinds.ts";
 import { STACK_LABEL } from "../../../shared/controllers/stacks/ownership.ts";
-import { inParallel } from "../../../shared/runtime/parallel.ts";
+import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { atMost, mapValues, range } from "../figures.ts";
 import { deployment, GROUPS } from "../objects.ts";
 import { CLUSTER, CONCURRENCY, FORWARDER } from "../rig.ts";

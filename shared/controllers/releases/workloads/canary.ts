@@ -1,13 +1,19 @@
-import { splitPods } from "../../../core/batches.ts";
-import { digest, equal, type JsonObject, numberAt, objectAt, without } from "../../../core/json.ts";
-import { mergePatch } from "../../../core/merge-patch.ts";
-import { blockingReference, isControlledBy, type Live, type Manifest, oldestFirst } from "../../../core/object.ts";
-import { kinds } from "../../../core/resources.ts";
-import { isGenerationObserved, wantedReplicas } from "../../../core/workload.ts";
-import type { Cluster } from "../../../runtime/contract.ts";
-import { accepted } from "../../../runtime/interrupts.ts";
-import { setFinalizer } from "../../../runtime/metadata-writes.ts";
-import { claimBy, claimOf, templateOf } from "../marks.ts";
+import { mergePatch } from "../../../core/merge/merge-patch.ts";
+import {
+  blockingReference,
+  isControlledBy,
+  type Live,
+  type Manifest,
+  oldestFirst,
+} from "../../../core/objects/object.ts";
+import { kinds } from "../../../core/objects/resources.ts";
+import { isGenerationObserved, wantedReplicas } from "../../../core/objects/workload.ts";
+import { splitPods } from "../../../core/values/batches.ts";
+import { digest, equal, type JsonObject, numberAt, objectAt, without } from "../../../core/values/json.ts";
+import type { Cluster } from "../../../sdk/contract.ts";
+import { accepted } from "../../../sdk/failures.ts";
+import { setFinalizer } from "../../../sdk/metadata-writes.ts";
+import { claimBy, claimOf, templateOf } from "../names.ts";
 import type { Plan } from "../schema.ts";
 import { leaveDeployment } from "./deployment.ts";
 import { ReplicaSets } from "./replica-sets.ts";

@@ -1,10 +1,10 @@
-import { deploymentLimit, scale } from "../../../core/batches.ts";
-import { at, numberAt, stringify } from "../../../core/json.ts";
-import { mergePatch } from "../../../core/merge-patch.ts";
-import { isControlledBy, type Live } from "../../../core/object.ts";
-import { wantedReplicas } from "../../../core/workload.ts";
-import type { Cluster } from "../../../runtime/contract.ts";
-import { claimBy, claimOf, EXTRA_STATUS, PARKED, SAVED_STRATEGY, STABLE_REVISION } from "../marks.ts";
+import { mergePatch } from "../../../core/merge/merge-patch.ts";
+import { isControlledBy, type Live } from "../../../core/objects/object.ts";
+import { wantedReplicas } from "../../../core/objects/workload.ts";
+import { deploymentLimit, scale } from "../../../core/values/batches.ts";
+import { at, numberAt, stringify } from "../../../core/values/json.ts";
+import type { Cluster } from "../../../sdk/contract.ts";
+import { claimBy, claimOf, EXTRA_STATUS, PARKED, SAVED_STRATEGY, STABLE_REVISION } from "../names.ts";
 import { isParked, parkPatch, rollingUpdateOf, savedStrategyOf } from "./fields.ts";
 import { ReplicaSets } from "./replica-sets.ts";
 import { patchLive, selected, type Workload } from "./workload.ts";

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { type Portion, portionSchema, scale } from "../../../core/batches.ts";
-import { at, type JsonObject, stringify } from "../../../core/json.ts";
-import { isKind, type Manifest } from "../../../core/object.ts";
-import { kinds, namespacedResource, type Resource } from "../../../core/resources.ts";
-import { updatesOnDelete, wantedReplicas } from "../../../core/workload.ts";
-import { jsonAnnotation, PARKED, SAVED_STRATEGY } from "../marks.ts";
+import { isKind, type Manifest } from "../../../core/objects/object.ts";
+import { kinds, namespacedResource, type Resource } from "../../../core/objects/resources.ts";
+import { updatesOnDelete, wantedReplicas } from "../../../core/objects/workload.ts";
+import { type Portion, portionSchema, scale } from "../../../core/values/batches.ts";
+import { at, type JsonObject, stringify } from "../../../core/values/json.ts";
+import { jsonAnnotation, PARKED, SAVED_STRATEGY } from "../names.ts";
 
 // The fields that hold a workload's pods back, as merge patches. The webhook and the controller share them.
 

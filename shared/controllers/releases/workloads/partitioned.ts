@@ -1,13 +1,13 @@
-import { cloneSetPartition, type Portion, scale, splitPods } from "../../../core/batches.ts";
-import { at, type JsonObject, numberAt, objectAt, textAt, without } from "../../../core/json.ts";
-import { mergePatch } from "../../../core/merge-patch.ts";
-import { isControlledBy, isKind, keyFor, type Live } from "../../../core/object.ts";
-import { kinds } from "../../../core/resources.ts";
-import { isPodReady, wantedReplicas } from "../../../core/workload.ts";
-import type { Cluster } from "../../../runtime/contract.ts";
-import { accepted } from "../../../runtime/interrupts.ts";
-import { inParallel } from "../../../runtime/parallel.ts";
-import { claimBy, claimOf, TEMPLATE_HASH } from "../marks.ts";
+import { mergePatch } from "../../../core/merge/merge-patch.ts";
+import { isControlledBy, isKind, keyFor, type Live } from "../../../core/objects/object.ts";
+import { kinds } from "../../../core/objects/resources.ts";
+import { isPodReady, wantedReplicas } from "../../../core/objects/workload.ts";
+import { cloneSetPartition, type Portion, scale, splitPods } from "../../../core/values/batches.ts";
+import { at, type JsonObject, numberAt, objectAt, textAt, without } from "../../../core/values/json.ts";
+import type { Cluster } from "../../../sdk/contract.ts";
+import { accepted } from "../../../sdk/failures.ts";
+import { inParallel } from "../../../sdk/parallel.ts";
+import { claimBy, claimOf, TEMPLATE_HASH } from "../names.ts";
 import { CONTROLLER_REVISION, closedPartition, partitionOf, partitionPatch } from "./fields.ts";
 import { type Batch, patchLive, selected, type Workload } from "./workload.ts";
 

@@ -1,6 +1,6 @@
-import { isKind, keyFor, type Live, parseApiVersion, type Ref, sameKind } from "../../../core/object.ts";
-import { kinds } from "../../../core/resources.ts";
-import type { Pass } from "../../../runtime/contract.ts";
+import { isKind, keyFor, type Live, parseApiVersion, type Ref, sameKind } from "../../../core/objects/object.ts";
+import { kinds } from "../../../core/objects/resources.ts";
+import type { Pass } from "../../../sdk/contract.ts";
 import { isCanaryStyle, workloadRefOf } from "../release.ts";
 import type { Plan } from "../schema.ts";
 import { readCanary } from "./canary.ts";

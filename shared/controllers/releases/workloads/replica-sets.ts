@@ -1,7 +1,5 @@
-import { scale } from "../../../core/batches.ts";
-import { at, equal, type JsonObject, numberAt } from "../../../core/json.ts";
-import { DEPLOYMENT_REVISION } from "../../../core/marks.ts";
-import { mergePatch } from "../../../core/merge-patch.ts";
+import { mergePatch } from "../../../core/merge/merge-patch.ts";
+import { DEPLOYMENT_REVISION } from "../../../core/objects/marks.ts";
 import {
   annotationOf,
   blockingReference,
@@ -10,11 +8,13 @@ import {
   type Live,
   type Manifest,
   oldestFirst,
-} from "../../../core/object.ts";
-import { templateLabels, wantedReplicas } from "../../../core/workload.ts";
-import type { Cluster } from "../../../runtime/contract.ts";
-import { accepted } from "../../../runtime/interrupts.ts";
-import { HOLD_ANNOTATIONS, STABLE_REVISION, TEMPLATE_HASH, templateDigest, templateOf } from "../marks.ts";
+} from "../../../core/objects/object.ts";
+import { templateLabels, wantedReplicas } from "../../../core/objects/workload.ts";
+import { scale } from "../../../core/values/batches.ts";
+import { at, equal, type JsonObject, numberAt } from "../../../core/values/json.ts";
+import type { Cluster } from "../../../sdk/contract.ts";
+import { accepted } from "../../../sdk/failures.ts";
+import { HOLD_ANNOTATIONS, STABLE_REVISION, TEMPLATE_HASH, templateDigest, templateOf } from "../names.ts";
 import type { RollingUpdate, SavedStrategy } from "./fields.ts";
 import { rollOneStep, type Size, spread } from "./replica-sizes.ts";
 import { patchLive, selected } from "./workload.ts";

@@ -1,10 +1,10 @@
-import type { Portion, Split } from "../../../core/batches.ts";
-import type { JsonObject } from "../../../core/json.ts";
-import type { Live } from "../../../core/object.ts";
-import { kinds } from "../../../core/resources.ts";
-import { isPodFinished, podSelector } from "../../../core/workload.ts";
-import type { Cluster } from "../../../runtime/contract.ts";
-import { accepted } from "../../../runtime/interrupts.ts";
+import type { Live } from "../../../core/objects/object.ts";
+import { kinds } from "../../../core/objects/resources.ts";
+import { isPodFinished, podSelector } from "../../../core/objects/workload.ts";
+import type { Portion, Split } from "../../../core/values/batches.ts";
+import type { JsonObject } from "../../../core/values/json.ts";
+import type { Cluster } from "../../../sdk/contract.ts";
+import { accepted } from "../../../sdk/failures.ts";
 
 export type Batch = Split & { portion: Portion; noNeedUpdate: number };
 

@@ -1,0 +1,12 @@
+import { type Clock, pause } from "../../sdk/clock.ts";
+
+/** Lets a second's worth of requests go at once, and spaces out the rest. */
+export function rateLimit(perSecond: number, clock: Clock): () => Promise<void> {
+  let nextSlot = 0;
+  return async () => {
+    // Not the wall clock: a step back would hold every request for as long.
+    const now = performance.now();
+    nextSlot = Math.max(nextSlot, now - 1000) + 1000 / perSecond;
+    if (nextSlot > now) await pause(clock, nextSlot - now);
+  };
+}

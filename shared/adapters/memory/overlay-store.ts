@@ -1,0 +1,93 @@
+import { applyOver } from "../../core/merge/apply.ts";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import {
+  formatKey,
+  type GroupKind,
+  isKind,
+  keyOf,
+  type Live,
+  type Manifest,
+  type Ref,
+  refOf,
+  sameKind,
+} from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { selects } from "../../core/objects/selector.ts";
+import type { Reply, Store } from "../../engine/write/store.ts";
+import type { Change, GetOptions, Query } from "../../sdk/contract.ts";
+
+/** What the recorded writes would make of an object. `undefined` means that it does not exist. */
+export type Difference = { before: Live | undefined; after: Live | undefined; confidential: boolean };
+
+/** A live cluster with writes laid over it in memory. The cluster itself gets only reads and dry runs. */
+export class OverlayStore implements Store {
+  constructor(
+    private readonly real: Store,
+    readonly recorded = { differences: new Map<string, Difference>(), writes: 0 },
+  ) {}
+
+  actingAs(user: string): Store {
+    return new OverlayStore(this.real.actingAs(user), this.recorded);
+  }
+
+  resolve(type: GroupKind & { version?: string }): ReturnType<Store["resolve"]> {
+    return this.real.resolve(type);
+  }
+
+  async get(ref: Ref, options?: GetOptions): Promise<Live | undefined> {
+    const difference = options?.subresource ? undefined : this.recorded.differences.get(formatKey(ref));
+    return difference ? difference.after : this.real.get(ref, options);
+  }
+
+  async list(query: Query): Promise<Live[]> {
+    const { differences } = this.recorded;
+    const untouched = (await this.real.list(query)).filter((live) => !differences.has(formatKey(keyOf(live))));
+    const matches = (live: Live): boolean =>
+      sameKind(keyOf(live), query) &&
+      (!query.namespace || live.metadata.namespace === query.namespace) &&
+      selects(query.selector ?? {}, live.metadata.labels);
+    return [...untouched, ...[...differences.values()].flatMap(({ after }) => after ?? []).filter(matches)];
+  }
+
+  async send(change: Change & { manager: string }): Promise<Reply> {
+    if (change.dryRun) return this.real.send(change);
+    if (change.do === "create" && isKind(change.object, kinds.Event)) return { ok: true };
+    if (change.do === "delete" || change.do === "evict") {
+      await this.put(change.live, undefined);
+      return { ok: true };
+    }
+    if (change.do === "patch") {
+      const result = mergePatch(await this.get(refOf(change.live)), change.patch) as Manifest;
+      return { ok: true, live: await this.put(change.live, result, change.confidential) };
+    }
+    const current = await this.get(refOf(change.object));
+    const before = await this.original(change.object);
+    // The server knows its defaults and who owns each field, but nothing of the writes that were only recorded.
+    const isReplacement = before !== undefined && current === undefined;
+    const tried = isReplacement
+      ? undefined
+      : await this.real.send({ ...change, do: "apply", live: before, dryRun: true });
+    if (tried && !tried.ok && tried.code !== 404 && tried.code !== 409) return tried;
+    const result = (tried?.ok && tried.live) || (applyOver(current ?? {}, {}, change.object) as Manifest);
+    return { ok: true, live: await this.put(change.object, result, change.confidential) };
+  }
+
+  /** Records `result` as the content of the object that `target` names. */
+  async put(target: Manifest, result: Manifest | undefined, confidential = false): Promise<Live | undefined> {
+    const id = formatKey(keyOf(target));
+    const before = await this.original(target);
+    const identity = {
+      uid: before?.metadata.uid ?? `new-${id}`,
+      resourceVersion: `recorded-${++this.recorded.writes}`,
+    };
+    const after = result && ({ ...result, metadata: { ...result.metadata, ...identity } } as Live);
+    const wasConfidential = this.recorded.differences.get(id)?.confidential ?? false;
+    this.recorded.differences.set(id, { before, after, confidential: confidential || wasConfidential });
+    return after;
+  }
+
+  private async original(target: Manifest): Promise<Live | undefined> {
+    const difference = this.recorded.differences.get(formatKey(keyOf(target)));
+    return difference ? difference.before : this.real.get(refOf(target));
+  }
+}

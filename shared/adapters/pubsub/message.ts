@@ -1,0 +1,77 @@
+import * as z from "zod";
+import { formatKey, type Key, keyFor } from "../../core/objects/object.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { parseJson } from "../../core/values/json.ts";
+import { parse } from "../../core/values/validation.ts";
+
+const MESSAGE_LIMIT_BYTES = 4096;
+
+// The API server answers such a name with an error, not with "not found", and the message would be retried.
+const nameSchema = z
+  .string()
+  .max(253)
+  .regex(/^(?!\.\.?$)[^/%\p{Cc}]+$/u, "is not an object's name");
+
+// Unknown fields are ignored, so that a newer forwarder may add some.
+const messageSchema = z.object({
+  v: z.literal(1),
+  group: z.string().max(253),
+  kind: nameSchema,
+  namespace: nameSchema.optional(),
+  name: nameSchema,
+});
+
+const pushSchema = z.object({
+  subscription: z.string().max(1024),
+  message: z.object({
+    data: z.string().default(""),
+    messageId: z.string().max(256).optional(),
+    attributes: z
+      .object({ sender: z.string().max(63).optional() })
+      .optional()
+      .catch(undefined),
+  }),
+});
+
+const PREFIX = "wakeline-";
+
+/** Each cluster has a topic and a subscription of this name. */
+export function channelName(cluster: string): string {
+  return PREFIX + cluster;
+}
+
+/** A topic with no subscription, whose metrics show Cloud Monitoring that a forwarder is alive. */
+export function heartbeatTopic(cluster: string): string {
+  return `wakeline.heartbeat.${cluster}`;
+}
+
+export type Message = { data: Buffer; orderingKey: string; attributes?: { sender: string } };
+
+/** `sender` is for a notice: the cluster whose pass has news for a key of another. */
+export function encodeMessage(key: Key, sender?: string): Message {
+  const { group, kind, namespace, name } = key;
+  const data = Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name }));
+  return { data, orderingKey: formatKey(key), ...(sender && { attributes: { sender } }) };
+}
+
+export type Delivery = { cluster: string; key: Key; messageId?: string; sender?: string };
+
+function parseData(data: string): Key {
+  const bytes = Buffer.from(data, "base64");
+  if (bytes.length > MESSAGE_LIMIT_BYTES) throw new InputError(`message: limited to ${MESSAGE_LIMIT_BYTES} bytes`);
+  const body = parseJson(bytes.toString());
+  if (body === undefined) throw new InputError("message: not JSON");
+  const message = parse(messageSchema, body, "message");
+  return keyFor(message, message.namespace, message.name);
+}
+
+/** Reads the body of a push request. The subscription, which only Pub/Sub can set, names the cluster. */
+export function parseDelivery(body: unknown): Delivery {
+  const push = pushSchema.safeParse(body);
+  if (!push.success) throw new InputError("the request is not a Pub/Sub push");
+  const { subscription, message } = push.data;
+  const name = subscription.slice(subscription.lastIndexOf("/") + 1);
+  if (!name.startsWith(PREFIX)) throw new InputError(`subscription ${name} is not named ${PREFIX}<cluster>`);
+  const { data, messageId, attributes } = message;
+  return { cluster: name.slice(PREFIX.length), key: parseData(data), messageId, sender: attributes?.sender };
+}

@@ -1,0 +1,66 @@
+import type { PubSub, Topic } from "@google-cloud/pubsub";
+import * as z from "zod";
+import type { Key } from "../../core/objects/object.ts";
+import { parse } from "../../core/values/validation.ts";
+import { channelName, encodeMessage, heartbeatTopic } from "./message.ts";
+
+const settingsSchema = z.object({
+  GOOGLE_CLOUD_PROJECT: z.string().min(1),
+  PUBSUB_EMULATOR_HOST: z.string().optional(),
+  WAKELINE_REGION: z
+    .string()
+    .regex(/^[a-z0-9-]+$/)
+    .optional(),
+});
+
+/** The client would retry for ten minutes. Our callers retry by themselves, and a function must answer sooner. */
+const PUBLISH_TIMEOUT_MS = 10_000;
+
+/** Loads the client late: it is the largest part of a cold start. */
+export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
+  const settings = parse(settingsSchema, { ...env }, "environment");
+  const library = await import("@google-cloud/pubsub");
+  // A bundled CommonJS module has only its default export, which tsx unwraps.
+  const { PubSub } = library.default ?? library;
+  const projectId = settings.GOOGLE_CLOUD_PROJECT;
+  if (settings.PUBSUB_EMULATOR_HOST) {
+    // Without all four, the client looks for credentials and probes the metadata server.
+    const apiEndpoint = settings.PUBSUB_EMULATOR_HOST;
+    return new PubSub({ projectId, apiEndpoint, emulatorMode: true, universeDomain: "googleapis.com" });
+  }
+  // Ordering holds only among publishers that use one region.
+  const region = settings.WAKELINE_REGION;
+  return new PubSub({ projectId, ...(region ? { apiEndpoint: `${region}-pubsub.googleapis.com:443` } : {}) });
+}
+
+export function heartbeatPublisher(pubsub: PubSub, cluster: string): () => Promise<unknown> {
+  const topic = pubsub.topic(heartbeatTopic(cluster), { gaxOpts: { timeout: PUBLISH_TIMEOUT_MS } });
+  return () => topic.publishMessage({ attributes: { v: "1" } });
+}
+
+export type Publish = (cluster: string, key: Key, sender?: string) => Promise<void>;
+
+export function createPublisher(connect: () => Promise<PubSub>): Publish {
+  let client: Promise<PubSub> | undefined;
+  const topics = new Map<string, Topic>();
+  return async (cluster, key, sender) => {
+    client ??= connect();
+    const pubsub = await client;
+    const topic =
+      topics.get(cluster) ??
+      pubsub.topic(channelName(cluster), {
+        messageOrdering: true,
+        // A request carries one ordering key, so waiting for a batch would only add delay.
+        batching: { maxMessages: 1 },
+        gaxOpts: { timeout: PUBLISH_TIMEOUT_MS },
+      });
+    topics.set(cluster, topic);
+    const message = encodeMessage(key, sender);
+    try {
+      await topic.publishMessage(message);
+    } catch (error) {
+      topic.resumePublishing(message.orderingKey);
+      throw error;
+    }
+  };
+}

@@ -1,0 +1,78 @@
+import * as z from "zod";
+import { mergePatch } from "../../core/merge/merge-patch.ts";
+import { annotationOf, blockingReference, type Live, type Manifest } from "../../core/objects/object.ts";
+import { namespacedResource } from "../../core/objects/resources.ts";
+import { digest, type JsonObject, objectAt, parseJson, stringify } from "../../core/values/json.ts";
+import { RELEASE_CONTROL, RELEASE_HOLD } from "./hold.ts";
+
+// Names that are stored in users' clusters: never rename one.
+
+export const BATCH_RELEASE = namespacedResource("rollouts.kruise.io/v1beta1", "BatchRelease");
+
+/** The webhook lets this field manager's writes through, since they are what moves and lifts a hold. */
+export const RELEASES_MANAGER = "wakeline-releases";
+
+/** On a workload, and on the releases that are made for it. */
+const RELEASE_LABEL = "wakeline.dev/release";
+export const BATCHED = { [RELEASE_LABEL]: "batched" };
+export const BATCHES = "wakeline.dev/batches";
+export const BATCH_TIMEOUT = "wakeline.dev/batch-timeout";
+
+/** On a labelled workload: a digest of the template that it last came to rest with. */
+export const RELEASED_TEMPLATE = "wakeline.dev/released-template";
+
+/** On a release. */
+export const ABORT = "wakeline.dev/abort";
+export const ROLLING_STYLE = "rollouts.kruise.io/rolling-style";
+export const ROLLBACK_IN_BATCH = "rollouts.kruise.io/rollback-in-batch";
+export const RELEASE_FINALIZER = "rollouts.kruise.io/batch-release-finalizer";
+
+/** On pods. The id is also an annotation of the workload. */
+export const ROLLOUT_ID = "rollouts.kruise.io/rollout-id";
+export const BATCH_ID = "rollouts.kruise.io/rollout-batch-id";
+export const NO_NEED_UPDATE = "rollouts.kruise.io/no-need-update";
+export const TEMPLATE_HASH = "pod-template-hash";
+
+/** On a Deployment. */
+export const PARKED = "rollouts.kruise.io/controlled-by-advanced-deployment-controller";
+export const STABLE_REVISION = "rollouts.kruise.io/stable-revision";
+export const SAVED_STRATEGY = "rollouts.kruise.io/deployment-strategy";
+export const EXTRA_STATUS = "rollouts.kruise.io/deployment-extra-status";
+
+/** What a workload carries only while it is held. */
+export const HOLD_ANNOTATIONS = [RELEASE_CONTROL, RELEASE_HOLD, SAVED_STRATEGY, EXTRA_STATUS];
+
+export const isBatched = (object: Manifest): boolean =>
+  object.metadata.labels?.[RELEASE_LABEL] === BATCHED[RELEASE_LABEL];
+
+export function jsonAnnotation<T>(schema: z.ZodType<T>, object: Manifest, name: string): T | undefined {
+  return schema.safeParse(parseJson(annotationOf(object, name) ?? "")).data;
+}
+
+const claimSchema = z.object({ name: z.string(), uid: z.string() });
+
+/** The release that has claimed the workload. */
+export const claimOf = (workload: Manifest): z.infer<typeof claimSchema> | undefined =>
+  jsonAnnotation(claimSchema, workload, RELEASE_CONTROL);
+
+export const claimBy = (release: Live): Record<string, string> => ({
+  [RELEASE_CONTROL]: stringify(blockingReference(release)),
+});
+
+/** The name of the release for which a new template was held. */
+export const holderOf = (workload: Manifest): string | undefined =>
+  jsonAnnotation(z.object({ rolloutName: z.string() }), workload, RELEASE_HOLD)?.rolloutName;
+
+/** The name derives from the version that was changed, so every retry of one update names the same release. */
+export function newHold({ metadata: { name = "", uid, resourceVersion } }: Manifest): Record<string, string> {
+  const stem = name.slice(0, 50).replace(/[^a-z0-9]+$/, "");
+  return { [RELEASE_HOLD]: stringify({ rolloutName: `${stem}-${digest({ uid, resourceVersion }, 8)}` }) };
+}
+
+/** A pod template without the label that tells ReplicaSets apart, and without the nulls that servers write. */
+export function templateOf(workload: Manifest): JsonObject {
+  const template = mergePatch({}, objectAt(workload, "spec", "template"));
+  return mergePatch(template, { metadata: { labels: { [TEMPLATE_HASH]: null } } });
+}
+
+export const templateDigest = (workload: Manifest): string => digest(templateOf(workload), 10);

@@ -1,0 +1,61 @@
+import { parseApiVersion } from "../../objects/object.ts";
+import { InputError } from "../../values/errors.ts";
+import { at, textAt } from "../../values/json.ts";
+import { lineFinder } from "../../values/yaml.ts";
+import { firstDocument, type Layer, type Merged, mergeLayers, readBase, readDropIn, type Source } from "../layers.ts";
+import { checkReservations, checkTypes, type Locate, trapWarnings, unknownFieldWarnings } from "./checks.ts";
+import { flagLayers } from "./flags.ts";
+
+const TYPE = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
+const HINT = `\nEvery file needs these two lines:\n  apiVersion: ${TYPE.apiVersion}\n  kind: ${TYPE.kind}`;
+
+function readTyped(source: Source, read: (source: Source) => Layer, role: "base" | "drop-in"): Layer {
+  const { name, text } = source;
+  if (text === "") throw new InputError(`kubelet config file "${name}" was empty${HINT}`);
+  const layer = read(source);
+  const [apiVersion = "", kind] = [textAt(layer.patch, "apiVersion"), textAt(layer.patch, "kind")];
+  if (!kind) throw new InputError(`${name}:1: Object 'Kind' is missing${HINT}`);
+  if (apiVersion === TYPE.apiVersion && kind === TYPE.kind) return layer;
+  const { group, version } = parseApiVersion(apiVersion);
+  const cause =
+    role === "base"
+      ? `no kind "${kind}" is registered for version "${apiVersion}"`
+      : `unknown apiVersion/kind: ${group}/${version}, Kind=${kind}`;
+  throw new InputError(
+    `${name}:${lineFinder(firstDocument(text))(0, [kind === TYPE.kind ? "apiVersion" : "kind"])}: ${cause}${HINT}`,
+  );
+}
+
+function locator(layers: Layer[], sources: Source[]): Locate {
+  const finders = new Map<string, ReturnType<typeof lineFinder>>();
+  return (path) => {
+    const name = layers.findLast(({ patch }) => at(patch, ...path) !== undefined)?.name ?? "the result";
+    const source = sources.find((candidate) => candidate.name === name);
+    if (!source) return name;
+    const find = finders.get(name) ?? lineFinder(firstDocument(source.text));
+    finders.set(name, find);
+    return `${name}:${find(0, path)}`;
+  };
+}
+
+/** The configuration that the kubelet builds from these files and flags, without its defaults. */
+export function mergeKubelet(base: Source | undefined, dropIns: Source[], flags: readonly string[]): Merged {
+  const warnings: string[] = [];
+  const sources = [...(base ? [base] : []), ...dropIns];
+  const fromFlags = flagLayers(flags);
+  const baseLayers = base ? [readTyped(base, (source) => readBase(source, warnings), "base")] : [];
+  // The kubelet decodes the base by itself, so no drop-in can repair a wrong type there, and no flag one in a file.
+  checkTypes(mergeLayers(baseLayers), locator(baseLayers, sources));
+  const files = [...baseLayers, ...dropIns.map((source) => readTyped(source, readDropIn, "drop-in"))];
+  checkTypes(mergeLayers(files), locator(files, sources));
+
+  const layers = [...files, ...fromFlags];
+  const document = { ...TYPE, ...mergeLayers(layers) };
+  const locate = locator(layers, sources);
+  checkReservations(document, locate);
+  return {
+    document,
+    layers,
+    warnings: [...warnings, ...unknownFieldWarnings(document, locate), ...trapWarnings(document, base !== undefined)],
+  };
+}

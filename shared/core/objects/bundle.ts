@@ -1,0 +1,85 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { InputError } from "../values/errors.ts";
+import { compareText, entries, type JsonObject, objectAt } from "../values/json.ts";
+import { decodeText, formatYaml } from "../values/yaml.ts";
+import { type Located, parseManifests } from "./documents.ts";
+import { describe, isKind, type Manifest } from "./object.ts";
+import { kinds } from "./resources.ts";
+
+// A bundle is a ConfigMap or Secret whose every key holds multi-document YAML, perhaps gzipped.
+
+/** The API server stores 1 MiB of data in one object. */
+export const BUNDLE_LIMIT_BYTES = 1_000_000;
+
+/** Bounds the memory that one bundle can claim by unpacking. */
+const UNPACKED_LIMIT_BYTES = 32 * 2 ** 20;
+
+function unzip(bytes: Buffer, mostBytes: number, place: string): Buffer {
+  if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes;
+  try {
+    return gunzipSync(bytes, { maxOutputLength: Math.max(mostBytes, 1) });
+  } catch (cause) {
+    const tooLarge = `unpacks to more than ${UNPACKED_LIMIT_BYTES / 2 ** 20} MiB`;
+    throw new InputError(`${place}: ${cause instanceof RangeError ? tooLarge : "the gzip data is damaged"}`, { cause });
+  }
+}
+
+function keysOf(bundle: Manifest): [string, Buffer][] {
+  const read = (field: string, encoding: BufferEncoding): [string, Buffer][] =>
+    entries(objectAt(bundle, field)).map(([key, value]) => [key, Buffer.from(String(value ?? ""), encoding)]);
+  const keys = isKind(bundle, kinds.Secret)
+    ? [...read("data", "base64"), ...read("stringData", "utf8")]
+    : [...read("data", "utf8"), ...read("binaryData", "base64")];
+  return [...new Map(keys)].sort(([left], [right]) => compareText(left, right));
+}
+
+/** The objects in a bundle, in the order of its keys. */
+export function unpack(bundle: Manifest): Located[] {
+  let room = UNPACKED_LIMIT_BYTES;
+  return keysOf(bundle).flatMap(([key, stored]) => {
+    const place = `${describe(bundle)}, key ${key}`;
+    const bytes = unzip(stored, room, place);
+    room -= bytes.length;
+    return parseManifests(decodeText(bytes, place), place);
+  });
+}
+
+/** One bundle's worth of YAML. */
+export type Packed = { bytes: Buffer; gzipped: boolean };
+
+export type PackOptions = {
+  /** Without it, only an object that would not fit otherwise is compressed. */
+  compress: boolean;
+  /** Objects are split among bundles of this size. A single larger object gets a bundle of its own. */
+  aimBytes: number;
+};
+
+/** Splits objects among as many bundles as they need, keeping their order. */
+export function pack(objects: readonly Manifest[], { compress, aimBytes }: PackOptions): Packed[] {
+  const split = (documents: { object: Manifest; text: Buffer }[]): Packed[] => {
+    const [first] = documents;
+    if (!first) return [];
+    const text = Buffer.concat(documents.map((document) => document.text));
+    const alone = documents.length === 1;
+    const gzipped = compress || (alone && text.length > BUNDLE_LIMIT_BYTES);
+    const bytes = gzipped ? gzipSync(text) : text;
+    if (bytes.length <= (alone ? BUNDLE_LIMIT_BYTES : aimBytes) && text.length <= UNPACKED_LIMIT_BYTES)
+      return [{ bytes, gzipped }];
+    if (alone) throw new InputError(`${describe(first.object)} does not fit in 1 MiB, even compressed`);
+    const half = Math.ceil(documents.length / 2);
+    return [...split(documents.slice(0, half)), ...split(documents.slice(half))];
+  };
+  return split(objects.map((object) => ({ object, text: Buffer.from(`---\n${formatYaml(object)}`) })));
+}
+
+export function bundleOf(kind: "ConfigMap" | "Secret", metadata: Manifest["metadata"], packed: Packed): Manifest {
+  const key = packed.gzipped ? "objects.yaml.gz" : "objects.yaml";
+  const encoded = { [key]: packed.bytes.toString("base64") };
+  let content: JsonObject = { data: encoded };
+  if (kind === "ConfigMap")
+    content = packed.gzipped ? { binaryData: encoded } : { data: { [key]: packed.bytes.toString() } };
+  return { apiVersion: "v1", kind, metadata, ...content };
+}
+
+/** Padded, so that bundles sort by name in the order in which they were packed. */
+export const bundleName = (stem: string, index: number): string => `${stem}-${String(index + 1).padStart(3, "0")}`;

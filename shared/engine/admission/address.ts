@@ -1,0 +1,32 @@
+import { createHash, timingSafeEqual } from "node:crypto";
+import { InputError } from "../../core/values/errors.ts";
+import type { Member } from "../fleet-file/parse.ts";
+
+/** The name of a cluster's mutating and of its validating webhook configuration. */
+export const CONFIGURATION_NAME = "wakeline";
+
+/** The hook that only validates. No module's webhook may take this name. */
+export const VALIDATE_HOOK = "validate";
+
+/** Written with the first secret, so a rotation puts the new one first. */
+export function hookUrl(baseUrl: string, { name, admissionSecrets: [secret] }: Member, hook: string): string {
+  if (secret === undefined) throw new InputError(`cluster ${name} has no admissionSecrets in the fleet file`);
+  if (!/^https:\/\/[^/?#@\s]+(\/[^?#\s]*)?$/.test(baseUrl)) {
+    throw new InputError("the admit function's URL must start with https:// and have no query, fragment or user");
+  }
+  return `${baseUrl.replace(/\/+$/, "")}/${name}/${secret}/${hook}`;
+}
+
+/** Digests have one length, which `timingSafeEqual` needs and which hides the secret's own. */
+const fingerprint = (text: string): Buffer => createHash("sha256").update(text).digest();
+
+export type Caller = { member: Member; hook: string };
+
+/** Who calls, going by the last three steps of the path: a proxy may keep a prefix of its own in front. */
+export function identify(path: string, members: readonly Member[]): Caller | undefined {
+  const [cluster, secret = "", hook = ""] = path.split("/").slice(-3);
+  const member = members.find(({ name }) => name === cluster);
+  const given = fingerprint(secret);
+  const matches = (member?.admissionSecrets ?? []).map((valid) => timingSafeEqual(fingerprint(valid), given));
+  return member && matches.includes(true) ? { member, hook } : undefined;
+}

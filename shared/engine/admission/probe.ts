@@ -1,0 +1,32 @@
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { annotationOf, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { hasLabel } from "../../core/objects/selector.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { accepted } from "../../sdk/failures.ts";
+import type { Webhook } from "../../sdk/module.ts";
+
+const PROBE = "wakeline.dev/probe";
+
+/** The API server ignores a webhook that it cannot reach, so only a mark on an object shows that it can. */
+export const probeWebhook: Webhook = {
+  name: "probe",
+  resources: [kinds.Event],
+  operations: ["CREATE"],
+  objectSelector: hasLabel(PROBE),
+  load: async () => async (review) => ({
+    object: patched(review.object, { metadata: { annotations: { [PROBE]: "answered" } } }),
+  }),
+};
+
+/** Whether the cluster's API server reaches `admit`. It stores nothing, and takes only the right to create Events. */
+export async function reachesAdmit(cluster: Cluster): Promise<boolean> {
+  const object = {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { generateName: "wakeline-probe-", namespace: SYSTEM_NAMESPACE, labels: { [PROBE]: "true" } },
+    involvedObject: { namespace: SYSTEM_NAMESPACE },
+  };
+  const { live } = accepted(await cluster.write({ do: "create", object, dryRun: true }));
+  return live !== undefined && annotationOf(live, PROBE) !== undefined;
+}

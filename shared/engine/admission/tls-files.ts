@@ -1,0 +1,103 @@
+import { X509Certificate } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { createSecureContext, type SecureContextOptions } from "node:tls";
+import { InputError, messageOf } from "../../core/values/errors.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import type { Member } from "../fleet-file/parse.ts";
+import type { Log } from "../log.ts";
+import { trustAuthority } from "./ca-bundle.ts";
+
+// Files are compared by content, which unlike a file watch also sees the symlink swap of a mounted Secret.
+
+export type PairFiles = { certFile: string; keyFile: string };
+
+/** Files that still hold `known` are not loaded again, which is slow, and give `known` itself. */
+export function readPair({ certFile, keyFile }: PairFiles, known?: SecureContextOptions): SecureContextOptions {
+  try {
+    const [cert, key] = [readFileSync(certFile, "utf8"), readFileSync(keyFile, "utf8")];
+    if (known?.cert === cert && known.key === key) return known;
+    // TLS takes an empty file for "no certificate", and would then fail every handshake.
+    if (!cert || !key) throw new Error("a file is empty");
+    const pair: SecureContextOptions = { cert, key, minVersion: "TLSv1.2" };
+    createSecureContext(pair);
+    return pair;
+  } catch (cause) {
+    throw new InputError(`cannot load ${certFile} with the key ${keyFile}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** `undefined` for an empty file, which a writer leaves for a moment. */
+function readAuthority(caFile: string, known?: string): string | undefined {
+  try {
+    const pem = readFileSync(caFile, "utf8");
+    if (pem.trim() === "") return undefined;
+    if (pem === known) return pem;
+    if (pem.includes("PRIVATE KEY")) throw new Error("it holds a private key");
+    new X509Certificate(pem);
+    return pem;
+  } catch (cause) {
+    throw new InputError(`cannot load the CA ${caFile}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Logs a lasting failure once, however often `work` is tried. */
+function reportingOnce(log: Log, message: string, work: () => Promise<void> | void): () => Promise<void> {
+  let lastError: string | undefined;
+  return async () => {
+    try {
+      await work();
+      lastError = undefined;
+    } catch (error) {
+      if (messageOf(error) !== lastError) log("ERROR", message, { error: messageOf(error) });
+      lastError = messageOf(error);
+    }
+  };
+}
+
+/** Returns a check to repeat. It hands each new pair that loads to `use`. */
+export function pairFollower(
+  files: PairFiles,
+  first: SecureContextOptions,
+  use: (pair: SecureContextOptions) => void,
+  log: Log,
+): () => Promise<void> {
+  let current = first;
+  return reportingOnce(log, "certificate refused; the last good one stays in use", () => {
+    const next = readPair(files, current);
+    if (next === current) return;
+    log("INFO", "New certificate found, reloading");
+    use(next);
+    current = next;
+  });
+}
+
+/** Returns a check to repeat. It brings the CA to each cluster that lacks it, until that has worked. */
+export function authorityFollower(
+  caFile: string,
+  members: () => readonly Member[],
+  open: (member: Member) => Cluster,
+  log: Log,
+): () => Promise<void> {
+  let current = readAuthority(caFile);
+  const trusted = new Map<string, string>();
+  const bring = async (member: Member, pem: string): Promise<string[]> => {
+    try {
+      const result = await trustAuthority(open(member), pem);
+      if (result !== "paused") trusted.set(member.name, pem);
+      if (result === "updated")
+        log("INFO", "Successfully patched webhook with new client CA", { cluster: member.name });
+      return [];
+    } catch (error) {
+      return [`${member.name}: ${messageOf(error)}`];
+    }
+  };
+  return reportingOnce(log, "CA not patched; trying again", async () => {
+    const pem = readAuthority(caFile, current);
+    if (pem === undefined) return;
+    if (pem !== current) log("INFO", "New client CA found, reloading and patching webhook");
+    current = pem;
+    const behind = members().filter(({ name, paused }) => !paused && trusted.get(name) !== pem);
+    const errors = (await Promise.all(behind.map((member) => bring(member, pem)))).flat();
+    if (errors.length > 0) throw new Error(errors.join("; "));
+  });
+}

@@ -1,0 +1,127 @@
+import * as z from "zod";
+import { dnsLabelSchema } from "../../core/objects/object.ts";
+import { InputError } from "../../core/values/errors.ts";
+import type { Json, JsonObject } from "../../core/values/json.ts";
+import { check, type FieldError, formatFieldError, scalarTextSchema } from "../../core/values/validation.ts";
+import { lineFinder, parseYaml } from "../../core/values/yaml.ts";
+import type { Module } from "../../sdk/module.ts";
+
+const connectionSchema = z
+  .strictObject({
+    kubeconfig: z.string().min(1).optional(),
+    context: z.string().min(1).optional(),
+    server: z.url({ protocol: /^https$/ }).optional(),
+    certificateAuthorityData: z.base64().optional(),
+  })
+  .refine(({ kubeconfig, server }) => (kubeconfig === undefined) !== (server === undefined), {
+    message: "needs either kubeconfig or server",
+  });
+export type Connection = z.infer<typeof connectionSchema>;
+
+const settingsSchema = z.custom<JsonObject | null>(
+  (value) => typeof value === "object" && !Array.isArray(value),
+  "must be a map",
+);
+
+/** Where wakeline is deployed. Only `wakeline manifests` and `wakeline doctor` read it. */
+const cloudSchema = z.strictObject({
+  project: z.string().min(1).optional(),
+  region: z.string().min(1).optional(),
+  admitUrl: z.url({ protocol: /^https$/ }).optional(),
+  admitCertificateAuthority: z.string().min(1).optional(),
+  functionAccounts: z.array(z.string().min(1)).optional(),
+  admitAccount: z.string().min(1).optional(),
+  identityProvider: z.string().startsWith("projects/").optional(),
+});
+
+const memberSchema = z.strictObject({
+  name: dnsLabelSchema,
+  labels: z.record(z.string(), scalarTextSchema).default({}),
+  vars: z.record(z.string(), scalarTextSchema).default({}),
+  hub: z.boolean().default(false),
+  paused: z.boolean().default(false),
+  modules: z
+    .record(
+      z.string(),
+      settingsSchema.transform((settings) => settings ?? {}),
+    )
+    .default({}),
+  stackAccounts: z.array(z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "must be <namespace>/<name>")).default([]),
+  connection: connectionSchema.optional(),
+  admitConnection: connectionSchema.optional(),
+  cloud: cloudSchema.optional(),
+  requestsPerSecond: z.number().positive().default(200),
+  admissionSecrets: z
+    .array(z.string().regex(/^[\w-]{22,128}$/, "must be 22 to 128 letters, digits, '-' or '_'"))
+    .max(2)
+    .default([]),
+});
+
+/** One cluster of the fleet. */
+export type Member = z.infer<typeof memberSchema>;
+
+const fileSchema = z.strictObject({
+  revision: z.int().nonnegative().default(0),
+  clusters: z.array(memberSchema).default([]),
+});
+
+export type FleetFile = {
+  revision: number;
+  members: Member[];
+  /** By cluster, the revision of the file that lists it: the files of a folder do not change at the same instant. */
+  revisions?: Map<string, number>;
+};
+
+function moduleErrors(member: Member, modules: readonly Module[]): FieldError[] {
+  return Object.entries(member.modules).flatMap(([name, settings]) => {
+    const path = ["modules", name];
+    const module = modules.find((candidate) => candidate.name === name);
+    if (module) return check(module.settings ?? z.strictObject({}), settings, path).errors ?? [];
+    return [{ path, message: `unknown module; the modules are ${modules.map((known) => known.name).join(", ")}` }];
+  });
+}
+
+function rivalErrors(member: Member, others: Member[]): FieldError[] {
+  if (others.some(({ name }) => name === member.name))
+    return [{ path: ["name"], message: `${member.name} is listed twice` }];
+  const hub = member.hub && others.find((other) => other.hub);
+  return hub ? [{ path: ["hub"], message: `${hub.name} is the hub already` }] : [];
+}
+
+/** Joins the files of a fleet. Its revision is the highest among them. */
+export function parseFleet(files: { path: string; text: string }[], modules: readonly Module[]): FleetFile {
+  const fleet: FleetFile = { revision: 0, members: [], revisions: new Map() };
+  for (const { path, text } of files) {
+    parseYaml(text, path, { duplicateKeys: "refuse" }).forEach((document: Json, index) => {
+      const { value, errors = [] } = check(fileSchema, document ?? {});
+      value?.clusters.forEach((member, position) => {
+        const found = [...moduleErrors(member, modules), ...rivalErrors(member, fleet.members)];
+        errors.push(...found.map((error) => ({ ...error, path: ["clusters", position, ...error.path] })));
+        fleet.members.push(member);
+        fleet.revisions?.set(member.name, value.revision);
+      });
+      if (errors.length > 0) {
+        const lineOf = lineFinder(text);
+        throw new InputError(
+          errors.map((error) => `${path}:${lineOf(index, error.path)}: ${formatFieldError(error)}`).join("\n"),
+        );
+      }
+      fleet.revision = Math.max(fleet.revision, value?.revision ?? 0);
+    });
+  }
+  // An editor that truncates before it writes must not make every message look unknown.
+  if (fleet.members.length === 0) throw new InputError(`${files[0]?.path ?? "the fleet folder"}: lists no cluster`);
+  return fleet;
+}
+
+/** A cluster with every module on and placeholder settings: for `render`, the emulator and a bare kubeconfig. */
+export function localMember(name: string, modules: readonly Module[]): Member {
+  const settings = modules.map((module) => [module.name, module.localSettings ?? {}]);
+  return { ...memberSchema.parse({ name: "local", hub: true, modules: Object.fromEntries(settings) }), name };
+}
+
+export const hasModule = (member: Member, name: string): boolean => Object.hasOwn(member.modules, name);
+
+export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
+  return modules.filter(({ name }) => hasModule(member, name));
+}

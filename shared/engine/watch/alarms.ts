@@ -1,0 +1,47 @@
+import { formatKey, type Key } from "../../core/objects/object.ts";
+import { backoffMs } from "../../core/values/time.ts";
+import type { Clock } from "../../sdk/clock.ts";
+
+const LONGEST_REPEAT_MS = 5 * 60_000;
+
+/** One timer per key, which rings again and again, ever more slowly, until its cause changes or goes. */
+export class Alarms {
+  private readonly alarms = new Map<string, { cause: string; cancel: () => void }>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly ring: (key: Key) => void,
+    private readonly firstRepeatMs: number,
+  ) {}
+
+  /** Setting the same cause again leaves the timer alone. */
+  set(key: Key, cause: string, delayMs: number): void {
+    const id = formatKey(key);
+    if (this.alarms.get(id)?.cause === cause) return;
+    this.clear(key);
+    const arm = (waitMs: number, repeats: number): void => {
+      const cancel = this.clock.after(waitMs, () => {
+        arm(backoffMs(repeats, this.firstRepeatMs, LONGEST_REPEAT_MS), repeats + 1);
+        this.ring(key);
+      });
+      this.alarms.set(id, { cause, cancel });
+    };
+    arm(Math.max(delayMs, 0), 0);
+  }
+
+  /** Returns whether an alarm was set. */
+  clear(key: Key): boolean {
+    const id = formatKey(key);
+    this.alarms.get(id)?.cancel();
+    return this.alarms.delete(id);
+  }
+
+  clearAll(): void {
+    for (const { cancel } of this.alarms.values()) cancel();
+    this.alarms.clear();
+  }
+
+  get size(): number {
+    return this.alarms.size;
+  }
+}

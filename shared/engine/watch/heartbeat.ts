@@ -1,0 +1,66 @@
+import { HEARTBEAT_NAME, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { annotationOf, keyFor, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { textAt } from "../../core/values/json.ts";
+import { after, parseTime, timestamp } from "../../core/values/time.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { accepted, rerunIfStale, StaleRead } from "../../sdk/failures.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+
+export const HEARTBEAT_KEY = keyFor(kinds.Lease, SYSTEM_NAMESPACE, HEARTBEAT_NAME);
+export const HEARTBEAT_INTERVAL_MS = 20_000;
+
+/** Three missed renewals. */
+const LEASE_SECONDS = 60;
+
+/** The Lease is a sign of life, not a lock: any number of forwarders may renew it. */
+export async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Promise<void> {
+  // The field has microseconds, and the server refuses fewer digits.
+  const spec = {
+    holderIdentity: holder,
+    leaseDurationSeconds: LEASE_SECONDS,
+    renewTime: now.toISOString().replace("Z", "000Z"),
+  };
+  const live = await cluster.get(HEARTBEAT_KEY);
+  const metadata = { name: HEARTBEAT_NAME, namespace: SYSTEM_NAMESPACE };
+  const object = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata, spec };
+  try {
+    accepted(await cluster.write(live ? { do: "patch", live, patch: { spec } } : { do: "create", object }));
+  } catch (error) {
+    // Another forwarder got there first, which serves as well.
+    if (!(error instanceof StaleRead)) throw error;
+  }
+}
+
+export type Heartbeat = { alive: boolean; lastBeat?: string };
+
+export function readHeartbeat(lease: Live | undefined, now: Date): Heartbeat {
+  const renewed = parseTime(textAt(lease, "spec", "renewTime"));
+  return renewed
+    ? { alive: now < after(renewed, LEASE_SECONDS * 1000), lastBeat: timestamp(renewed) }
+    : { alive: false };
+}
+
+/** Annotations on the Lease are how commands speak to a forwarder, which nothing can call. */
+export async function annotateHeartbeat(cluster: Cluster, name: string, value: string): Promise<void> {
+  await rerunIfStale(async () => {
+    const live = await cluster.get(HEARTBEAT_KEY);
+    if (!live) throw new Error("no forwarder has ever run in this cluster");
+    await annotate(cluster, live, { [name]: value });
+  });
+}
+
+/** Has the cluster's forwarders publish every key again. */
+export function requestResync(cluster: Cluster, now: Date): Promise<void> {
+  return annotateHeartbeat(cluster, RESYNC_REQUESTED_AT, now.toISOString());
+}
+
+/** A new ping makes the forwarder publish the Lease's own key, and the function copies it to the pong. */
+export const PING = "wakeline.dev/ping";
+export const PONG = "wakeline.dev/pong";
+
+export async function answerPing(cluster: Cluster): Promise<void> {
+  const lease = await cluster.get(HEARTBEAT_KEY);
+  const ping = lease && annotationOf(lease, PING);
+  if (ping) await annotateHeartbeat(cluster, PONG, ping);
+}

@@ -1,0 +1,102 @@
+import { formatKey, formatKind, keyOf, type Live, type Ref } from "../../core/objects/object.ts";
+import type { Query, Reader } from "../../sdk/contract.ts";
+import { StaleRead } from "../../sdk/failures.ts";
+
+type Input = {
+  name: string;
+  /** The step at which the latest read or confirmation began. */
+  readAt: number;
+  /** Settles when that read has been judged. */
+  confirmed?: Promise<void>;
+  versions: Map<string, string>;
+  reread: () => Promise<Live[]>;
+};
+
+const idOf = (live: Live): string => formatKey(keyOf(live));
+const versionOf = ({ metadata }: Live): string => `${metadata.uid}/${metadata.resourceVersion}`;
+const present = (live: Live | undefined): Live[] => (live ? [live] : []);
+
+/**
+ * Keeps a slow pass from writing what it derived from old inputs over a target that it read later.
+ *
+ * A newer pass may have changed the target between the two reads, and then the target's own version proves nothing. So
+ * each input must be seen unchanged at some moment after the target was read.
+ */
+export class Fence {
+  private step = 0;
+  private readonly inputs: Input[] = [];
+  private readonly targetReadAt = new WeakMap<Live, number>();
+  private lastReadAt = 0;
+  private readonly written = new Set<string>();
+
+  /** Notes when objects that may be written were read. */
+  async observe<T extends Live | Live[] | undefined>(read: Promise<T>): Promise<T> {
+    const result = await read;
+    this.lastReadAt = ++this.step;
+    for (const live of [result].flat()) if (live) this.targetReadAt.set(live, this.lastReadAt);
+    return result;
+  }
+
+  /** A reader whose results are confirmed before writes. */
+  track(reader: Reader): Reader {
+    const input = async (name: string, read: (metadataOnly?: true) => Promise<Live[]>): Promise<Live[]> => {
+      const readAt = ++this.step;
+      const objects = await this.observe(read());
+      const versions = new Map(objects.map((live) => [idOf(live), versionOf(live)]));
+      this.inputs.push({ name, readAt, versions, reread: () => read(true) });
+      return objects;
+    };
+    return {
+      get: async (ref: Ref, options) => {
+        const read = (metadataOnly?: true) => reader.get(ref, metadataOnly ? { metadataOnly } : options).then(present);
+        return (await input(formatKey(ref), read))[0];
+      },
+      list: (query: Query) =>
+        input(formatKind(query), (metadataOnly) => reader.list(metadataOnly ? { ...query, metadataOnly } : query)),
+    };
+  }
+
+  /** Throws `StaleRead` if an input has changed. Concurrent writes share one round of reads. */
+  async confirm(target: Live | undefined): Promise<void> {
+    const targetReadAt = (target && this.targetReadAt.get(target)) ?? this.lastReadAt;
+    // The write's own preconditions confirm an input that is the target itself.
+    const isTarget = ({ name, versions }: Input): boolean =>
+      target !== undefined && name === idOf(target) && versions.get(name) === versionOf(target);
+    const others = this.inputs.filter((input) => !isTarget(input));
+    for (const input of others.filter(({ readAt }) => readAt < targetReadAt)) {
+      input.readAt = ++this.step;
+      input.confirmed = input.reread().then((objects) => this.judge(input, objects));
+    }
+    await Promise.all(others.map(({ confirmed }) => confirmed));
+  }
+
+  /**
+   * The pass's own write is no reason to call an input stale. Call it before sending, since reads run concurrently.
+   * Returns the step to give to `wrote`.
+   */
+  willWrite(id: string): number {
+    this.written.add(id);
+    return ++this.step;
+  }
+
+  /** The result of a write may be written again: it is as fresh as the target that it came from. */
+  wrote(before: Live | undefined, result: Live, sentAt: number): void {
+    this.targetReadAt.set(result, (before && this.targetReadAt.get(before)) ?? this.lastReadAt);
+    if (!before) return;
+    const id = idOf(result);
+    for (const input of this.inputs.filter(({ versions }) => versions.get(id) === versionOf(before))) {
+      input.versions.set(id, versionOf(result));
+      // The server checked the write's preconditions, which proves as much as a read sent at that step.
+      if (input.name === id) input.readAt = Math.max(input.readAt, sentAt);
+    }
+    this.written.delete(id);
+  }
+
+  private judge({ name, versions }: Input, objects: Live[]): void {
+    const current = new Map(objects.map((live) => [idOf(live), versionOf(live)]));
+    const changed = [...versions.keys(), ...current.keys()].some(
+      (id) => !this.written.has(id) && versions.get(id) !== current.get(id),
+    );
+    if (changed) throw new StaleRead(`${name} changed during the pass`);
+  }
+}

@@ -1,0 +1,111 @@
+import { randomBytes } from "node:crypto";
+import { type Difference, OverlayStore } from "../../adapters/memory/overlay-store.ts";
+import { FLEET_ROLLOUT } from "../../controllers/fleet/confirmation.ts";
+import { applyOver } from "../../core/merge/apply.ts";
+import type { Located } from "../../core/objects/documents.ts";
+import {
+  describe,
+  formatKey,
+  isKind,
+  type Key,
+  keyOf,
+  type Live,
+  type Manifest,
+  refOf,
+  sameKind,
+} from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { formatFieldError } from "../../core/values/validation.ts";
+import { admit } from "../../engine/admission/admit.ts";
+import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
+import { runPass } from "../../engine/pass/pass.ts";
+import { Router } from "../../engine/watch/router.ts";
+import type { Store } from "../../engine/write/store.ts";
+import { intentOf } from "../../sdk/applied.ts";
+import type { Failure } from "../../sdk/contract.ts";
+import { declaredResources, findSubject, type Module } from "../../sdk/module.ts";
+import { placed } from "../render/render.ts";
+
+export type PreviewOptions = {
+  modules: readonly Module[];
+  member: Member;
+  fleetRevision: number;
+  store: Store;
+  /** For namespaced objects that name none. */
+  namespace: string;
+  now: Date;
+};
+
+export type Preview = { differences: Difference[]; failures: { key: Key; failure: Failure }[]; warnings: string[] };
+
+/** Enough for one subject's work to reach another's. No workload progresses, so more would show nothing new. */
+const MOST_ROUNDS = 5;
+
+/** What controllers read is taken as given, so that a removed field counts. The rest keeps the server's defaults. */
+function laidOver(given: Manifest, live: Live | undefined, modules: readonly Module[]): Manifest {
+  const merged = applyOver(live ?? {}, {}, given) as Manifest;
+  if (isKind(given, kinds.ConfigMap) || isKind(given, kinds.Secret))
+    return { ...merged, data: given.data, binaryData: given.binaryData };
+  const isCustom = !Object.values(kinds).some((type) => isKind(given, type));
+  return isCustom && declaredResources(modules).some((type) => isKind(given, type))
+    ? { ...merged, spec: given.spec }
+    : merged;
+}
+
+const isRollout = (key: Key): boolean => sameKind(key, FLEET_ROLLOUT);
+
+/** The subjects that the forwarder would wake for these objects. */
+async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]): Promise<Key[]> {
+  const router = new Router();
+  for (const watch of modules.flatMap(({ subjects }) => subjects)) {
+    for (const subject of await store.list(watch.resource))
+      if (selects(watch.selector ?? {}, subject.metadata.labels))
+        router.setSubject(subject, watch.interests?.(subject) ?? []);
+  }
+  const keys = objects.flatMap((live) =>
+    router.wokenBy(keyOf(live), { digest: "", labels: live.metadata.labels, concerns: [] }),
+  );
+  return [...new Map(keys.map((key) => [formatKey(key), key])).values()];
+}
+
+/** What applying `input` would change in a live cluster, once the controllers have answered it. Nothing is written. */
+export async function preview(input: Located[], options: PreviewOptions): Promise<Preview> {
+  const { member, now } = options;
+  const modules = modulesOf(member, options.modules);
+  const store = new OverlayStore(options.store);
+  const given: Live[] = [];
+  for (const { object, locate } of input) {
+    const wanted = intentOf(await placed(object, store, options.namespace));
+    const oldObject = await store.get(refOf(wanted));
+    const merged = laidOver(wanted, oldObject, modules);
+    const review = { operation: oldObject ? "UPDATE" : "CREATE", object: merged, oldObject, dryRun: true } as const;
+    const { errors = [], object: admitted = merged } = await admit(review, { member, modules, reads: store });
+    const refusals = errors.map((error) => `${locate(error.path)}: ${describe(wanted)}: ${formatFieldError(error)}`);
+    if (refusals.length > 0) throw new InputError(refusals.join("\n"));
+    given.push((await store.put(wanted, admitted)) as Live);
+  }
+
+  const fleet = { revision: options.fleetRevision, members: [member] };
+  const environment = { fleet, connect: () => store, now: () => now, random: randomBytes, budgetMs: 1 };
+  const woken = await wokenBy(given, store, modules);
+  // A FleetRollout's work is in other clusters.
+  const [keys, rollouts] = [woken.filter((key) => !isRollout(key)), woken.filter(isRollout)];
+  const failures = new Map<Key, Failure | undefined>();
+  const warnings = new Set(rollouts.map((key) => `${formatKey(key)}: what it would write to the fleet is not shown`));
+  for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
+    writes = store.recorded.writes;
+    for (const key of keys) {
+      const subject = findSubject(modules, key);
+      const report = subject && (await runPass({ member, key, ...subject }, environment));
+      failures.set(key, report?.failure);
+      for (const warning of report?.warnings ?? []) warnings.add(`${formatKey(key)}: ${warning}`);
+    }
+  }
+  return {
+    differences: [...store.recorded.differences.values()],
+    failures: [...failures].flatMap(([key, failure]) => (failure ? [{ key, failure }] : [])),
+    warnings: [...warnings],
+  };
+}

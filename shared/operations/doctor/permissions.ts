@@ -1,0 +1,62 @@
+import type { ApiStore } from "../../adapters/kube/api-store.ts";
+import { readError } from "../../adapters/kube/wire.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { accountUser } from "../../core/objects/names.ts";
+import { at, type JsonObject, parseJson, stringify } from "../../core/values/json.ts";
+import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Module, Permission } from "../../sdk/module.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { type Identity, identitiesOf } from "../manifests/identities.ts";
+import { admitPermissions, forwarderPermissions, functionPermissions } from "../manifests/rbac.ts";
+
+type Right = { verb: string; group: string; resource: string; subresource?: string; namespace?: string; name?: string };
+
+function rightsOf(permissions: Permission[]): Right[] {
+  const rights = permissions.flatMap(({ resources, verbs, subresource, namespace, names = [undefined] }) =>
+    resources.flatMap(({ group, plural }) =>
+      verbs.flatMap((verb) => names.map((name) => ({ verb, group, resource: plural, subresource, namespace, name }))),
+    ),
+  );
+  return [...new Map(rights.map((right) => [JSON.stringify(right), right])).values()];
+}
+
+/** `undefined` if the caller may not ask. */
+async function review(store: ApiStore, plural: string, spec: JsonObject): Promise<boolean | undefined> {
+  const { status, text } = await store.http.request({
+    method: "POST",
+    path: `/apis/authorization.k8s.io/v1/${plural}`,
+    body: stringify({ spec }),
+  });
+  if (status === 403) return undefined;
+  if (status >= 300) throw new Error(readError(status, text).message);
+  return at(parseJson(text), "status", "allowed") === true;
+}
+
+async function lacking(store: ApiStore, user: string | undefined, permissions: Permission[]): Promise<string[]> {
+  const plural = user ? "subjectaccessreviews" : "selfsubjectaccessreviews";
+  const rights = rightsOf(permissions);
+  const allowed = await inParallel(rights, (resourceAttributes) => review(store, plural, { user, resourceAttributes }));
+  const missing = rights.filter((_, index) => !allowed[index]);
+  return missing.map(
+    ({ verb, resource, subresource }) =>
+      `${user ?? "these credentials"}: ${verb} ${resource}${subresource ? `/${subresource}` : ""}`,
+  );
+}
+
+/**
+ * An administrator may ask about every account. The functions' own credentials may only ask about themselves, and then
+ * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
+ */
+export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
+  const { forwarder, functions, admit } = identitiesOf(member);
+  const userOf = ({ account, users: [user] }: Identity): string => user ?? accountUser(SYSTEM_NAMESPACE, account);
+  const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
+  const probe = { user: userOf(forwarder), resourceAttributes: { verb: "get", resource: "pods" } };
+  if ((await review(store, "subjectaccessreviews", probe)) === undefined)
+    return lacking(store, undefined, forFunctions);
+  return [
+    ...(await lacking(store, userOf(functions), forFunctions)),
+    ...(await lacking(store, userOf(admit), modules.flatMap(admitPermissions))),
+    ...(await lacking(store, userOf(forwarder), modules.flatMap(forwarderPermissions))),
+  ];
+}

@@ -1,0 +1,51 @@
+import type { Manifest } from "../../core/objects/object.ts";
+import type { Definition } from "../../sdk/definition.ts";
+import type { Module } from "../../sdk/module.ts";
+import { structuralSchema } from "./structural-schema.ts";
+
+function crdFor(definition: Definition): Manifest {
+  const { group, version, kind, plural, namespaced } = definition.resource;
+  const { description, otherVersions = [], columns = [], shortNames, categories } = definition;
+  const openAPIV3Schema = {
+    type: "object",
+    description,
+    required: definition.spec.safeParse(undefined).success ? undefined : ["spec"],
+    properties: {
+      apiVersion: { type: "string" },
+      kind: { type: "string" },
+      metadata: { type: "object" },
+      spec: { description: "What is wanted.", ...structuralSchema(definition.spec) },
+      status: { description: "What was last observed.", ...structuralSchema(definition.status) },
+    },
+  };
+  const versions = [version, ...otherVersions].map((name) => ({
+    name,
+    served: true,
+    storage: name === version,
+    subresources: { status: {} },
+    additionalPrinterColumns: [...columns, { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" }],
+    schema: { openAPIV3Schema },
+  }));
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}`, annotations: definition.annotations },
+    spec: {
+      group,
+      scope: namespaced ? "Namespaced" : "Cluster",
+      names: {
+        kind,
+        plural,
+        singular: kind.toLowerCase(),
+        shortNames: shortNames?.slice(),
+        categories: categories?.slice(),
+      },
+      conversion: { strategy: "None" },
+      versions,
+    },
+  };
+}
+
+export async function crdsFor(modules: readonly Module[]): Promise<Manifest[]> {
+  return (await Promise.all(modules.map((module) => module.definitions()))).flat().map(crdFor);
+}

@@ -1,0 +1,42 @@
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import type { Manifest } from "../../core/objects/object.ts";
+import type { Member } from "../../engine/fleet-file/parse.ts";
+import { identitiesOf } from "./identities.ts";
+
+const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";
+const NAME = "wakeline-reads";
+
+/**
+ * Seats of their own for the functions' reads.
+ *
+ * A request keeps its seat while it waits for `admit`. If `admit`'s reads shared its priority level, a list that the
+ * server takes for a large one could wait for that very seat, until the review timed out.
+ */
+export function flowControl(member: Member): Manifest[] {
+  const { functions, admit } = identitiesOf(member);
+  const subjects = [functions, admit].flatMap(({ account, users }) => [
+    { kind: "ServiceAccount", serviceAccount: { namespace: SYSTEM_NAMESPACE, name: account } },
+    ...users.map((name) => ({ kind: "User", user: { name } })),
+  ]);
+  const reads = { verbs: ["get", "list"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true };
+  const queuing = { queues: 64, handSize: 6, queueLengthLimit: 50 };
+  // As large a share as the level for ordinary users has.
+  const limited = { nominalConcurrencyShares: 20, lendablePercent: 0, limitResponse: { type: "Queue", queuing } };
+  const schema = {
+    priorityLevelConfiguration: { name: NAME },
+    // After Kubernetes' own components, and before the rule for all service accounts.
+    matchingPrecedence: 1000,
+    rules: [{ subjects, resourceRules: [reads] }],
+    // Without flows, all reads would share a few queues, and a burst would overflow them.
+    distinguisherMethod: { type: "ByNamespace" },
+  };
+  return [
+    {
+      apiVersion: API_VERSION,
+      kind: "PriorityLevelConfiguration",
+      metadata: { name: NAME },
+      spec: { type: "Limited", limited },
+    },
+    { apiVersion: API_VERSION, kind: "FlowSchema", metadata: { name: NAME }, spec: schema },
+  ];
+}

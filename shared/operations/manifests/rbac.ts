@@ -1,0 +1,117 @@
+import {
+  ADMIT_ACCOUNT,
+  FORWARDER_ACCOUNT,
+  FUNCTIONS_ACCOUNT,
+  HEARTBEAT_NAME,
+  SYSTEM_NAMESPACE,
+} from "../../core/objects/marks.ts";
+import type { Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import type { JsonObject } from "../../core/values/json.ts";
+import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Module, Permission } from "../../sdk/module.ts";
+import { noReporting } from "../../sdk/reporting.ts";
+import { ACCOUNTS, type Identity, identitiesOf } from "./identities.ts";
+
+const RBAC = "rbac.authorization.k8s.io";
+
+const heartbeat = { resources: [kinds.Lease], namespace: SYSTEM_NAMESPACE };
+
+/** The Lease is the only thing that the forwarder writes. RBAC cannot limit `create` to a name. */
+const FORWARDER_BASE: Permission[] = [
+  { ...heartbeat, verbs: ["list", "watch", "create"] },
+  { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
+];
+
+/** The Lease is for the commands that read the heartbeat and ask for a resync. */
+const FUNCTIONS_BASE: Permission[] = [
+  { resources: [kinds.Event], verbs: ["create"] },
+  { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
+];
+
+export function forwarderPermissions(module: Module): Permission[] {
+  const verbs = ["list", "watch"] as const;
+  return [
+    ...module.subjects.map(({ resource }) => ({ resources: [resource], verbs })),
+    ...module.watches.map(({ resource, namespace }) => ({ resources: [resource], verbs, namespace })),
+    { resources: module.mayWatch ?? [], verbs },
+  ];
+}
+
+export function functionPermissions(module: Module, member: Member): Permission[] {
+  const reported = module.subjects.filter(({ reporting }) => reporting !== noReporting);
+  return [
+    { resources: module.subjects.map(({ resource }) => resource), verbs: ["get", "list", "patch"] },
+    { resources: reported.map(({ resource }) => resource), subresource: "status", verbs: ["patch"] },
+    ...module.permissions(member),
+  ];
+}
+
+export function admitPermissions({ webhooks = [] }: Module): Permission[] {
+  return webhooks.flatMap(({ permissions = [] }) => permissions);
+}
+
+/** One rule for each group, set of verbs and set of names. */
+function rulesFor(permissions: Permission[]): JsonObject[] {
+  const rules = new Map<
+    string,
+    { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
+  >();
+  for (const { resources, subresource, verbs, names } of permissions) {
+    for (const { group, plural } of resources) {
+      const id = JSON.stringify([group, verbs, names]);
+      const all = [...(rules.get(id)?.resources ?? []), subresource ? `${plural}/${subresource}` : plural];
+      rules.set(id, {
+        apiGroups: [group],
+        resources: [...new Set(all)].sort(),
+        resourceNames: names?.slice(),
+        verbs: [...verbs],
+      });
+    }
+  }
+  return [...rules.values()];
+}
+
+export function grant(name: string, permissions: Permission[], holders: Identity[]): Manifest[] {
+  const subjects = holders.flatMap(({ account, users }) => [
+    { kind: "ServiceAccount", name: account, namespace: SYSTEM_NAMESPACE },
+    ...users.map((user) => ({ kind: "User", apiGroup: RBAC, name: user })),
+  ]);
+  // An empty list of names would grant every name.
+  const granted = permissions.filter(({ resources, names }) => resources.length > 0 && names?.length !== 0);
+  return [...new Set(granted.map(({ namespace }) => namespace))].flatMap((namespace) => {
+    const kind = namespace ? "Role" : "ClusterRole";
+    const apiVersion = `${RBAC}/v1`;
+    const metadata = { name, namespace };
+    const rules = rulesFor(granted.filter((permission) => permission.namespace === namespace));
+    return [
+      { apiVersion, kind, metadata, rules },
+      { apiVersion, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: RBAC, kind, name }, subjects },
+    ];
+  });
+}
+
+/** The namespace, the accounts, and the rights that they need whatever the modules. */
+export function baseRbac(member: Member): Manifest[] {
+  const { forwarder, functions } = identitiesOf(member);
+  const accounts = ACCOUNTS.map((name) => ({
+    apiVersion: "v1",
+    kind: "ServiceAccount",
+    metadata: { name, namespace: SYSTEM_NAMESPACE },
+  }));
+  return [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: SYSTEM_NAMESPACE } },
+    ...accounts,
+    ...grant(FORWARDER_ACCOUNT, FORWARDER_BASE, [forwarder]),
+    ...grant(FUNCTIONS_ACCOUNT, FUNCTIONS_BASE, [functions]),
+  ];
+}
+
+export function moduleRbac(module: Module, member: Member): Manifest[] {
+  const { forwarder, functions, admit } = identitiesOf(member);
+  return [
+    ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module), [forwarder]),
+    ...grant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), [functions]),
+    ...grant(`${ADMIT_ACCOUNT}-${module.name}`, admitPermissions(module), [admit]),
+  ];
+}

@@ -1,0 +1,96 @@
+import { ADMIT_ACCOUNT } from "../../core/objects/marks.ts";
+import { apiVersionOf, type Manifest } from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import type { JsonObject } from "../../core/values/json.ts";
+import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../engine/admission/address.ts";
+import { namespaceSelectorOf } from "../../engine/admission/admit.ts";
+import { CONFIGURATION_KINDS, encodeBundle } from "../../engine/admission/ca-bundle.ts";
+import { probeWebhook } from "../../engine/admission/probe.ts";
+import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
+import type { Module, Webhook } from "../../sdk/module.ts";
+import { identitiesOf } from "./identities.ts";
+import { grant } from "./rbac.ts";
+
+export type WebhookTarget = {
+  /** Where `admit` is served, without cluster and secret. */
+  baseUrl: string;
+  /** PEM. Without it, the API server trusts the system's roots. */
+  caBundle?: string;
+};
+
+/** Covers a cold start and the review's own budget. */
+const TIMEOUT_SECONDS = 10;
+
+/** Spares a call for each write of a wake time or a finalizer. */
+const SPEC_CHANGED = {
+  name: "spec-changed",
+  expression:
+    "oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)",
+};
+
+function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member, target: WebhookTarget): JsonObject {
+  return {
+    name: `${hook.name}.wakeline.dev`,
+    clientConfig: {
+      url: hookUrl(target.baseUrl, member, hook.name),
+      caBundle: target.caBundle && encodeBundle(target.caBundle),
+    },
+    rules: hook.resources.map(({ group, plural }) => ({
+      apiGroups: [group],
+      apiVersions: ["*"],
+      resources: [plural],
+      operations: [...hook.operations],
+    })),
+    namespaceSelector: namespaceSelectorOf(hook, settings),
+    objectSelector: hook.objectSelector,
+    matchConditions: hook.onlySpecChanges ? [SPEC_CHANGED] : undefined,
+    // We never block a cluster, and with Fail the API server would print the secret URL to the caller.
+    failurePolicy: "Ignore",
+    sideEffects: "None",
+    timeoutSeconds: TIMEOUT_SECONDS,
+    admissionReviewVersions: ["v1"],
+  };
+}
+
+const configuration = (resource: Resource, webhooks: JsonObject[]): Manifest => ({
+  apiVersion: apiVersionOf(resource),
+  kind: resource.kind,
+  metadata: { name: CONFIGURATION_NAME },
+  webhooks,
+});
+
+/**
+ * A cluster's two webhook configurations. They hold its secret. With a CA bundle, the right to rotate it comes too.
+ *
+ * Both are always there, so that applying them removes the rules of a module that was switched off.
+ */
+export async function webhookManifests(
+  member: Member,
+  allModules: readonly Module[],
+  target: WebhookTarget,
+): Promise<Manifest[]> {
+  const modules = modulesOf(member, allModules);
+  const definitions = (await Promise.all(modules.map((module) => module.definitions()))).flat();
+  const resources = definitions.map(({ resource }) => resource);
+  const validation = {
+    name: VALIDATE_HOOK,
+    resources,
+    operations: ["CREATE", "UPDATE"],
+    onlySpecChanges: true,
+  } as const;
+  const mutations = modules.flatMap(({ name, webhooks = [] }) =>
+    webhooks.map((hook) => entry(hook, member.modules[name] ?? {}, member, target)),
+  );
+  const rotation = { resources: CONFIGURATION_KINDS, verbs: ["get", "patch"], names: [CONFIGURATION_NAME] } as const;
+  // Without a connection of its own, `admit` has the functions' identity.
+  const { admit, functions } = identitiesOf(member);
+  return [
+    ...(target.caBundle ? grant(`${ADMIT_ACCOUNT}-rotation`, [rotation], [admit, functions]) : []),
+    configuration(
+      kinds.ValidatingWebhookConfiguration,
+      resources.length > 0 ? [entry(validation, {}, member, target)] : [],
+    ),
+    // Last, so that once the probe is answered the rest is in force too.
+    configuration(kinds.MutatingWebhookConfiguration, [...mutations, entry(probeWebhook, {}, member, target)]),
+  ];
+}

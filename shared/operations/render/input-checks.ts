@@ -1,0 +1,33 @@
+import type { Located } from "../../core/objects/documents.ts";
+import { keyOf, objectNameSchema } from "../../core/objects/object.ts";
+import { kinds, type Resource, WAKELINE_GROUP } from "../../core/objects/resources.ts";
+import { InputError } from "../../core/values/errors.ts";
+
+// What `render` checks in place of an API server.
+
+/** Unknown kinds pass through, so a misspelt one of ours would silently do nothing. */
+export function refuseMisspeltKind({ object, locate }: Located, declared: Resource[]): void {
+  const { group, kind } = keyOf(object);
+  const known = [...new Set(declared.filter((type) => type.group === group).map((type) => type.kind))];
+  if (group !== WAKELINE_GROUP || known.includes(kind)) return;
+  throw new InputError(`${locate(["kind"])}: kind: ${group} has no ${kind}; its kinds are ${known.sort().join(", ")}`);
+}
+
+/** RBAC takes names such as `system:node`, and so do Events and APIServices. */
+const FREELY_NAMED = /^(Cluster)?Role(Binding)?$|^Event$|^APIService$/;
+
+/** Mistakes that no controller here would notice. Offline they stop nothing, so that a fragment can be rendered. */
+export function clusterWouldRefuse({ object, locate }: Located, declared: Resource[]): string[] {
+  const { group, kind, name } = keyOf(object);
+  const known = [...declared, ...Object.values(kinds)].find(
+    (type) => type.group === group && type.kind.toLowerCase() === kind.toLowerCase(),
+  );
+  if (!/^[A-Za-z][-A-Za-z0-9]*$/.test(kind))
+    return [`${locate(["kind"])}: kind: a cluster would refuse ${JSON.stringify(kind)}; a kind is one word`];
+  if (!known) return [];
+  if (known.kind !== kind)
+    return [`${locate(["kind"])}: kind: a cluster would refuse ${kind}; it is spelt ${known.kind}`];
+  if (name === "" || FREELY_NAMED.test(kind) || objectNameSchema.safeParse(name).success) return [];
+  const rule = "a name has at most 253 lower-case letters, digits, '-' and '.'";
+  return [`${locate(["metadata", "name"])}: metadata.name: a cluster would refuse ${JSON.stringify(name)}; ${rule}`];
+}

@@ -1,0 +1,197 @@
+import { createHash } from "node:crypto";
+import { MemoryStore } from "../../adapters/memory/memory-store.ts";
+import type { Located } from "../../core/objects/documents.ts";
+import { APPLIED, FLEET_REVISION } from "../../core/objects/marks.ts";
+import {
+  describe,
+  formatKey,
+  isKind,
+  type Key,
+  keyOf,
+  type Live,
+  type Manifest,
+  refOf,
+} from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { selects } from "../../core/objects/selector.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { textAt, without } from "../../core/values/json.ts";
+import { formatFieldError, formatFieldErrors } from "../../core/values/validation.ts";
+import { type Admission, admit } from "../../engine/admission/admit.ts";
+import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
+import { runPass } from "../../engine/pass/pass.ts";
+import type { Store } from "../../engine/write/store.ts";
+import type { Failure, Random } from "../../sdk/contract.ts";
+import { declaredResources, type Module } from "../../sdk/module.ts";
+import { clusterWouldRefuse, refuseMisspeltKind } from "./input-checks.ts";
+
+export type RenderOptions = {
+  modules: readonly Module[];
+  member: Member;
+  /** The clock stands still at this time. */
+  now?: Date;
+  /** For namespaced objects that name none. */
+  namespace: string;
+};
+
+export type Rendered = {
+  objects: Manifest[];
+  /** Subjects whose last pass failed. Their status says so too. */
+  failures: { key: Key; failure: Failure }[];
+  warnings: string[];
+};
+
+const MOST_ROUNDS = 100;
+
+/** Fixed, so that the same input always gives the same output. */
+const DEFAULT_NOW = new Date("2026-01-01T00:00:00Z");
+
+function derivedRandom(seed: string): Random {
+  let draws = 0;
+  return (byteCount) => createHash("shake256", { outputLength: byteCount }).update(`${seed}/${draws++}`).digest();
+}
+
+/** Fills in the namespace, and drops one that a cluster-scoped object should not have. */
+export async function placed(object: Manifest, cluster: Pick<Store, "resolve">, fallback: string): Promise<Manifest> {
+  const resource = await cluster.resolve(refOf(object));
+  const namespace = resource?.namespaced === false ? undefined : object.metadata.namespace || fallback;
+  return { ...object, metadata: { ...object.metadata, namespace } };
+}
+
+async function seedAll(
+  store: MemoryStore,
+  input: Located[],
+  declared: Resource[],
+  fallback: string,
+): Promise<{ live: Live; given: Located }[]> {
+  const isCrd = ({ object }: Located): boolean => isKind(object, kinds.CustomResourceDefinition);
+  const places = new Map<string, Located>();
+  const seeded: { live: Live; given: Located }[] = [];
+  // CRDs go first, since they say which kinds have a namespace.
+  for (const given of [...input.filter(isCrd), ...input.filter((item) => !isCrd(item))]) {
+    refuseMisspeltKind(given, declared);
+    const live = store.seed(await placed(given.object, store, fallback));
+    const first = places.get(formatKey(keyOf(live)));
+    if (first)
+      throw new InputError(`${given.locate()}: ${describe(live)} is given twice; the first is at ${first.locate()}`);
+    places.set(formatKey(keyOf(live)), given);
+    seeded.push({ live, given });
+  }
+  return seeded;
+}
+
+/** Pods go last, so that they are sized by objects that have been defaulted. A bound pod was admitted long ago. */
+async function admitAll(
+  store: MemoryStore,
+  seeded: { live: Live; given: Located }[],
+  admission: Admission,
+): Promise<string[]> {
+  const isPod = ({ live }: { live: Live }): boolean => isKind(live, kinds.Pod);
+  const newPods = seeded.filter((item) => isPod(item) && !textAt(item.live, "spec", "nodeName"));
+  const refusals: string[] = [];
+  const warnings: string[] = [];
+  for (const { live, given } of [...seeded.filter((item) => !isPod(item)), ...newPods]) {
+    const verdict = await admit({ operation: "CREATE", object: live, dryRun: false }, admission);
+    warnings.push(...(verdict.warnings ?? []).map((warning) => `${describe(live)}: ${warning}`));
+    refusals.push(
+      ...(verdict.errors ?? []).map(
+        (error) => `${given.locate(error.path)}: ${describe(live)}: ${formatFieldError(error)}`,
+      ),
+    );
+    if (verdict.object) store.seed(verdict.object);
+  }
+  if (refusals.length > 0) throw new InputError(refusals.join("\n"));
+  return warnings;
+}
+
+/** Offline no pod is evicted or resized, since nothing would replace it. */
+function sparingPods(store: MemoryStore): Store {
+  const spared: Store = {
+    resolve: (type) => store.resolve(type),
+    get: (ref, options) => store.get(ref, options),
+    list: (query) => store.list(query),
+    actingAs: () => spared,
+    async send(change) {
+      const disrupts = change.do === "evict" || (change.do === "patch" && change.subresource === "resize");
+      return disrupts
+        ? { ok: false, code: 405, message: "render neither evicts nor resizes pods" }
+        : store.send(change);
+    },
+  };
+  return spared;
+}
+
+async function settle(
+  memory: MemoryStore,
+  { modules, member, now = DEFAULT_NOW }: RenderOptions,
+): Promise<Omit<Rendered, "objects">> {
+  const store = sparingPods(memory);
+  const environment = { fleet: { revision: 0, members: [member] }, connect: () => store, now: () => now, budgetMs: 1 };
+  const warnings = new Set<string>();
+  const randoms = new Map<string, Random>();
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const before = memory.version;
+    const failures: Rendered["failures"] = [];
+    for (const module of modules) {
+      for (const watch of module.subjects) {
+        for (const subject of await store.list({ ...watch.resource, metadataOnly: true })) {
+          if (!selects(watch.selector ?? {}, subject.metadata.labels)) continue;
+          const key = keyOf(subject);
+          const random = randoms.get(formatKey(key)) ?? derivedRandom(formatKey(key));
+          randoms.set(formatKey(key), random);
+          const { failure, ...report } = await runPass({ member, module, watch, key }, { ...environment, random });
+          for (const warning of report.warnings ?? []) warnings.add(`${describe(subject)}: ${warning}`);
+          if (failure) failures.push({ key, failure });
+        }
+      }
+    }
+    if (memory.version === before) return { failures, warnings: [...warnings] };
+  }
+  throw new InputError(`the objects have not settled after ${MOST_ROUNDS} rounds`);
+}
+
+/** Leaves out what only means something to the store that held the object. */
+function forOutput(live: Live): Manifest {
+  const annotations = without(live.metadata.annotations, APPLIED, FLEET_REVISION);
+  const kept = Object.keys(annotations).length > 0 ? annotations : undefined;
+  return {
+    ...live,
+    metadata: { ...live.metadata, annotations: kept, resourceVersion: undefined, managedFields: undefined },
+  };
+}
+
+/** Treats `input` as a cluster, runs every controller until nothing changes, and returns what the cluster then holds. */
+export async function render(input: Located[], options: RenderOptions): Promise<Rendered> {
+  const modules = modulesOf(options.member, options.modules);
+  const store: MemoryStore = new MemoryStore({
+    now: () => options.now ?? DEFAULT_NOW,
+    declared: declaredResources(options.modules),
+    async admit(object, oldObject, manager) {
+      const verdict = await admit(
+        { operation: oldObject ? "UPDATE" : "CREATE", object, oldObject, manager, dryRun: false },
+        admission,
+      );
+      return verdict.errors ? formatFieldErrors(verdict.errors) : (verdict.object ?? object);
+    },
+  });
+  const admission: Admission = { member: options.member, modules, reads: store };
+  const given = input.map(({ object, locate }) => ({
+    locate,
+    object: { ...object, metadata: { ...object.metadata, managedFields: undefined } },
+  }));
+  const warnings = await admitAll(
+    store,
+    await seedAll(store, given, declaredResources(options.modules), options.namespace),
+    admission,
+  );
+  const doubts = input.flatMap((located) => clusterWouldRefuse(located, declaredResources(options.modules)));
+  const settled = await settle(store, { ...options, modules });
+  const isOurEvent = (object: Live): boolean =>
+    isKind(object, kinds.Event) && textAt(object, "source", "component") === "wakeline";
+  const objects = store.all().filter((object) => !isOurEvent(object));
+  return {
+    objects: objects.map(forOutput),
+    failures: settled.failures,
+    warnings: [...doubts, ...warnings, ...settled.warnings],
+  };
+}

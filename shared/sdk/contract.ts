@@ -1,0 +1,128 @@
+import type { GroupKind, Key, Live, Manifest, Ref } from "../core/objects/object.ts";
+import type { Resource } from "../core/objects/resources.ts";
+import type { Selector } from "../core/objects/selector.ts";
+import type { JsonObject } from "../core/values/json.ts";
+import type { FieldError } from "../core/values/validation.ts";
+import type { Member } from "../engine/fleet-file/parse.ts";
+import type { Clock } from "./clock.ts";
+
+export type Query = GroupKind & {
+  version?: string;
+  /** All namespaces if absent. */
+  namespace?: string;
+  selector?: Selector;
+  metadataOnly?: boolean;
+};
+
+export type GetOptions = { metadataOnly?: boolean; subresource?: "scale" };
+
+/** A failed read throws. A kind that the cluster does not serve has no objects. */
+export interface Reader {
+  get(ref: Ref, options?: GetOptions): Promise<Live | undefined>;
+  list(query: Query): Promise<Live[]>;
+}
+
+/** A write, as data. `live` is the object as this pass read it, and fences the write. */
+export type Change = (
+  | { do: "apply"; object: Manifest; live: Live | undefined }
+  | { do: "create"; object: Manifest }
+  | { do: "patch"; live: Live; patch: JsonObject; subresource?: "status" | "resize" }
+  | { do: "delete"; live: Live; propagation?: "Background" | "Foreground" | "Orphan" }
+  | { do: "evict"; live: Live }
+) & {
+  dryRun?: true;
+  /** The field manager; by default `wakeline-<module>`. */
+  manager?: string;
+  /** The object holds values from a Secret, so a refusal must not quote it. Implied for Secrets. */
+  confidential?: boolean;
+};
+
+export type Written =
+  | { result: "created" | "updated" | "unchanged" | "deleted" | "evicted"; live: Live }
+  | { result: "paused"; live?: Live }
+  | { result: "refused"; live?: undefined; code: number; message: string };
+
+export interface Cluster extends Reader {
+  /** How the cluster serves a kind, if it does. */
+  resolve(type: GroupKind & { version?: string }): Promise<Resource | undefined>;
+  /** A refusal is a result. A stale read throws, and the pass is rerun. A write that changes nothing is not sent. */
+  write(change: Change): Promise<Written>;
+  /** The same cluster with a service account's rights in place of ours. */
+  actingAs(account: { namespace: string; name: string }): Cluster;
+}
+
+export interface Fleet {
+  members: readonly Member[];
+  /** Another cluster. Its reads and writes throw `Unreachable` when it is down. */
+  open(member: Member): Cluster;
+  /** A timer, only for giving up on a cluster that does not answer. A pass never sleeps. */
+  after: Clock["after"];
+}
+
+export type Random = (byteCount: number) => Uint8Array;
+
+export type Pass = {
+  /** For the objects that the pass writes or merely observes. */
+  cluster: Cluster;
+  /**
+   * For what decides the content of writes, such as a source ConfigMap. Like the subject, these reads are confirmed
+   * before a write whose target was read later, so that a slow instance cannot undo a newer one's work.
+   */
+  inputs: Reader;
+  /** This cluster's entry in the fleet file. */
+  member: Member;
+  fleet: Fleet;
+  /** This module's settings for this cluster. */
+  settings: JsonObject;
+  /** Fixed for the whole pass. */
+  now: Date;
+  /** A write after this time ends the pass, and the next one carries on from the cluster's state. */
+  deadline: Date;
+  random: Random;
+  /** The cluster whose notice caused this pass, if one did. It says where to look, never what is there. */
+  sender?: string;
+};
+
+/** The object that a pass is about, with its spec and status parsed. */
+export type Subject<Spec, Status> = { live: Live; spec: Spec; status: Status | undefined };
+
+export type Event = { type: "Normal" | "Warning"; reason: string; message: string; about?: Live };
+
+/** A terminal failure waits for an edit. Any other gets a wake time that backs off. */
+export type Failure = { reason: string; message: string; terminal?: boolean };
+
+export type Outcome = {
+  /** The whole status, less `observedGeneration`. Absent leaves it as it is, but for showing `failure`. */
+  status?: JsonObject;
+  failure?: Failure;
+  /** Recorded only if the pass wrote something, so that a repeated pass stays silent. */
+  events?: Event[];
+  /** For the log line of the pass, and for standard error in `render`. */
+  warnings?: string[];
+  /** When to look again if nothing else happens. Return the same time from each pass, or each pass is a write. */
+  wakeAt?: Date;
+  /** Save the status, then run again at once. */
+  again?: boolean;
+  /** Pods are still being replaced, though the status may say ready. A FleetRollout's revision is not echoed yet. */
+  rollingOut?: boolean;
+  /** Keys in other clusters to wake once the outcome is saved. */
+  notify?: { member: Member; key: Key }[];
+};
+
+export type Reconcile<Spec, Status> = (subject: Subject<Spec, Status>, pass: Pass) => Promise<Outcome>;
+
+export type Review = {
+  operation: "CREATE" | "UPDATE";
+  object: Manifest;
+  oldObject?: Manifest;
+  /** The field manager that the writer gave. Anyone may give any. */
+  manager?: string;
+  dryRun: boolean;
+};
+
+/** Errors refuse the request. `object` is the object as it should be stored; absent leaves it alone. */
+export type Verdict = { errors?: FieldError[]; object?: Manifest; warnings?: string[] };
+
+export type AdmissionContext = { reads: Reader & Pick<Cluster, "resolve">; settings: JsonObject; member: Member };
+
+export type Admit = (review: Review, context: AdmissionContext) => Promise<Verdict>;

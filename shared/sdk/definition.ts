@@ -1,0 +1,61 @@
+import * as z from "zod";
+import { isKind, type Labels, type Manifest } from "../core/objects/object.ts";
+import type { Resource } from "../core/objects/resources.ts";
+import type { JsonObject } from "../core/values/json.ts";
+import { type Checked, check, type FieldError } from "../core/values/validation.ts";
+import type { Module } from "./module.ts";
+
+export type Column = {
+  name: string;
+  type: "string" | "integer" | "boolean" | "date";
+  jsonPath: string;
+  priority?: number;
+};
+
+export const READY_COLUMNS: readonly Column[] = [
+  { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
+  { name: "Reason", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
+];
+
+export type RuleContext = { object: Manifest; oldObject?: Manifest; settings: JsonObject };
+
+/** A custom resource: the one source of its CRD, its validation and its types. */
+export interface Definition<Spec = unknown, Status = unknown> {
+  resource: Resource;
+  description: string;
+  /** Served beside `resource.version`, with the same schema and no conversion. */
+  otherVersions?: readonly string[];
+  shortNames?: readonly string[];
+  categories?: readonly string[];
+  /** Age is added. */
+  columns?: readonly Column[];
+  /** For the CRD's own metadata. */
+  annotations?: Labels;
+  spec: z.ZodType<Spec>;
+  status: z.ZodType<Status>;
+  /** What the schema cannot say. Runs at admission, in `render`, and before every pass. */
+  rules?(spec: Spec, context: RuleContext): FieldError[];
+}
+
+const anything = z.unknown().optional();
+const topLevelSchema = z.strictObject({
+  apiVersion: anything,
+  kind: anything,
+  metadata: anything,
+  spec: anything,
+  status: anything,
+});
+
+/** The parsed spec, or everything that is wrong with the object. */
+export function validate<Spec>(definition: Definition<Spec>, context: RuleContext): Checked<Spec> {
+  const spec = check(definition.spec, context.object.spec ?? undefined, ["spec"]);
+  const errors = [
+    ...(check(topLevelSchema, context.object).errors ?? []),
+    ...(spec.errors ?? definition.rules?.(spec.value, context) ?? []),
+  ];
+  return errors.length > 0 ? { errors } : spec;
+}
+
+export async function findDefinition(module: Module, object: Manifest): Promise<Definition | undefined> {
+  return (await module.definitions()).find(({ resource }) => isKind(object, resource));
+}

@@ -1,0 +1,56 @@
+import { messageOf } from "../core/values/errors.ts";
+import type { Failure, Written } from "./contract.ts";
+
+/** Ends a pass for a reason that is not the subject's fault. Controllers must let it through. */
+export class Interrupt extends Error {}
+
+/** Something changed since the pass read it. The pass is rerun from fresh reads. */
+export class StaleRead extends Interrupt {}
+
+/** The cluster did not answer, or did not accept our credentials. The message is nacked. */
+export class Unreachable extends Interrupt {}
+
+/** The pass reached its deadline. Another pass is due at once. */
+export class OutOfTime extends Interrupt {}
+
+/** The API server answered with an error. */
+export class ApiError extends Error {
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Thrown by a controller to end its pass with this failure in the subject's status. */
+export class PassFailure extends Error {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+/** For a `catch` in a controller: the failure to report. Interrupts are thrown on. */
+export function failureOf(error: unknown, reason = "InternalError"): Failure {
+  if (error instanceof Interrupt) throw error;
+  return error instanceof PassFailure ? error.failure : { reason, message: messageOf(error) };
+}
+
+/** For callers to whom a refused write is a failed pass. */
+export function accepted(written: Written): Exclude<Written, { result: "refused" }> {
+  if (written.result === "refused") throw new PassFailure({ reason: "WriteRefused", message: written.message });
+  return written;
+}
+
+export const MOST_CONFLICTS = 5;
+
+/** For work outside a pass that reads and then writes. */
+export async function rerunIfStale<T>(work: () => Promise<T>): Promise<T> {
+  for (let conflicts = 1; ; conflicts++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof StaleRead) || conflicts > MOST_CONFLICTS) throw error;
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import * as z from "zod";
+import { objectNameSchema } from "../core/objects/object.ts";
+import { selectorSchema } from "../core/objects/selector.ts";
+import { isObject, type JsonObject } from "../core/values/json.ts";
+
+/** Any map, kept as it is. */
+export const openObjectSchema = z.record(z.string(), z.unknown()).refine(isObject) as z.ZodType<JsonObject>;
+
+const bundleSchema = (kind: string) =>
+  z
+    .strictObject({
+      name: objectNameSchema.optional().describe(`The name of one ${kind}.`),
+      selector: selectorSchema.optional().describe(`Every ${kind} with these labels, in order of name.`),
+    })
+    .refine(({ name, selector }) => (name === undefined) !== (selector === undefined), "needs either name or selector")
+    .optional()
+    .describe(`${kind}s of this namespace. Every key is multi-document YAML, perhaps gzipped.`);
+
+const sourceSchema = z
+  .strictObject({
+    configMap: bundleSchema("ConfigMap"),
+    secret: bundleSchema("Secret"),
+    objects: z.array(openObjectSchema).optional().describe("Objects written in place."),
+  })
+  .refine(
+    ({ configMap, secret, objects }) => [configMap, secret, objects].filter(Boolean).length === 1,
+    "needs exactly one of configMap, secret and objects",
+  );
+export type Source = z.infer<typeof sourceSchema>;
+
+export const sourcesSchema = z.array(sourceSchema).min(1).max(256).describe("Where the objects come from, in order.");
