@@ -1,4 +1,4 @@
-import type { Member } from "../shared/engine/fleet-file/parse.ts";
+import type { Member } from "../shared/sdk/member.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../shared/sdk/parallel.ts";
 import { loadFleet, pickMember, type TargetOptions } from "./target.ts";
 

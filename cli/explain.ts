@@ -1,11 +1,11 @@
 import { MemoryStore } from "../shared/adapters/memory/memory-store.ts";
 import { compose } from "../shared/controllers/stacks/compose.ts";
-import { STACK } from "../shared/controllers/stacks/kinds.ts";
+import { STACK } from "../shared/controllers/stacks/names.ts";
 import { stack } from "../shared/controllers/stacks/schema.ts";
 import { describe, type Manifest } from "../shared/core/objects/object.ts";
 import { formatPath } from "../shared/core/values/json.ts";
 import { parse } from "../shared/core/values/validation.ts";
-import type { Member } from "../shared/engine/fleet-file/parse.ts";
+import type { Member } from "../shared/sdk/member.ts";
 import { table, tell } from "./terminal.ts";
 
 /** Says which override set each field that differs from a Stack's sources. Values are left out: they may be secret. */

@@ -1,9 +1,9 @@
 import { modules } from "../shared/controllers/index.ts";
 import type { Manifest } from "../shared/core/objects/object.ts";
 import { InputError } from "../shared/core/values/errors.ts";
-import type { Member } from "../shared/engine/fleet-file/parse.ts";
 import { installManifests } from "../shared/operations/manifests/install.ts";
 import { webhookManifests } from "../shared/operations/manifests/webhooks.ts";
+import type { Member } from "../shared/sdk/member.ts";
 import { readText } from "./files.ts";
 import { UsageError } from "./options.ts";
 import { offlineMember, type TargetOptions } from "./target.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { PACKAGE_LABELS, PART, PART_FILES } from "../shared/controllers/config-connector/names.ts";
-import { STACK } from "../shared/controllers/stacks/kinds.ts";
+import { STACK } from "../shared/controllers/stacks/names.ts";
 import { PACKAGE_RELEASE } from "../shared/controllers/stacks/one-revision.ts";
 import { BUNDLE_LIMIT_BYTES, bundleName, bundleOf, pack } from "../shared/core/objects/bundle.ts";
 import { SYSTEM_NAMESPACE } from "../shared/core/objects/marks.ts";

@@ -1,8 +1,8 @@
+import { readinessOf } from "../shared/controllers/index.ts";
 import { type Release, workloadRefOf } from "../shared/controllers/releases/release.ts";
 import type { ReleaseStatus } from "../shared/controllers/releases/schema.ts";
 import { findCondition } from "../shared/core/objects/conditions.ts";
 import { batchSize, deploymentLimit } from "../shared/core/values/batches.ts";
-import { conditionReporting, readinessOf } from "../shared/sdk/reporting.ts";
 import { type Colour, oneLine, paint, table } from "./terminal.ts";
 
 const BAR_WIDTH = 20;
@@ -40,13 +40,13 @@ export function releaseView({ live, batches, isCanary }: Release, status: Releas
     ];
   });
   const [header = "", ...lines] = table([["BATCH", "SIZE", "", "READY", "STATE"], ...rows]).split("\n");
-  const { reason = "Pending", message = "the release is starting" } = readinessOf(live, conditionReporting);
+  const { reason, message } = readinessOf(live);
   const missed = findCondition(status, "Held")?.message;
   return [
     paint("bold", oneLine(`${kind} ${live.metadata.namespace}/${name}: BatchRelease ${live.metadata.name}`)),
     header,
     ...lines.map((line, index) => paint(states[index]?.[1] ?? "dim", line)),
     ...(missed ? [paint("yellow", oneLine(`HoldMissed: ${missed}`))] : []),
-    oneLine(`${reason}: ${message}`),
+    oneLine(`${reason}: ${message || "the release is starting"}`),
   ].join("\n");
 }

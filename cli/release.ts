@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ABORT, BATCH_RELEASE, claimOf, holderOf, isBatched } from "../shared/controllers/releases/names.ts";
+import { readinessOf } from "../shared/controllers/index.ts";
+import {
+  ABORT,
+  AWAITING_PROMOTION,
+  BATCH_RELEASE,
+  claimOf,
+  holderOf,
+  isBatched,
+} from "../shared/controllers/releases/names.ts";
 import { nextPartition, type Release, readRelease } from "../shared/controllers/releases/release.ts";
 import { batchRelease, type ReleaseStatus, statusSchema } from "../shared/controllers/releases/schema.ts";
 import { ADVANCED_STATEFUL_SET } from "../shared/controllers/releases/workloads/fields.ts";
@@ -22,7 +30,6 @@ import type { JsonObject } from "../shared/core/values/json.ts";
 import { parse } from "../shared/core/values/validation.ts";
 import type { Cluster } from "../shared/sdk/contract.ts";
 import { accepted, rerunIfStale } from "../shared/sdk/failures.ts";
-import { conditionReporting, isObserved } from "../shared/sdk/reporting.ts";
 import { UsageError } from "./options.ts";
 import { releaseView } from "./release-view.ts";
 import { loadFleet, openCluster, pickMember, type TargetOptions } from "./target.ts";
@@ -30,21 +37,6 @@ import { type Format, liveView, oneLine, POLL_MS, print, printData, tell } from 
 
 type Options = TargetOptions & { namespace?: string };
 type Found = { release: Release; status: ReleaseStatus };
-
-/** The reasons for which a release stays where it is, each with whether all is well. */
-const RESTS: Record<string, boolean> = {
-  Promoted: true,
-  BatchReady: true,
-  AwaitingPromotion: true,
-  Aborted: false,
-  Abandoned: false,
-  BatchTimedOut: false,
-  RolledBack: false,
-  StableRevisionLost: false,
-  UnsupportedWorkload: false,
-  WorkloadPaused: false,
-  InvalidSpec: false,
-};
 
 const SPELLINGS: [Resource, string[]][] = [
   [kinds.Deployment, ["deployment", "deploy"]],
@@ -96,10 +88,14 @@ async function find(cluster: Cluster, key: Key): Promise<Found | undefined> {
 /** Whether all is well with a release that will not move by itself; `undefined` while it will. */
 function verdictOn({ release: { live, isAborted }, status }: Found): boolean | undefined {
   if (findCondition(status, "Paused")) return false;
-  const reason = findCondition(status, "Ready")?.reason ?? "";
+  const { state, reason } = readinessOf(live);
   // An annotation raises no generation, so the status does not show whether the abort was seen.
-  const awaitsAbort = isAborted && !status.ending && !["StableRevisionLost", "WorkloadPaused"].includes(reason);
-  return isObserved(live, conditionReporting) && !awaitsAbort ? RESTS[reason] : undefined;
+  const isAbortUnseen =
+    isAborted &&
+    !status.ending &&
+    (state !== "failed" || status.canaryStatus?.halted === findCondition(status, "Ready")?.message);
+  if (isAbortUnseen) return undefined;
+  return state === "progressing" ? reason === AWAITING_PROMOTION || undefined : state === "ready";
 }
 
 /** Right after a further template is applied, the status still describes the one before. */

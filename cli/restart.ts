@@ -11,7 +11,7 @@ import { type Manifest, refOf } from "../shared/core/objects/object.ts";
 import type { Selector } from "../shared/core/objects/selector.ts";
 import { messageOf } from "../shared/core/values/errors.ts";
 import { parse } from "../shared/core/values/validation.ts";
-import type { Member } from "../shared/engine/fleet-file/parse.ts";
+import type { Member } from "../shared/sdk/member.ts";
 import { inParallel } from "../shared/sdk/parallel.ts";
 import { loadFleet, openCluster, pickMember, type TargetOptions } from "./target.ts";
 import { liveView, oneLine, POLL_MS, print, table, tell } from "./terminal.ts";

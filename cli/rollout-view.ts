@@ -1,10 +1,10 @@
 import type { ClusterEntry, RolloutSpec, RolloutStatus, Wave } from "../shared/controllers/fleet/schema.ts";
+import { readinessOf } from "../shared/controllers/index.ts";
 import { isPaused } from "../shared/core/objects/marks.ts";
 import type { Subject } from "../shared/sdk/contract.ts";
-import { conditionReporting, readinessOf } from "../shared/sdk/reporting.ts";
 import { type Colour, oneLine, paint } from "./terminal.ts";
 
-export type Rollout = Subject<RolloutSpec, RolloutStatus>;
+export type ParsedRollout = Subject<RolloutSpec, RolloutStatus>;
 
 const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
   Pending: ["·", "dim"],
@@ -31,9 +31,9 @@ function clusterLines(
   return [line.trimEnd(), ...leftBehind.map((object) => `      left behind: ${oneLine(object)}`)];
 }
 
-export function drawRollout({ live, spec, status = {} }: Rollout): string {
+export function drawRollout({ live, spec, status = {} }: ParsedRollout): string {
   const { clusters = [], warnings = [] } = status;
-  const { reason, message = "" } = readinessOf(live, conditionReporting);
+  const { reason, message = "" } = readinessOf(live);
   const width = Math.max(0, ...clusters.map(({ name }) => name.length));
   const inWave = (number: number | undefined): string[] =>
     clusters.filter(({ wave }) => wave === number).flatMap((entry) => clusterLines(entry, width));

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { FLEET_ROLLOUT } from "../shared/controllers/fleet/confirmation.ts";
+import { carriedKinds } from "../shared/controllers/fleet/carried.ts";
 import { objectsOfRollout } from "../shared/controllers/fleet/delivery.ts";
-import { carriedKinds } from "../shared/controllers/fleet/module.ts";
+import { FLEET_ROLLOUT } from "../shared/controllers/fleet/names.ts";
 import { ABORT, APPROVE, END_SOAK, fleetRollout } from "../shared/controllers/fleet/schema.ts";
-import { modules } from "../shared/controllers/index.ts";
+import { modules, readinessOf } from "../shared/controllers/index.ts";
 import { PAUSED, SYSTEM_NAMESPACE } from "../shared/core/objects/marks.ts";
 import { describe, keyFor, type Live } from "../shared/core/objects/object.ts";
 import { InputError, messageOf } from "../shared/core/values/errors.ts";
@@ -13,8 +13,8 @@ import { createCluster } from "../shared/engine/write/executor.ts";
 import type { Cluster } from "../shared/sdk/contract.ts";
 import { rerunIfStale } from "../shared/sdk/failures.ts";
 import { annotate } from "../shared/sdk/metadata-writes.ts";
-import { conditionReporting, isObserved, readinessOf } from "../shared/sdk/reporting.ts";
-import { drawRollout, type Rollout } from "./rollout-view.ts";
+import { conditionReporting, isObserved } from "../shared/sdk/reporting.ts";
+import { drawRollout, type ParsedRollout } from "./rollout-view.ts";
 import { connect, loadFleet, openCluster, type TargetOptions } from "./target.ts";
 import { type Format, liveView, oneLine, POLL_MS, print, printData, tell } from "./terminal.ts";
 
@@ -30,7 +30,7 @@ const find = (hub: Cluster, name: string): Promise<Live | undefined> =>
 
 const missing = (name: string): InputError => new InputError(`the hub has no FleetRollout ${SYSTEM_NAMESPACE}/${name}`);
 
-function toRollout(live: Live): Rollout {
+function toRollout(live: Live): ParsedRollout {
   const place = describe(live);
   return {
     live,
@@ -53,10 +53,8 @@ async function showLeftBehind(name: string, options: TargetOptions): Promise<voi
 }
 
 /** The exit status, once the rollout will go no further by itself. */
-function ending({ live }: Rollout): number | undefined {
-  const { ready, reason = "" } = readinessOf(live, conditionReporting);
-  if (ready) return 0;
-  return ["Halted", "RolledBack", "InvalidInput", "NotInHub", "NoClusters"].includes(reason) ? 1 : undefined;
+function ending({ live }: ParsedRollout): number | undefined {
+  return { ready: 0, failed: 1, progressing: undefined }[readinessOf(live).state];
 }
 
 export async function showRollout(

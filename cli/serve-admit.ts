@@ -5,12 +5,12 @@ import { createAdmitConnector } from "../shared/adapters/kube/connect.ts";
 import { modules } from "../shared/controllers/index.ts";
 import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/engine/admission/handler.ts";
 import { authorityFollower, pairFollower, readPair } from "../shared/engine/admission/tls-files.ts";
-import type { Member } from "../shared/engine/fleet-file/parse.ts";
 import { followFleet } from "../shared/engine/fleet-file/source.ts";
 import { jsonLog } from "../shared/engine/log.ts";
 import { createCluster } from "../shared/engine/write/executor.ts";
-import { pause, systemClock } from "../shared/sdk/clock.ts";
+import { delay, systemClock } from "../shared/sdk/clock.ts";
 import type { Cluster } from "../shared/sdk/contract.ts";
+import type { Member } from "../shared/sdk/member.ts";
 
 type Options = {
   fleet: string;
@@ -29,7 +29,7 @@ const KEEP_ALIVE_MS = 120_000;
 async function repeat(check: () => Promise<void>, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     await check();
-    await pause(systemClock, FILE_CHECK_MS, signal);
+    await delay(systemClock, FILE_CHECK_MS, signal);
   }
 }
 

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { modules } from "../shared/controllers/index.ts";
+import { modules, readinessOf } from "../shared/controllers/index.ts";
 import { findCondition } from "../shared/core/objects/conditions.ts";
 import { isPaused, PAUSED } from "../shared/core/objects/marks.ts";
 import type { Live } from "../shared/core/objects/object.ts";
+import { progressing } from "../shared/core/objects/readiness.ts";
 import { messageOf } from "../shared/core/values/errors.ts";
-import { type Member, modulesOf } from "../shared/engine/fleet-file/parse.ts";
 import { HEARTBEAT_KEY, type Heartbeat, readHeartbeat } from "../shared/engine/watch/heartbeat.ts";
 import { Unreachable } from "../shared/sdk/failures.ts";
-import type { SubjectWatch } from "../shared/sdk/module.ts";
-import { readinessOf } from "../shared/sdk/reporting.ts";
+import type { Member } from "../shared/sdk/member.ts";
+import { modulesOf } from "../shared/sdk/module.ts";
 import { eachCluster } from "./each-cluster.ts";
 import { openCluster, type TargetOptions } from "./target.ts";
 import { type Format, liveView, printData, table } from "./terminal.ts";
@@ -29,27 +29,27 @@ type ClusterStatus = {
 
 const REFRESH_MS = 2000;
 
-function unready(live: Live, { reporting }: SubjectWatch): Unready[] {
+function unready(live: Live): Unready[] {
   const pause = isPaused(live) ? `paused by the annotation ${PAUSED}` : findCondition(live.status, "Paused")?.message;
-  const { ready, reason, message } = pause
-    ? { ready: false, reason: "Paused", message: pause }
-    : readinessOf(live, reporting);
-  return ready
-    ? []
-    : [{ kind: live.kind, namespace: live.metadata.namespace, name: live.metadata.name, reason, message }];
+  const { state, reason, message } = pause ? progressing("Paused", pause) : readinessOf(live);
+  const { namespace, name } = live.metadata;
+  return state === "ready" ? [] : [{ kind: live.kind, namespace, name, reason, message }];
 }
 
 async function inspect(member: Member, namespace: string | undefined): Promise<ClusterStatus> {
   const status: ClusterStatus = { name: member.name, reachable: true, paused: member.paused, objects: 0, notReady: [] };
   try {
     const cluster = openCluster(member);
-    const watches = modulesOf(member, modules).flatMap(({ subjects }) => subjects);
+    const watches = modulesOf(member, modules).flatMap(({ controllers }) =>
+      controllers.map((controller) => controller.for),
+    );
     const [lease, ...lists] = await Promise.all([
       cluster.get(HEARTBEAT_KEY),
       ...watches.map(({ resource, selector }) => cluster.list({ ...resource, selector, namespace })),
     ]);
-    const notReady = watches.flatMap((watch, index) => lists[index]?.flatMap((live) => unready(live, watch)) ?? []);
-    return { ...status, forwarder: readHeartbeat(lease, new Date()), objects: lists.flat().length, notReady };
+    const objects = [...new Map(lists.flat().map((live) => [live.metadata.uid, live])).values()];
+    const notReady = objects.flatMap(unready);
+    return { ...status, forwarder: readHeartbeat(lease, new Date()), objects: objects.length, notReady };
   } catch (error) {
     return { ...status, reachable: !(error instanceof Unreachable), error: messageOf(error) };
   }

@@ -2,10 +2,11 @@ import { createConnector } from "../shared/adapters/kube/connect.ts";
 import { defaultKubeconfig, readContext } from "../shared/adapters/kube/kubeconfig.ts";
 import { modules } from "../shared/controllers/index.ts";
 import { InputError } from "../shared/core/values/errors.ts";
-import { type FleetFile, localMember, type Member } from "../shared/engine/fleet-file/parse.ts";
+import { type FleetFile, localMember } from "../shared/engine/fleet-file/parse.ts";
 import { readFleet } from "../shared/engine/fleet-file/source.ts";
 import { createCluster } from "../shared/engine/write/executor.ts";
 import type { Cluster } from "../shared/sdk/contract.ts";
+import type { Member } from "../shared/sdk/member.ts";
 import { UsageError } from "./options.ts";
 
 export type TargetOptions = { fleet?: string; cluster?: string };

@@ -17,6 +17,7 @@ import { probeServer } from "../shared/engine/watch/metrics.ts";
 import { createCluster } from "../shared/engine/write/executor.ts";
 import { systemClock } from "../shared/sdk/clock.ts";
 import { declaredResources } from "../shared/sdk/module.ts";
+import { readinessRegistry } from "../shared/sdk/readiness.ts";
 
 const period = durationSchema.transform(durationMs).pipe(z.number().min(1000, "must be at least 1s"));
 
@@ -49,6 +50,7 @@ const publishHeartbeat = heartbeatPublisher(pubsub, cluster);
 
 const forwarder = new Forwarder({
   modules: enabled,
+  readinessOf: readinessRegistry(modules),
   feed: apiFeed(store),
   publish: (key) => publish(cluster, key),
   clock: systemClock,

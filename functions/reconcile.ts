@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { HttpFunction } from "@google-cloud/functions-framework";
 import { createConnector } from "../shared/adapters/kube/connect.ts";
+import { pushReceiver } from "../shared/adapters/pubsub/message.ts";
 import { connectPubSub, createPublisher } from "../shared/adapters/pubsub/publisher.ts";
 import { PASS_BUDGET_MS } from "../shared/adapters/pubsub/subscription.ts";
 import { modules } from "../shared/controllers/index.ts";
@@ -8,7 +9,7 @@ import { createReconciler } from "../shared/engine/pass/reconciler.ts";
 import { systemClock } from "../shared/sdk/clock.ts";
 import { fleet, log } from "./setup.ts";
 
-const handle = createReconciler({
+const reconciler = createReconciler({
   modules,
   fleet,
   log,
@@ -18,6 +19,7 @@ const handle = createReconciler({
   random: randomBytes,
   budgetMs: PASS_BUDGET_MS,
 });
+const handle = pushReceiver(reconciler, log);
 
 /** An HTTP function, because the framework's CloudEvent form drops the subscription's name. */
 export const reconcile: HttpFunction = async (request, response) => {

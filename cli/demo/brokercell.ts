@@ -1,8 +1,8 @@
-import { waitFor } from "../../infra/local/wait.ts";
-import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
+import { BROKER_CELL } from "../../shared/controllers/brokercells/names.ts";
 import { isTrue } from "../../shared/core/objects/conditions.ts";
 import { keyFor, type Live } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import type { Stage } from "./stage.ts";
 
 const NAMESPACE = "events";

@@ -1,16 +1,16 @@
 import { packagePath } from "../../infra/local/paths.ts";
-import { waitFor } from "../../infra/local/wait.ts";
-import { LAYERED_CONFIG } from "../../shared/controllers/configs/module.ts";
-import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/confirmation.ts";
+import { LAYERED_CONFIG } from "../../shared/controllers/configs/names.ts";
+import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/names.ts";
 import { BATCH_RELEASE } from "../../shared/controllers/releases/names.ts";
-import { isFinished, RESTART, RESTART_SCHEDULE } from "../../shared/controllers/restarts/module.ts";
-import { VPA } from "../../shared/controllers/sizing/schema.ts";
+import { isFinished, RESTART, RESTART_SCHEDULE } from "../../shared/controllers/restarts/names.ts";
+import { VPA } from "../../shared/controllers/sizing/names.ts";
 import { findCondition } from "../../shared/core/objects/conditions.ts";
 import { DEPLOYMENT_REVISION, SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { annotationOf, keyFor, type Live, type Manifest } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { at, type JsonObject, listAt, numberAt, stringify, textAt } from "../../shared/core/values/json.ts";
 import { formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { readText } from "../files.ts";
 import type { Actor, Stage } from "./stage.ts";
 

@@ -1,7 +1,8 @@
 import { modules } from "../../shared/controllers/index.ts";
 import { messageOf } from "../../shared/core/values/errors.ts";
-import { type Member, modulesOf } from "../../shared/engine/fleet-file/parse.ts";
 import { CHECKS, type Check, CREDENTIALS, type Finding } from "../../shared/operations/doctor/checks.ts";
+import type { Member } from "../../shared/sdk/member.ts";
+import { modulesOf } from "../../shared/sdk/module.ts";
 import { eachCluster } from "../each-cluster.ts";
 import { connect, openCluster, type TargetOptions } from "../target.ts";
 import { type Format, oneLine, paint, print, printData } from "../terminal.ts";

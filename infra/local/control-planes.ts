@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { KubeContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
 import type { Binaries } from "./binaries.ts";
 import {
@@ -17,7 +18,6 @@ import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
 import { createAuthority } from "./pki.ts";
 import { type Child, freePort, type Launch, LOOPBACK, Supervisor } from "./processes.ts";
 import { runStandIns } from "./stand-ins/index.ts";
-import { waitFor } from "./wait.ts";
 
 export type ControlPlaneOptions = { names: string[]; dir: string; binaries: Binaries };
 

@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
-import type { Member } from "../../shared/engine/fleet-file/parse.ts";
+import type { Member } from "../../shared/sdk/member.ts";
 import { findBinaries } from "./binaries.ts";
 import { ControlPlanes } from "./control-planes.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";

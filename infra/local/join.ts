@@ -7,10 +7,10 @@ import { describe, isKind, type Manifest, refOf } from "../../shared/core/object
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import type { Store } from "../../shared/engine/write/store.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { applyChild } from "../../shared/sdk/children.ts";
 import { rerunIfStale } from "../../shared/sdk/failures.ts";
 import { inParallel } from "../../shared/sdk/parallel.ts";
-import { waitFor } from "./wait.ts";
 
 /** Applies objects as `kubectl apply --server-side --force-conflicts` would: Namespaces and CRDs first. */
 export async function applyAll(store: Store, objects: Manifest[], manager = "wakeline-dev"): Promise<void> {

@@ -6,17 +6,17 @@ import { textAt } from "../../shared/core/values/json.ts";
 import { CONFIGURATION_NAME } from "../../shared/engine/admission/address.ts";
 import { CONFIGURATION_KINDS } from "../../shared/engine/admission/ca-bundle.ts";
 import { reachesAdmit } from "../../shared/engine/admission/probe.ts";
-import type { Member } from "../../shared/engine/fleet-file/parse.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import { webhookManifests } from "../../shared/operations/manifests/webhooks.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import type { Cluster } from "../../shared/sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
+import type { Member } from "../../shared/sdk/member.ts";
 import { applyAll } from "./join.ts";
 import { openStore, writePrivate } from "./kubeconfig.ts";
 import { packagePath } from "./paths.ts";
 import { createAuthority } from "./pki.ts";
 import { freePort, LOOPBACK } from "./processes.ts";
-import { waitFor } from "./wait.ts";
 
 /** An API server picks up a configuration in well under a second. */
 const REACH_TIMEOUT_MS = 8000;

@@ -8,7 +8,7 @@ import { type KubeContext, readContext } from "../../shared/adapters/kube/kubeco
 import { connectPubSub } from "../../shared/adapters/pubsub/publisher.ts";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/adapters/pubsub/subscription.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { restarts } from "../../shared/controllers/restarts/module.ts";
+import { RESTARTS_MODULE } from "../../shared/controllers/restarts/names.ts";
 import {
   ADMIT_ACCOUNT,
   FORWARDER_ACCOUNT,
@@ -21,9 +21,10 @@ import { wantedReplicas } from "../../shared/core/objects/workload.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
 import { parseJson } from "../../shared/core/values/json.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
-import { hasModule, localMember, type Member } from "../../shared/engine/fleet-file/parse.ts";
+import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
+import { hasModule, type Member } from "../../shared/sdk/member.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { applyAll, requestToken } from "./join.ts";
@@ -109,7 +110,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await this.writeFleet(this.members.map((member) => ({ ...member, cloud })));
     await this.joinClusters();
     await this.addFunction("reconcile");
-    if (this.members.some((member) => hasModule(member, restarts.name))) await this.addFunction("restart");
+    if (this.members.some((member) => hasModule(member, RESTARTS_MODULE))) await this.addFunction("restart");
     for (const member of this.members) this.addForwarder(member);
 
     const client = await connectPubSub(this.env);

@@ -1,4 +1,5 @@
 import type { Module } from "../sdk/module.ts";
+import { readinessRegistry } from "../sdk/readiness.ts";
 import { brokerCells } from "./brokercells/module.ts";
 import { configConnector } from "./config-connector/module.ts";
 import { configs } from "./configs/module.ts";
@@ -12,3 +13,6 @@ import { stacks } from "./stacks/module.ts";
 const carried: readonly Module[] = [stacks, configConnector, restarts, configs, brokerCells, sizing, releases];
 
 export const modules: readonly Module[] = [...carried, fleetModule(carried)];
+
+/** Whether an object is ready, for commands. Passes and the forwarder get the same registry from the engine. */
+export const readinessOf = readinessRegistry(modules);

@@ -22,7 +22,7 @@ export const systemClock: Clock = {
 };
 
 /** Resolves after the delay, or as soon as `signal` aborts. */
-export function pause(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+export function delay(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const finish = (): void => {

@@ -1,10 +1,11 @@
 import type { GroupKind, Key, Live, Manifest, Ref } from "../core/objects/object.ts";
+import type { Readiness } from "../core/objects/readiness.ts";
 import type { Resource } from "../core/objects/resources.ts";
 import type { Selector } from "../core/objects/selector.ts";
 import type { JsonObject } from "../core/values/json.ts";
 import type { FieldError } from "../core/values/validation.ts";
-import type { Member } from "../engine/fleet-file/parse.ts";
 import type { Clock } from "./clock.ts";
+import type { Member } from "./member.ts";
 
 export type Query = GroupKind & {
   version?: string;
@@ -31,7 +32,7 @@ export type Change = (
   | { do: "evict"; live: Live }
 ) & {
   dryRun?: true;
-  /** The field manager; by default `wakeline-<module>`. */
+  /** The field manager; by default the controller's own. */
   manager?: string;
   /** The object holds values from a Secret, so a refusal must not quote it. Implied for Secrets. */
   confidential?: boolean;
@@ -47,6 +48,8 @@ export interface Cluster extends Reader {
   resolve(type: GroupKind & { version?: string }): Promise<Resource | undefined>;
   /** A refusal is a result. A stale read throws, and the pass is rerun. A write that changes nothing is not sent. */
   write(change: Change): Promise<Written>;
+  /** Whether `object` is what was last applied to `live`, drift aside. */
+  wasApplied(object: Manifest, live: Live, manager?: string): boolean;
   /** The same cluster with a service account's rights in place of ours. */
   actingAs(account: { namespace: string; name: string }): Cluster;
 }
@@ -79,6 +82,8 @@ export type Pass = {
   /** A write after this time ends the pass, and the next one carries on from the cluster's state. */
   deadline: Date;
   random: Random;
+  /** Whether any object is ready, by the same rules as the commands use. */
+  readinessOf: (object: Manifest) => Readiness;
   /** The cluster whose notice caused this pass, if one did. It says where to look, never what is there. */
   sender?: string;
 };
@@ -88,11 +93,24 @@ export type Subject<Spec, Status> = { live: Live; spec: Spec; status: Status | u
 
 export type Event = { type: "Normal" | "Warning"; reason: string; message: string; about?: Live };
 
-/** A terminal failure waits for an edit. Any other gets a wake time that backs off. */
-export type Failure = { reason: string; message: string; terminal?: boolean };
+/**
+ * A controller returns one in its outcome, or throws it in a `PassFailure`. Either way the engine shows it in the
+ * subject's status and in an event, and plans the next try.
+ */
+export type Failure = {
+  reason: string;
+  message: string;
+  /** Only a change can mend it, so the pass is not tried again and the subject counts as failed. */
+  terminal?: boolean;
+  /** The subject counts as failed, but the pass is tried again: what would mend it may wake nothing. */
+  stalled?: boolean;
+};
+
+/** A key in another cluster to wake. */
+export type Notice = { member: Member; key: Key };
 
 export type Outcome = {
-  /** The whole status, less `observedGeneration`. Absent leaves it as it is, but for showing `failure`. */
+  /** The whole status, less `observedGeneration` and the failure. Absent leaves it as it is. */
   status?: JsonObject;
   failure?: Failure;
   /** Recorded only if the pass wrote something, so that a repeated pass stays silent. */
@@ -103,10 +121,10 @@ export type Outcome = {
   wakeAt?: Date;
   /** Save the status, then run again at once. */
   again?: boolean;
-  /** Pods are still being replaced, though the status may say ready. A FleetRollout's revision is not echoed yet. */
-  rollingOut?: boolean;
-  /** Keys in other clusters to wake once the outcome is saved. */
-  notify?: { member: Member; key: Key }[];
+  /** Work goes on that the kind's status has no way to show, such as pods being replaced. */
+  unsettled?: boolean;
+  /** Objects beside the subject on which the pass reported, each with whether its status changed. */
+  reported?: { live: Live; hasNews: boolean }[];
 };
 
 export type Reconcile<Spec, Status> = (subject: Subject<Spec, Status>, pass: Pass) => Promise<Outcome>;
@@ -126,3 +144,9 @@ export type Verdict = { errors?: FieldError[]; object?: Manifest; warnings?: str
 export type AdmissionContext = { reads: Reader & Pick<Cluster, "resolve">; settings: JsonObject; member: Member };
 
 export type Admit = (review: Review, context: AdmissionContext) => Promise<Verdict>;
+
+/**
+ * How long after its reads a stalled instance may still write: more than a function's timeout of two minutes. No version
+ * can fence a create, so whatever guards against a late one must be kept for this long.
+ */
+export const STRAGGLER_MS = 180_000;

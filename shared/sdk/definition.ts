@@ -1,9 +1,7 @@
 import * as z from "zod";
-import { isKind, type Labels, type Manifest } from "../core/objects/object.ts";
-import type { Resource } from "../core/objects/resources.ts";
+import type { Labels, Manifest } from "../core/objects/object.ts";
 import type { JsonObject } from "../core/values/json.ts";
 import { type Checked, check, type FieldError } from "../core/values/validation.ts";
-import type { Module } from "./module.ts";
 
 export type Column = {
   name: string;
@@ -19,11 +17,10 @@ export const READY_COLUMNS: readonly Column[] = [
 
 export type RuleContext = { object: Manifest; oldObject?: Manifest; settings: JsonObject };
 
-/** A custom resource: the one source of its CRD, its validation and its types. */
+/** A custom kind's schemas: the one source of its CRD, its validation and its types. */
 export interface Definition<Spec = unknown, Status = unknown> {
-  resource: Resource;
   description: string;
-  /** Served beside `resource.version`, with the same schema and no conversion. */
+  /** Served beside the kind's own version, with the same schema and no conversion. */
   otherVersions?: readonly string[];
   shortNames?: readonly string[];
   categories?: readonly string[];
@@ -54,8 +51,4 @@ export function validate<Spec>(definition: Definition<Spec>, context: RuleContex
     ...(spec.errors ?? definition.rules?.(spec.value, context) ?? []),
   ];
   return errors.length > 0 ? { errors } : spec;
-}
-
-export async function findDefinition(module: Module, object: Manifest): Promise<Definition | undefined> {
-  return (await module.definitions()).find(({ resource }) => isKind(object, resource));
 }

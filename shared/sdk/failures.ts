@@ -1,4 +1,4 @@
-import { messageOf } from "../core/values/errors.ts";
+import { InputError, messageOf } from "../core/values/errors.ts";
 import type { Failure, Written } from "./contract.ts";
 
 /** Ends a pass for a reason that is not the subject's fault. Controllers must let it through. */
@@ -30,10 +30,13 @@ export class PassFailure extends Error {
   }
 }
 
-/** For a `catch` in a controller: the failure to report. Interrupts are thrown on. */
-export function failureOf(error: unknown, reason = "InternalError"): Failure {
+/** The failure that an error stands for. Interrupts are thrown on. */
+export function failureOf(error: unknown): Failure {
   if (error instanceof Interrupt) throw error;
-  return error instanceof PassFailure ? error.failure : { reason, message: messageOf(error) };
+  if (error instanceof PassFailure) return error.failure;
+  const message = messageOf(error);
+  if (error instanceof InputError) return { reason: "InvalidInput", message, terminal: true };
+  return { reason: error instanceof ApiError && error.code === 403 ? "Forbidden" : "InternalError", message };
 }
 
 /** For callers to whom a refused write is a failed pass. */

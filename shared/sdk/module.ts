@@ -1,45 +1,90 @@
 import type * as z from "zod";
-import { type GroupKind, type Key, type Live, sameKind } from "../core/objects/object.ts";
+import type { GroupKind, Key, Live, Manifest } from "../core/objects/object.ts";
+import type { Readiness } from "../core/objects/readiness.ts";
 import type { Resource } from "../core/objects/resources.ts";
 import type { Selector } from "../core/objects/selector.ts";
 import type { Json, JsonObject } from "../core/values/json.ts";
-import type { Member } from "../engine/fleet-file/parse.ts";
-import type { Admit } from "./contract.ts";
-import type { Controller } from "./controller.ts";
+import type { Admit, Notice, Pass } from "./contract.ts";
+import type { Run } from "./controller.ts";
 import type { Definition } from "./definition.ts";
+import { hasModule, type Member } from "./member.ts";
 import type { Reporting } from "./reporting.ts";
 
-/** Objects of a kind, narrowed by any of namespace, name and labels. */
-export type Interest = GroupKind & { namespace?: string; name?: string; selector?: Selector };
+/** A kind that a module brings. Its CRD, its validation and its readiness all follow from this. */
+export type Kind = { resource: Resource; reporting: Reporting; load: () => Promise<Definition> };
 
-/** Objects whose changes may wake a module's subjects. */
+/** A set of objects for the forwarder to follow, and what counts as a change of one. */
 export type Watch = {
   resource: Resource;
   namespace?: string;
   selector?: Selector;
-  /** Any change counts, and no content is fetched. Secrets must be watched this way. */
+  /** No content is fetched. Secrets must be watched this way. */
   metadataOnly?: boolean;
   /**
-   * The part that controllers read: an event that leaves it equal is dropped. `undefined` means that the object is of
-   * no concern at all. By default, all but `status` and bookkeeping.
+   * The part that the controller reads: an event that leaves it equal is dropped. `undefined` means that the object is
+   * of no concern at all. By default all but `status` and bookkeeping, or with `metadataOnly` any change.
    */
-  reads?: (object: Live) => Json | undefined;
-  /**
-   * Keys that the object stands for, beside its own: its owner, say. A subject among them is woken, and so is any
-   * subject with an interest in one of them.
-   */
+  reads?: (object: Live, readinessOf: Pass["readinessOf"]) => Json | undefined;
+  /** Keys that the object stands for, such as its owner's. They wake that subject, and whoever has an interest in them. */
   concerns?: (object: Live) => Key[];
-  /** For a kind on which another subject's pass reports, and echoes a FleetRollout's revision. */
-  reporting?: Reporting;
+  /** Tells this watch from another of the same objects that reads something else. */
+  variant?: string;
 };
 
-/** A kind that a module reconciles. A change of the object itself always wakes it. */
-export type SubjectWatch = Pick<Watch, "resource" | "selector" | "reads" | "concerns"> & {
-  reporting: Reporting;
-  /** Which of the module's watched objects wake this subject. */
+/** Objects whose changes wake one subject: a kind, narrowed by any of namespace, name and labels. */
+export type Interest = GroupKind & {
+  namespace?: string;
+  name?: string;
+  selector?: Selector;
+  /** A watch that runs only while some subject has such an interest. The module must grant the forwarder its rights. */
+  watch?: Watch;
+};
+
+export type Controller = {
+  /** A DNS label, unique among all modules. It is stored in messages, annotations and field managers. */
+  name: string;
+  /** Its subjects. A change of one always wakes it. Several controllers may have the same kind. */
+  for: Omit<Watch, "namespace">;
+  /** Other objects, which wake a subject through their `concerns` or the subject's `interests`. */
+  watches?: readonly Watch[];
   interests?: (subject: Live) => Interest[];
-  /** Watches that run only while some subject asks for them. The module's `mayWatch` grants the rights. */
-  watches?: (subject: Live) => Watch[];
+  /**
+   * Its annotations have no `.<name>` at the end, and its field manager is named after its module. That is how the first
+   * controllers stored them, and only one controller of a kind can have it.
+   */
+  plainMarks?: true;
+  load: () => Promise<Run>;
+};
+
+/** An apply on its way to the cluster. */
+export type Draft = {
+  /** What is sent. */
+  object: Manifest;
+  /** What the applied digest is taken of. A new digest causes an apply even where nothing has drifted. */
+  recorded: Manifest;
+  /** Gives `recorded` another digest, while it is not sent as it stands. */
+  variant?: string;
+};
+
+/** An object on which a pass has just reported. */
+export type Handled = {
+  live: Live;
+  /** It is ready, and the pass left nothing undone. */
+  isSettled: boolean;
+  /** The pass wrote something. */
+  hasNews: boolean;
+};
+
+/** How a module takes part in other modules' passes. Hooks run whether or not their module is on in the cluster. */
+export type Hooks = {
+  /** Answers before the kind's own rule does, or gives `undefined`. */
+  readiness?: (object: Manifest) => Readiness | undefined;
+  /** Amends an apply to an object that exists. */
+  beforeApply?: (draft: Draft, live: Live) => Draft;
+  /** A merge patch for a subject's annotations, stored before its controller runs. */
+  beforePass?: (subject: Live) => JsonObject;
+  /** A merge patch for the annotations, stored after the status, and keys to wake after that. */
+  afterPass?: (handled: Handled, members: readonly Member[]) => { annotations: JsonObject; notices: Notice[] };
 };
 
 export type Verb =
@@ -52,6 +97,8 @@ export type Permission = {
   verbs: readonly Verb[];
   namespace?: string;
   names?: readonly string[];
+  /** For a watch that an interest asks for. By default the functions hold the right. */
+  holder?: "forwarder";
 };
 
 /** A mutating webhook. Validation of a module's own kinds needs no declaration. */
@@ -71,35 +118,30 @@ export type Webhook = {
 };
 
 /** What a module tells the rest of wakeline. It must be light to import: schemas and logic load on demand. */
-export type Module = {
+export type Module = Hooks & {
   name: string;
-  subjects: readonly SubjectWatch[];
-  watches: readonly Watch[];
-  /** Kinds that subjects may ask the forwarder to watch. */
-  mayWatch?: readonly Pick<Resource, "group" | "plural">[];
-  /** What the functions need, beyond reading and reporting on subjects and recording events. */
+  kinds?: readonly Kind[];
+  /** Of a kind that the module brings, its first controller is the one that writes the status. */
+  controllers: readonly Controller[];
+  /** What is needed beyond running the declared watches, reading and reporting on subjects, and recording events. */
   permissions: (member: Member) => readonly Permission[];
   webhooks?: readonly Webhook[];
   /** The schema of this module's entry in the fleet file. */
   settings?: z.ZodType;
   /** Placeholders for required settings, where there is no fleet file. */
   localSettings?: JsonObject;
-  /** The kinds that this module brings: CRDs and validation derive from them. */
-  definitions: () => Promise<readonly Definition[]>;
-  controllers: () => Promise<readonly Controller[]>;
 };
 
-export function findSubject(
-  modules: readonly Module[],
-  type: GroupKind,
-): { module: Module; watch: SubjectWatch } | undefined {
-  for (const module of modules) {
-    const watch = module.subjects.find(({ resource }) => sameKind(resource, type));
-    if (watch) return { module, watch };
-  }
-  return undefined;
+export const kindsOf = (modules: readonly Module[]): Kind[] => modules.flatMap((module) => module.kinds ?? []);
+
+export const watchesOf = (controller: Controller): Watch[] => [controller.for, ...(controller.watches ?? [])];
+
+/** Every kind that the modules bring or watch. */
+export function declaredResources(modules: readonly Module[]): Resource[] {
+  const watches = modules.flatMap(({ controllers }) => controllers.flatMap(watchesOf));
+  return [...kindsOf(modules), ...watches].map(({ resource }) => resource);
 }
 
-export function declaredResources(modules: readonly Module[]): Resource[] {
-  return modules.flatMap((module) => [...module.subjects, ...module.watches].map(({ resource }) => resource));
+export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
+  return modules.filter(({ name }) => hasModule(member, name));
 }

@@ -1,71 +1,70 @@
-import { conditionsOf, findCondition, withCondition } from "../core/objects/conditions.ts";
+import { conditionsOf, findCondition, isTrue, withCondition } from "../core/objects/conditions.ts";
 import { OBSERVED_GENERATION } from "../core/objects/marks.ts";
-import { annotationOf, type Live } from "../core/objects/object.ts";
+import { annotationOf, type Manifest } from "../core/objects/object.ts";
+import { failed, PENDING, progressing, type Readiness, ready } from "../core/objects/readiness.ts";
 import { type JsonObject, numberAt } from "../core/values/json.ts";
 import type { Failure } from "./contract.ts";
 
-export type Readiness = { ready: boolean; reason?: string; message?: string };
-
-/** How a kind's status is read, and how the runtime's own findings show in it. */
+/** How a kind's status is read, and how the engine's own findings show in it. */
 export type Reporting = {
-  /** Where the observed generation is kept. `none` is for kinds whose status belongs to another controller. */
+  /** Where the observed generation is kept. `none` is for kinds that do not say. */
   generation: "status" | "annotation" | "none";
-  readiness(live: Live): Readiness;
-  withFailure(status: JsonObject, failure: Failure, now: Date): JsonObject;
+  /** Asked only once the present generation has been observed. */
+  readiness(object: Manifest): Readiness;
+  /** `undefined` takes away what an earlier failure left and the controller does not rewrite. */
+  withFailure(status: JsonObject, failure: Failure | undefined, now: Date): JsonObject;
   /** `pause` says what is paused; `undefined` takes the notice away. */
   withPause(status: JsonObject, pause: string | undefined, now: Date): JsonObject;
 };
 
-/** For kinds with `observedGeneration` and a `Ready` condition. */
+/** Sets a condition that is only ever shown as true, or removes it. */
+function withFlagCondition(status: JsonObject, type: string, words: Failure | undefined, now: Date): JsonObject {
+  const conditions = conditionsOf(status);
+  if (words) {
+    const { reason, message } = words;
+    return { ...status, conditions: withCondition(conditions, { type, status: "True", reason, message }, now) };
+  }
+  const rest = conditions.filter((condition) => condition.type !== type);
+  return rest.length === conditions.length ? status : { ...status, conditions: rest };
+}
+
+/** For kinds with `observedGeneration` and a `Ready` condition. `Stalled` beside it marks a failure that will last. */
 export const conditionReporting: Reporting = {
   generation: "status",
-  readiness(live) {
-    const { status, reason, message } = findCondition(live.status, "Ready") ?? {};
-    return { ready: status === "True", reason, message };
+  readiness(object) {
+    const { status, reason = PENDING, message = "" } = findCondition(object.status, "Ready") ?? {};
+    if (status === "True") return ready(reason, message);
+    return (isTrue(object.status, "Stalled") ? failed : progressing)(reason, message);
   },
-  withFailure(status, { reason, message }, now) {
-    return {
-      ...status,
-      conditions: withCondition(conditionsOf(status), { type: "Ready", status: "False", reason, message }, now),
-    };
+  withFailure(status, failure, now) {
+    const marked = withFlagCondition(
+      status,
+      "Stalled",
+      failure?.terminal || failure?.stalled ? failure : undefined,
+      now,
+    );
+    if (!failure) return marked;
+    const { reason, message } = failure;
+    const conditions = withCondition(conditionsOf(marked), { type: "Ready", status: "False", reason, message }, now);
+    return { ...marked, conditions };
   },
-  withPause(status, message, now) {
-    const conditions = conditionsOf(status);
-    if (message !== undefined) {
-      return {
-        ...status,
-        conditions: withCondition(conditions, { type: "Paused", status: "True", reason: "Paused", message }, now),
-      };
-    }
-    const rest = conditions.filter(({ type }) => type !== "Paused");
-    return rest.length === conditions.length ? status : { ...status, conditions: rest };
-  },
+  withPause: (status, message, now) =>
+    withFlagCondition(status, "Paused", message === undefined ? undefined : { reason: "Paused", message }, now),
 };
 
 /** For kinds whose status is not ours to write. Failures show as events. */
 export const noReporting: Reporting = {
   generation: "none",
-  readiness: () => ({ ready: true }),
+  readiness: () => ready(),
   withFailure: (status) => status,
   withPause: (status) => status,
 };
 
-export function isObserved(live: Live, { generation }: Reporting): boolean {
-  if (generation === "none" || live.metadata.generation === undefined) return true;
+export function isObserved(object: Manifest, { generation }: Reporting): boolean {
+  if (generation === "none" || object.metadata.generation === undefined) return true;
   const observed =
     generation === "status"
-      ? numberAt(live, "status", "observedGeneration")
-      : Number(annotationOf(live, OBSERVED_GENERATION));
-  return observed === live.metadata.generation;
-}
-
-/** Readiness of the present spec: a `Ready` left from an earlier generation does not count. */
-export function readinessOf(live: Live, reporting: Reporting): Readiness {
-  if (isObserved(live, reporting)) return reporting.readiness(live);
-  const pause = findCondition(live.status, "Paused");
-  return {
-    ready: false,
-    reason: pause?.reason ?? "Pending",
-    message: pause?.message ?? "the latest change has not been handled yet",
-  };
+      ? numberAt(object, "status", "observedGeneration")
+      : Number(annotationOf(object, OBSERVED_GENERATION));
+  return observed === object.metadata.generation;
 }

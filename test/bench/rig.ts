@@ -9,10 +9,10 @@ import { applyAll } from "../../infra/local/join.ts";
 import { openStore, writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { Supervisor } from "../../infra/local/processes.ts";
 import { Services } from "../../infra/local/services.ts";
-import { waitFor } from "../../infra/local/wait.ts";
 import { apiFeed } from "../../shared/adapters/kube/api-feed.ts";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/marks.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { GROUPS, pathOf, stackCrd } from "./objects.ts";
 import { startDelay, startRecorder } from "./proxies.ts";
 

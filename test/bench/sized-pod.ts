@@ -1,5 +1,5 @@
-import { waitFor } from "../../infra/local/wait.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { recommendation, vpa, workload } from "../support/sizing.ts";
 import { pathOf } from "./objects.ts";
 

@@ -1,6 +1,6 @@
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
-import { rolloutOf } from "../../shared/core/objects/workload.ts";
+import { podsReadiness } from "../../shared/core/objects/workload.ts";
 import { ours, revisionOf, workload } from "../support/workloads.ts";
 import { eventually } from "../support/world.ts";
 
@@ -64,7 +64,7 @@ export class Edits {
     this.made.push(
       ({ deployments }) =>
         deployments.get(name).spec.template.metadata.annotations &&
-        rolloutOf(deployments.get(name)).state === "complete",
+        podsReadiness(deployments.get(name)).state === "complete",
     );
   }
 

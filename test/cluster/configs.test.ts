@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { RESTART } from "../../shared/controllers/restarts/module.ts";
+import { RESTART } from "../../shared/controllers/restarts/names.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { parseYaml } from "../../shared/core/values/yaml.ts";

@@ -5,7 +5,7 @@ import { apiFeed } from "../../shared/adapters/kube/api-feed.ts";
 import { BATCH_RELEASE } from "../../shared/controllers/releases/names.ts";
 import { patched } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
-import { isPodReady, rolloutOf } from "../../shared/core/objects/workload.ts";
+import { isPodReady, podsReadiness } from "../../shared/core/objects/workload.ts";
 import { follow } from "../../shared/engine/watch/follow.ts";
 import { systemClock } from "../../shared/sdk/clock.ts";
 import { condition } from "../support/offline.ts";
@@ -50,7 +50,7 @@ class Scene {
     scene.object = scene.manifest("web:1");
     await create(scene.object);
     await scene.runs({ "web:1": 10 });
-    await k8s.until(scene.object, (live) => rolloutOf(live).state === "complete");
+    await k8s.until(scene.object, (live) => podsReadiness(live).state === "ready");
     scene.bounds.ready = FEWEST_READY[kind];
     return scene;
   }

@@ -1,9 +1,9 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { apiFeed } from "../../shared/adapters/kube/api-feed.ts";
-import { RESTART } from "../../shared/controllers/restarts/module.ts";
+import { RESTART } from "../../shared/controllers/restarts/names.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
-import { rolloutOf } from "../../shared/core/objects/workload.ts";
+import { podsReadiness } from "../../shared/core/objects/workload.ts";
 import { follow } from "../../shared/engine/watch/follow.ts";
 import { systemClock } from "../../shared/sdk/clock.ts";
 import { condition } from "../support/offline.ts";
@@ -22,7 +22,7 @@ async function running(names, options = {}, cluster = k8s, inNamespace) {
   const namespace = await cluster.namespace(inNamespace);
   const objects = names.map((name) => workload("Deployment", namespace, name, { labels: { tier: "web" }, ...options }));
   await cluster.apply(...objects);
-  for (const object of objects) await cluster.until(object, (live) => rolloutOf(live).state === "complete");
+  for (const object of objects) await cluster.until(object, (live) => podsReadiness(live).state === "ready");
   const revisions = async () => (await cluster.list(kinds.Deployment, namespace)).map(revisionOf);
   return { namespace, objects, revisions };
 }
@@ -35,7 +35,7 @@ async function watchRollouts(namespace) {
   const rolling = new Set();
   const seen = { most: 0, abort: new AbortController() };
   const changed = (live) => {
-    if (rolloutOf(live).state === "complete") rolling.delete(live.metadata.name);
+    if (podsReadiness(live).state === "ready") rolling.delete(live.metadata.name);
     else rolling.add(live.metadata.name);
     seen.most = Math.max(seen.most, rolling.size);
   };

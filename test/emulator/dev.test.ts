@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../../infra/local/binaries.ts";
 import { listenOnLoopback } from "../../infra/local/processes.ts";
-import { BROKER_CELL } from "../../shared/controllers/brokercells/module.ts";
+import { BROKER_CELL } from "../../shared/controllers/brokercells/names.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { HEARTBEAT_KEY } from "../../shared/engine/watch/heartbeat.ts";

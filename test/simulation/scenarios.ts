@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { patched } from "../../shared/core/objects/object.ts";
-import { isPodReady, rolloutOf } from "../../shared/core/objects/workload.ts";
+import { isPodReady, podsReadiness } from "../../shared/core/objects/workload.ts";
 import { CLUSTER_MODE, connector, customization, packageOf } from "../support/config-connector.ts";
 import { ours, workload } from "../support/workloads.ts";
 import { rollouts, snapshot } from "./run.ts";
@@ -141,7 +141,7 @@ function isRolling(cluster, name) {
     .map(({ object }) => object)
     .filter(({ kind, metadata }) => kind === "Deployment" && metadata.name === name);
   const restarted = versions.filter(({ spec }) => spec.template.metadata.annotations);
-  return restarted.length > 0 && !restarted.some((version) => rolloutOf(version).state === "complete");
+  return restarted.length > 0 && !restarted.some((version) => podsReadiness(version).state === "ready");
 }
 
 const schedules = {
@@ -284,7 +284,9 @@ const fleet = {
   versionOf: imageVersion,
   invariant({ clusters: [first] }, { object }) {
     const provenInFirst = ({ object: seen }) =>
-      seen.kind === "Deployment" && imageVersion(seen) === imageVersion(object) && rolloutOf(seen).state === "complete";
+      seen.kind === "Deployment" &&
+      imageVersion(seen) === imageVersion(object) &&
+      podsReadiness(seen).state === "ready";
     const isLaterWave = object.kind === "Deployment" && !first.history.some((event) => event.object === object);
     return isLaterWave && !first.history.some(provenInFirst) && "a later wave began before the first was ready";
   },

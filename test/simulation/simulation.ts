@@ -1,4 +1,4 @@
-import { channelName, encodeMessage } from "../../shared/adapters/pubsub/message.ts";
+import { channelName, encodeMessage, pushReceiver } from "../../shared/adapters/pubsub/message.ts";
 import { PASS_BUDGET_MS, SUBSCRIPTION } from "../../shared/adapters/pubsub/subscription.ts";
 import { modules as allModules } from "../../shared/controllers/index.ts";
 import { formatKey, keyOf } from "../../shared/core/objects/object.ts";
@@ -6,8 +6,9 @@ import { backoffMs } from "../../shared/core/values/time.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { createReconciler } from "../../shared/engine/pass/reconciler.ts";
 import { Forwarder } from "../../shared/engine/watch/forwarder.ts";
-import { pause } from "../../shared/sdk/clock.ts";
+import { delay } from "../../shared/sdk/clock.ts";
 import { ApiError, Unreachable } from "../../shared/sdk/failures.ts";
+import { readinessRegistry } from "../../shared/sdk/readiness.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { seeded } from "./random.ts";
@@ -19,15 +20,11 @@ async function preloaded(module) {
     const value = await load();
     return async () => value;
   };
-  const webhooks = await Promise.all(
-    (module.webhooks ?? []).map(async (hook) => ({ ...hook, load: await loaded(hook.load) })),
+  const all = (items = []) => Promise.all(items.map(async (item) => ({ ...item, load: await loaded(item.load) })));
+  const [webhooks, kinds, controllers] = await Promise.all(
+    [module.webhooks, module.kinds, module.controllers].map(all),
   );
-  return {
-    ...module,
-    webhooks,
-    definitions: await loaded(module.definitions),
-    controllers: await loaded(module.controllers),
-  };
+  return { ...module, webhooks, kinds, controllers };
 }
 
 const MODULES = await Promise.all(allModules.map(preloaded));
@@ -67,6 +64,7 @@ export class Simulation {
     const publish = (key) => this.publish(cluster.member.name, key);
     const forwarder = new Forwarder({
       modules,
+      readinessOf: readinessRegistry(MODULES),
       feed: cluster.feed,
       publish,
       clock,
@@ -99,7 +97,7 @@ export class Simulation {
         redelivered = true;
       };
       const cancelDeadline = this.clock.after(SUBSCRIPTION.ackDeadlineSeconds * 1000, redeliver);
-      const answer = await this.instance()(body);
+      const answer = await pushReceiver(this.instance(), () => {})(body);
       cancelDeadline();
       if (answer === "nack") redeliver();
     });
@@ -110,7 +108,7 @@ export class Simulation {
     const life = { dead: false };
     const skewMs = this.fault(0.1) ? this.random.between(-3000, 3000) : 0;
     return createReconciler({
-      modules: this.modules,
+      modules: MODULES,
       fleet: () => ({ revision: 1, members: this.clusters.map(({ member }) => member) }),
       connect: (member) =>
         this.connection(
@@ -129,7 +127,7 @@ export class Simulation {
   /** A killed instance never takes another step. A stalled one may wake long after its successor has finished. */
   async hazard(life) {
     life.dead ||= this.fault(0.004);
-    await pause(
+    await delay(
       this.clock,
       this.fault(0.04) ? this.random.pick([500, 4000, 12_000, 25_000, 90_000]) : this.random.between(1, 20),
     );

@@ -3,9 +3,10 @@ import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { keyOf } from "../../shared/core/objects/object.ts";
+import { bindingsFor, bindingsOf } from "../../shared/engine/catalog.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { runPass } from "../../shared/engine/pass/pass.ts";
-import { declaredResources, findSubject } from "../../shared/sdk/module.ts";
+import { declaredResources } from "../../shared/sdk/module.ts";
 import { configMap, stackOf } from "./stacks.ts";
 import { ours } from "./workloads.ts";
 
@@ -42,13 +43,14 @@ export async function rolloutRequests(size, { staggered = false }) {
   const hub = stores.get("c0");
   const key = keyOf(hub.seed(ours("FleetRollout", SYSTEM_NAMESPACE, "shop", { sources: [{ objects }] })));
   const connect = ({ name }) => stores.get(name);
-  const environment = { fleet: { revision: 0, members }, connect, now, random: randomBytes, budgetMs: 1 };
+  const bindings = bindingsOf(modules);
+  const environment = { modules, fleet: { revision: 0, members }, connect, now, random: randomBytes, budgetMs: 1 };
   queue.push({ member: members[0], key });
   for (let passes = 0; queue.length > 0; passes++) {
     if (passes > 10 * size) throw new Error("the rollout does not settle");
     const task = queue.shift();
-    const { notify = [] } = await runPass({ ...task, ...findSubject(modules, task.key) }, environment);
-    queue[staggered ? "unshift" : "push"](...notify.map((notice) => ({ ...notice, sender: task.member.name })));
+    const { notices = [] } = await runPass({ ...task, binding: bindingsFor(bindings, task.key)[0] }, environment);
+    queue[staggered ? "unshift" : "push"](...notices.map((notice) => ({ ...notice, sender: task.member.name })));
   }
   const total = requests;
   const { status } = await hub.get(key);

@@ -6,11 +6,11 @@ import { afterAll, beforeAll, inject } from "vitest";
 import { applyAll } from "../../infra/local/join.ts";
 import { openStore } from "../../infra/local/kubeconfig.ts";
 import { Services } from "../../infra/local/services.ts";
-import { waitFor } from "../../infra/local/wait.ts";
 import { channelName, encodeMessage } from "../../shared/adapters/pubsub/message.ts";
 import { modules as allModules } from "../../shared/controllers/index.ts";
 import { formatKey, keyOf, refOf } from "../../shared/core/objects/object.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
 import { run, wakeline } from "./cli.ts";
 
@@ -81,7 +81,9 @@ export class TestCluster {
    * Removes what would wake a later file's wakeline. The namespaces stay, since deleting one takes hundreds of requests.
    */
   async cleanUp() {
-    for (const { resource, selector } of allModules.flatMap(({ subjects }) => subjects)) {
+    for (const { resource, selector } of allModules.flatMap(({ controllers }) =>
+      controllers.map((controller) => controller.for),
+    )) {
       const subjects = await this.store.list({ ...resource, selector, metadataOnly: true });
       for (const live of subjects.filter(({ metadata }) => this.namespaces.includes(metadata.namespace))) {
         // The garbage collector may get there first.

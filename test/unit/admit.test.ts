@@ -8,7 +8,6 @@ import jsonPatch from "fast-json-patch";
 import { expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../infra/local/paths.ts";
 import { freePort, listenOnLoopback, Supervisor } from "../../infra/local/processes.ts";
-import { waitFor } from "../../infra/local/wait.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { jsonPatchBetween } from "../../shared/core/merge/json-patch.ts";
 import { patched } from "../../shared/core/objects/object.ts";
@@ -16,6 +15,7 @@ import { kinds } from "../../shared/core/objects/resources.ts";
 import { createAdmitHandler } from "../../shared/engine/admission/handler.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { webhookManifests } from "../../shared/operations/manifests/webhooks.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { systemClock } from "../../shared/sdk/clock.ts";
 import { wakeline } from "../support/cli.ts";
 
@@ -38,7 +38,7 @@ async function post(url, body) {
 /** The handler, with one module whose webhook is `logic`. */
 async function serve(logic) {
   const webhooks = [{ name: "hook", resources: [kinds.Pod], operations: ["CREATE"], load: async () => logic }];
-  const module = { name: "test", subjects: [], watches: [], webhooks };
+  const module = { name: "test", controllers: [], webhooks };
   const member = { ...localMember("prod", [module]), admissionSecrets: [NEW, OLD] };
   const seen = { logs: [], connections: 0 };
   const server = createServer(

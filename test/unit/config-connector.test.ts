@@ -9,6 +9,7 @@ import { configConnector } from "../../shared/controllers/config-connector/modul
 import { base32 } from "../../shared/controllers/config-connector/namespace-ids.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { keyOf } from "../../shared/core/objects/object.ts";
+import { bindingsOf } from "../../shared/engine/catalog.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { runPass } from "../../shared/engine/pass/pass.ts";
 import { declaredResources } from "../../shared/sdk/module.ts";
@@ -204,10 +205,11 @@ test("600 CRDs of 12 MB install on a slow server across passes, and a customizat
     },
   };
   const member = localMember("local", modules);
-  const task = { member, module: configConnector, watch: configConnector.subjects[0], key: keyOf(connector()) };
+  const task = { member, binding: bindingsOf([configConnector])[0], key: keyOf(connector()) };
   const pass = async () => {
     const started = time;
     const report = await runPass(task, {
+      modules,
       fleet: { revision: 0, members: [member] },
       connect: () => slow,
       now,

@@ -11,9 +11,9 @@ import { createAuthority } from "../../infra/local/pki.ts";
 import { freePort, listenOnLoopback } from "../../infra/local/processes.ts";
 import { provision } from "../../infra/local/pubsub/provision.ts";
 import { EmbeddedPubSub } from "../../infra/local/pubsub/server.ts";
-import { waitFor } from "../../infra/local/wait.ts";
 import { connectPubSub } from "../../shared/adapters/pubsub/publisher.ts";
 import { SUBSCRIPTION } from "../../shared/adapters/pubsub/subscription.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
 import { wakeline } from "../support/cli.ts";
 
 const FLEET = resolve("infra/terraform/tests/fleet.json");

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { render } from "../../dist/cli/library.js";
+import { render } from "../../library/index.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";

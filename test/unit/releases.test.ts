@@ -2,12 +2,13 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
 import { admitWorkload } from "../../shared/controllers/releases/admit-workload.ts";
-import { RELEASE_CONTROL, RELEASE_HOLD } from "../../shared/controllers/releases/hold.ts";
 import { releases } from "../../shared/controllers/releases/module.ts";
+import { RELEASE_CONTROL, RELEASE_HOLD } from "../../shared/controllers/releases/names.ts";
 import { planHash } from "../../shared/controllers/releases/release.ts";
 import { rollOneStep, spread } from "../../shared/controllers/releases/workloads/replica-sizes.ts";
 import { keyOf, patched } from "../../shared/core/objects/object.ts";
 import { formatFieldError } from "../../shared/core/values/validation.ts";
+import { bindingsOf } from "../../shared/engine/catalog.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { runPass } from "../../shared/engine/pass/pass.ts";
 import { wakeline } from "../support/cli.ts";
@@ -250,12 +251,13 @@ test("deleting an invalid release takes a Deployment off Recreate, even if its c
   );
   const member = localMember("local", [releases]);
   const environment = {
+    modules: [releases],
     fleet: { revision: 0, members: [member] },
     connect: () => store,
     now: () => new Date(),
     budgetMs: 60_000,
   };
-  await runPass({ member, module: releases, watch: releases.subjects[0], key: keyOf(leaving) }, environment);
+  await runPass({ member, binding: bindingsOf([releases])[0], key: keyOf(leaving) }, environment);
   expect(await store.get(keyOf(leaving))).toBeUndefined();
   const { spec } = await store.get(keyOf(parked));
   expect([spec.paused, spec.strategy]).toEqual([

@@ -3,7 +3,7 @@ import type { ApiStore } from "../../../shared/adapters/kube/api-store.ts";
 import { formatKey, type Key, keyOf, type Live } from "../../../shared/core/objects/object.ts";
 import type { Resource } from "../../../shared/core/objects/resources.ts";
 import { type Follower, follow } from "../../../shared/engine/watch/follow.ts";
-import { pause, systemClock } from "../../../shared/sdk/clock.ts";
+import { delay, systemClock } from "../../../shared/sdk/clock.ts";
 
 const RETRY_MS = 250;
 
@@ -28,7 +28,7 @@ export function runLoop(store: ApiStore, { watches, step }: Loop, signal: AbortS
     while (state.again && !signal.aborted) {
       state.again = false;
       const delayMs = await step(key).catch(() => RETRY_MS);
-      if (delayMs !== undefined && !state.again) void pause(systemClock, delayMs, signal).then(() => wake(key));
+      if (delayMs !== undefined && !state.again) void delay(systemClock, delayMs, signal).then(() => wake(key));
     }
     running.delete(formatKey(key));
   };

@@ -1,6 +1,6 @@
 import { InputError } from "../../core/values/errors.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
 import { systemClock } from "../../sdk/clock.ts";
+import type { Member } from "../../sdk/member.ts";
 import { declaredResources, type Module } from "../../sdk/module.ts";
 import { ApiStore } from "./api-store.ts";
 import { connectionCredentials } from "./credentials.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
 import { InputError } from "../../core/values/errors.ts";
-import type { Connection } from "../../engine/fleet-file/parse.ts";
+import type { Connection } from "../../sdk/member.ts";
 import { defaultKubeconfig, type KubeContext, readContext } from "./kubeconfig.ts";
 
 /** All that a request needs to reach a cluster. */

@@ -1,4 +1,4 @@
-import { type Clock, pause } from "../../sdk/clock.ts";
+import { type Clock, delay } from "../../sdk/clock.ts";
 
 /** Lets a second's worth of requests go at once, and spaces out the rest. */
 export function rateLimit(perSecond: number, clock: Clock): () => Promise<void> {
@@ -7,6 +7,6 @@ export function rateLimit(perSecond: number, clock: Clock): () => Promise<void> 
     // Not the wall clock: a step back would hold every request for as long.
     const now = performance.now();
     nextSlot = Math.max(nextSlot, now - 1000) + 1000 / perSecond;
-    if (nextSlot > now) await pause(clock, nextSlot - now);
+    if (nextSlot > now) await delay(clock, nextSlot - now);
   };
 }

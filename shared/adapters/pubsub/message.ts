@@ -1,8 +1,10 @@
 import * as z from "zod";
-import { formatKey, type Key, keyFor } from "../../core/objects/object.ts";
+import { formatKey, keyFor } from "../../core/objects/object.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { parseJson } from "../../core/values/json.ts";
 import { parse } from "../../core/values/validation.ts";
+import type { Delivery, Receive, Wakeup } from "../../engine/delivery.ts";
+import type { Log } from "../../engine/log.ts";
 
 const MESSAGE_LIMIT_BYTES = 4096;
 
@@ -19,6 +21,7 @@ const messageSchema = z.object({
   kind: nameSchema,
   namespace: nameSchema.optional(),
   name: nameSchema,
+  controller: z.string().max(63).optional(),
 });
 
 const pushSchema = z.object({
@@ -47,22 +50,21 @@ export function heartbeatTopic(cluster: string): string {
 
 export type Message = { data: Buffer; orderingKey: string; attributes?: { sender: string } };
 
-/** `sender` is for a notice: the cluster whose pass has news for a key of another. */
-export function encodeMessage(key: Key, sender?: string): Message {
-  const { group, kind, namespace, name } = key;
-  const data = Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name }));
+/** All controllers of an object share an ordering key, so that their passes do not conflict. */
+export function encodeMessage(key: Wakeup, sender?: string): Message {
+  const { group, kind, namespace, name, controller } = key;
+  const data = Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name, controller }));
   return { data, orderingKey: formatKey(key), ...(sender && { attributes: { sender } }) };
 }
 
-export type Delivery = { cluster: string; key: Key; messageId?: string; sender?: string };
-
-function parseData(data: string): Key {
+function parseData(data: string): Wakeup {
   const bytes = Buffer.from(data, "base64");
   if (bytes.length > MESSAGE_LIMIT_BYTES) throw new InputError(`message: limited to ${MESSAGE_LIMIT_BYTES} bytes`);
   const body = parseJson(bytes.toString());
   if (body === undefined) throw new InputError("message: not JSON");
   const message = parse(messageSchema, body, "message");
-  return keyFor(message, message.namespace, message.name);
+  const key = keyFor(message, message.namespace, message.name);
+  return message.controller ? { ...key, controller: message.controller } : key;
 }
 
 /** Reads the body of a push request. The subscription, which only Pub/Sub can set, names the cluster. */
@@ -74,4 +76,19 @@ export function parseDelivery(body: unknown): Delivery {
   if (!name.startsWith(PREFIX)) throw new InputError(`subscription ${name} is not named ${PREFIX}<cluster>`);
   const { data, messageId, attributes } = message;
   return { cluster: name.slice(PREFIX.length), key: parseData(data), messageId, sender: attributes?.sender };
+}
+
+/** Handles the body of a push request. One that cannot be read is acked, since it would be no better the next time. */
+export function pushReceiver(receive: Receive, log: Log): (body: unknown) => ReturnType<Receive> {
+  return async (body) => {
+    let delivery: Delivery;
+    try {
+      delivery = parseDelivery(body);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      log("WARNING", "message dropped", { error: error.message });
+      return "ack";
+    }
+    return receive(delivery);
+  };
 }

@@ -1,7 +1,7 @@
 import type { PubSub, Topic } from "@google-cloud/pubsub";
 import * as z from "zod";
-import type { Key } from "../../core/objects/object.ts";
 import { parse } from "../../core/values/validation.ts";
+import type { Publish } from "../../engine/delivery.ts";
 import { channelName, encodeMessage, heartbeatTopic } from "./message.ts";
 
 const settingsSchema = z.object({
@@ -37,8 +37,6 @@ export function heartbeatPublisher(pubsub: PubSub, cluster: string): () => Promi
   const topic = pubsub.topic(heartbeatTopic(cluster), { gaxOpts: { timeout: PUBLISH_TIMEOUT_MS } });
   return () => topic.publishMessage({ attributes: { v: "1" } });
 }
-
-export type Publish = (cluster: string, key: Key, sender?: string) => Promise<void>;
 
 export function createPublisher(connect: () => Promise<PubSub>): Publish {
   let client: Promise<PubSub> | undefined;

@@ -15,9 +15,3 @@ export const DEAD_LETTERS = "wakeline.dead-letters";
 
 /** Leaves half of the ack deadline for requests in flight and for saving the outcome. */
 export const PASS_BUDGET_MS = (SUBSCRIPTION.ackDeadlineSeconds * 1000) / 2;
-
-/**
- * How long after its reads a stalled instance's write is still reckoned with: more than the function's timeout of two
- * ack deadlines. A create has no version to fence it, so what guards against a late one is kept for this long.
- */
-export const STRAGGLER_MS = 3 * SUBSCRIPTION.ackDeadlineSeconds * 1000;

@@ -1,15 +1,17 @@
 import { annotationOf, keyFor, type Live, type Manifest, refOf } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { rolloutOf } from "../../core/objects/workload.ts";
+import { podsReadiness } from "../../core/objects/workload.ts";
 import { textAt } from "../../core/values/json.ts";
 import { parse } from "../../core/values/validation.ts";
 import type { Event, Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { accepted, failureOf, PassFailure } from "../../sdk/failures.ts";
 import { componentOf, type Role } from "./defaults.ts";
-import { BROKER, isGoogleBroker, type Settings, settingsSchema, TRIGGER } from "./module.ts";
+import { BROKER, isGoogleBroker, TRIGGER } from "./names.ts";
 import { autoscaler, childName, deployment, service, targetsConfigMap } from "./objects.ts";
-import { brokerCell, type CellSpec, type CellStatus } from "./schema.ts";
+import { brokerCell, type CellStatus } from "./schema.ts";
+import { type Settings, settingsSchema } from "./settings.ts";
+import type { CellSpec } from "./spec.ts";
 import { cellConditions, deploymentFinding, type Finding, ingressFinding, PARTS, type Part } from "./status.ts";
 import { ensure, refreshVolumes, removeSurplusResources } from "./steps.ts";
 import { routingTable } from "./targets.ts";
@@ -137,7 +139,7 @@ class CellPass {
         `Failed to reconcile ${role} HorizontalPodAutoscaler`,
         ensureAutoscaler,
       );
-      this.rollingOut ||= !live || rolloutOf(live).state !== "complete";
+      this.rollingOut ||= !live || podsReadiness(live).state !== "ready";
       return deploymentFinding(childName(this.cell, role), live);
     };
   }
@@ -174,7 +176,7 @@ class CellPass {
     return {
       status: { conditions, ingressTemplate: this.ingressTemplate },
       failure,
-      rollingOut: this.rollingOut,
+      unsettled: this.rollingOut,
       events: [...this.events, last],
       warnings: this.warnings,
     };

@@ -1,5 +1,5 @@
 import { formatQuantity, fromUnits, toUnits, tryQuantity } from "../../core/values/quantity.ts";
-import type { CellSpec } from "./schema.ts";
+import type { CellSpec } from "./spec.ts";
 
 export const ROLES = ["ingress", "fanout", "retry"] as const;
 export type Role = (typeof ROLES)[number];

@@ -10,7 +10,8 @@ import {
 import type { JsonObject } from "../../core/values/json.ts";
 import { formatQuantity, parseQuantity } from "../../core/values/quantity.ts";
 import type { Component, Role } from "./defaults.ts";
-import { CELL_LABEL, type Settings } from "./module.ts";
+import { CELL_LABEL } from "./names.ts";
+import type { Settings } from "./settings.ts";
 
 type Part = Role | "broker-targets";
 

@@ -1,7 +1,7 @@
 import { type Condition, findCondition, withCondition } from "../../core/objects/conditions.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { compareText } from "../../core/values/json.ts";
-import { hasAddress } from "./module.ts";
+import { hasAddress } from "./names.ts";
 
 /** In the order in which a pass decides them. */
 export const PARTS = ["TargetsConfigReady", "IngressReady", "FanoutReady", "RetryReady"] as const;

@@ -2,7 +2,7 @@ import { compareText, formatPath, type Path } from "../../core/values/json.ts";
 import { compareQuantities, tryQuantity } from "../../core/values/quantity.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import { type Component, componentOf, ROLES } from "./defaults.ts";
-import type { CellSpec } from "./schema.ts";
+import type { CellSpec } from "./spec.ts";
 
 type Violation = { path: Path; value: string; detail: string };
 

@@ -9,9 +9,10 @@ import { inParallel } from "../../sdk/parallel.ts";
 import { Customizations } from "./customizations.ts";
 import { customizeResources, nameList } from "./customize.ts";
 import { getWorkloadNamespace, install, installedCrds, managerPodNames, remove, removeInstalled } from "./install.ts";
-import { crdState } from "./module.ts";
 import {
   CONNECTOR_NAME,
+  CONTROLLER_RESOURCE,
+  crdState,
   DETECTOR,
   DOMAIN,
   FINALIZER,
@@ -49,7 +50,7 @@ async function leaveOtherMode(cluster: Cluster, spec: ConnectorSpec): Promise<vo
   );
 }
 
-async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promise<Outcome["notify"]> {
+async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promise<Outcome["reported"]> {
   const { cluster } = pass;
   checkName(subject);
   const packaged = await Package.open(pass.inputs);
@@ -73,20 +74,20 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
 
   const customizations = new Customizations(pass);
   const installable = [...crds, ...system].filter(isInstallable);
-  const objects = await customizations.apply(controllerResource, customizeResources, installable);
+  const objects = await customizations.apply(CONTROLLER_RESOURCE, controllerResource, customizeResources, installable);
   await customizations.setWebhookTimeouts();
   const results = await install(cluster, objects.map(own));
-  const notices = await customizations.report();
+  const reported = await customizations.report();
 
   const crdResults = results.filter(({ target }) => isKind(target.object, kinds.CustomResourceDefinition));
   const isComplete =
     crdResults.every(({ paused }) => !paused) && crds.every((crd) => isKind(crd, kinds.CustomResourceDefinition));
-  if (crdsAreCurrent || !isComplete) return notices;
+  if (crdsAreCurrent || !isComplete) return reported;
   const annotations = {
     [CRDS_DIGEST]: crdsDigest([...liveCrds, ...crdResults.flatMap((result) => result.live ?? [])]),
   };
   await annotate(cluster, live, annotations);
-  return notices;
+  return reported;
 }
 
 /** The order protects cloud resources: a manager that saw its objects vanish would delete what they stand for. */

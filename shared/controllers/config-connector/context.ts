@@ -17,6 +17,8 @@ import {
   FINALIZER,
   MANAGER,
   MANAGER_POD,
+  NAMESPACED_RECONCILER,
+  NAMESPACED_RESOURCE,
   SCOPE_LABEL,
   WORKLOAD_NAMESPACE,
 } from "./names.ts";
@@ -24,7 +26,7 @@ import { allocateId, type NamespaceId, readId, releaseId } from "./namespace-ids
 import { checkBilling, forNamespace, isManager, isManagerService, withContextSpec } from "./objects.ts";
 import { notYet, outcomeOf } from "./outcome.ts";
 import { Package } from "./package.ts";
-import { type ContextSpec, context, namespacedReconciler, namespacedResource } from "./schema.ts";
+import { type ContextSpec, context, namespacedCustomization, namespacedReconciler } from "./schema.ts";
 
 const POINTLESS = "this ConfigConnectorContext object does not serve any purpose and should be removed";
 const NO_CONNECTOR = `the ConfigConnector object /${CONNECTOR_NAME} is not found or pending deletion; ${POINTLESS}`;
@@ -96,7 +98,7 @@ function checkWorkloadNamespace(namespace: Live | undefined): void {
   if (namespace.metadata.deletionTimestamp) throw notYet(`${subject} is pending deletion, stop the reconciliation`);
 }
 
-async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<Outcome["notify"]> {
+async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<Outcome["reported"]> {
   const { cluster } = pass;
   checkName(live);
   const packaged = await Package.open(pass.inputs);
@@ -117,8 +119,16 @@ async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<Out
   const id = entry.id ?? (await allocateId(pass, entry));
   const plain = forNamespace(template, entry.namespace, id).map((object) => withContextSpec(object, spec));
   const customizations = new Customizations(pass, entry.namespace);
-  const sized = await customizations.apply(namespacedResource, customizeContextResources, plain);
-  await install(cluster, await customizations.apply(namespacedReconciler, customizeRateLimit, sized));
+  const sized = await customizations.apply(
+    NAMESPACED_RESOURCE,
+    namespacedCustomization,
+    customizeContextResources,
+    plain,
+  );
+  await install(
+    cluster,
+    await customizations.apply(NAMESPACED_RECONCILER, namespacedReconciler, customizeRateLimit, sized),
+  );
   return customizations.report();
 }
 

@@ -5,11 +5,8 @@ import { formatFieldErrors } from "../../core/values/validation.ts";
 import type { Outcome, Pass } from "../../sdk/contract.ts";
 import { type Definition, validate } from "../../sdk/definition.ts";
 import { accepted, failureOf } from "../../sdk/failures.ts";
-import { annotate } from "../../sdk/metadata-writes.ts";
-import { echoMark, hubNotices } from "../fleet/confirmation.ts";
-import { stampOf } from "../fleet/names.ts";
 import { type Customize, nameList, repeated } from "./customize.ts";
-import { DOMAIN } from "./names.ts";
+import { DOMAIN, MUTATING_CUSTOMIZATION, VALIDATING_CUSTOMIZATION } from "./names.ts";
 import { mutatingCustomization, validatingCustomization, type WebhookSpec } from "./schema.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
@@ -23,9 +20,14 @@ export class Customizations {
     private readonly namespace?: string,
   ) {}
 
-  async apply<Spec>(definition: Definition<Spec>, customize: Customize<Spec>, to: Manifest[]): Promise<Manifest[]> {
+  async apply<Spec>(
+    resource: Resource,
+    definition: Definition<Spec>,
+    customize: Customize<Spec>,
+    to: Manifest[],
+  ): Promise<Manifest[]> {
     let objects = to;
-    for (const { live, spec } of await this.valid(definition)) {
+    for (const { live, spec } of await this.valid(resource, definition)) {
       const result = customize(objects, live.metadata.name, spec);
       objects = result.objects;
       this.verdicts.set(live, result.error);
@@ -35,30 +37,27 @@ export class Customizations {
 
   /** Config Connector's own pods create the webhook configurations, so these are edited where they live. */
   async setWebhookTimeouts(): Promise<void> {
-    for (const { live, spec } of await this.valid(validatingCustomization))
+    for (const { live, spec } of await this.valid(VALIDATING_CUSTOMIZATION, validatingCustomization))
       await this.setTimeouts(live, spec, kinds.ValidatingWebhookConfiguration);
-    for (const { live, spec } of await this.valid(mutatingCustomization))
+    for (const { live, spec } of await this.valid(MUTATING_CUSTOMIZATION, mutatingCustomization))
       await this.setTimeouts(live, spec, kinds.MutatingWebhookConfiguration);
   }
 
-  /** Saves each verdict. Returns the notices for the hub, about those that a FleetRollout wrote. */
-  async report(): Promise<Outcome["notify"]> {
-    const { cluster, fleet } = this.pass;
-    const notices: Outcome["notify"] = [];
+  /** Saves each verdict. */
+  async report(): Promise<Outcome["reported"]> {
+    const reported: Outcome["reported"] = [];
     for (const [read, error] of this.verdicts) {
       const status = { healthy: error === undefined, errors: error === undefined ? null : [error] };
-      const reported = accepted(
-        await cluster.write({ do: "patch", live: read, patch: { status }, subresource: "status" }),
+      const { live = read, result } = accepted(
+        await this.pass.cluster.write({ do: "patch", live: read, patch: { status }, subresource: "status" }),
       );
-      let live = reported.live ?? read;
-      if (stampOf(live)) live = await annotate(cluster, live, echoMark(live, status.healthy));
-      if (live !== read) notices.push(...hubNotices(live, fleet.members));
+      reported.push({ live, hasNews: result === "updated" });
     }
-    return notices;
+    return reported;
   }
 
-  private async valid<Spec>(definition: Definition<Spec>): Promise<{ live: Live; spec: Spec }[]> {
-    const found = await this.pass.inputs.list({ ...definition.resource, namespace: this.namespace });
+  private async valid<Spec>(resource: Resource, definition: Definition<Spec>): Promise<{ live: Live; spec: Spec }[]> {
+    const found = await this.pass.inputs.list({ ...resource, namespace: this.namespace });
     return found.flatMap((live) => {
       if (live.metadata.deletionTimestamp) return [];
       const spec = validate(definition, { object: live, oldObject: live, settings: this.pass.settings });

@@ -1,9 +1,10 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
-import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { FAILING_SINCE, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { annotationOf, type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { failed, progressing, ready } from "../../core/objects/readiness.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
 import { at, type Json, listAt, textAt, without } from "../../core/values/json.ts";
-import type { Interest, Module, Watch } from "../../sdk/module.ts";
+import type { Controller, Interest, Kind, Module, Watch } from "../../sdk/module.ts";
 import type { Reporting } from "../../sdk/reporting.ts";
 import {
   CONNECTOR,
@@ -13,6 +14,8 @@ import {
   CONTEXT_LABEL,
   CONTEXT_NAME,
   CONTROLLER_RESOURCE,
+  crdState,
+  failureText,
   isInDomain,
   MANAGER_LABELS,
   MANAGER_POD,
@@ -25,16 +28,17 @@ import {
   WORKLOAD_NAMESPACE,
 } from "./names.ts";
 
-export const failureText = (cause: string): string => `error during reconciliation: ${cause}`;
-
 /** These kinds have no conditions. Upstream never sets `phase`, so a pause shows there. */
 const healthReporting: Reporting = {
   generation: "annotation",
-  readiness(live) {
-    const ready = at(live, "status", "healthy") === true;
-    return { ready, reason: ready ? "UpToDate" : "UpdateFailed", message: textAt(live, "status", "errors", 0) };
+  readiness(object) {
+    const healthy = at(object, "status", "healthy");
+    if (healthy === true) return ready("UpToDate");
+    const willPass = healthy === undefined || annotationOf(object, FAILING_SINCE) !== undefined;
+    return (willPass ? progressing : failed)("UpdateFailed", textAt(object, "status", "errors", 0) ?? "");
   },
-  withFailure: (status, { message }) => ({ ...status, healthy: false, errors: [failureText(message)] }),
+  withFailure: (status, failure) =>
+    failure ? { ...status, healthy: false, errors: [failureText(failure.message)] } : status,
   withPause: (status, pause) => (pause ? { ...status, phase: `Paused: ${pause}` } : without(status, "phase")),
 };
 
@@ -59,12 +63,6 @@ const PACKAGE_KINDS: Resource[] = [
   kinds.HorizontalPodAutoscaler,
 ];
 
-/** Changes with all of a CRD but its status, and needs only its metadata. */
-export function crdState({ metadata }: Live): Json {
-  const { name, uid, generation, labels, annotations, ownerReferences, deletionTimestamp } = metadata;
-  return { name, uid, generation, labels, annotations, ownerReferences, deletionTimestamp };
-}
-
 const connectorKey = keyFor(CONNECTOR, undefined, CONNECTOR_NAME);
 const contextOf = ({ metadata }: Live): Key[] => [keyFor(CONTEXT, metadata.labels?.[CONTEXT_LABEL], CONTEXT_NAME)];
 
@@ -82,40 +80,21 @@ const managerPods: Interest = { ...kinds.Pod, namespace: WORKLOAD_NAMESPACE };
 const timeouts = (configuration: Live): Json =>
   listAt(configuration, "webhooks").map((hook) => ({ name: at(hook, "name"), timeout: at(hook, "timeoutSeconds") }));
 
-export const configConnector: Module = {
+const SHARED_WATCHES: Watch[] = [
+  {
+    resource: kinds.ConfigMap,
+    namespace: SYSTEM_NAMESPACE,
+    selector: { matchLabels: PACKAGE_LABELS },
+    metadataOnly: true,
+  },
+  { resource: kinds.Pod, selector: { matchLabels: MANAGER_LABELS }, metadataOnly: true, reads: () => "exists" },
+];
+
+const connectorController: Controller = {
   name: "config-connector",
-  subjects: [
-    {
-      resource: CONNECTOR,
-      reporting: healthReporting,
-      interests: () => [
-        thePackage,
-        managerPods,
-        kinds.CustomResourceDefinition,
-        ...CLUSTER_CUSTOMIZATIONS,
-        ...WEBHOOK_CONFIGURATIONS,
-      ],
-    },
-    {
-      resource: CONTEXT,
-      reporting: healthReporting,
-      interests: ({ metadata: { namespace = "" } }) => [
-        thePackage,
-        connectorKey,
-        { ...managerPods, name: MANAGER_POD },
-        { ...managerPods, selector: { matchLabels: { [SCOPE_LABEL]: namespace } } },
-        ...NAMESPACED_CUSTOMIZATIONS.map((type) => ({ ...type, namespace })),
-      ],
-    },
-  ],
+  for: { resource: CONNECTOR },
   watches: [
-    {
-      resource: kinds.ConfigMap,
-      namespace: SYSTEM_NAMESPACE,
-      selector: { matchLabels: PACKAGE_LABELS },
-      metadataOnly: true,
-    },
-    { resource: kinds.Pod, selector: { matchLabels: MANAGER_LABELS }, metadataOnly: true, reads: () => "exists" },
+    ...SHARED_WATCHES,
     {
       resource: kinds.CustomResourceDefinition,
       metadataOnly: true,
@@ -125,10 +104,59 @@ export const configConnector: Module = {
       resource,
       reads: (live: Live) => (isInDomain(live.metadata.name) ? timeouts(live) : undefined),
     })),
-    ...CUSTOMIZATIONS.map((resource) => ({ resource, reporting: { ...healthReporting, generation: "none" as const } })),
+    ...CLUSTER_CUSTOMIZATIONS.map((resource) => ({ resource })),
     ...children(CONNECTOR_LABEL, () => [connectorKey]),
+  ],
+  interests: () => [
+    thePackage,
+    managerPods,
+    kinds.CustomResourceDefinition,
+    ...CLUSTER_CUSTOMIZATIONS,
+    ...WEBHOOK_CONFIGURATIONS,
+  ],
+  plainMarks: true,
+  load: async () => (await import("./connector.ts")).connectorController,
+};
+
+const contextController: Controller = {
+  name: "config-connector-context",
+  for: { resource: CONTEXT },
+  watches: [
+    ...SHARED_WATCHES,
+    ...[CONNECTOR, ...NAMESPACED_CUSTOMIZATIONS].map((resource) => ({ resource })),
     ...children(CONTEXT_LABEL, contextOf),
   ],
+  interests: ({ metadata: { namespace = "" } }) => [
+    thePackage,
+    connectorKey,
+    { ...managerPods, name: MANAGER_POD },
+    { ...managerPods, selector: { matchLabels: { [SCOPE_LABEL]: namespace } } },
+    ...NAMESPACED_CUSTOMIZATIONS.map((type) => ({ ...type, namespace })),
+  ],
+  plainMarks: true,
+  load: async () => (await import("./context.ts")).contextController,
+};
+
+/** A customization has no controller: the pass of a ConfigConnector or a context reports on it. */
+const customizationReporting: Reporting = { ...healthReporting, generation: "none" };
+
+function kind(resource: Resource, definition: keyof typeof import("./schema.ts")): Kind {
+  const reporting = CUSTOMIZATIONS.includes(resource) ? customizationReporting : healthReporting;
+  return { resource, reporting, load: async () => (await import("./schema.ts"))[definition] };
+}
+
+export const configConnector: Module = {
+  name: "config-connector",
+  kinds: [
+    kind(CONNECTOR, "connector"),
+    kind(CONTEXT, "context"),
+    kind(CONTROLLER_RESOURCE, "controllerResource"),
+    kind(NAMESPACED_RESOURCE, "namespacedCustomization"),
+    kind(NAMESPACED_RECONCILER, "namespacedReconciler"),
+    kind(VALIDATING_CUSTOMIZATION, "validatingCustomization"),
+    kind(MUTATING_CUSTOMIZATION, "mutatingCustomization"),
+  ],
+  controllers: [connectorController, contextController],
   permissions: () => [
     { resources: [...PACKAGE_KINDS, kinds.CustomResourceDefinition], verbs: ["get", "create", "patch", "delete"] },
     // The package's roles grant rights over Google Cloud kinds, which we do not hold ourselves.
@@ -141,10 +169,5 @@ export const configConnector: Module = {
     { resources: CUSTOMIZATIONS, subresource: "status", verbs: ["patch"] },
     // Setting blockOwnerDeletion takes this right where OwnerReferencesPermissionEnforcement is on.
     { resources: [CONNECTOR], subresource: "finalizers", verbs: ["update"] },
-  ],
-  definitions: async () => (await import("./schema.ts")).definitions,
-  controllers: async () => [
-    (await import("./connector.ts")).connectorController,
-    (await import("./context.ts")).contextController,
   ],
 };

@@ -1,4 +1,6 @@
+import type { Live } from "../../core/objects/object.ts";
 import { clusterResource, namespacedResource } from "../../core/objects/resources.ts";
+import type { Json } from "../../core/values/json.ts";
 
 // Names that upstream's operator and packages have fixed.
 
@@ -51,3 +53,11 @@ export const PART_FILES = {
 export type Part = keyof typeof PART_FILES;
 
 export const isInDomain = (name: string | undefined): boolean => name?.endsWith(`.${DOMAIN}`) ?? false;
+
+export const failureText = (cause: string): string => `error during reconciliation: ${cause}`;
+
+/** Changes with all of a CRD but its status, and needs only its metadata. */
+export function crdState({ metadata }: Live): Json {
+  const { name, uid, generation, labels, annotations, ownerReferences, deletionTimestamp } = metadata;
+  return { name, uid, generation, labels, annotations, ownerReferences, deletionTimestamp };
+}

@@ -1,7 +1,7 @@
 import { InputError } from "../../core/values/errors.ts";
 import type { Outcome } from "../../sdk/contract.ts";
 import { failureOf, PassFailure } from "../../sdk/failures.ts";
-import { failureText } from "./module.ts";
+import { failureText } from "./names.ts";
 
 const REASON = "UpdateFailed";
 
@@ -9,13 +9,13 @@ const REASON = "UpdateFailed";
 export const notYet = (message: string): PassFailure => new PassFailure({ reason: REASON, message });
 
 /** Runs the work of a pass, and words its end as upstream does. */
-export async function outcomeOf(work: () => Promise<Outcome["notify"]>): Promise<Outcome> {
+export async function outcomeOf(work: () => Promise<Outcome["reported"]>): Promise<Outcome> {
   try {
-    const notify = await work();
+    const reported = await work();
     const events: Outcome["events"] = [
       { type: "Normal", reason: "UpToDate", message: "ConfigConnector is up to date" },
     ];
-    return { status: { healthy: true }, events, notify };
+    return { status: { healthy: true }, events, reported };
   } catch (error) {
     const { message } = failureOf(error);
     return {

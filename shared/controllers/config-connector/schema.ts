@@ -1,17 +1,7 @@
 import * as z from "zod";
-import type { Resource } from "../../core/objects/resources.ts";
 import { quantitySchema } from "../../core/values/quantity.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import type { Definition } from "../../sdk/definition.ts";
-import {
-  CONNECTOR,
-  CONTEXT,
-  CONTROLLER_RESOURCE,
-  MUTATING_CUSTOMIZATION,
-  NAMESPACED_RECONCILER,
-  NAMESPACED_RESOURCE,
-  VALIDATING_CUSTOMIZATION,
-} from "./names.ts";
 
 const statusSchema = z.object({
   healthy: z.boolean().optional().describe("Whether the last pass succeeded."),
@@ -20,9 +10,9 @@ const statusSchema = z.object({
 });
 export type Health = z.infer<typeof statusSchema>;
 
-function define<Spec>(resource: Resource, description: string, spec: z.ZodType<Spec>): Definition<Spec, Health> {
+function define<Spec>(description: string, spec: z.ZodType<Spec>): Definition<Spec, Health> {
   const columns = [{ name: "Healthy", type: "boolean", jsonPath: ".status.healthy" }] as const;
-  return { resource, description, spec, status: statusSchema, columns };
+  return { description, spec, status: statusSchema, columns };
 }
 
 const passedThrough = {
@@ -58,7 +48,7 @@ function credentialErrors(spec: ConnectorSpec): FieldError[] {
 }
 
 export const connector: Definition<ConnectorSpec, Health> = {
-  ...define(CONNECTOR, "Installs Config Connector in this cluster.", connectorSpec),
+  ...define("Installs Config Connector in this cluster.", connectorSpec),
   rules: credentialErrors,
 };
 
@@ -73,7 +63,7 @@ const contextSpec = z.object({
 });
 export type ContextSpec = z.infer<typeof contextSpec>;
 
-export const context = define(CONTEXT, "Runs a Config Connector manager for this namespace.", contextSpec);
+export const context = define("Runs a Config Connector manager for this namespace.", contextSpec);
 
 const amounts = (what: string) =>
   z.record(z.string(), quantitySchema).optional().describe(`The ${what} for cpu and memory. Others are ignored.`);
@@ -103,13 +93,11 @@ const resourceSpec = z
 export type ResourceSpec = z.infer<typeof resourceSpec>;
 
 export const controllerResource = define(
-  CONTROLLER_RESOURCE,
   "Changes the resources of the Config Connector workload that has this object's name.",
   resourceSpec,
 );
 
-export const namespacedResource = define(
-  NAMESPACED_RESOURCE,
+export const namespacedCustomization = define(
   "Changes the resources of this namespace's Config Connector manager.",
   z.object({ containers: containersSchema }),
 );
@@ -128,7 +116,7 @@ const reconcilerSpec = z
 export type ReconcilerSpec = z.infer<typeof reconcilerSpec>;
 
 export const namespacedReconciler: Definition<ReconcilerSpec, Health> = {
-  ...define(NAMESPACED_RECONCILER, "Tunes this namespace's Config Connector manager.", reconcilerSpec),
+  ...define("Tunes this namespace's Config Connector manager.", reconcilerSpec),
   otherVersions: ["v1beta1"],
 };
 
@@ -157,15 +145,5 @@ const webhookSpec = z.object({
 export type WebhookSpec = z.infer<typeof webhookSpec>;
 
 const WEBHOOK_PURPOSE = "Sets timeouts in the Config Connector webhook configuration that has this object's name.";
-export const validatingCustomization = define(VALIDATING_CUSTOMIZATION, WEBHOOK_PURPOSE, webhookSpec);
-export const mutatingCustomization = define(MUTATING_CUSTOMIZATION, WEBHOOK_PURPOSE, webhookSpec);
-
-export const definitions: Definition[] = [
-  connector,
-  context,
-  controllerResource,
-  namespacedResource,
-  namespacedReconciler,
-  validatingCustomization,
-  mutatingCustomization,
-];
+export const validatingCustomization = define(WEBHOOK_PURPOSE, webhookSpec);
+export const mutatingCustomization = define(WEBHOOK_PURPOSE, webhookSpec);

@@ -6,7 +6,7 @@ import { InputError } from "../../core/values/errors.ts";
 import { digest } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";
 import { applyChild } from "../../sdk/children.ts";
-import type { Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
+import type { Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { mergeConfigMaps } from "./inputs.ts";
 import { outputConflict, outputFor } from "./output.ts";
@@ -25,19 +25,8 @@ async function refuse(
   message: string,
   pass: Pass,
 ): Promise<Outcome> {
-  const failure: Failure = { reason, message, terminal: true };
   const { status, wakeAt } = await settleRestart(config, output, pass);
-  const conditions = withCondition(
-    config.status?.conditions,
-    { type: "Ready", status: "False", reason, message },
-    pass.now,
-  );
-  return {
-    status: { ...config.status, ...status, conditions },
-    wakeAt,
-    failure,
-    events: [{ type: "Warning", reason, message }],
-  };
+  return { status: { ...config.status, ...status }, wakeAt, failure: { reason, message, terminal: true } };
 }
 
 async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
@@ -81,6 +70,7 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
     status: {
       ...config.status,
       ...status,
+      restarting: (!succeeded && lastRestartFailure === undefined) || undefined,
       lastRestartFailure,
       layers: [...new Set(merged.layers.map(({ name }) => name))],
       warnings: warnings.length > 0 ? warnings : undefined,
@@ -88,7 +78,6 @@ async function reconcile(config: Config, pass: Pass): Promise<Outcome> {
       conditions: withCondition(config.status?.conditions, { type: "Ready", status: "True", ...words }, pass.now),
     },
     wakeAt,
-    rollingOut: status.restartOwed === true || !succeeded,
     events: config.status?.digest === content ? [] : [{ type: "Normal", reason: "Merged", message: `Wrote ${target}` }],
   };
 }

@@ -1,12 +1,12 @@
 import { keyFor, type Live } from "../../core/objects/object.ts";
-import { kinds, wakelineResource } from "../../core/objects/resources.ts";
+import { progressing } from "../../core/objects/readiness.ts";
+import { kinds } from "../../core/objects/resources.ts";
 import { selectorSchema } from "../../core/objects/selector.ts";
-import { at, textAt } from "../../core/values/json.ts";
+import { at, objectAt, textAt } from "../../core/values/json.ts";
 import type { Interest, Module } from "../../sdk/module.ts";
-import { conditionReporting } from "../../sdk/reporting.ts";
-import { isFinished, RESTART } from "../restarts/module.ts";
-
-export const LAYERED_CONFIG = wakelineResource("LayeredConfig");
+import { conditionReporting, type Reporting } from "../../sdk/reporting.ts";
+import { isFinished, RESTART } from "../restarts/names.ts";
+import { LAYERED_CONFIG } from "./names.ts";
 
 function interests(config: Live): Interest[] {
   const { namespace } = config.metadata;
@@ -21,17 +21,43 @@ function interests(config: Live): Interest[] {
   ];
 }
 
+/** `Ready` speaks of the output alone. Its consumers have it only once their restart has succeeded. */
+const configReporting: Reporting = {
+  ...conditionReporting,
+  readiness(config) {
+    const readiness = conditionReporting.readiness(config);
+    const status = objectAt(config, "status");
+    if (readiness.state !== "ready") return readiness;
+    if (status.lastRestartFailure !== undefined) return { ...readiness, state: "failed" };
+    if (status.restartOwed) return progressing("RestartOwed", "its restart waits for the cooldown to end");
+    return status.restarting ? progressing("Restarting", `Restart ${status.lastRestart} has not finished`) : readiness;
+  },
+};
+
 export const configs: Module = {
   name: "configs",
-  subjects: [{ resource: LAYERED_CONFIG, reporting: conditionReporting, interests }],
-  watches: [
-    { resource: kinds.ConfigMap, metadataOnly: true },
-    { resource: RESTART, reads: isFinished },
+  kinds: [
+    {
+      resource: LAYERED_CONFIG,
+      reporting: configReporting,
+      load: async () => (await import("./schema.ts")).layeredConfig,
+    },
+  ],
+  controllers: [
+    {
+      name: "layered-config",
+      for: { resource: LAYERED_CONFIG },
+      watches: [
+        { resource: kinds.ConfigMap, metadataOnly: true },
+        { resource: RESTART, reads: isFinished },
+      ],
+      interests,
+      plainMarks: true,
+      load: async () => (await import("./controller.ts")).layeredConfigController,
+    },
   ],
   permissions: () => [
     { resources: [kinds.ConfigMap], verbs: ["get", "list", "create", "patch"] },
     { resources: [RESTART], verbs: ["get", "list", "create", "delete"] },
   ],
-  definitions: async () => [(await import("./schema.ts")).layeredConfig],
-  controllers: async () => [(await import("./controller.ts")).layeredConfigController],
 };

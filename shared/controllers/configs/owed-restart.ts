@@ -3,12 +3,12 @@ import { derivedName } from "../../core/objects/names.ts";
 import { annotationOf, controllerReference, keyFor, type Live } from "../../core/objects/object.ts";
 import { textAt } from "../../core/values/json.ts";
 import { after, durationMs, parseTime } from "../../core/values/time.ts";
-import { hasModule } from "../../engine/fleet-file/parse.ts";
 import type { Pass, Subject } from "../../sdk/contract.ts";
 import { accepted, PassFailure } from "../../sdk/failures.ts";
+import { hasModule } from "../../sdk/member.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
 import { listOwned } from "../../sdk/owned.ts";
-import { isFinished, prunableAt, RESTART, restarts } from "../restarts/module.ts";
+import { isFinished, prunableAt, RESTART, RESTARTS_MODULE } from "../restarts/names.ts";
 import { restartObject } from "../restarts/schema.ts";
 import { RESTART_OWED } from "./output.ts";
 import type { ConfigSpec, ConfigStatus } from "./schema.ts";
@@ -32,7 +32,7 @@ export async function restartResult(
   return { succeeded: phase === "Succeeded", failure };
 }
 
-/** Makes the Restart that the output owes, once the cooldown allows, and then strikes the debt. */
+/** Makes the Restart that the output owes, once the cooldown allows, and then removes the `restart-owed` annotation. */
 export async function settleRestart(
   { live, spec, status }: Subject<ConfigSpec, ConfigStatus>,
   output: Live | undefined,
@@ -41,10 +41,10 @@ export async function settleRestart(
   const { cluster, now } = pass;
   const token = output && annotationOf(output, RESTART_OWED);
   if (!output || !token || !spec.restart) return { status: { restartOwed: output ? undefined : status?.restartOwed } };
-  if (!hasModule(pass.member, restarts.name)) {
+  if (!hasModule(pass.member, RESTARTS_MODULE)) {
     throw new PassFailure({
       reason: "RestartsOff",
-      message: `spec.restart needs the module ${restarts.name}, which is off in this cluster`,
+      message: `spec.restart needs the module ${RESTARTS_MODULE}, which is off in this cluster`,
     });
   }
   const name = derivedName(live.metadata.name, token);

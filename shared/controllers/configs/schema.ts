@@ -8,7 +8,6 @@ import { durationSchema } from "../../core/values/time.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { reachErrors, restartSpecSchema } from "../restarts/schema.ts";
-import { LAYERED_CONFIG } from "./module.ts";
 
 const keyReference = z.strictObject({
   name: objectNameSchema.describe("A ConfigMap of this namespace."),
@@ -36,6 +35,7 @@ const statusSchema = z.object({
   warnings: z.array(z.string()).optional().describe("What is valid but probably not meant."),
   digest: z.string().optional().describe("Identifies the merged content."),
   restartOwed: z.boolean().optional().describe("Whether a restart waits for the cooldown to end."),
+  restarting: z.boolean().optional().describe("Whether the latest Restart is still running."),
   lastRestart: z.string().optional().describe("The name of the latest Restart."),
   lastRestartTime: z.string().optional().describe("When it was made."),
   lastRestartFailure: z.string().optional().describe("Why it failed, if it did: consumers may run on an older output."),
@@ -61,7 +61,6 @@ function loopErrors({ base, dropIns, output }: ConfigSpec): FieldError[] {
 }
 
 export const layeredConfig: Definition<ConfigSpec, ConfigStatus> = {
-  resource: LAYERED_CONFIG,
   description: "Keeps the merge of a base, drop-ins and flags current in a ConfigMap.",
   categories: ["wakeline"],
   columns: [{ name: "Output", type: "string", jsonPath: ".spec.output.name" }, ...READY_COLUMNS],

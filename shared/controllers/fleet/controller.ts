@@ -1,13 +1,11 @@
 import { withCondition } from "../../core/objects/conditions.ts";
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { formatKind, keyOf } from "../../core/objects/object.ts";
-import { InputError } from "../../core/values/errors.ts";
 import type { Event, Outcome, Pass, Subject } from "../../sdk/contract.ts";
-import { type Controller, defineController } from "../../sdk/controller.ts";
-import { failureOf } from "../../sdk/failures.ts";
+import { defineController, type Run } from "../../sdk/controller.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../sdk/parallel.ts";
+import type { Carried } from "./carried.ts";
 import { type Delivery, visit } from "./delivery.ts";
-import type { Carried } from "./module.ts";
 import { advance, dueClusters, type Progress, resume, type Sighting, targetOf, wakeTime } from "./progress.ts";
 import { nameRevision, RevisionStore, readObjects } from "./revisions.ts";
 import { fleetRollout, type RolloutSpec, type RolloutStatus } from "./schema.ts";
@@ -90,31 +88,29 @@ async function reconcile(
     objects: target === revision || due.length === 0 ? objects : await store.load(target),
     kinds: carried.filter(({ resource }) => kinds.includes(formatKind(resource))),
     hub: pass.cluster,
+    readinessOf: pass.readinessOf,
   };
   const progress = advance(resumed, await look(due, resumed, delivery, pass), rules);
 
-  const ready = readyCondition(progress, rules);
+  const condition = readyCondition(progress, rules);
   const isNews = progress.phase !== saved.phase || progress.wave !== saved.wave || revision !== saved.revision;
   const type = progress.phase === "Halted" || progress.abandoned ? "Warning" : "Normal";
-  const event: Event = { type, reason: progress.phase, message: ready.message ?? "" };
+  const event: Event = { type, reason: progress.phase, message: condition.message ?? "" };
+  const hasFailed = progress.phase === "Halted" || progress.phase === "RolledBack";
   return {
     status: {
       ...progress,
       kinds,
       warnings: warnings.length > 0 ? warnings : undefined,
-      conditions: withCondition(saved.conditions, ready, pass.now),
+      conditions: withCondition(saved.conditions, condition, pass.now),
     },
+    failure: hasFailed ? { reason: event.reason, message: event.message, terminal: true } : undefined,
     events: isNews ? [event] : [],
     wakeAt: wakeTime(progress, rules),
     again: beginsMore(saved, progress) || progress.completedRevision !== saved.completedRevision,
   };
 }
 
-export function rolloutController(carried: Carried[]): Controller {
-  return defineController(fleetRollout, {
-    reconcile: (subject, pass) =>
-      reconcile(subject, pass, carried).catch((error) =>
-        error instanceof InputError ? refused("InvalidInput", error.message) : { failure: failureOf(error) },
-      ),
-  });
+export function rolloutController(carried: Carried[]): Run {
+  return defineController(fleetRollout, { reconcile: (subject, pass) => reconcile(subject, pass, carried) });
 }

@@ -13,17 +13,14 @@ import {
 import { kinds } from "../../core/objects/resources.ts";
 import { compareText, stringify } from "../../core/values/json.ts";
 import { firstFew, shorten, summarize } from "../../core/values/text.ts";
-import { wasApplied } from "../../sdk/applied.ts";
 import { type Child, readChildren } from "../../sdk/children.ts";
 import { type Clock, within } from "../../sdk/clock.ts";
-import type { Cluster, Reader } from "../../sdk/contract.ts";
+import type { Cluster, Pass, Reader } from "../../sdk/contract.ts";
 import { ApiError, accepted, failureOf, PassFailure, Unreachable } from "../../sdk/failures.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import { readinessOf } from "../../sdk/reporting.ts";
-import { FLEET_ROLLOUT } from "./confirmation.ts";
-import type { Carried } from "./module.ts";
-import { isEchoed, LEFT_BEHIND, REVISION, ROLLBACK, ROLLOUT, stampOf } from "./names.ts";
+import type { Carried } from "./carried.ts";
+import { FLEET_ROLLOUT, isConfirmed, LEFT_BEHIND, REVISION, ROLLBACK, ROLLOUT, stampOf } from "./names.ts";
 import type { Sighting } from "./progress.ts";
 
 // Writing a revision to one member, and seeing how it stands there.
@@ -36,6 +33,7 @@ export type Delivery = {
   /** Every kind that the rollout has ever held. */
   kinds: Carried[];
   hub: Reader;
+  readinessOf: Pass["readinessOf"];
 };
 
 /** A cluster that drops packets would hold the pass, and with it the other clusters, for a whole request timeout. */
@@ -84,10 +82,10 @@ function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise
     const live = read && (await markLeftBehind(cluster, read, false));
     // A ConfigMap or a Stack may be holding a Secret's manifest.
     const confidential = /\bSecret\b/.test(stringify(object));
-    const written = accepted(
-      await cluster.write({ do: "apply", object, live, confidential, manager: `wakeline-fleet-${rollout}` }),
-    );
-    if (written.live && (written.result !== "paused" || wasApplied(object, written.live))) return written.live;
+    const manager = `wakeline-fleet-${rollout}`;
+    const written = accepted(await cluster.write({ do: "apply", object, live, confidential, manager }));
+    if (written.live && (written.result !== "paused" || cluster.wasApplied(object, written.live, manager)))
+      return written.live;
     throw new Held(`${describe(object)} cannot be written: it or its cluster is paused`);
   });
 }
@@ -95,14 +93,14 @@ function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise
 /** Why an object does not count yet, if it does not. */
 function reasonToWait(
   live: Live,
-  reporting: Carried["reporting"],
-  revision: string,
+  { revision, readinessOf }: Delivery,
 ): { message: string; paused: boolean } | undefined {
-  const { ready, message, reason } = reporting ? readinessOf(live, reporting) : { ready: true };
-  if (ready && isEchoed(live)) return undefined;
+  const { state, message, reason } = readinessOf(live);
+  const isReady = state === "ready";
+  if (isReady && isConfirmed(live)) return undefined;
   const pause = findCondition(live.status, "Paused")?.message;
-  const said = pause ?? message ?? reason;
-  const cause = !ready && said ? said : `it has not rolled out revision ${revision} yet${said ? ` (${said})` : ""}`;
+  const said = pause ?? (isReady ? message : message || reason);
+  const cause = !isReady ? said : `it has not rolled out revision ${revision} yet${said ? ` (${said})` : ""}`;
   return { message: `${describe(live)}: ${cause}`, paused: pause !== undefined };
 }
 
@@ -120,10 +118,10 @@ async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> 
   const left = present.filter((live) => !wanted.has(formatKey(keyOf(live))));
   await checkNotTaken(children, delivery);
 
-  const reportingOf = (object: Manifest): Carried["reporting"] =>
-    delivery.kinds.find(({ resource }) => isKind(object, resource))?.reporting;
+  const hasController = (object: Manifest): boolean =>
+    delivery.kinds.some(({ resource, isInput }) => !isInput && isKind(object, resource));
   const namespaces = children.filter(({ object }) => isKind(object, kinds.Namespace));
-  const subjects = children.filter(({ object }) => reportingOf(object));
+  const subjects = children.filter(({ object }) => hasController(object));
   await writeAll(cluster, namespaces, rollout);
   await writeAll(
     cluster,
@@ -132,7 +130,7 @@ async function deliver(cluster: Cluster, delivery: Delivery): Promise<Sighting> 
   );
   await inParallel(left, (live) => markLeftBehind(cluster, live, true));
   const written = await writeAll(cluster, subjects, rollout);
-  const waits = written.flatMap((live) => reasonToWait(live, reportingOf(live), revision) ?? []);
+  const waits = written.flatMap((live) => reasonToWait(live, delivery) ?? []);
   const leftBehind = firstFew(left.map(describe), MOST_LEFT_BEHIND);
   if (waits.length === 0) return { state: "Ready", leftBehind };
   const state = waits.some(({ paused }) => paused) ? "Paused" : "Updating";

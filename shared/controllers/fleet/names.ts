@@ -1,15 +1,17 @@
+import { ROLLED_OUT_REVISION } from "../../core/objects/marks.ts";
 import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { wakelineResource } from "../../core/objects/resources.ts";
 
-// The marks by which a FleetRollout and the controllers of a member agree on a revision. Never rename one.
+export const FLEET_MODULE = "fleet";
+export const FLEET_ROLLOUT = wakelineResource("FleetRollout");
+
+// The marks that a FleetRollout puts on what it writes to a member. They are stored there: never rename one.
 
 /** A label: the FleetRollout that wrote the object. */
 export const ROLLOUT = "wakeline.dev/rollout";
 
 /** The revision that the object is part of. Inputs get it before the objects that read them. */
 export const REVISION = "wakeline.dev/revision";
-
-/** The object's controller repeats `REVISION` here once it has rolled that revision out. */
-export const ROLLED_OUT_REVISION = "wakeline.dev/rolled-out-revision";
 
 /** The object has left its rollout, and will get no later revision. */
 export const LEFT_BEHIND = "wakeline.dev/left-behind";
@@ -26,7 +28,8 @@ export function stampOf(object: Manifest): Stamp | undefined {
   return { rollout, revision, leftBehind: has(LEFT_BEHIND), isRollback: has(ROLLBACK) };
 }
 
-export function isEchoed(object: Manifest): boolean {
+/** Whether the object's controller has confirmed that it rolled out the revision that the object has now. */
+export function isConfirmed(object: Manifest): boolean {
   const revision = stampOf(object)?.revision;
   return revision !== undefined && annotationOf(object, ROLLED_OUT_REVISION) === revision;
 }

@@ -23,8 +23,8 @@ import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { accepted, PassFailure } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { fetchSources, openSource } from "../../sdk/sources.ts";
-import { RESTART } from "../restarts/module.ts";
-import type { Carried } from "./module.ts";
+import { RESTART } from "../restarts/names.ts";
+import type { Carried } from "./carried.ts";
 import type { RolloutSpec } from "./schema.ts";
 
 // A rollback must not edit the spec, which GitOps would revert. So revisions are kept in Secrets of their own.

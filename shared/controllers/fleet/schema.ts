@@ -6,7 +6,6 @@ import { portionSchema } from "../../core/values/batches.ts";
 import { durationSchema, positiveDurationSchema } from "../../core/values/time.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { sourcesSchema } from "../../sdk/source-schema.ts";
-import { FLEET_ROLLOUT } from "./confirmation.ts";
 
 // Annotations by which people steer a rollout. Each names a revision, so that it cannot act on the next one.
 
@@ -79,7 +78,6 @@ const statusSchema = z.object({
 export type RolloutStatus = z.infer<typeof statusSchema>;
 
 export const fleetRollout: Definition<RolloutSpec, RolloutStatus> = {
-  resource: FLEET_ROLLOUT,
   description: "Rolls objects across the fleet's clusters in waves.",
   categories: ["wakeline"],
   columns: [

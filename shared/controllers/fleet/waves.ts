@@ -1,8 +1,8 @@
 import { selects } from "../../core/objects/selector.ts";
 import { batchSize } from "../../core/values/batches.ts";
 import { compareText } from "../../core/values/json.ts";
-import { hasModule, type Member } from "../../engine/fleet-file/parse.ts";
-import { FLEET_MODULE } from "./module.ts";
+import { hasModule, type Member } from "../../sdk/member.ts";
+import { FLEET_MODULE } from "./names.ts";
 import type { RolloutSpec, Wave } from "./schema.ts";
 
 export type PlannedWave = Wave & { number: number; clusters: string[] };

@@ -4,10 +4,11 @@ import { updatesOnDelete, wantedReplicas } from "../../core/objects/workload.ts"
 import { at, equal, type JsonObject, numberAt, objectAt } from "../../core/values/json.ts";
 import { type FieldError, formatFieldError } from "../../core/values/validation.ts";
 import type { Admit } from "../../sdk/contract.ts";
-import { ABORTED_TEMPLATE, isHeldByRelease } from "./hold.ts";
 import {
+  ABORTED_TEMPLATE,
   HOLD_ANNOTATIONS,
   isBatched,
+  isHeldByRelease,
   newHold,
   PARKED,
   RELEASED_TEMPLATE,

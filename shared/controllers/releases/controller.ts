@@ -108,11 +108,8 @@ async function reconcile({ live, spec, status }: Subject<ReleaseSpec, ReleaseSta
   if (status?.phase === "Completed") return {};
   if (!targetOf(live)) {
     const { apiVersion, kind } = workloadRefOf(live) ?? {};
-    const unsupported = {
-      reason: "UnsupportedWorkload",
-      message: `${kind} of ${apiVersion} cannot be released in batches`,
-    };
-    return { failure: { ...unsupported, terminal: true }, events: [{ type: "Warning", ...unsupported }] };
+    const message = `${kind} of ${apiVersion} cannot be released in batches`;
+    return { failure: { reason: "UnsupportedWorkload", message, terminal: true } };
   }
   return run(readRelease(await setFinalizer(pass.cluster, live, RELEASE_FINALIZER, true), spec), status, pass);
 }

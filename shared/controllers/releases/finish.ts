@@ -1,15 +1,26 @@
 import { mergePatch, patchBetween } from "../../core/merge/merge-patch.ts";
 import { isPaused } from "../../core/objects/marks.ts";
 import { annotationOf, describe, type Live, patched } from "../../core/objects/object.ts";
-import { isGenerationObserved, RESTART_MARKS } from "../../core/objects/workload.ts";
+import { isGenerationObserved } from "../../core/objects/workload.ts";
 import { equal, type JsonObject, objectAt } from "../../core/values/json.ts";
 import { appliedTemplateOf } from "../../sdk/applied.ts";
 import type { Outcome, Pass } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
-import { ABORTED_TEMPLATE, RELEASE_CONTROL, RELEASE_HOLD } from "./hold.ts";
-import { ABORT, claimOf, holderOf, isBatched, RELEASED_TEMPLATE, templateDigest, templateOf } from "./names.ts";
+import { RESTART_MARKS } from "../restarts/names.ts";
+import { failingPods, unfinished } from "./batch-rules.ts";
+import {
+  ABORT,
+  ABORTED_TEMPLATE,
+  claimOf,
+  holderOf,
+  isBatched,
+  RELEASE_CONTROL,
+  RELEASE_HOLD,
+  RELEASED_TEMPLATE,
+  templateDigest,
+  templateOf,
+} from "./names.ts";
 import { withCounts } from "./observe.ts";
-import { failingPods, unfinished } from "./readiness.ts";
 import { isCanaryStyle, isInCharge } from "./release.ts";
 import { report } from "./report.ts";
 import type { ReleaseStatus } from "./schema.ts";

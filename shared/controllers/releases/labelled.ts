@@ -12,16 +12,15 @@ import { isGenerationObserved, wantedReplicas } from "../../core/objects/workloa
 import { at, type JsonObject, numberAt } from "../../core/values/json.ts";
 import { formatFieldErrors } from "../../core/values/validation.ts";
 import type { Outcome, Pass } from "../../sdk/contract.ts";
-import type { Controller } from "../../sdk/controller.ts";
 import { accepted } from "../../sdk/failures.ts";
 import { batchedErrors, unbatchableField } from "./admit-workload.ts";
-import { BATCH_SOAK, isHeldByRelease } from "./hold.ts";
 import {
   BATCH_RELEASE,
+  BATCH_SOAK,
   BATCH_TIMEOUT,
   BATCHED,
   holderOf,
-  isBatched,
+  isHeldByRelease,
   newHold,
   RELEASE_FINALIZER,
   RELEASED_TEMPLATE,
@@ -29,7 +28,7 @@ import {
   templateDigest,
 } from "./names.ts";
 import { readBatches } from "./pace.ts";
-import { holdPatch, RELEASED_KINDS, rollsFreely } from "./workloads/fields.ts";
+import { holdPatch, rollsFreely } from "./workloads/fields.ts";
 import { patchLive } from "./workloads/workload.ts";
 
 // A labelled workload gets a BatchRelease for each hold. From then on the release drives itself.
@@ -69,7 +68,7 @@ async function ensureRelease(workload: Live, name: string, { cluster }: Pass): P
   const errors = batchedErrors(workload);
   if (errors.length > 0) {
     const failure = { reason: "InvalidSpec", message: `the new template stays held: ${formatFieldErrors(errors)}` };
-    return { failure, events: [{ type: "Warning", ...failure }] };
+    return { failure };
   }
   const query = { ...BATCH_RELEASE, namespace: workload.metadata.namespace, selector: { matchLabels: BATCHED } };
   const ours = (await cluster.list(query)).filter((release) => isControlledBy(release, workload));
@@ -105,11 +104,9 @@ async function checkTemplate(workload: Live, { cluster }: Pass): Promise<Outcome
   return { events: [{ type: "Warning", reason: "HoldMissed", message }], warnings: [message], again: holdsLate };
 }
 
-async function run(workload: Live, pass: Pass): Promise<Outcome> {
-  if (!isBatched(workload) || workload.metadata.deletionTimestamp) return {};
+export async function labelledController(workload: Live, pass: Pass): Promise<Outcome> {
+  if (workload.metadata.deletionTimestamp) return {};
   const holder = holderOf(workload);
   if (holder) return ensureRelease(workload, holder, pass);
   return isHeldByRelease(workload) ? {} : checkTemplate(workload, pass);
 }
-
-export const labelledControllers: Controller[] = RELEASED_KINDS.map((resource) => ({ resource, run }));

@@ -13,22 +13,25 @@ import { kinds, WAKELINE_GROUP } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
 import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts";
 import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
-import type { Module, SubjectWatch, Watch, Webhook } from "../../sdk/module.ts";
-import { conditionReporting, noReporting } from "../../sdk/reporting.ts";
-import { BATCH_SOAK, RELEASE_CONTROL, RELEASE_HOLD } from "./hold.ts";
+import type { Controller, Interest, Module, Webhook } from "../../sdk/module.ts";
+import { respectRelease } from "./hold.ts";
 import {
   BATCH_RELEASE,
+  BATCH_SOAK,
   BATCH_TIMEOUT,
   BATCHED,
   BATCHES,
   holderOf,
   PARKED,
+  RELEASE_CONTROL,
+  RELEASE_HOLD,
   RELEASED_TEMPLATE,
   ROLLOUT_ID,
   TEMPLATE_HASH,
   templateDigest,
 } from "./names.ts";
-import { CONTROLLER_REVISION, RELEASED_KINDS } from "./workloads/fields.ts";
+import { releasedWorkloadReadiness, releaseReporting } from "./readiness.ts";
+import { ADVANCED_STATEFUL_SET, CONTROLLER_REVISION, RELEASED_KINDS } from "./workloads/fields.ts";
 
 /**
  * Stands for the pods, ReplicaSets and releases of the workloads with this name. The workload's own key would not do:
@@ -74,16 +77,17 @@ function canaryOwner(deployment: Live): Key[] {
 }
 
 /** Pods are watched only where, and while, a release is under way. */
-function releaseWatches(release: Live): Watch[] {
+function releaseInterests(release: Live): Interest[] {
   const target = activeTarget(release);
   const resource = target && RELEASED_KINDS.find((candidate) => sameKind(candidate, target));
-  if (!resource) return [];
+  if (!target || !resource) return [];
   const { namespace } = release.metadata;
+  const parts = partsOf(namespace, target.name);
   const sets = { resource: kinds.ReplicaSet, namespace, reads: withStatus, concerns: partOfWorkload };
   return [
-    { resource, namespace, reads: withStatus, concerns: canaryOwner },
-    { resource: kinds.Pod, namespace, reads: podReads, concerns: partOfWorkload },
-    ...(resource === kinds.Deployment ? [sets] : []),
+    { ...target, watch: { resource, namespace, reads: withStatus, concerns: canaryOwner } },
+    { ...parts, watch: { resource: kinds.Pod, namespace, reads: podReads, concerns: partOfWorkload } },
+    ...(resource === kinds.Deployment ? [{ ...parts, watch: sets }] : []),
   ];
 }
 
@@ -92,13 +96,13 @@ function releaseParts(release: Live): Key[] {
   return target ? [partsOf(target.namespace, target.name)] : [];
 }
 
-const releaseSubject: SubjectWatch = {
-  resource: BATCH_RELEASE,
-  reporting: conditionReporting,
-  // A release that waits for a rival hears of its end this way.
-  concerns: releaseParts,
-  interests: (release) => [activeTarget(release) ?? [], releaseParts(release)].flat(),
-  watches: releaseWatches,
+const releaseController: Controller = {
+  name: "batch-release",
+  // A release that waits for a rival hears of its end through `concerns`.
+  for: { resource: BATCH_RELEASE, concerns: releaseParts },
+  interests: releaseInterests,
+  plainMarks: true,
+  load: async () => (await import("./controller.ts")).releaseController,
 };
 
 const READ_ANNOTATIONS = [
@@ -111,21 +115,24 @@ const READ_ANNOTATIONS = [
   ROLLOUT_ID,
 ];
 
-const labelledSubjects = RELEASED_KINDS.map(
-  (resource): SubjectWatch => ({
-    resource,
-    selector: { matchLabels: BATCHED },
-    reporting: noReporting,
-    reads: (workload) => [
-      templateDigest(workload),
-      isPaused(workload),
-      READ_ANNOTATIONS.map((name) => annotationOf(workload, name) ?? null),
-      annotationOf(workload, RELEASED_TEMPLATE) !== undefined || isGenerationObserved(workload),
-    ],
+const labelledReads = (workload: Live): Json => [
+  templateDigest(workload),
+  isPaused(workload),
+  READ_ANNOTATIONS.map((name) => annotationOf(workload, name) ?? null),
+  annotationOf(workload, RELEASED_TEMPLATE) !== undefined || isGenerationObserved(workload),
+];
+
+const labelledControllers = RELEASED_KINDS.map(
+  (resource): Controller => ({
+    name: `batched-${resource === ADVANCED_STATEFUL_SET ? "advanced-" : ""}${resource.plural}`,
+    for: { resource, selector: { matchLabels: BATCHED }, reads: labelledReads },
+    watches: [{ resource: BATCH_RELEASE }],
     interests(workload) {
       const holder = holderOf(workload);
       return holder ? [keyFor(BATCH_RELEASE, workload.metadata.namespace, holder)] : [];
     },
+    plainMarks: true,
+    load: async () => (await import("./labelled.ts")).labelledController,
   }),
 );
 
@@ -133,10 +140,18 @@ const load: Webhook["load"] = async () => (await import("./admit-workload.ts")).
 
 export const releases: Module = {
   name: "releases",
-  subjects: [releaseSubject, ...labelledSubjects],
-  watches: [],
-  mayWatch: [...RELEASED_KINDS, kinds.ReplicaSet, kinds.Pod],
+  kinds: [
+    {
+      resource: BATCH_RELEASE,
+      reporting: releaseReporting,
+      load: async () => (await import("./schema.ts")).batchRelease,
+    },
+  ],
+  controllers: [releaseController, ...labelledControllers],
+  readiness: releasedWorkloadReadiness,
+  beforeApply: respectRelease,
   permissions: () => [
+    { resources: [...RELEASED_KINDS, kinds.ReplicaSet, kinds.Pod], verbs: ["list", "watch"], holder: "forwarder" },
     { resources: [BATCH_RELEASE, kinds.Deployment], verbs: ["create", "delete"] },
     // Setting blockOwnerDeletion takes this right where OwnerReferencesPermissionEnforcement is on.
     { resources: [BATCH_RELEASE, kinds.Deployment], subresource: "finalizers", verbs: ["update"] },
@@ -161,10 +176,5 @@ export const releases: Module = {
       objectSelector: hasLabel(PARKED),
       load,
     },
-  ],
-  definitions: async () => [(await import("./schema.ts")).batchRelease],
-  controllers: async () => [
-    (await import("./controller.ts")).releaseController,
-    ...(await import("./labelled.ts")).labelledControllers,
   ],
 };

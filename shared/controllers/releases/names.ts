@@ -3,7 +3,6 @@ import { mergePatch } from "../../core/merge/merge-patch.ts";
 import { annotationOf, blockingReference, type Live, type Manifest } from "../../core/objects/object.ts";
 import { namespacedResource } from "../../core/objects/resources.ts";
 import { digest, type JsonObject, objectAt, parseJson, stringify } from "../../core/values/json.ts";
-import { RELEASE_CONTROL, RELEASE_HOLD } from "./hold.ts";
 
 // Names that are stored in users' clusters: never rename one.
 
@@ -38,6 +37,21 @@ export const PARKED = "rollouts.kruise.io/controlled-by-advanced-deployment-cont
 export const STABLE_REVISION = "rollouts.kruise.io/stable-revision";
 export const SAVED_STRATEGY = "rollouts.kruise.io/deployment-strategy";
 export const EXTRA_STATUS = "rollouts.kruise.io/deployment-extra-status";
+
+/** On a workload that a BatchRelease has claimed. */
+export const RELEASE_CONTROL = "batchrelease.rollouts.kruise.io/control-info";
+
+/** On a workload whose new template was held at admission. */
+export const RELEASE_HOLD = "rollouts.kruise.io/in-progressing";
+
+/**
+ * On a workload whose release was aborted: a digest of the template that had been applied, as its source has it.
+ * Emptying it lets that template be applied again.
+ */
+export const ABORTED_TEMPLATE = "wakeline.dev/aborted-template";
+
+/** On a labelled workload: how long each batch must stay ready. */
+export const BATCH_SOAK = "wakeline.dev/batch-soak";
 
 /** What a workload carries only while it is held. */
 export const HOLD_ANNOTATIONS = [RELEASE_CONTROL, RELEASE_HOLD, SAVED_STRATEGY, EXTRA_STATUS];
@@ -76,3 +90,10 @@ export function templateOf(workload: Manifest): JsonObject {
 }
 
 export const templateDigest = (workload: Manifest): string => digest(templateOf(workload), 10);
+
+export function isHeldByRelease(workload: Manifest): boolean {
+  return Boolean(annotationOf(workload, RELEASE_CONTROL) || annotationOf(workload, RELEASE_HOLD));
+}
+
+/** The reason of a release that waits for a person. */
+export const AWAITING_PROMOTION = "AwaitingPromotion";

@@ -2,8 +2,7 @@ import { annotationOf, type Manifest } from "../../core/objects/object.ts";
 import { type Portion, parsePortion } from "../../core/values/batches.ts";
 import { parseDurationMs } from "../../core/values/time.ts";
 import type { Checked, FieldError } from "../../core/values/validation.ts";
-import { BATCH_SOAK } from "./hold.ts";
-import { BATCH_TIMEOUT, BATCHES } from "./names.ts";
+import { BATCH_SOAK, BATCH_TIMEOUT, BATCHES } from "./names.ts";
 
 // The annotations that say how a labelled workload is released.
 

@@ -1,65 +1,33 @@
-import { conditionsOf } from "../../core/objects/conditions.ts";
-import type { Live } from "../../core/objects/object.ts";
-import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts";
-import { portionSchema, scale } from "../../core/values/batches.ts";
-import { at, listAt, numberAt, textAt } from "../../core/values/json.ts";
-import { firstFew } from "../../core/values/text.ts";
-import { ROLLOUT_ID } from "./names.ts";
-import { isLabelled, isStaying } from "./pod-labels.ts";
-import type { Plan } from "./schema.ts";
-import { rollingUpdateOf } from "./workloads/fields.ts";
-import type { Batch, Workload } from "./workloads/workload.ts";
+import type { Manifest } from "../../core/objects/object.ts";
+import { failed, progressing, type Readiness } from "../../core/objects/readiness.ts";
+import { isRollingWorkload, podsReadiness } from "../../core/objects/workload.ts";
+import { conditionReporting, type Reporting } from "../../sdk/reporting.ts";
+import { isOnAbortedTemplate } from "./hold.ts";
+import { BATCH_RELEASE, claimOf, holderOf, isHeldByRelease } from "./names.ts";
 
-/** The first rule that keeps the batch from being ready. */
-export function unmetRule(
-  workload: Workload,
-  { desired, planned }: Batch,
-  { failureThreshold = 0, rolloutID }: Plan,
-): string | undefined {
-  const { replicas, updatedReplicas: updated, updatedReadyReplicas: ready, pods } = workload;
-  if (replicas === 0) return undefined;
-  if (updated < desired) return `${updated} of ${desired} pods are updated`;
-  if (ready + scale(failureThreshold, updated) < desired || (ready === 0 && desired > 0))
-    return `${ready} of ${desired} updated pods are ready`;
-  if (!rolloutID || !workload.awaitsLabels || pods.length === 0) return undefined;
-  const labelled = pods.filter((pod) => isStaying(pod) && isLabelled(pod, ROLLOUT_ID, rolloutID)).length;
-  return labelled < planned ? `${labelled} of ${planned} pods are labelled` : undefined;
-}
+/** The reasons with which a release stays short of promotion, though its pass has not failed. */
+const DEAD_ENDS = ["Aborted", "Abandoned", "RolledBack", "WorkloadPaused"];
 
-/** Only reasons, never messages: a container's last words may hold anything. */
-function troubleOf(pod: Live): string {
-  const waiting = ["initContainerStatuses", "containerStatuses"]
-    .flatMap((field) => listAt(pod, "status", field))
-    .map((status) => textAt(status, "state", "waiting", "reason"));
-  const unmet = conditionsOf(pod.status).map(({ status, reason }) => (status === "False" ? reason : undefined));
-  return [...waiting, ...unmet].find(Boolean) ?? "not ready";
-}
+export const releaseReporting: Reporting = {
+  ...conditionReporting,
+  readiness(release) {
+    const readiness = conditionReporting.readiness(release);
+    return DEAD_ENDS.includes(readiness.reason) ? { ...readiness, state: "failed" } : readiness;
+  },
+};
 
-/** A clause that names the updated pods that are not ready; empty if there are none. */
-export function failingPods({ updatedPods }: Workload): string {
-  const failing = updatedPods.filter((pod) => isStaying(pod) && !isPodReady(pod));
-  const named = firstFew(failing.map((pod) => `${pod.metadata.name} (${troubleOf(pod)})`));
-  return failing.length > 0 ? `; not ready: ${named.join(", ")}` : "";
-}
-
-function toleratedDown({ live, replicas }: Workload): number {
-  if (live.kind === "Deployment") return scale(rollingUpdateOf(live).maxUnavailable, replicas, Math.floor);
-  const strategy = at(live, "spec", "updateStrategy");
-  const declared = at(strategy, "maxUnavailable") ?? at(strategy, "rollingUpdate", "maxUnavailable");
-  return scale(portionSchema.safeParse(declared).data ?? 0, replicas, Math.floor);
-}
-
-/** What a workload that was let go has yet to do. `wholly` tolerates no unavailable pod. */
-export function unfinished(workload: Workload, wholly: boolean): string | undefined {
-  const { live, replicas } = workload;
-  const count = (field: string): number => numberAt(live, "status", field) ?? 0;
-  if (!isGenerationObserved(live)) return "its controller has not seen the change yet";
-  if (at(live, "spec", "paused") === true) return "it is paused";
-  const updated = count("updatedReplicas");
-  if (updated < Math.max(replicas, count("replicas")))
-    return `${updated} of ${Math.max(replicas, count("replicas"))} pods are updated`;
-  const available = numberAt(live, "status", "availableReplicas") ?? count("readyReplicas");
-  return available + (wholly ? 0 : toleratedDown(workload)) < replicas
-    ? `${available} of ${replicas} pods are available`
-    : undefined;
+/** With every pod up, a release may still wait for its promotion, or have put an earlier template back. */
+export function releasedWorkloadReadiness(workload: Manifest): Readiness | undefined {
+  if (!isRollingWorkload(workload)) return undefined;
+  if (isOnAbortedTemplate(workload))
+    return failed("ReleaseAborted", "the release of this template was aborted; change or revert its source");
+  if (!isHeldByRelease(workload)) return undefined;
+  const pods = podsReadiness(workload);
+  const progress = pods.state === "ready" ? "its release has not ended" : pods.message;
+  const { namespace, name } = workload.metadata;
+  const release = claimOf(workload)?.name ?? holderOf(workload);
+  return {
+    ...progressing("Releasing", `${progress} (see wakeline release status ${workload.kind.toLowerCase()}/${name})`),
+    see: release === undefined ? undefined : { ...BATCH_RELEASE, namespace, name: release },
+  };
 }

@@ -4,7 +4,7 @@ import { annotationOf, type Manifest } from "../../core/objects/object.ts";
 import { portionSchema } from "../../core/values/batches.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
-import { BATCH_RELEASE, ROLLING_STYLE } from "./names.ts";
+import { ROLLING_STYLE } from "./names.ts";
 import { readPace } from "./pace.ts";
 
 export const workloadRefSchema = z.object({
@@ -125,7 +125,6 @@ const refIn = ({ spec }: Manifest): string => {
 };
 
 export const batchRelease: Definition<ReleaseSpec, ReleaseStatus> = {
-  resource: BATCH_RELEASE,
   otherVersions: ["v1alpha1"],
   description: "Lets a workload's new pod template reach its pods a batch at a time.",
   columns: [

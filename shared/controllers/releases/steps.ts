@@ -3,10 +3,10 @@ import { describe } from "../../core/objects/object.ts";
 import { after, parseTime, timestamp } from "../../core/values/time.ts";
 import type { Event, Outcome, Pass } from "../../sdk/contract.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import { NO_NEED_UPDATE } from "./names.ts";
+import { failingPods, unmetRule } from "./batch-rules.ts";
+import { AWAITING_PROMOTION, NO_NEED_UPDATE } from "./names.ts";
 import { reopened, withBatch } from "./observe.ts";
 import { batchLabels, isLabelled, isStaying, type Labelling } from "./pod-labels.ts";
-import { failingPods, unmetRule } from "./readiness.ts";
 import { nextPartition, type Release } from "./release.ts";
 import { report } from "./report.ts";
 import type { ReleaseStatus } from "./schema.ts";
@@ -94,11 +94,7 @@ function awaitPods(situation: Situation, unmet: string): Outcome {
   if (!wakeAt || wakeAt > pass.now)
     return { ...report(status, { reason: "BatchNotReady", message: `${name}: ${trouble}` }, pass.now), wakeAt };
   const halted = `${name} was not ready in time: ${trouble}`;
-  return {
-    status: withBatch(status, { halted }),
-    events: [{ type: "Warning", reason: "BatchTimedOut", message: halted }],
-    again: true,
-  };
+  return { status: withBatch(status, { halted }), again: true };
 }
 
 async function leaveReadyBatch(situation: Situation): Promise<Outcome> {
@@ -111,7 +107,7 @@ async function leaveReadyBatch(situation: Situation): Promise<Outcome> {
   if (soakMs === "manual")
     return report(
       status,
-      { reason: "AwaitingPromotion", message: `${name} is ready, and waits to be promoted` },
+      { reason: AWAITING_PROMOTION, message: `${name} is ready, and waits to be promoted` },
       pass.now,
     );
   const wakeAt = after(parseTime(status.canaryStatus?.batchReadyTime) ?? new Date(0), soakMs + ROUNDING_MS);
@@ -143,7 +139,7 @@ export async function progress(situation: Situation): Promise<Outcome> {
   if ((await upgrade(situation)) || (await workload.drive?.(batch))) return { status, again: true };
   if (halted) {
     const failure = { reason: "BatchTimedOut", message: halted, terminal: true };
-    return { ...report(status, failure, pass.now), failure };
+    return { status: { ...status, message: halted }, failure };
   }
   const unmet = unmetRule(workload, batch, release.plan);
   if (batchState === "Ready") return unmet ? { status: reopened(status), again: true } : leaveReadyBatch(situation);

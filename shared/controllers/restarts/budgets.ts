@@ -7,9 +7,9 @@ import { podSelector, templateLabels } from "../../core/objects/workload.ts";
 import { listAt, parseJson, textAt } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
-import { isHeldByRelease } from "../releases/hold.ts";
-import { isMidRollout } from "./eligibility.ts";
-import { BUDGET_CLAIM, isViolated, RESTART } from "./module.ts";
+import { isHeldByRelease } from "../releases/names.ts";
+import { isMidRollout, isViolated } from "./eligibility.ts";
+import { BUDGET_CLAIM, RESTART } from "./names.ts";
 import { kindSchema } from "./schema.ts";
 import { describeTarget, type Target, targetKey } from "./selection.ts";
 

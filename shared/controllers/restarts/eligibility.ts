@@ -3,14 +3,15 @@ import { isPaused, PAUSED } from "../../core/objects/marks.ts";
 import { annotationOf, type Manifest } from "../../core/objects/object.ts";
 import {
   isGenerationObserved,
-  restartedAtOf,
-  rolloutOf,
+  partitionIn,
+  podsReadiness,
   updatesOnDelete,
   wantedReplicas,
 } from "../../core/objects/workload.ts";
 import { at, numberAt } from "../../core/values/json.ts";
 import { parseTime } from "../../core/values/time.ts";
-import { isHeldByRelease } from "../releases/hold.ts";
+import { isHeldByRelease } from "../releases/names.ts";
+import { restartedAtOf } from "./names.ts";
 
 const OPT_OUT = "wakeline.dev/restart";
 
@@ -22,7 +23,7 @@ export function hasBeenRolled(workload: Manifest, restartedAt: string): boolean 
 /** Pods that are all current but not ready are no rollout: a restart is what people try on those. */
 export function isMidRollout(workload: Manifest): boolean {
   if (!isGenerationObserved(workload)) return true;
-  if (rolloutOf(workload).state === "complete") return false;
+  if (podsReadiness(workload).state === "ready") return false;
   const progress = findCondition(workload.status, "Progressing");
   if (workload.kind === "Deployment" && progress) return progress.reason !== "NewReplicaSetAvailable";
   const updated = numberAt(
@@ -34,8 +35,7 @@ export function isMidRollout(workload: Manifest): boolean {
 }
 
 function isPartitioned(workload: Manifest): boolean {
-  const strategy = at(workload, "spec", "updateStrategy");
-  const partition = at(strategy, "partition") ?? at(strategy, "rollingUpdate", "partition") ?? 0;
+  const partition = partitionIn(workload) ?? 0;
   return partition !== 0 && partition !== "0%";
 }
 
@@ -54,6 +54,12 @@ export function obstacleOf(workload: Manifest | undefined): Obstacle | undefined
   if (isPartitioned(workload)) return skip("its partition would keep some pods from restarting");
   if (isGenerationObserved(workload) && wantedReplicas(workload) === 0) return skip("it has zero replicas");
   // A rollout that has given up is not waited for: a restart with a mended configuration is what ends it.
-  if (rolloutOf(workload).state === "failed") return undefined;
+  if (podsReadiness(workload).state === "failed") return undefined;
   return isMidRollout(workload) ? { state: "Waiting", message: "it is in the middle of a rollout" } : undefined;
+}
+
+/** Until the disruption controller has counted, a budget is taken to be violated. */
+export function isViolated(budget: Manifest): boolean {
+  const count = (field: string): number => numberAt(budget, "status", field) ?? 0;
+  return !isGenerationObserved(budget) || count("currentHealthy") < count("desiredHealthy");
 }

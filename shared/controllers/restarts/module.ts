@@ -1,34 +1,20 @@
-import { STRAGGLER_MS } from "../../adapters/pubsub/subscription.ts";
 import { withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { annotationOf, controllerOf, type Key, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
-import { kinds, wakelineResource } from "../../core/objects/resources.ts";
-import { isGenerationObserved, ROLLING_KINDS, rolloutOf } from "../../core/objects/workload.ts";
-import { type Json, listAt, numberAt, textAt } from "../../core/values/json.ts";
-import { after, parseTime } from "../../core/values/time.ts";
-import type { Interest, Module } from "../../sdk/module.ts";
+import { annotationOf, controllerOf, type Key, keyFor, type Live, patched } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { podsReadiness, ROLLING_KINDS } from "../../core/objects/workload.ts";
+import { type Json, listAt, textAt } from "../../core/values/json.ts";
+import type { Draft, Interest, Module } from "../../sdk/module.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
-import { isMidRollout } from "./eligibility.ts";
-
-export const RESTART = wakelineResource("Restart");
-export const RESTART_SCHEDULE = wakelineResource("RestartSchedule");
-
-/** On a PodDisruptionBudget: the one workload under it that may roll, and for which Restart. */
-export const BUDGET_CLAIM = "wakeline.dev/restart-claim";
-
-export function isFinished(restart: Manifest): boolean {
-  return textAt(restart, "status", "completionTime") !== undefined;
-}
-
-/** A run's name is what keeps a stalled instance from making it again, so history outlasts any such instance. */
-export function prunableAt(restart: Manifest): Date {
-  return after(parseTime(restart.metadata.creationTimestamp) ?? new Date(0), STRAGGLER_MS);
-}
-
-/** Until the disruption controller has counted, a budget is taken to be violated. */
-export function isViolated(budget: Manifest): boolean {
-  const count = (field: string): number => numberAt(budget, "status", field) ?? 0;
-  return !isGenerationObserved(budget) || count("currentHealthy") < count("desiredHealthy");
-}
+import { isMidRollout, isViolated } from "./eligibility.ts";
+import {
+  BUDGET_CLAIM,
+  isFinished,
+  RESTART,
+  RESTART_SCHEDULE,
+  RESTARTS_MODULE,
+  restartedAtOf,
+  restartPatch,
+} from "./names.ts";
 
 function interests(restart: Live): Interest[] {
   if (isFinished(restart)) return [];
@@ -44,7 +30,7 @@ function interests(restart: Live): Interest[] {
 /** A rollout's progress costs no pass: only its start and end do. */
 const workloadReads = (workload: Live): Json => [
   withoutStatus(workload),
-  rolloutOf(workload).state,
+  podsReadiness(workload).state,
   isMidRollout(workload),
 ];
 
@@ -55,36 +41,52 @@ function scheduleOf(restart: Live): Key[] {
     : [];
 }
 
+/** A manifest exported from a cluster holds the mark of an old restart. Going back to that mark would be one more. */
+function keepLaterRestart(draft: Draft, live: Live): Draft {
+  const [ours, theirs] = [restartedAtOf(draft.object), restartedAtOf(live)];
+  if (!ours || !theirs || !(new Date(theirs) > new Date(ours))) return draft;
+  return { ...draft, object: patched(draft.object, restartPatch(theirs)) };
+}
+
+const runReads = (restart: Live): Json => [withoutStatus(restart), isFinished(restart)];
+
 export const restarts: Module = {
-  name: "restarts",
-  subjects: [
+  name: RESTARTS_MODULE,
+  kinds: [
+    { resource: RESTART, reporting: conditionReporting, load: async () => (await import("./schema.ts")).restart },
     {
-      resource: RESTART,
+      resource: RESTART_SCHEDULE,
       reporting: conditionReporting,
-      interests,
-      concerns: scheduleOf,
-      reads: (restart) => [withoutStatus(restart), isFinished(restart)],
+      load: async () => (await import("./schema.ts")).restartSchedule,
     },
-    { resource: RESTART_SCHEDULE, reporting: conditionReporting },
   ],
-  watches: [
-    ...ROLLING_KINDS.map((resource) => ({ resource, reads: workloadReads })),
+  controllers: [
     {
-      resource: kinds.PodDisruptionBudget,
-      reads: (budget) => [budget.spec ?? null, annotationOf(budget, BUDGET_CLAIM) ?? null, isViolated(budget)],
+      name: "restart",
+      for: { resource: RESTART, reads: runReads },
+      watches: [
+        ...ROLLING_KINDS.map((resource) => ({ resource, reads: workloadReads })),
+        {
+          resource: kinds.PodDisruptionBudget,
+          reads: (budget) => [budget.spec ?? null, annotationOf(budget, BUDGET_CLAIM) ?? null, isViolated(budget)],
+        },
+      ],
+      interests,
+      plainMarks: true,
+      load: async () => (await import("./restart.ts")).restartController,
+    },
+    {
+      name: "restart-schedule",
+      for: { resource: RESTART_SCHEDULE },
+      watches: [{ resource: RESTART, reads: runReads, concerns: scheduleOf }],
+      plainMarks: true,
+      load: async () => (await import("./schedule.ts")).scheduleController,
     },
   ],
+  beforeApply: keepLaterRestart,
   permissions: () => [
     { resources: [RESTART], verbs: ["create", "delete"] },
     { resources: [...ROLLING_KINDS, kinds.PodDisruptionBudget], verbs: ["get", "list", "patch"] },
     { resources: [kinds.Namespace], verbs: ["list"] },
-  ],
-  async definitions() {
-    const { restart, restartSchedule } = await import("./schema.ts");
-    return [restart, restartSchedule];
-  },
-  controllers: async () => [
-    (await import("./restart.ts")).restartController,
-    (await import("./schedule.ts")).scheduleController,
   ],
 };

@@ -1,18 +1,18 @@
 import { type Condition, withCondition } from "../../core/objects/conditions.ts";
 import type { Live } from "../../core/objects/object.ts";
-import { rolloutOf } from "../../core/objects/workload.ts";
+import { podsReadiness } from "../../core/objects/workload.ts";
 import { nextOpening } from "../../core/values/schedule.ts";
 import { after, durationMs, parseTime, timestamp } from "../../core/values/time.ts";
-import { isHeldByRelease } from "../releases/hold.ts";
+import { isHeldByRelease } from "../releases/names.ts";
 import { hasBeenRolled } from "./eligibility.ts";
-import type { Entry, RestartSpec, RestartStatus } from "./schema.ts";
+import type { RestartSpec, RestartStatus, WorkloadEntry } from "./schema.ts";
 import { describeTarget } from "./selection.ts";
 
 // The decisions of a Restart that need no I/O.
 
-export const isQueued = ({ state }: Entry): boolean => state === "Pending" || state === "Waiting";
-export const isRolling = ({ state }: Entry): boolean => state === "Starting" || state === "Restarting";
-export const isOpen = (entry: Entry): boolean => isQueued(entry) || isRolling(entry);
+export const isQueued = ({ state }: WorkloadEntry): boolean => state === "Pending" || state === "Waiting";
+export const isRolling = ({ state }: WorkloadEntry): boolean => state === "Starting" || state === "Restarting";
+export const isOpen = (entry: WorkloadEntry): boolean => isQueued(entry) || isRolling(entry);
 
 const timeoutOf = (spec: RestartSpec): string => spec.timeout ?? "10m";
 
@@ -25,7 +25,7 @@ export function restartValue(restart: Live, now: Date): string {
   return after(created, Math.min(Math.max(now.getTime() - created.getTime(), 0), 999)).toISOString();
 }
 
-export function deadlineOf({ state, startTime }: Entry, spec: RestartSpec): Date | undefined {
+export function deadlineOf({ state, startTime }: WorkloadEntry, spec: RestartSpec): Date | undefined {
   return state === "Restarting" && startTime ? after(new Date(startTime), durationMs(timeoutOf(spec))) : undefined;
 }
 
@@ -44,41 +44,46 @@ export function openingOf({ windows }: RestartSpec, now: Date): Date | undefined
 
 /** Moves an entry on by what its workload shows. One that is rolling never goes back, whatever happens to the annotation. */
 export function observe(
-  entry: Entry,
+  entry: WorkloadEntry,
   workload: Live | undefined,
   spec: RestartSpec,
   restartedAt: string,
   now: Date,
-): Entry {
+): WorkloadEntry {
   if (!isOpen(entry) || (entry.state !== "Restarting" && !(workload && hasBeenRolled(workload, restartedAt))))
     return entry;
   if (!workload) return { ...entry, state: "Skipped", message: "it was deleted" };
   // A release may wait for a person, and has a timeout of its own.
   if (isHeldByRelease(workload))
     return { ...entry, state: "Restarting", message: "a release is rolling it out", startTime: undefined };
-  const rolling: Entry = {
+  const rolling: WorkloadEntry = {
     ...entry,
     state: "Restarting",
     message: undefined,
     startTime: entry.startTime ?? now.toISOString(),
   };
-  const rollout = rolloutOf(workload);
-  if (rollout.state === "complete" && !hasBeenRolled(workload, restartedAt))
+  const pods = podsReadiness(workload);
+  if (pods.state === "ready" && !hasBeenRolled(workload, restartedAt))
     return { ...rolling, state: "Failed", message: "its template was put back to one from before the restart" };
-  if (rollout.state === "complete") return { ...rolling, state: "Done" };
+  if (pods.state === "ready") return { ...rolling, state: "Done" };
   if (now < (deadlineOf(rolling, spec) ?? now)) return rolling;
-  return { ...rolling, state: "Failed", message: `not back after ${timeoutOf(spec)}: ${rollout.message}` };
+  return { ...rolling, state: "Failed", message: `not back after ${timeoutOf(spec)}: ${pods.message}` };
 }
 
 /** After a failure, whatever has not begun is left alone. */
-export function haltAtFailure(entries: Entry[]): Entry[] {
+export function haltAtFailure(entries: WorkloadEntry[]): WorkloadEntry[] {
   if (!entries.some(({ state }) => state === "Failed")) return entries;
-  const cancel = (entry: Entry): Entry => ({ ...entry, state: "Cancelled", message: "another workload failed" });
+  const cancel = (entry: WorkloadEntry): WorkloadEntry => ({
+    ...entry,
+    state: "Cancelled",
+    message: "another workload failed",
+  });
   return entries.map((entry) => (isQueued(entry) || entry.state === "Starting" ? cancel(entry) : entry));
 }
 
-function verdict(entries: Entry[]): Pick<Condition, "status" | "reason" | "message"> {
-  const named = (entry: Entry): string => `${describeTarget(entry)}${entry.message ? `: ${entry.message}` : ""}`;
+function verdict(entries: WorkloadEntry[]): Pick<Condition, "status" | "reason" | "message"> {
+  const named = (entry: WorkloadEntry): string =>
+    `${describeTarget(entry)}${entry.message ? `: ${entry.message}` : ""}`;
   const failed = entries.find(({ state }) => state === "Failed");
   if (failed) return { status: "False", reason: "WorkloadFailed", message: named(failed) };
   const rolling = entries.filter(isRolling);
@@ -91,7 +96,7 @@ function verdict(entries: Entry[]): Pick<Condition, "status" | "reason" | "messa
   return { status: "True", reason: "Succeeded", message: `${done} restarted, ${entries.length - done} skipped` };
 }
 
-export function statusFor(previous: RestartStatus, entries: Entry[], now: Date): RestartStatus {
+export function statusFor(previous: RestartStatus, entries: WorkloadEntry[], now: Date): RestartStatus {
   const ready = verdict(entries);
   const isOver = !entries.some(isOpen);
   return {

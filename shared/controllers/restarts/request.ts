@@ -5,11 +5,11 @@ import { InputError, messageOf } from "../../core/values/errors.ts";
 import { parseTime } from "../../core/values/time.ts";
 import { formatFieldErrors, parse } from "../../core/values/validation.ts";
 import { decodeText, parseYaml } from "../../core/values/yaml.ts";
-import { hasModule, type Member } from "../../engine/fleet-file/parse.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../sdk/failures.ts";
+import { hasModule, type Member } from "../../sdk/member.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../sdk/parallel.ts";
-import { restarts } from "./module.ts";
+import { RESTARTS_MODULE } from "./names.ts";
 import { runName } from "./runs.ts";
 import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
 
@@ -62,7 +62,7 @@ export function requestRestart(
   open: (member: Member) => Cluster,
 ): Promise<Requested[]> {
   const create = async (member: Member): Promise<Requested["result"]> => {
-    if (!hasModule(member, restarts.name)) throw new Error(`the module ${restarts.name} is off`);
+    if (!hasModule(member, RESTARTS_MODULE)) throw new Error(`the module ${RESTARTS_MODULE} is off`);
     if (member.paused) return "paused";
     const cluster = open(member);
     if (await cluster.get(refOf(object), { metadataOnly: true })) return "exists";

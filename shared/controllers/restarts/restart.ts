@@ -1,6 +1,5 @@
 import { findCondition } from "../../core/objects/conditions.ts";
 import type { Live } from "../../core/objects/object.ts";
-import { restartPatch } from "../../core/objects/workload.ts";
 import { after, durationMs, earliest, nextTick, timestamp } from "../../core/values/time.ts";
 import type { Event, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
@@ -8,6 +7,7 @@ import { accepted } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { Budgets } from "./budgets.ts";
 import { type Obstacle, obstacleOf } from "./eligibility.ts";
+import { restartPatch } from "./names.ts";
 import {
   deadlineOf,
   haltAtFailure,
@@ -19,7 +19,7 @@ import {
   restartValue,
   statusFor,
 } from "./progress.ts";
-import { type Entry, type RestartSpec, type RestartStatus, restart } from "./schema.ts";
+import { type RestartSpec, type RestartStatus, restart, type WorkloadEntry } from "./schema.ts";
 import { describeTarget, selectWorkloads, targetKey } from "./selection.ts";
 
 type Restart = Subject<RestartSpec, RestartStatus>;
@@ -49,14 +49,14 @@ async function begin({ live, spec, status }: Restart, { cluster, now }: Pass): P
   const found = spec.workloads
     ? await inParallel(targets, (target) => cluster.get(targetKey(target), { metadataOnly: true }))
     : targets;
-  const entries = found.some(Boolean) ? targets.map((target): Entry => ({ ...target, state: "Pending" })) : [];
+  const entries = found.some(Boolean) ? targets.map((target): WorkloadEntry => ({ ...target, state: "Pending" })) : [];
   const next = statusFor({ ...status, restartedAt: restartValue(live, now) }, entries, now);
   return { status: next, events: endingEvents(next), again: true };
 }
 
 function endingEvents(status: RestartStatus): Event[] {
   const { reason = "", message = "" } = findCondition(status, "Ready") ?? {};
-  return status.completionTime ? [{ type: status.phase === "Succeeded" ? "Normal" : "Warning", reason, message }] : [];
+  return status.phase === "Succeeded" ? [{ type: "Normal", reason, message }] : [];
 }
 
 async function expire(
@@ -130,7 +130,7 @@ async function advance(
   };
 }
 
-function wakeTime(entries: Entry[], spec: RestartSpec, waitsForBudget: boolean, now: Date): Date | undefined {
+function wakeTime(entries: WorkloadEntry[], spec: RestartSpec, waitsForBudget: boolean, now: Date): Date | undefined {
   const opening = entries.some(isQueued) ? openingOf(spec, now) : undefined;
   const recheck = waitsForBudget ? nextTick(now, RECHECK_MS) : undefined;
   return earliest(

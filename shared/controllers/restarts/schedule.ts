@@ -6,7 +6,7 @@ import type { Event, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { accepted } from "../../sdk/failures.ts";
 import { listOwned } from "../../sdk/owned.ts";
-import { isFinished, prunableAt, RESTART } from "./module.ts";
+import { isFinished, prunableAt, RESTART } from "./names.ts";
 import { decideTick, runName, type Tick } from "./runs.ts";
 import { restartObject, restartSchedule, type ScheduleSpec, type ScheduleStatus } from "./schema.ts";
 

@@ -8,7 +8,7 @@ import { cronSchema, timeZoneSchema } from "../../core/values/schedule.ts";
 import { positiveDurationSchema } from "../../core/values/time.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
-import { RESTART, RESTART_SCHEDULE } from "./module.ts";
+import { RESTART } from "./names.ts";
 
 const narrowSelector = selectorSchema.refine(
   (selector) => !selectsEverything(selector),
@@ -79,7 +79,7 @@ const entrySchema = z.object({
   message: z.string().optional().describe("Why it waits, was skipped or failed."),
   startTime: time("The time from which its timeout counts."),
 });
-export type Entry = z.infer<typeof entrySchema>;
+export type WorkloadEntry = z.infer<typeof entrySchema>;
 
 const restartStatusSchema = z.object({
   ...conditionFields,
@@ -92,7 +92,6 @@ const restartStatusSchema = z.object({
 export type RestartStatus = z.infer<typeof restartStatusSchema>;
 
 export const restart: Definition<RestartSpec, RestartStatus> = {
-  resource: RESTART,
   description: "One rolling restart of a set of workloads.",
   categories: ["wakeline"],
   columns: [{ name: "Progress", type: "string", jsonPath: ".status.progress" }, ...READY_COLUMNS],
@@ -124,7 +123,6 @@ const scheduleStatusSchema = z.object({
 export type ScheduleStatus = z.infer<typeof scheduleStatusSchema>;
 
 export const restartSchedule: Definition<ScheduleSpec, ScheduleStatus> = {
-  resource: RESTART_SCHEDULE,
   description: "Makes Restarts on a schedule.",
   categories: ["wakeline"],
   columns: [

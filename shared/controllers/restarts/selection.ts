@@ -5,9 +5,9 @@ import { ROLLING_KINDS, templateLabels } from "../../core/objects/workload.ts";
 import { compareText } from "../../core/values/json.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import type { Entry, RestartSpec } from "./schema.ts";
+import type { RestartSpec, WorkloadEntry } from "./schema.ts";
 
-export type Target = Pick<Entry, "kind" | "namespace" | "name">;
+export type Target = Pick<WorkloadEntry, "kind" | "namespace" | "name">;
 
 export const targetKey = ({ kind, namespace, name }: Target): Key => keyFor(kinds[kind], namespace, name);
 export const describeTarget = ({ kind, namespace, name }: Target): string => `${kind} ${namespace}/${name}`;

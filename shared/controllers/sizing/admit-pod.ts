@@ -6,11 +6,11 @@ import { listAt, textAt } from "../../core/values/json.ts";
 import { formatFieldErrors } from "../../core/values/validation.ts";
 import type { Admit, Reader, Verdict } from "../../sdk/contract.ts";
 import { matchVpa, modeOf } from "./match.ts";
+import { VPA } from "./names.ts";
 import { type Owner, Owners } from "./owners.ts";
 import { OBSERVED_CONTAINERS, readAutoscaler, recommend, UPDATES, withResources } from "./recommendation.ts";
 import { mergeLimitRanges, type Ranges } from "./rules/limit-ranges.ts";
 import type { Sized } from "./rules/size.ts";
-import { VPA } from "./schema.ts";
 
 function describeUpdate({ requests, limits, notes }: Sized, index: number): string[] {
   const named = (resources: Iterable<string>, what: string): string[] =>

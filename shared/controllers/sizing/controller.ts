@@ -5,17 +5,18 @@ import type { Selector } from "../../core/objects/selector.ts";
 import { isPodFinished } from "../../core/objects/workload.ts";
 import { textAt } from "../../core/values/json.ts";
 import { earliest, nextTick } from "../../core/values/time.ts";
-import { coversNamespace } from "../../engine/admission/admit.ts";
 import type { Event, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
+import { coversNamespace } from "../../sdk/namespaces.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { Evictions } from "./evictions.ts";
 import { matchVpa, modeOf, updatesRunningPods } from "./match.ts";
-import { podWebhook } from "./module.ts";
+import { VPA } from "./names.ts";
 import { type Owner, Owners } from "./owners.ts";
 import { mergeLimitRanges } from "./rules/limit-ranges.ts";
-import { VPA, type VpaSpec, type VpaStatus, verticalPodAutoscaler } from "./schema.ts";
+import { type VpaSpec, type VpaStatus, verticalPodAutoscaler } from "./schema.ts";
+import { sizedNamespaces } from "./settings.ts";
 import { formatSurvey, SURVEY } from "./survey.ts";
 import { type Group, Updater } from "./updater.ts";
 
@@ -46,7 +47,7 @@ async function findGroups(vpa: Live, selector: Selector, owners: Owners, { clust
 async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pass: Pass): Promise<Outcome> {
   const { namespace } = live.metadata;
   // Where the webhook is not called, an evicted pod would come back as it was.
-  if (!updatesRunningPods(live) || !coversNamespace(podWebhook, pass.settings, namespace)) {
+  if (!updatesRunningPods(live) || !coversNamespace({ namespaces: sizedNamespaces }, pass.settings, namespace)) {
     await annotate(pass.cluster, live, { [SURVEY]: null });
     return {};
   }
@@ -68,7 +69,6 @@ async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pa
   await annotate(pass.cluster, evictions.vpa, { [SURVEY]: survey });
   const retryAt = nextTick(pass.now, BLOCKED_RETRY_MS);
   const events: Event[] = [...updater.events];
-  if (failure) events.push({ type: "Warning", ...failure });
   if (blocked) events.push({ type: "Normal", reason: "EvictionBlocked", message: "Waiting for a disruption budget" });
   return { failure, events, warnings, wakeAt: earliest(updater.wakeAt, blocked ? retryAt : undefined) };
 }

@@ -6,9 +6,10 @@ import { at, type Json, listAt, numberAt } from "../../core/values/json.ts";
 import type { Interest, Module, Permission, Watch, Webhook } from "../../sdk/module.ts";
 import { noReporting } from "../../sdk/reporting.ts";
 import { updatesRunningPods } from "./match.ts";
+import { VPA } from "./names.ts";
 import { keyOfReference, type Reference, selectorOf, WELL_KNOWN, wellKnown } from "./owners.ts";
-import { specSchema, VPA, verticalPodAutoscaler } from "./schema.ts";
-import { readSettings, settingsSchema } from "./settings.ts";
+import { specSchema, verticalPodAutoscaler } from "./schema.ts";
+import { settingsSchema, sizedNamespaces } from "./settings.ts";
 import { surveyOf, vpaReads } from "./survey.ts";
 
 const POD_CONDITIONS = ["Ready", "PodResizePending", "PodResizeInProgress"];
@@ -28,7 +29,7 @@ function interests(vpa: Live): Interest[] {
   const { namespace } = vpa.metadata;
   const { selector, blocked } = surveyOf(vpa) ?? {};
   return [
-    ...targetKeys(vpa),
+    { ...keyOfReference(target, namespace), watch: targetWatch(target) },
     { ...kinds.LimitRange, namespace },
     // A custom kind is not watched, so only its first pod shows that it has come.
     ...(selector || !wellKnown(target) ? [{ ...kinds.Pod, namespace, selector }] : []),
@@ -37,15 +38,14 @@ function interests(vpa: Live): Interest[] {
 }
 
 /** Only the kinds that some autoscaler aims at are watched: ReplicaSets and Jobs are many. */
-function targetWatches(vpa: Live): Watch[] {
-  const target = targetOf(vpa);
-  const resource = target && updatesRunningPods(vpa) ? wellKnown(target) : undefined;
+function targetWatch(target: Reference): Watch | undefined {
+  const resource = wellKnown(target);
   const reads = (workload: Live): Json => ({
     selector: selectorOf(workload),
     paused: isPaused(workload),
     size: numberAt(workload, "spec", "replicas") ?? numberAt(workload, "status", "numberReady"),
   });
-  return resource ? [{ resource, reads }] : [];
+  return resource && { resource, reads };
 }
 
 function podReads(pod: Live): Json | undefined {
@@ -71,35 +71,39 @@ const READS: Permission[] = [
   { resources: [kinds.LimitRange], verbs: ["list"] },
 ];
 
-export const podWebhook: Webhook = {
+const podWebhook: Webhook = {
   name: "size-pods",
   resources: [kinds.Pod],
   // A later edit of a pod must be neither blocked nor resized.
   operations: ["CREATE"],
-  namespaces(settings) {
-    const { skipNamespaces, onlyNamespaces } = readSettings(settings);
-    return { skip: skipNamespaces, only: onlyNamespaces };
-  },
+  namespaces: sizedNamespaces,
   permissions: [...READS, { resources: [VPA], verbs: ["list"] }],
   load: async () => (await import("./admit-pod.ts")).admitPod,
 };
 
 export const sizing: Module = {
   name: "sizing",
-  subjects: [
-    // Rivals share a target, and through it each hears of the other's changes.
-    { resource: VPA, reporting: noReporting, reads: vpaReads, concerns: targetKeys, interests, watches: targetWatches },
-  ],
-  watches: [
-    { resource: kinds.Pod, reads: podReads },
-    { resource: kinds.LimitRange },
+  kinds: [{ resource: VPA, reporting: noReporting, load: async () => verticalPodAutoscaler }],
+  controllers: [
     {
-      resource: kinds.PodDisruptionBudget,
-      reads: (budget) => [at(budget, "spec") ?? null, at(budget, "status") ?? null],
+      name: "vertical-pod-autoscaler",
+      // Autoscalers that share a target hear of each other's changes through their interest in it.
+      for: { resource: VPA, reads: vpaReads, concerns: targetKeys },
+      watches: [
+        { resource: kinds.Pod, reads: podReads },
+        { resource: kinds.LimitRange },
+        {
+          resource: kinds.PodDisruptionBudget,
+          reads: (budget) => [at(budget, "spec") ?? null, at(budget, "status") ?? null],
+        },
+      ],
+      interests,
+      plainMarks: true,
+      load: async () => (await import("./controller.ts")).vpaController,
     },
   ],
-  mayWatch: WELL_KNOWN,
   permissions: () => [
+    { resources: WELL_KNOWN, verbs: ["list", "watch"], holder: "forwarder" },
     ...READS,
     // `create` is for the dry run before an eviction, which RBAC cannot tell from a real one.
     { resources: [kinds.Pod], verbs: ["get", "list", "create", "patch"] },
@@ -117,6 +121,4 @@ export const sizing: Module = {
     },
   ],
   settings: settingsSchema,
-  definitions: async () => [verticalPodAutoscaler],
-  controllers: async () => [(await import("./controller.ts")).vpaController],
 };

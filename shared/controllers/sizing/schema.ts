@@ -1,11 +1,8 @@
 import * as z from "zod";
-import { namespacedResource } from "../../core/objects/resources.ts";
 import { quantitySchema } from "../../core/values/quantity.ts";
 import type { Definition } from "../../sdk/definition.ts";
 import { readSettings } from "./settings.ts";
 import { CONTAINER_MODES, UPDATE_MODES, vpaErrors } from "./validation.ts";
-
-export const VPA = namespacedResource("autoscaling.k8s.io/v1", "VerticalPodAutoscaler");
 
 const amounts = z.record(z.string(), quantitySchema);
 
@@ -121,7 +118,6 @@ export type VpaStatus = z.infer<typeof statusSchema>;
 const FIRST_TARGET = ".status.recommendation.containerRecommendations[0].target";
 
 export const verticalPodAutoscaler: Definition<VpaSpec, VpaStatus> = {
-  resource: VPA,
   description: "Sets the requests and limits of a workload's pods from a recommendation.",
   shortNames: ["vpa"],
   // The API server refuses a CRD in a k8s.io group without it.

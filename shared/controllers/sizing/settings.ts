@@ -14,3 +14,9 @@ export const settingsSchema = z.strictObject({
 export type Settings = z.infer<typeof settingsSchema>;
 
 export const readSettings = (settings: JsonObject): Settings => parse(settingsSchema, settings, "modules.sizing");
+
+/** The namespaces whose pods reach the webhook. */
+export function sizedNamespaces(settings: JsonObject): { skip: readonly string[]; only?: readonly string[] } {
+  const { skipNamespaces, onlyNamespaces } = readSettings(settings);
+  return { skip: skipNamespaces, only: onlyNamespaces };
+}

@@ -1,65 +1,68 @@
 import { type Condition, withCondition } from "../../core/objects/conditions.ts";
 import { describe, type Live, refOf } from "../../core/objects/object.ts";
+import { failed, progressing, type Readiness, ready } from "../../core/objects/readiness.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { isRollingWorkload, type Rollout } from "../../core/objects/workload.ts";
-import { InputError } from "../../core/values/errors.ts";
+import { isRollingWorkload } from "../../core/objects/workload.ts";
 import { at, objectAt, textAt } from "../../core/values/json.ts";
 import { summarize } from "../../core/values/text.ts";
 import { earliest } from "../../core/values/time.ts";
-import { wasApplied } from "../../sdk/applied.ts";
-import type { Failure, Outcome, Pass, Reader, Subject } from "../../sdk/contract.ts";
+import type { Cluster, Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
-import { ApiError, accepted, failureOf } from "../../sdk/failures.ts";
+import { accepted } from "../../sdk/failures.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import { type Applied, applySet, applyTarget, type Target } from "../../sdk/object-set.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { compose } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
 import { hasOldPods, keepWhatPodsUse, pruneDeparted } from "./departed.ts";
-import { healthOf } from "./health.ts";
 import { checkOwnership, Inventory, prune } from "./inventory.ts";
 import { MixedRevisions } from "./one-revision.ts";
 import { belongsTo } from "./ownership.ts";
 import { clusterFor } from "./privilege.ts";
 import { withoutSoak, wouldRunAgain } from "./rollback.ts";
-import { isEarlierRun, isOneShot, isSpent, withRunDigest, writeOneShot } from "./runs.ts";
-import { type Entry, type StackSpec, type StackStatus, stack } from "./schema.ts";
+import { isEarlierRun, isOneShot, isSpent, runOf, withRunDigest, writeOneShot } from "./runs.ts";
+import { type InventoryEntry, type StackSpec, type StackStatus, stack } from "./schema.ts";
 import { watchStatus } from "./watching.ts";
 
 const FINALIZER = "wakeline.dev/delete-objects";
 const MOST_WARNINGS = 20;
 
-type Finding = { target: Target; health: Rollout };
+type Finding = { target: Target; health: Readiness };
 
 /** A workload that is as we applied it, at the size that we gave it, has no autoscaler's work to lose. */
-function mayLoseScale({ object, live }: Target): boolean {
+function mayLoseScale(cluster: Cluster, { object, live }: Target): boolean {
   if (!live || !isRollingWorkload(object)) return false;
   const size = at(object, "spec", "replicas");
-  return !wasApplied(object, live) || (size !== undefined && size !== at(live, "spec", "replicas"));
+  return !cluster.wasApplied(object, live) || (size !== undefined && size !== at(live, "spec", "replicas"));
 }
 
 /** Those of the workloads' namespaces, whoever made them. */
-async function liveAutoscalers(reader: Reader, targets: Target[]): Promise<Live[]> {
-  const namespaces = [...new Set(targets.filter(mayLoseScale).map(({ object }) => object.metadata.namespace))];
+async function liveAutoscalers(reader: Cluster, targets: Target[]): Promise<Live[]> {
+  const namespaces = [
+    ...new Set(targets.filter((target) => mayLoseScale(reader, target)).map(({ object }) => object.metadata.namespace)),
+  ];
   const found = await inParallel(namespaces, (namespace) =>
     reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
   );
   return found.flat();
 }
 
-function findingOf({ target, live, paused }: Applied<Target>["results"][number]): Finding {
-  const waiting = (message: string): Finding => ({ target, health: { state: "progressing", message } });
-  if (!live || (paused && !wasApplied(target.object, live))) return waiting("it is paused, and has a change waiting");
-  return isEarlierRun(target, live) ? waiting("its earlier run is being deleted") : { target, health: healthOf(live) };
+function findingOf({ target, live, paused }: Applied<Target>["results"][number], pass: Pass): Finding {
+  const waiting = (message: string): Finding => ({ target, health: progressing("Waiting", message) });
+  if (!live || (paused && !pass.cluster.wasApplied(target.object, live)))
+    return waiting("it is paused, and has a change waiting");
+  return isEarlierRun(target, live)
+    ? waiting("its earlier run is being deleted")
+    : { target, health: pass.readinessOf(live) };
 }
 
-function spentFinding(target: Target, entry: Entry | undefined): Finding {
-  const failed = { state: "failed", message: "it failed and is gone; change it to run it again" } as const;
-  return { target, health: entry?.run?.state === "Failed" ? failed : { state: "complete" } };
+function spentFinding(target: Target, entry: InventoryEntry | undefined): Finding {
+  const gone = failed("Failed", "it failed and is gone; change it to run it again");
+  return { target, health: entry?.run?.state === "Failed" ? gone : ready() };
 }
 
 function readiness(findings: Finding[]): Omit<Condition, "type"> {
-  const having = (state: Rollout["state"]): string[] =>
+  const having = (state: Readiness["state"]): string[] =>
     findings.flatMap(({ target, health }) =>
       health.state === state && "message" in health ? `${describe(target.object)}: ${health.message}` : [],
     );
@@ -111,9 +114,10 @@ async function converge(
     },
   );
   for (const result of results)
-    if (result.live && belongsTo(result.live, live)) inventory.record(result.target.object, result.live);
+    if (result.live && belongsTo(result.live, live))
+      inventory.record(result.target.object, result.live, runOf(result.live, pass));
   const pruning = { stack: live, cluster, authority, inventory };
-  const isRolling = results.some((result) => hasOldPods(result.live));
+  const isRolling = results.some((result) => hasOldPods(result.live, pass));
   const earlier = status.departed ?? [];
   const { refusals: unpruned, departed } =
     refusals.length > 0
@@ -132,38 +136,38 @@ async function converge(
       ? { reason: refusals.length > 0 ? "ApplyFailed" : "PruneFailed", message: summarize(problems) }
       : undefined;
   const findings = [
-    ...results.map(findingOf),
+    ...results.map((result) => findingOf(result, pass)),
     ...spent.map((target) => spentFinding(target, inventory.find(target.object))),
   ];
-  const ready = failure ? { status: "False" as const, ...failure } : readiness(findings);
+  const condition = readiness(findings);
   return {
     status: {
       ...watching,
       inventory: inventory.list(),
       departed: departed.length > 0 ? departed : undefined,
       warnings: notes.length > 0 ? notes.slice(0, MOST_WARNINGS) : undefined,
-      conditions: withCondition(status.conditions, { type: "Ready", ...ready }, pass.now),
+      conditions: withCondition(status.conditions, { type: "Ready", ...condition }, pass.now),
     },
-    failure,
+    failure:
+      failure ??
+      (condition.reason === "RolloutFailed"
+        ? { reason: condition.reason, message: condition.message ?? "", terminal: true }
+        : undefined),
     wakeAt: failure ? undefined : earliest(...departed.map(({ until }) => new Date(until))),
     warnings: notes,
   };
 }
 
 async function reconcile(subject: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
-  const outcome = await converge(subject, pass).catch((error): Outcome => {
+  return converge(subject, pass).catch((error): Outcome => {
     if (error instanceof MixedRevisions) {
       const waiting = { type: "Ready", status: "False", reason: "MixedRevisions", message: error.message } as const;
       return {
         status: { ...subject.status, conditions: withCondition(subject.status?.conditions, waiting, pass.now) },
       };
     }
-    const invalid = error instanceof InputError && { reason: "InvalidInput", message: error.message, terminal: true };
-    const isDenied = error instanceof ApiError && error.code === 403;
-    return { failure: invalid || failureOf(error, isDenied ? "Forbidden" : undefined) };
+    throw error;
   });
-  const { failure } = outcome;
-  return { ...outcome, events: failure && [{ type: "Warning", reason: failure.reason, message: failure.message }] };
 }
 
 /** Reads the spec as it stands, valid or not. */

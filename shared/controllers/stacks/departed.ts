@@ -1,11 +1,10 @@
-import { STRAGGLER_MS } from "../../adapters/pubsub/subscription.ts";
 import { isPaused } from "../../core/objects/marks.ts";
 import { formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
 import { isRollingWorkload } from "../../core/objects/workload.ts";
 import { after, timestamp } from "../../core/values/time.ts";
 import type { Child } from "../../sdk/children.ts";
+import { type Pass, STRAGGLER_MS } from "../../sdk/contract.ts";
 import { configKeys } from "./config-digest.ts";
-import { healthOf } from "./health.ts";
 import { type Inventory, type Pruning, prune } from "./inventory.ts";
 import type { StackStatus } from "./schema.ts";
 
@@ -25,9 +24,9 @@ export function keepWhatPodsUse(inventory: Inventory, targets: readonly Child[])
 }
 
 /** Whether pods of an earlier template may still run, or come back. */
-export function hasOldPods(live: Live | undefined): boolean {
+export function hasOldPods(live: Live | undefined, { readinessOf }: Pass): boolean {
   if (!live || !isRollingWorkload(live)) return false;
-  return healthOf(live).state !== "complete" || isPaused(live);
+  return readinessOf(live).state !== "ready" || isPaused(live);
 }
 
 /**

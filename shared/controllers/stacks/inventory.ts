@@ -6,37 +6,36 @@ import type { Child } from "../../sdk/children.ts";
 import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { failureOf, PassFailure } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import { KEPT_KINDS } from "./kinds.ts";
+import { KEPT_KINDS } from "./names.ts";
 import { belongsTo, isKept, ownerOf } from "./ownership.ts";
 import { type Authority, outOfReach } from "./privilege.ts";
-import { runOf } from "./runs.ts";
-import type { Entry } from "./schema.ts";
+import type { InventoryEntry } from "./schema.ts";
 
-const keyOfEntry = ({ apiVersion, kind, namespace, name }: Entry): Key =>
+const keyOfEntry = ({ apiVersion, kind, namespace, name }: InventoryEntry): Key =>
   keyOf({ apiVersion, kind, metadata: { namespace, name } });
 
 const idOf = (object: Manifest): string => formatKey(keyOf(object));
 
 /** The objects that a Stack has written or is about to write. */
 export class Inventory {
-  private readonly entries: Map<string, Entry>;
+  private readonly entries: Map<string, InventoryEntry>;
 
-  constructor(recorded: readonly Entry[] = []) {
+  constructor(recorded: readonly InventoryEntry[] = []) {
     this.entries = new Map(recorded.map((entry) => [formatKey(keyOfEntry(entry)), entry]));
   }
 
-  list(): Entry[] {
+  list(): InventoryEntry[] {
     return [...this.entries].sort(([left], [right]) => compareText(left, right)).map(([, entry]) => entry);
   }
 
-  find(object: Manifest): Entry | undefined {
+  find(object: Manifest): InventoryEntry | undefined {
     return this.entries.get(idOf(object));
   }
 
   /** `live` is given once the object is known to be the Stack's. */
-  record(object: Manifest, live?: Live): void {
+  record(object: Manifest, live?: Live, run?: InventoryEntry["run"]): void {
     const { apiVersion, kind, metadata } = object;
-    const known = live ? { uid: live.metadata.uid, run: runOf(live) } : this.find(object);
+    const known = live ? { uid: live.metadata.uid, run } : this.find(object);
     const entry = { ...known, apiVersion, kind, namespace: metadata.namespace, name: metadata.name ?? "" };
     this.entries.set(idOf(object), entry);
   }
@@ -65,7 +64,7 @@ async function claimant(reader: Reader, live: Live): Promise<Live | undefined> {
   const owner = ownerOf(live);
   const other = owner && (await reader.get(owner));
   if (!other || at(other, "status", "inventory") === undefined) return other;
-  return new Inventory(listAt(other, "status", "inventory") as Entry[]).find(live) && other;
+  return new Inventory(listAt(other, "status", "inventory") as InventoryEntry[]).find(live) && other;
 }
 
 /** Throws unless the Stack may write every one of its objects that exists. */

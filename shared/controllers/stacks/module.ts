@@ -1,31 +1,33 @@
 import { withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { type Key, type Live, sameKind } from "../../core/objects/object.ts";
+import { type Key, keyOf, type Live, sameKind } from "../../core/objects/object.ts";
 import { clusterResource, kinds, namespacedResource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
 import { at, listAt, textAt } from "../../core/values/json.ts";
-import type { Module, Permission, Watch } from "../../sdk/module.ts";
+import type { Interest, Module, Permission } from "../../sdk/module.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
-import { healthOf } from "./health.ts";
-import { ADD_ON_KINDS, ORDINARY_KINDS, STACK } from "./kinds.ts";
+import { ACCESS_REVIEW, ORDINARY_KINDS, STACK, WATCHABLE_KINDS } from "./names.ts";
 import { ownerOf, STACK_LABEL } from "./ownership.ts";
-
-export const ACCESS_REVIEW = clusterResource("authorization.k8s.io/v1", "SubjectAccessReview");
-export const WATCHABLE_KINDS = [...ORDINARY_KINDS, ...ADD_ON_KINDS];
 
 /** Secret or large, and with no status that matters. */
 const CONTENT_UNSEEN = [kinds.Secret, kinds.ConfigMap, kinds.CustomResourceDefinition];
 
 const stackOf = (child: Live): Key[] => [ownerOf(child) ?? []].flat();
 
-function childWatches(stack: Live): Watch[] {
-  return listAt(stack, "status", "watched").flatMap((item): Watch[] => {
+function childInterests(stack: Live): Interest[] {
+  return listAt(stack, "status", "watched").flatMap((item): Interest[] => {
     const [apiVersion, kind, plural] = ["apiVersion", "kind", "plural"].map((field) => textAt(item, field));
     if (!apiVersion || !kind || !plural) return [];
     const resource = (at(item, "namespaced") ? namespacedResource : clusterResource)(apiVersion, kind, plural);
     const watch = { resource, selector: hasLabel(STACK_LABEL), concerns: stackOf };
-    if (CONTENT_UNSEEN.some((type) => sameKind(type, resource))) return [{ ...watch, metadataOnly: true }];
-    return [{ ...watch, reads: (child: Live) => [withoutStatus(child), healthOf(child)] }];
+    if (CONTENT_UNSEEN.some((type) => sameKind(type, resource)))
+      return [{ ...keyOf(stack), watch: { ...watch, metadataOnly: true } }];
+    return [
+      {
+        ...keyOf(stack),
+        watch: { ...watch, reads: (child, readinessOf) => [withoutStatus(child), readinessOf(child)] },
+      },
+    ];
   });
 }
 
@@ -36,10 +38,19 @@ function impersonation(account: string): Permission {
 
 export const stacks: Module = {
   name: "stacks",
-  subjects: [{ resource: STACK, reporting: conditionReporting, interests: sourceInterests, watches: childWatches }],
-  watches: [kinds.ConfigMap, kinds.Secret].map((resource) => ({ resource, metadataOnly: true })),
-  mayWatch: WATCHABLE_KINDS,
+  kinds: [{ resource: STACK, reporting: conditionReporting, load: async () => (await import("./schema.ts")).stack }],
+  controllers: [
+    {
+      name: "stack",
+      for: { resource: STACK },
+      watches: [kinds.ConfigMap, kinds.Secret].map((resource) => ({ resource, metadataOnly: true })),
+      interests: (stack) => [...sourceInterests(stack), ...childInterests(stack)],
+      plainMarks: true,
+      load: async () => (await import("./controller.ts")).stackController,
+    },
+  ],
   permissions: (member) => [
+    { resources: WATCHABLE_KINDS, verbs: ["list", "watch"], holder: "forwarder" },
     { resources: ORDINARY_KINDS, verbs: ["get", "create", "patch", "delete"] },
     // Sources by selector, and autoscalers that are not the Stack's own.
     { resources: [kinds.ConfigMap, kinds.Secret, kinds.HorizontalPodAutoscaler], verbs: ["list"] },
@@ -47,6 +58,4 @@ export const stacks: Module = {
     { resources: [ACCESS_REVIEW], verbs: ["create"] },
     ...member.stackAccounts.map(impersonation),
   ],
-  definitions: async () => [(await import("./schema.ts")).stack],
-  controllers: async () => [(await import("./controller.ts")).stackController],
 };

@@ -1,5 +1,5 @@
 import { annotationOf, isKind, type Key, keyFor, type Labels, type Manifest } from "../../core/objects/object.ts";
-import { KEPT_KINDS, STACK } from "./kinds.ts";
+import { KEPT_KINDS, STACK } from "./names.ts";
 
 // Children name their Stack in labels. An owner reference would let the garbage collector take them with it.
 

@@ -2,10 +2,10 @@ import { describe, isKind, type Key, keyOf, type Manifest, sameKind } from "../.
 import { at } from "../../core/values/json.ts";
 import type { Cluster, Pass } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
-import { LAYERED_CONFIG } from "../configs/module.ts";
-import { FLEET_ROLLOUT } from "../fleet/confirmation.ts";
-import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
-import { ORDINARY_KINDS } from "./kinds.ts";
+import { LAYERED_CONFIG } from "../configs/names.ts";
+import { FLEET_ROLLOUT } from "../fleet/names.ts";
+import { RESTART, RESTART_SCHEDULE } from "../restarts/names.ts";
+import { ORDINARY_KINDS } from "./names.ts";
 
 /** Whose rights a Stack has: the named account's, or those of `edit` in its namespace. */
 export type Authority = { namespace: string; account: string | undefined };

@@ -1,11 +1,10 @@
 import { annotationOf, isKind, type Live, type Manifest, patched, refOf } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { at, digest } from "../../core/values/json.ts";
-import type { Cluster, Written } from "../../sdk/contract.ts";
+import type { Cluster, Pass, Written } from "../../sdk/contract.ts";
 import { applyTarget, type Target } from "../../sdk/object-set.ts";
-import { healthOf } from "./health.ts";
-import { ONE_SHOT_KINDS } from "./kinds.ts";
-import type { Entry } from "./schema.ts";
+import { ONE_SHOT_KINDS } from "./names.ts";
+import type { InventoryEntry } from "./schema.ts";
 
 // Jobs and Restarts run once for each content.
 
@@ -21,10 +20,10 @@ export function withRunDigest(object: Manifest): Manifest {
   });
 }
 
-export function runOf(live: Live): Entry["run"] {
+export function runOf(live: Live, { readinessOf }: Pass): InventoryEntry["run"] {
   const content = annotationOf(live, RUN_DIGEST);
-  const states = { complete: "Succeeded", failed: "Failed", progressing: "Started" } as const;
-  const { state } = healthOf({ ...live, metadata: {} });
+  const states = { ready: "Succeeded", failed: "Failed", progressing: "Started" } as const;
+  const { state } = readinessOf({ ...live, metadata: {} });
   return content === undefined ? undefined : { digest: content, state: states[state] };
 }
 
@@ -34,7 +33,7 @@ export function runOf(live: Live): Entry["run"] {
  * One that removes itself may go before we see it finish, and counts as finished. Any other Job that goes while it runs
  * was deleted by someone, which is drift.
  */
-export function isSpent({ object, live }: Target, entry: Entry | undefined): boolean {
+export function isSpent({ object, live }: Target, entry: InventoryEntry | undefined): boolean {
   if (live || !entry?.run || entry.run.digest !== annotationOf(object, RUN_DIGEST)) return false;
   const removesItself = !isKind(object, kinds.Job) || at(object, "spec", "ttlSecondsAfterFinished") !== undefined;
   return entry.run.state !== "Started" || removesItself;

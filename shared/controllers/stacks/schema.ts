@@ -7,7 +7,6 @@ import { quantitySchema } from "../../core/values/quantity.ts";
 import { type FieldError, scalarTextSchema } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { openObjectSchema, sourcesSchema } from "../../sdk/source-schema.ts";
-import { STACK } from "./kinds.ts";
 
 const BUILT_IN_VARIABLES = ["NAMESPACE", "CLUSTER"];
 
@@ -102,7 +101,7 @@ const entrySchema = z.object({
     .optional()
     .describe("For a Job or Restart: its latest run."),
 });
-export type Entry = z.infer<typeof entrySchema>;
+export type InventoryEntry = z.infer<typeof entrySchema>;
 
 const statusSchema = z.object({
   ...conditionFields,
@@ -148,7 +147,6 @@ function variableErrors({ vars = {} }: StackSpec): FieldError[] {
 }
 
 export const stack: Definition<StackSpec, StackStatus> = {
-  resource: STACK,
   description: "Manifests with variables and overrides, kept in force.",
   categories: ["wakeline"],
   columns: READY_COLUMNS,

@@ -5,7 +5,7 @@ import type { Resource } from "../../core/objects/resources.ts";
 import { at, compareText } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import { ACCESS_REVIEW, WATCHABLE_KINDS } from "./module.ts";
+import { ACCESS_REVIEW, WATCHABLE_KINDS } from "./names.ts";
 import type { StackStatus } from "./schema.ts";
 
 /** An administrator may have granted the forwarder more than the module asks for, so the API server is asked. */

@@ -1,5 +1,4 @@
-import { ROLLED_OUT_REVISION } from "../../controllers/fleet/names.ts";
-import { type Json, without } from "../values/json.ts";
+import { digest, type Json } from "../values/json.ts";
 import {
   APPLIED,
   DEPLOYMENT_REVISION,
@@ -7,12 +6,13 @@ import {
   FLEET_REVISION,
   LAST_APPLIED,
   OBSERVED_GENERATION,
+  ROLLED_OUT_REVISION,
   WAKE_AT,
 } from "./marks.ts";
-import type { Live } from "./object.ts";
+import type { Labels, Live } from "./object.ts";
 
-/** Annotations that only record what a tool did. No controller's decisions depend on them. */
-export const BOOKKEEPING = [
+/** Annotations that only record what a tool did. A change of one is no reason for a pass. */
+const BOOKKEEPING = [
   APPLIED,
   FLEET_REVISION,
   WAKE_AT,
@@ -23,12 +23,28 @@ export const BOOKKEEPING = [
   DEPLOYMENT_REVISION,
 ];
 
+/** The longest name that an annotation may have after its prefix. */
+const MARK_NAME_LIMIT = 63;
+
+/** `wakeline.dev/wake-at.<owner>`: a mark that each controller or field manager keeps for itself. */
+export function ownMark(mark: string, owner: string): string {
+  const room = MARK_NAME_LIMIT - (mark.length - mark.indexOf("/"));
+  return `${mark}.${owner.length <= room ? owner : `${owner.slice(0, room - 9)}-${digest(owner, 8)}`}`;
+}
+
+export const isMark = (name: string, mark: string): boolean => name === mark || name.startsWith(`${mark}.`);
+
+export function withoutBookkeeping(annotations: Labels = {}): Labels {
+  const isKept = ([name]: [string, string]): boolean => !BOOKKEEPING.some((mark) => isMark(name, mark));
+  return Object.fromEntries(Object.entries(annotations).filter(isKept));
+}
+
 /** Everything but the status and what tools keep for themselves. */
 export function withoutStatus(object: Live): Json {
   const { labels, annotations, finalizers, ownerReferences, deletionTimestamp } = object.metadata;
   const metadata = {
     labels,
-    annotations: without(annotations, ...BOOKKEEPING),
+    annotations: withoutBookkeeping(annotations),
     finalizers,
     ownerReferences,
     deletionTimestamp,

@@ -5,13 +5,14 @@ export const FORWARDER_ACCOUNT = "wakeline-forwarder";
 export const FUNCTIONS_ACCOUNT = "wakeline-functions";
 export const ADMIT_ACCOUNT = "wakeline-admit";
 
-/** Annotations that the runtime reads or writes. They are stored in users' clusters: never rename one. */
+/** Annotations that the engine reads or writes. They are stored in users' clusters: never rename one. */
 export const PAUSED = "wakeline.dev/paused";
 export const WAKE_AT = "wakeline.dev/wake-at";
 export const FAILING_SINCE = "wakeline.dev/failing-since";
 export const OBSERVED_GENERATION = "wakeline.dev/observed-generation";
 export const APPLIED = "wakeline.dev/applied";
 export const FLEET_REVISION = "wakeline.dev/fleet-revision";
+export const ROLLED_OUT_REVISION = "wakeline.dev/rolled-out-revision";
 export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
 
 export const DEPLOYMENT_REVISION = "deployment.kubernetes.io/revision";

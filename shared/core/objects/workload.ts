@@ -1,7 +1,9 @@
-import { at, type JsonObject, numberAt, objectAt, textAt } from "../values/json.ts";
+import { keptByPartition, portionSchema } from "../values/batches.ts";
+import { at, type Json, listAt, numberAt, objectAt, textAt } from "../values/json.ts";
 import { check } from "../values/validation.ts";
-import { findCondition, isTrue } from "./conditions.ts";
+import { conditionsOf, findCondition, isTrue } from "./conditions.ts";
 import { isKind, type Labels, type Manifest } from "./object.ts";
+import { failed, PENDING, progressing, type Readiness, ready } from "./readiness.ts";
 import { kinds, type Resource } from "./resources.ts";
 import { type Selector, selectorSchema } from "./selector.ts";
 
@@ -12,8 +14,6 @@ export const ROLLING_KINDS: readonly Resource[] = [
   kinds.DaemonSet,
   kinds.CloneSet,
 ];
-
-export type Rollout = { state: "complete" } | { state: "progressing" | "failed"; message: string };
 
 export function isRollingWorkload(object: Manifest): boolean {
   return ROLLING_KINDS.some((type) => isKind(object, type));
@@ -26,20 +26,6 @@ export function wantedReplicas(workload: Manifest): number {
 
 export function templateLabels(workload: Manifest): Labels {
   return objectAt(workload, "spec", "template", "metadata", "labels") as Labels;
-}
-
-/** On a pod template. Its value only rises. */
-const RESTARTED_AT = "wakeline.dev/restarted-at";
-
-/** The annotations that roll a workload and change nothing else. */
-export const RESTART_MARKS = [RESTARTED_AT, "kubectl.kubernetes.io/restartedAt"];
-
-export function restartedAtOf(workload: Manifest): string | undefined {
-  return textAt(workload, "spec", "template", "metadata", "annotations", RESTARTED_AT);
-}
-
-export function restartPatch(restartedAt: string): JsonObject {
-  return { spec: { template: { metadata: { annotations: { [RESTARTED_AT]: restartedAt } } } } };
 }
 
 export function podSelector(workload: Manifest): Selector | undefined {
@@ -74,17 +60,37 @@ function podCounts(workload: Manifest): { total: number; updated: number; availa
   };
 }
 
-/** Whether a rolling workload runs its present template on all pods, and they are available. */
-export function rolloutOf(workload: Manifest): Rollout {
-  const progressing = (message: string): Rollout => ({ state: "progressing", message });
-  if (!isGenerationObserved(workload)) return progressing("its controller has not seen the change yet");
+/** The pods that a partition keeps on the earlier template. */
+function keptOld(workload: Manifest): number {
+  const partition = portionSchema.safeParse(partitionIn(workload)).data;
+  return partition === undefined ? 0 : keptByPartition(partition, wantedReplicas(workload));
+}
+
+/** A StatefulSet's or CloneSet's partition, as it is written. */
+export function partitionIn(workload: Manifest): Json | undefined {
+  const strategy = at(workload, "spec", "updateStrategy");
+  return at(strategy, "partition") ?? at(strategy, "rollingUpdate", "partition");
+}
+
+/** Whether a rolling workload runs its present template on every pod that is to have it, and all are available. */
+export function podsReadiness(workload: Manifest): Readiness {
+  if (!isGenerationObserved(workload)) return progressing(PENDING, "its controller has not seen the change yet");
+  if (findCondition(workload.status, "Progressing")?.reason === "ProgressDeadlineExceeded")
+    return failed("ProgressDeadlineExceeded", "it exceeded its progress deadline");
+  const rolling = (message: string): Readiness => progressing("RollingOut", message);
   const wanted = wantedReplicas(workload);
+  const toUpdate = updatesOnDelete(workload) ? 0 : wanted - keptOld(workload);
   const { total, updated, available } = podCounts(workload);
-  if (findCondition(workload.status, "Progressing")?.reason === "ProgressDeadlineExceeded") {
-    return { state: "failed", message: "it exceeded its progress deadline" };
-  }
-  if (updated < wanted && !updatesOnDelete(workload)) return progressing(`${updated} of ${wanted} pods are updated`);
-  if (total > wanted) return progressing(`${total - wanted} old pods are still running`);
-  if (available < wanted) return progressing(`${available} of ${wanted} pods are available`);
-  return { state: "complete" };
+  if (updated < toUpdate) return rolling(`${updated} of ${toUpdate} pods are updated`);
+  if (total > wanted) return rolling(`${total - wanted} old pods are still running`);
+  return available < wanted ? rolling(`${available} of ${wanted} pods are available`) : ready("RolledOut");
+}
+
+/** Why a pod is not ready. Only reasons, never messages: a container's last words may hold anything. */
+export function podTrouble(pod: Manifest): string {
+  const waiting = ["initContainerStatuses", "containerStatuses"]
+    .flatMap((field) => listAt(pod, "status", field))
+    .map((status) => textAt(status, "state", "waiting", "reason"));
+  const unmet = conditionsOf(pod.status).map(({ status, reason }) => (status === "False" ? reason : undefined));
+  return [...waiting, ...unmet].find(Boolean) ?? "not ready";
 }

@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { InputError } from "../../core/values/errors.ts";
-import type { Member } from "../fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
 
 /** The name of a cluster's mutating and of its validating webhook configuration. */
 export const CONFIGURATION_NAME = "wakeline";

@@ -1,29 +1,14 @@
 import { isPaused } from "../../core/objects/marks.ts";
 import { isKind } from "../../core/objects/object.ts";
-import { type Selector, selects } from "../../core/objects/selector.ts";
+import { selects } from "../../core/objects/selector.ts";
 import { equal, type JsonObject } from "../../core/values/json.ts";
 import type { AdmissionContext, Review, Verdict } from "../../sdk/contract.ts";
-import { findDefinition, validate } from "../../sdk/definition.ts";
-import { declaredResources, type Module, type Webhook } from "../../sdk/module.ts";
-import type { Member } from "../fleet-file/parse.ts";
+import { validate } from "../../sdk/definition.ts";
+import type { Member } from "../../sdk/member.ts";
+import type { Module, Webhook } from "../../sdk/module.ts";
+import { coversNamespace } from "../../sdk/namespaces.ts";
 
 export type Admission = { member: Member; modules: readonly Module[]; reads: AdmissionContext["reads"] };
-
-/** The API server puts this label on every Namespace. */
-const NAMESPACE_NAME = "kubernetes.io/metadata.name";
-
-export function namespaceSelectorOf(webhook: Pick<Webhook, "namespaces">, settings: JsonObject): Selector {
-  const { skip = [], only = [] } = webhook.namespaces?.(settings) ?? {};
-  const terms = [
-    { key: NAMESPACE_NAME, operator: "NotIn" as const, values: [...skip] },
-    { key: NAMESPACE_NAME, operator: "In" as const, values: [...only] },
-  ].filter(({ values }) => values.length > 0);
-  return terms.length > 0 ? { matchExpressions: terms } : {};
-}
-
-export function coversNamespace(webhook: Webhook, settings: JsonObject, namespace = ""): boolean {
-  return selects(namespaceSelectorOf(webhook, settings), { [NAMESPACE_NAME]: namespace });
-}
 
 /** A wrong spec that was stored while the webhook was down must not block a wake time or a finalizer's removal. */
 function changesSpec({ object, oldObject }: Review): boolean {
@@ -59,15 +44,10 @@ export async function admit(review: Review, { member, modules, reads }: Admissio
       if (verdict.errors?.length) return { errors: verdict.errors, warnings };
       if (!isPaused(review.object)) object = verdict.object ?? object;
     }
-    const definition =
-      changesSpec(review) && mayDefine(module, object) ? await findDefinition(module, object) : undefined;
+    const kind = changesSpec(review) ? module.kinds?.find(({ resource }) => isKind(object, resource)) : undefined;
+    const definition = await kind?.load();
     const { errors } = definition ? validate(definition, { object, oldObject: review.oldObject, settings }) : {};
     if (errors) return { errors, warnings };
   }
   return { object: object === review.object ? undefined : object, warnings };
-}
-
-/** Spares loading a module's schemas for a Pod. */
-function mayDefine(module: Module, object: Review["object"]): boolean {
-  return object.apiVersion.includes(".") && declaredResources([module]).some((resource) => isKind(object, resource));
 }

@@ -5,8 +5,8 @@ import { at, type Json, type JsonObject, parseJson, stringify, textAt } from "..
 import { parseDurationMs } from "../../core/values/time.ts";
 import { type Clock, within } from "../../sdk/clock.ts";
 import type { AdmissionContext, Review, Verdict } from "../../sdk/contract.ts";
-import type { Module } from "../../sdk/module.ts";
-import { type Member, modulesOf } from "../fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
+import { type Module, modulesOf } from "../../sdk/module.ts";
 import type { FleetSource } from "../fleet-file/source.ts";
 import type { Log } from "../log.ts";
 import { type Caller, identify } from "./address.ts";

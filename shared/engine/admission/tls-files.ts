@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createSecureContext, type SecureContextOptions } from "node:tls";
 import { InputError, messageOf } from "../../core/values/errors.ts";
 import type { Cluster } from "../../sdk/contract.ts";
-import type { Member } from "../fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
 import type { Log } from "../log.ts";
 import { trustAuthority } from "./ca-bundle.ts";
 

@@ -1,64 +1,10 @@
 import * as z from "zod";
-import { dnsLabelSchema } from "../../core/objects/object.ts";
 import { InputError } from "../../core/values/errors.ts";
-import type { Json, JsonObject } from "../../core/values/json.ts";
-import { check, type FieldError, formatFieldError, scalarTextSchema } from "../../core/values/validation.ts";
+import type { Json } from "../../core/values/json.ts";
+import { check, type FieldError, formatFieldError } from "../../core/values/validation.ts";
 import { lineFinder, parseYaml } from "../../core/values/yaml.ts";
+import { type Member, memberSchema } from "../../sdk/member.ts";
 import type { Module } from "../../sdk/module.ts";
-
-const connectionSchema = z
-  .strictObject({
-    kubeconfig: z.string().min(1).optional(),
-    context: z.string().min(1).optional(),
-    server: z.url({ protocol: /^https$/ }).optional(),
-    certificateAuthorityData: z.base64().optional(),
-  })
-  .refine(({ kubeconfig, server }) => (kubeconfig === undefined) !== (server === undefined), {
-    message: "needs either kubeconfig or server",
-  });
-export type Connection = z.infer<typeof connectionSchema>;
-
-const settingsSchema = z.custom<JsonObject | null>(
-  (value) => typeof value === "object" && !Array.isArray(value),
-  "must be a map",
-);
-
-/** Where wakeline is deployed. Only `wakeline manifests` and `wakeline doctor` read it. */
-const cloudSchema = z.strictObject({
-  project: z.string().min(1).optional(),
-  region: z.string().min(1).optional(),
-  admitUrl: z.url({ protocol: /^https$/ }).optional(),
-  admitCertificateAuthority: z.string().min(1).optional(),
-  functionAccounts: z.array(z.string().min(1)).optional(),
-  admitAccount: z.string().min(1).optional(),
-  identityProvider: z.string().startsWith("projects/").optional(),
-});
-
-const memberSchema = z.strictObject({
-  name: dnsLabelSchema,
-  labels: z.record(z.string(), scalarTextSchema).default({}),
-  vars: z.record(z.string(), scalarTextSchema).default({}),
-  hub: z.boolean().default(false),
-  paused: z.boolean().default(false),
-  modules: z
-    .record(
-      z.string(),
-      settingsSchema.transform((settings) => settings ?? {}),
-    )
-    .default({}),
-  stackAccounts: z.array(z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "must be <namespace>/<name>")).default([]),
-  connection: connectionSchema.optional(),
-  admitConnection: connectionSchema.optional(),
-  cloud: cloudSchema.optional(),
-  requestsPerSecond: z.number().positive().default(200),
-  admissionSecrets: z
-    .array(z.string().regex(/^[\w-]{22,128}$/, "must be 22 to 128 letters, digits, '-' or '_'"))
-    .max(2)
-    .default([]),
-});
-
-/** One cluster of the fleet. */
-export type Member = z.infer<typeof memberSchema>;
 
 const fileSchema = z.strictObject({
   revision: z.int().nonnegative().default(0),
@@ -118,10 +64,4 @@ export function parseFleet(files: { path: string; text: string }[], modules: rea
 export function localMember(name: string, modules: readonly Module[]): Member {
   const settings = modules.map((module) => [module.name, module.localSettings ?? {}]);
   return { ...memberSchema.parse({ name: "local", hub: true, modules: Object.fromEntries(settings) }), name };
-}
-
-export const hasModule = (member: Member, name: string): boolean => Object.hasOwn(member.modules, name);
-
-export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
-  return modules.filter(({ name }) => hasModule(member, name));
 }

@@ -1,23 +1,27 @@
-import { echoMark, hubNotices } from "../../controllers/fleet/confirmation.ts";
 import { isPaused, PAUSED, WAKE_AT } from "../../core/objects/marks.ts";
-import { annotationOf, describe, formatKey, type Key, keyOf, type Live, sameKind } from "../../core/objects/object.ts";
+import { annotationOf, describe, formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { selects } from "../../core/objects/selector.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { after } from "../../core/values/time.ts";
 import { type Clock, systemClock } from "../../sdk/clock.ts";
-import type { Cluster, Event, Failure, Outcome, Pass, Random } from "../../sdk/contract.ts";
+import type { Cluster, Event, Failure, Notice, Outcome, Pass, Random } from "../../sdk/contract.ts";
 import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "../../sdk/failures.ts";
+import type { Member } from "../../sdk/member.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
-import type { Module, SubjectWatch } from "../../sdk/module.ts";
-import { readinessOf } from "../../sdk/reporting.ts";
-import type { FleetFile, Member } from "../fleet-file/parse.ts";
-import { createCluster, type Entry, type ExecutorOptions } from "../write/executor.ts";
+import type { Handled, Hooks, Module } from "../../sdk/module.ts";
+import { readinessRegistry } from "../../sdk/readiness.ts";
+import type { Binding } from "../catalog.ts";
+import type { FleetFile } from "../fleet-file/parse.ts";
+import { createCluster, type ExecutorOptions, type Write } from "../write/executor.ts";
 import { Fence } from "../write/fence.ts";
 import type { Store } from "../write/store.ts";
-import { eventObject, type Findings, generationMark, statusPatch, wakeMarks } from "./bookkeeping.ts";
+import { eventObject, eventsOf, type Findings, generationMark, statusPatch, wakeMarks } from "./saving.ts";
 
 /** The world as a pass sees it: live clusters in a function, an in-memory one in `render`. */
 export type Environment = {
+  /** All of them, whether or not they are on in a cluster. */
+  modules: readonly Module[];
   fleet: FleetFile;
   connect: (member: Member) => Store;
   now: () => Date;
@@ -28,13 +32,13 @@ export type Environment = {
   budgetMs: number;
 };
 
-export type Task = { member: Member; module: Module; watch: SubjectWatch; key: Key; sender?: string };
+export type Task = { member: Member; binding: Binding; key: Key; sender?: string };
 
 export type Report = {
   outcome: "done" | "absent" | "paused" | "waiting" | "invalid" | "failed";
-  writes: Entry[];
+  writes: Write[];
   failure?: Failure;
-  notify?: Outcome["notify"];
+  notices?: Notice[];
   warnings?: string[];
 };
 
@@ -47,6 +51,7 @@ class Attempt {
   private readonly store: Store;
   private readonly now: Date;
   private readonly held = new Set<string>();
+  private readonly readinessOf: Pass["readinessOf"];
   private wrote = false;
   /** The subject after the pass's own writes to it; `undefined` once the pass has deleted it. */
   private latest: Live | undefined;
@@ -55,65 +60,89 @@ class Attempt {
     private readonly task: Task,
     private readonly environment: Environment,
     private readonly deadline: Date,
-    private readonly writes: Entry[],
+    private readonly writes: Write[],
   ) {
     this.store = environment.connect(task.member);
     this.now = environment.now();
+    this.readinessOf = readinessRegistry(environment.modules);
   }
 
   async run(): Promise<Omit<Report, "writes"> & { again?: boolean }> {
+    const { binding } = this.task;
     const subject = await this.read();
     if (!subject) return { outcome: "absent" };
+    if (!selects(binding.controller.for.selector ?? {}, subject.metadata.labels)) {
+      await this.mark(wakeMarks(subject, {}, binding, this.now));
+      return { outcome: "absent" };
+    }
     if (isPaused(subject) || this.task.member.paused) return this.showPause(subject);
-    // Before any work on a new revision, so that no crash can leave the old one confirmed.
-    if (await this.mark(echoMark(subject, false))) return { outcome: "waiting", again: true };
+    const opening = this.hooks().flatMap(({ beforePass }) => Object.entries(beforePass?.(subject) ?? {}));
+    if (await this.mark(Object.fromEntries(opening))) return { outcome: "waiting", again: true };
     const outcome = await this.reconcile(subject);
     const pause = this.held.size > 0 ? `${[...this.held].sort().join(", ")} left alone: paused` : undefined;
     const { generation } = subject.metadata;
     const marks = {
-      ...wakeMarks(subject, outcome, this.now),
-      ...generationMark(generation, this.task.watch.reporting),
+      ...wakeMarks(subject, outcome, binding, this.now),
+      ...generationMark(generation, binding.reporting),
     };
     await this.save(marks, { outcome, pause, generation });
-    const notify = [...(outcome.notify ?? []), ...(await this.echo(subject, outcome))];
-    const lostEvents = this.wrote ? await this.emit(outcome.events ?? [], this.latest ?? subject) : [];
+    const notices = await this.afterPass(outcome);
+    const lostEvents = this.wrote ? await this.emit(eventsOf(outcome), this.latest ?? subject) : [];
     const { failure, again } = outcome;
     const word = failure ? (failure.terminal ? "invalid" : "failed") : outcome.wakeAt ? "waiting" : "done";
-    return { outcome: word, failure, again, notify, warnings: [...(outcome.warnings ?? []), ...lostEvents] };
+    return { outcome: word, failure, again, notices, warnings: [...(outcome.warnings ?? []), ...lostEvents] };
   }
 
   /** Hands the rest of the work to a later pass. */
   async postpone(delayMs: number): Promise<void> {
     const subject = await this.read();
-    if (subject && !isPaused(subject)) await this.mark({ [WAKE_AT]: after(this.now, delayMs).toISOString() });
+    if (!subject || isPaused(subject)) return;
+    await this.mark({ [this.task.binding.markOf(WAKE_AT)]: after(this.now, delayMs).toISOString() });
   }
 
-  /** Confirms a FleetRollout's revision after the status that proves it, and tells the hub of any news. */
-  private async echo(subject: Live, { failure, again, rollingOut }: Outcome): Promise<NonNullable<Outcome["notify"]>> {
-    if (!this.latest) return [];
-    const isRolledOut = !failure && !again && !rollingOut && readinessOf(this.latest, this.task.watch.reporting).ready;
-    await this.mark(echoMark(this.latest, isRolledOut));
-    return this.writes.length > 0 ? hubNotices(subject, this.environment.fleet.members) : [];
+  private hooks(): readonly Hooks[] {
+    return this.task.binding.isPrimary ? this.environment.modules : [];
+  }
+
+  /** Runs once the status is saved, so that whatever a hook records is already true. */
+  private async afterPass({ failure, again, unsettled, reported = [] }: Outcome): Promise<Notice[]> {
+    const isReady = (live: Live): boolean => this.readinessOf(live).state === "ready";
+    const handled: Handled[] = reported.map(({ live, hasNews }) => ({ live, hasNews, isSettled: isReady(live) }));
+    if (this.latest) {
+      const isSettled = !failure && !again && !unsettled && isReady(this.latest);
+      handled.push({ live: this.latest, isSettled, hasNews: this.writes.length > 0 });
+    }
+    const notices: Notice[] = [];
+    for (const object of handled) {
+      for (const { afterPass } of this.hooks()) {
+        const result = afterPass?.(object, this.environment.fleet.members);
+        if (!result) continue;
+        object.live = await annotate(this.executor(this.store, {}), object.live, result.annotations);
+        notices.push(...result.notices);
+      }
+    }
+    return notices;
   }
 
   private async read(): Promise<Live | undefined> {
     this.latest = await this.fence
       .track(this.store)
-      .get({ ...this.task.key, version: this.task.watch.resource.version });
+      .get({ ...this.task.key, version: this.task.binding.controller.for.resource.version });
     return this.latest;
   }
 
   private async showPause(subject: Live): Promise<Omit<Report, "writes">> {
     const byAnnotation = isPaused(subject);
-    // Unpausing a cluster changes no object. A wake that stays due makes the forwarder keep asking.
-    const marks = byAnnotation || annotationOf(subject, WAKE_AT) ? {} : { [WAKE_AT]: this.now.toISOString() };
+    // Unpausing a cluster changes no object, so no event would follow. A wake time that stays due is published again.
+    const wakeAt = this.task.binding.markOf(WAKE_AT);
+    const marks = byAnnotation || annotationOf(subject, wakeAt) ? {} : { [wakeAt]: this.now.toISOString() };
     const pause = byAnnotation ? `paused by the annotation ${PAUSED}` : "the cluster is paused in the fleet file";
-    await this.save(marks, { outcome: {}, pause, generation: undefined });
+    await this.save(marks, { outcome: undefined, pause, generation: undefined });
     return { outcome: "paused" };
   }
 
   private async reconcile(subject: Live): Promise<Outcome> {
-    const { member, module, key, sender } = this.task;
+    const { member, binding, sender } = this.task;
     const { fleet, connect, random } = this.environment;
     const isOverdue = (): boolean => this.environment.now() > this.deadline;
     const open = (other: Member): Cluster =>
@@ -127,24 +156,22 @@ class Attempt {
       inputs: this.fence.track(this.store),
       member,
       fleet: { members: fleet.members, open, after: this.environment.after ?? systemClock.after },
-      settings: member.modules[module.name] ?? {},
+      settings: member.modules[binding.module.name] ?? {},
       now: this.now,
       deadline: this.deadline,
       random,
+      readinessOf: this.readinessOf,
       sender,
     };
     try {
-      const controller = (await module.controllers()).find(({ resource }) => sameKind(resource, key));
-      if (!controller) throw new Error(`module ${module.name} has no controller for ${key.kind}`);
-      return await controller.run(subject, pass);
+      return await (await binding.controller.load())(subject, pass);
     } catch (error) {
-      const failure = failureOf(error);
-      return { failure, events: [{ type: "Warning", reason: failure.reason, message: failure.message }] };
+      return { failure: failureOf(error) };
     }
   }
 
   private executor(store: Store, options: Partial<ExecutorOptions>): Cluster {
-    const record = (entry: Entry): void => {
+    const record = (entry: Write): void => {
       if (entry.written.result === "paused") return void this.held.add(describe(entry.target));
       this.writes.push(entry);
       this.wrote = true;
@@ -154,10 +181,12 @@ class Attempt {
         this.latest = isGone ? undefined : entry.written.live;
       }
     };
-    const manager = `wakeline-${this.task.module.name}`;
+    const { manager, controller } = this.task.binding;
     const { revision, revisions } = this.environment.fleet;
     return createCluster(store, {
       manager,
+      hasOwnMark: !controller.plainMarks,
+      hooks: this.environment.modules,
       fleetRevision: revisions?.get(this.task.member.name) ?? revision,
       record,
       ...options,
@@ -168,7 +197,7 @@ class Attempt {
   private async save(marks: JsonObject, findings: Findings): Promise<void> {
     await this.mark(marks);
     if (!this.latest) return;
-    const status = statusPatch(this.latest, findings, this.task.watch.reporting, this.now);
+    const status = statusPatch(this.latest, findings, this.task.binding.reporting, this.now);
     if (Object.keys(status).length === 0) return;
     accepted(
       await this.bookkeeper().write({ do: "patch", live: this.latest, patch: { status }, subresource: "status" }),
@@ -201,7 +230,7 @@ class Attempt {
     return (await Promise.all(lost)).flat();
   }
 
-  /** Upstream's word for a status that could not be saved. */
+  /** Records that the status could not be saved, in the words that upstream's controllers use. */
   async reportUnsaved(error: unknown): Promise<void> {
     const message = `Failed to update status for ${JSON.stringify(this.task.key.name)}: ${messageOf(error)}`;
     if (this.latest) await this.emit([{ type: "Warning", reason: "UpdateFailed", message }], this.latest);
@@ -215,7 +244,7 @@ class Attempt {
  */
 export async function runPass(task: Task, environment: Environment): Promise<Report> {
   const deadline = after(environment.now(), environment.budgetMs);
-  const writes: Entry[] = [];
+  const writes: Write[] = [];
   const newAttempt = (): Attempt => new Attempt(task, environment, deadline, writes);
   let conflicts = 0;
   for (

@@ -1,21 +1,18 @@
-import { type Delivery, parseDelivery } from "../../adapters/pubsub/message.ts";
-import type { Publish } from "../../adapters/pubsub/publisher.ts";
-import { formatKey, keyOf } from "../../core/objects/object.ts";
-import { InputError, messageOf } from "../../core/values/errors.ts";
-import { findSubject, type Module } from "../../sdk/module.ts";
-import { type FleetFile, modulesOf } from "../fleet-file/parse.ts";
+import { formatKey, keyFor, keyOf } from "../../core/objects/object.ts";
+import { messageOf } from "../../core/values/errors.ts";
+import { hasModule } from "../../sdk/member.ts";
+import { type Binding, bindingsFor, bindingsOf } from "../catalog.ts";
+import type { Delivery, Publish, Receive } from "../delivery.ts";
+import type { FleetFile } from "../fleet-file/parse.ts";
 import type { FleetSource } from "../fleet-file/source.ts";
 import type { Log, Severity } from "../log.ts";
 import { answerPing, HEARTBEAT_KEY } from "../watch/heartbeat.ts";
-import { createCluster } from "../write/executor.ts";
+import { createCluster, type Write } from "../write/executor.ts";
 import { type Environment, type Report, runPass, type Task } from "./pass.ts";
 
-export type ReconcilerOptions = Omit<Environment, "fleet"> & {
-  modules: readonly Module[];
-  fleet: FleetSource;
-  publish: Publish;
-  log: Log;
-};
+export type ReconcilerOptions = Omit<Environment, "fleet"> & { fleet: FleetSource; publish: Publish; log: Log };
+
+type LogLine = { severity: Severity; outcome: string; [field: string]: unknown };
 
 const SEVERITY: Record<Report["outcome"], Severity> = {
   done: "INFO",
@@ -28,76 +25,98 @@ const SEVERITY: Record<Report["outcome"], Severity> = {
 
 const MOST_LOGGED_WRITES = 20;
 
-function findTask({ cluster, key, sender }: Delivery, fleet: FleetFile, modules: readonly Module[]): Task | string {
+/** The passes that a delivery calls for, or why there are none. */
+function findTasks(
+  { cluster, key, sender }: Delivery,
+  fleet: FleetFile,
+  bindings: readonly Binding[],
+): Task[] | string {
   const member = fleet.members.find(({ name }) => name === cluster);
   if (!member) return "the fleet file has no such cluster";
-  const subject = findSubject(modulesOf(member, modules), key);
-  if (!subject) return "no module of this cluster reconciles that kind";
-  if (subject.watch.resource.namespaced !== (key.namespace !== undefined))
+  const found = bindingsFor(bindings, key).filter(({ module }) => hasModule(member, module.name));
+  if (found.length === 0)
+    return `no module of this cluster ${key.controller ? "has that controller for" : "reconciles"} that kind`;
+  if (found.some(({ controller }) => controller.for.resource.namespaced !== (key.namespace !== undefined)))
     return "the key's namespace does not fit its kind";
-  return { member, key, sender, ...subject };
+  return found.map((binding) => ({ member, binding, key: keyFor(key, key.namespace, key.name), sender }));
 }
 
-/** Handles the body of one push request, logs one line, and says whether to ack it. */
-export function createReconciler(options: ReconcilerOptions): (body: unknown) => Promise<"ack" | "nack"> {
-  const { modules, log, now } = options;
+function describeWrite({ change, written, target }: Write): string {
+  const part = change.do === "patch" && change.subresource ? ` ${change.subresource}` : "";
+  return `${written.result} ${formatKey(keyOf(target))}${part}`;
+}
 
-  async function reconcile(delivery: Delivery): Promise<[Severity, Record<string, unknown>]> {
-    let fleet = options.fleet();
-    const pinged =
-      formatKey(delivery.key) === formatKey(HEARTBEAT_KEY) &&
-      fleet.members.find(({ name }) => name === delivery.cluster);
-    if (pinged) {
-      await answerPing(createCluster(options.connect(pinged), { manager: "wakeline" }));
-      return ["INFO", { outcome: "done" }];
-    }
-    let task = findTask(delivery, fleet, modules);
-    if (typeof task === "string") {
-      // The cluster or module may have been added a moment ago.
-      fleet = options.fleet({ fresh: true });
-      task = findTask(delivery, fleet, modules);
-    }
-    if (typeof task === "string") return ["WARNING", { outcome: "dropped", error: task }];
-    const { outcome, writes, failure, notify = [], ...report } = await runPass(task, { ...options, fleet });
+/** Runs the passes of each delivery, and logs one line for each pass. */
+export function createReconciler(options: ReconcilerOptions): Receive {
+  const { log, now } = options;
+  const bindings = bindingsOf(options.modules);
+
+  async function pass(task: Task, environment: Environment): Promise<LogLine> {
+    const { outcome, writes, failure, notices = [], ...report } = await runPass(task, environment);
     // The other cluster has a wake time of its own, so a failed notice only slows it.
-    const notices = notify.map(({ member, key }) =>
-      options.publish(member.name, key, delivery.cluster).then(
+    const unsent = notices.map(({ member, key }) =>
+      options.publish(member.name, key, task.member.name).then(
         () => [],
         (error) => [messageOf(error)],
       ),
     );
-    const warnings = [...(report.warnings ?? []), ...(await Promise.all(notices)).flat()];
-    const changes = writes.slice(0, MOST_LOGGED_WRITES).map(({ change, written, target }) => {
-      const part = change.do === "patch" && change.subresource ? ` ${change.subresource}` : "";
-      return `${written.result} ${formatKey(keyOf(target))}${part}`;
-    });
-    const fields = { outcome, writes: writes.length, changes, error: failure?.message };
-    return [SEVERITY[outcome], warnings.length > 0 ? { ...fields, warnings } : fields];
+    const warnings = [...(report.warnings ?? []), ...(await Promise.all(unsent)).flat()];
+    return {
+      severity: SEVERITY[outcome],
+      outcome,
+      writes: writes.length,
+      changes: writes.slice(0, MOST_LOGGED_WRITES).map(describeWrite),
+      error: failure?.message,
+      ...(warnings.length > 0 && { warnings }),
+    };
   }
 
-  return async (body) => {
-    let delivery: Delivery;
-    try {
-      delivery = parseDelivery(body);
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      log("WARNING", "message dropped", { error: error.message });
-      return "ack";
+  function jobsFor(delivery: Delivery): { controller?: string; run: () => Promise<LogLine> }[] {
+    let fleet = options.fleet();
+    const isPing = formatKey(delivery.key) === formatKey(HEARTBEAT_KEY);
+    const pinged = isPing && fleet.members.find(({ name }) => name === delivery.cluster);
+    if (pinged) {
+      const run = async (): Promise<LogLine> => {
+        await answerPing(createCluster(options.connect(pinged), { manager: "wakeline" }));
+        return { severity: "INFO", outcome: "done" };
+      };
+      return [{ run }];
     }
-    const started = now().getTime();
-    const [severity, fields] = await reconcile(delivery).catch((error): [Severity, Record<string, unknown>] => [
-      "ERROR",
-      { outcome: "nacked", error: messageOf(error) },
-    ]);
+    // The cluster or module may have been added a moment ago.
+    if (typeof findTasks(delivery, fleet, bindings) === "string") fleet = options.fleet({ fresh: true });
+    const tasks = findTasks(delivery, fleet, bindings);
+    if (typeof tasks === "string")
+      return [{ run: async () => ({ severity: "WARNING", outcome: "dropped", error: tasks }) }];
+    const environment = { ...options, fleet, budgetMs: options.budgetMs / tasks.length };
+    return tasks.map((task) => ({ controller: task.binding.controller.name, run: () => pass(task, environment) }));
+  }
+
+  return async (delivery) => {
     const { cluster, key, messageId } = delivery;
-    log(severity, "reconciled", {
-      cluster,
-      key: formatKey(key),
-      writes: 0,
-      ...fields,
-      durationMs: now().getTime() - started,
-      messageId,
-    });
-    return fields.outcome === "nacked" ? "nack" : "ack";
+    let jobs: ReturnType<typeof jobsFor>;
+    try {
+      jobs = jobsFor(delivery);
+    } catch (error) {
+      jobs = [{ run: () => Promise.reject(error) }];
+    }
+    let answer: "ack" | "nack" = "ack";
+    for (const { controller, run } of jobs) {
+      const started = now().getTime();
+      const { severity, ...fields } = await run().catch(
+        (error): LogLine => ({ severity: "ERROR", outcome: "nacked", error: messageOf(error) }),
+      );
+      const durationMs = now().getTime() - started;
+      log(severity, "reconciled", {
+        cluster,
+        key: formatKey(key),
+        controller,
+        writes: 0,
+        ...fields,
+        durationMs,
+        messageId,
+      });
+      if (fields.outcome === "nacked") answer = "nack";
+    }
+    return answer;
   };
 }

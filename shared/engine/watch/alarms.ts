@@ -1,6 +1,6 @@
-import { formatKey, type Key } from "../../core/objects/object.ts";
 import { backoffMs } from "../../core/values/time.ts";
 import type { Clock } from "../../sdk/clock.ts";
+import { formatWakeup, type Wakeup } from "../delivery.ts";
 
 const LONGEST_REPEAT_MS = 5 * 60_000;
 
@@ -10,13 +10,13 @@ export class Alarms {
 
   constructor(
     private readonly clock: Clock,
-    private readonly ring: (key: Key) => void,
+    private readonly ring: (key: Wakeup) => void,
     private readonly firstRepeatMs: number,
   ) {}
 
   /** Setting the same cause again leaves the timer alone. */
-  set(key: Key, cause: string, delayMs: number): void {
-    const id = formatKey(key);
+  set(key: Wakeup, cause: string, delayMs: number): void {
+    const id = formatWakeup(key);
     if (this.alarms.get(id)?.cause === cause) return;
     this.clear(key);
     const arm = (waitMs: number, repeats: number): void => {
@@ -30,8 +30,8 @@ export class Alarms {
   }
 
   /** Returns whether an alarm was set. */
-  clear(key: Key): boolean {
-    const id = formatKey(key);
+  clear(key: Wakeup): boolean {
+    const id = formatWakeup(key);
     this.alarms.get(id)?.cancel();
     return this.alarms.delete(id);
   }

@@ -1,6 +1,6 @@
 import type { Live } from "../../core/objects/object.ts";
 import { backoffMs } from "../../core/values/time.ts";
-import { type Clock, pause } from "../../sdk/clock.ts";
+import { type Clock, delay } from "../../sdk/clock.ts";
 import { ApiError } from "../../sdk/failures.ts";
 import type { Feed, Scope } from "./feed.ts";
 
@@ -95,6 +95,6 @@ export async function follow(scope: Scope, follower: Follower, options: FollowOp
       else follower.failed(error);
     }
     fruitless = clock.now().getTime() - startedAt > LONGEST_RETRY_MS ? 0 : fruitless + 1;
-    if (fruitless > 0) await pause(clock, backoffMs(fruitless - 1, FIRST_RETRY_MS, LONGEST_RETRY_MS), signal);
+    if (fruitless > 0) await delay(clock, backoffMs(fruitless - 1, FIRST_RETRY_MS, LONGEST_RETRY_MS), signal);
   }
 }

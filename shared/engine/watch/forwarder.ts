@@ -4,9 +4,12 @@ import { kinds } from "../../core/objects/resources.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import { parseTime } from "../../core/values/time.ts";
 import type { Clock } from "../../sdk/clock.ts";
+import type { Pass } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
-import type { Module, SubjectWatch, Watch } from "../../sdk/module.ts";
+import { type Interest, type Module, type Watch, watchesOf } from "../../sdk/module.ts";
 import { isObserved } from "../../sdk/reporting.ts";
+import { type Binding, bindingsOf } from "../catalog.ts";
+import { formatWakeup, type Wakeup } from "../delivery.ts";
 import type { Log } from "../log.ts";
 import { Alarms } from "./alarms.ts";
 import type { Feed, Scope } from "./feed.ts";
@@ -16,9 +19,11 @@ import { Router, type Trace, traceOf } from "./router.ts";
 import { type Listener, Stream, scopeName } from "./stream.ts";
 
 export type ForwarderOptions = {
+  /** Those that are on in this cluster. */
   modules: readonly Module[];
+  readinessOf: Pass["readinessOf"];
   feed: Feed;
-  publish: (key: Key) => Promise<void>;
+  publish: (wakeup: Wakeup) => Promise<void>;
   clock: Clock;
   /** In [0, 1), for jitter. */
   random: () => number;
@@ -27,16 +32,21 @@ export type ForwarderOptions = {
   idleTimeoutMs: number;
 };
 
+/** One controller, with what is known of its subjects. */
+type Route = Binding & { router: Router };
+
+const wakeupOf = (key: Key, { controller }: Route): Wakeup => ({ ...key, controller: controller.name });
+
 const WAKE_REPEAT_MS = 2000;
 const UNOBSERVED_REPEAT_MS = 30_000;
 
 /** Turns a cluster's changes and wake times into published keys. */
 export class Forwarder {
   private readonly abort = new AbortController();
-  private readonly routers: Router[] = [];
+  private readonly routes: Route[];
   private readonly streams = new Map<string, Stream>();
   /** Watches that subjects asked for, each with the keys that still want it. */
-  private readonly onDemand = new Map<string, { stream: Stream; askers: Map<string, Key> }>();
+  private readonly onDemand = new Map<string, { stream: Stream; askers: Map<string, Wakeup> }>();
   private readonly outbox: Outbox;
   private readonly wakes: Alarms;
   private readonly unobserved: Alarms;
@@ -44,6 +54,7 @@ export class Forwarder {
 
   constructor(private readonly options: ForwarderOptions) {
     const { publish, clock, log } = options;
+    this.routes = bindingsOf(options.modules).map((binding) => ({ ...binding, router: new Router() }));
     const onFailure = (key: Key, error: unknown): void =>
       log("WARNING", "publish failed", { key: formatKey(key), error: messageOf(error) });
     this.outbox = new Outbox({ publish, clock, signal: this.abort.signal, onFailure });
@@ -54,14 +65,9 @@ export class Forwarder {
   /** Resolves once every watch has tried its first list. Each subject is published once, for what happened meanwhile. */
   async start(): Promise<void> {
     const subjectStreams = new Set<Stream>();
-    for (const module of this.options.modules) {
-      const router = new Router();
-      this.routers.push(router);
-      for (const watch of module.subjects) {
-        subjectStreams.add(this.listen(watch, this.subjectListener(module, watch, router)));
-        this.listen(watch, this.changeListener(watch, router));
-      }
-      for (const watch of module.watches) this.listen(watch, this.changeListener(watch, router));
+    for (const route of this.routes) {
+      subjectStreams.add(this.listen(route.controller.for, this.subjectListener(route)));
+      for (const watch of watchesOf(route.controller)) this.listen(watch, this.changeListener(watch, route));
     }
     this.listen({ resource: kinds.Lease, namespace: SYSTEM_NAMESPACE }, this.requestListener());
     // Subjects go last, so that listing the rest wakes nobody.
@@ -137,7 +143,9 @@ export class Forwarder {
   }
 
   /** Wakes whoever the object concerned before the change, and whoever it concerns after. */
-  private changeListener(watch: Watch, router: Router): Listener {
+  private changeListener(watch: Watch, route: Route): Listener {
+    const { readinessOf } = this.options;
+    const isSubject = watch === route.controller.for;
     const traces = new Map<string, Trace>();
     const update = (key: Key, next: Trace | undefined): void => {
       const id = `${key.namespace}/${key.name}`;
@@ -145,64 +153,66 @@ export class Forwarder {
       if (previous?.digest === next?.digest) return;
       if (next) traces.set(id, next);
       else traces.delete(id);
-      const woken = [previous, next].flatMap((trace) => (trace ? router.wokenBy(key, trace) : []));
-      for (const subject of new Set(woken)) this.outbox.add(subject);
+      const woken = [previous, next].flatMap((trace) => (trace ? route.router.wokenBy(key, trace, isSubject) : []));
+      for (const subject of new Set(woken)) this.outbox.add(wakeupOf(subject, route));
     };
+    const anyChange = { resource: watch.resource, metadataOnly: true };
     return {
       changed: (object) => {
-        const anyChange = (): Trace | undefined => traceOf(object, { resource: watch.resource, metadataOnly: true });
-        update(
-          keyOf(object),
-          this.ask(object, () => traceOf(object, watch), anyChange),
-        );
+        const trace = (by: Watch) => (): Trace | undefined => traceOf(object, by, readinessOf);
+        update(keyOf(object), this.ask(object, trace(watch), trace(anyChange)));
       },
       deleted: (key) => update(key, undefined),
     };
   }
 
-  private subjectListener(module: Module, watch: SubjectWatch, router: Router): Listener {
+  private subjectListener(route: Route): Listener {
+    const { controller, router } = route;
     return {
       changed: (subject) => {
-        const { interests = [], watches = [] } = this.ask(
+        const wakeup = wakeupOf(keyOf(subject), route);
+        const interests = this.ask(
           subject,
-          () => ({ interests: watch.interests?.(subject), watches: watch.watches?.(subject) }),
-          () => ({ interests: [], watches: [] }),
+          () => controller.interests?.(subject) ?? [],
+          () => [],
         );
         // Interests may come from the status, and what they name may have changed before we heard of them.
-        if (router.setSubject(subject, interests)) this.outbox.add(keyOf(subject));
-        this.demand(keyOf(subject), module, watches, router);
-        this.setAlarms(subject, watch);
+        if (router.setSubject(subject, interests)) this.outbox.add(wakeup);
+        this.demand(wakeup, interests, route);
+        this.setAlarms(subject, wakeup, route);
       },
       deleted: (key) => {
+        const wakeup = wakeupOf(key, route);
         router.removeSubject(key);
-        this.demand(key, module, [], router);
-        this.wakes.clear(key);
-        this.unobserved.clear(key);
+        this.demand(wakeup, [], route);
+        this.wakes.clear(wakeup);
+        this.unobserved.clear(wakeup);
       },
     };
   }
 
-  private setAlarms(subject: Live, { reporting }: SubjectWatch): void {
-    const key = keyOf(subject);
-    const mark = isPaused(subject) ? undefined : annotationOf(subject, WAKE_AT);
+  private setAlarms(subject: Live, wakeup: Wakeup, { reporting, markOf }: Route): void {
+    const mark = isPaused(subject) ? undefined : annotationOf(subject, markOf(WAKE_AT));
     if (mark !== undefined) {
       // A time that cannot be read is due now, and the pass corrects it.
-      this.wakes.set(key, mark, (parseTime(mark)?.getTime() ?? 0) - this.options.clock.now().getTime());
-    } else if (this.wakes.clear(key)) {
+      this.wakes.set(wakeup, mark, (parseTime(mark)?.getTime() ?? 0) - this.options.clock.now().getTime());
+    } else if (this.wakes.clear(wakeup)) {
       // Only a pass can tell whether the wait is over or someone stripped the annotation.
-      this.outbox.add(key);
+      this.outbox.add(wakeup);
     }
     if (isPaused(subject) || subject.metadata.deletionTimestamp || isObserved(subject, reporting))
-      this.unobserved.clear(key);
-    else this.unobserved.set(key, `${subject.metadata.uid}/${subject.metadata.generation}`, UNOBSERVED_REPEAT_MS);
+      this.unobserved.clear(wakeup);
+    else this.unobserved.set(wakeup, `${subject.metadata.uid}/${subject.metadata.generation}`, UNOBSERVED_REPEAT_MS);
   }
 
-  private demand(key: Key, module: Module, watches: Watch[], router: Router): void {
-    const id = formatKey(key);
-    const wanted = new Map(watches.map((watch) => [`${module.name} ${scopeName(watch)}`, watch]));
+  /** Starts the watches that a subject's interests ask for, and stops those that nobody asks for any more. */
+  private demand(asker: Wakeup, interests: Interest[], route: Route): void {
+    const id = formatWakeup(asker);
+    const watches = interests.flatMap(({ watch }) => watch ?? []);
+    const wanted = new Map(watches.map((watch) => [`${asker.controller} ${scopeName(watch)} ${watch.variant}`, watch]));
     for (const [name, watch] of wanted) {
-      const askers = this.onDemand.get(name)?.askers ?? this.startOnDemand(name, watch, router);
-      askers.set(id, key);
+      const askers = this.onDemand.get(name)?.askers ?? this.startOnDemand(name, watch, route);
+      askers.set(id, asker);
     }
     for (const [name, { stream, askers }] of this.onDemand) {
       if (wanted.has(name) || !askers.delete(id) || askers.size > 0) continue;
@@ -211,19 +221,19 @@ export class Forwarder {
     }
   }
 
-  private startOnDemand(name: string, watch: Watch, router: Router): Map<string, Key> {
-    const askers = new Map<string, Key>();
+  private startOnDemand(name: string, watch: Watch, route: Route): Map<string, Wakeup> {
+    const askers = new Map<string, Wakeup>();
     // An object deleted before the first list is in no event, so the askers must look for themselves.
     const stream = this.newStream(watch, () => {
       for (const asker of askers.values()) this.outbox.add(asker);
     });
-    stream.listeners.push(this.changeListener(watch, router));
+    stream.listeners.push(this.changeListener(watch, route));
     this.onDemand.set(name, { stream, askers });
     void this.startStreams([stream]);
     return askers;
   }
 
-  /** Acts once on each new value of the annotations through which commands speak to us. */
+  /** Commands ask for a resync or a ping by annotating the Lease. Each new value is acted on once. */
   private requestListener(): Listener {
     const actions = { [RESYNC_REQUESTED_AT]: () => this.resync(), [PING]: () => this.outbox.add(HEARTBEAT_KEY) };
     const handled = new Map<string, string | undefined>();
@@ -249,7 +259,7 @@ export class Forwarder {
   }
 
   private resync(): void {
-    const keys = this.routers.flatMap((router) => router.allSubjects());
+    const keys = this.routes.flatMap((route) => route.router.allSubjects().map((key) => wakeupOf(key, route)));
     if (keys.length > 0) this.options.log("INFO", "resync", { keys: keys.length });
     for (const key of keys) this.outbox.add(key);
   }

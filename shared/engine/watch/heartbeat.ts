@@ -41,7 +41,7 @@ export function readHeartbeat(lease: Live | undefined, now: Date): Heartbeat {
     : { alive: false };
 }
 
-/** Annotations on the Lease are how commands speak to a forwarder, which nothing can call. */
+/** A forwarder takes no calls, so commands ask things of it by annotating its Lease. */
 export async function annotateHeartbeat(cluster: Cluster, name: string, value: string): Promise<void> {
   await rerunIfStale(async () => {
     const live = await cluster.get(HEARTBEAT_KEY);

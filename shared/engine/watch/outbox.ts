@@ -1,12 +1,12 @@
-import { formatKey, type Key } from "../../core/objects/object.ts";
 import { backoffMs } from "../../core/values/time.ts";
-import { type Clock, pause } from "../../sdk/clock.ts";
+import { type Clock, delay } from "../../sdk/clock.ts";
+import { formatWakeup, type Wakeup } from "../delivery.ts";
 
 export type OutboxOptions = {
-  publish: (key: Key) => Promise<void>;
+  publish: (key: Wakeup) => Promise<void>;
   clock: Clock;
   signal: AbortSignal;
-  onFailure: (key: Key, error: unknown) => void;
+  onFailure: (key: Wakeup, error: unknown) => void;
 };
 
 const FIRST_QUIET_MS = 200;
@@ -29,8 +29,8 @@ export class Outbox {
 
   constructor(private readonly options: OutboxOptions) {}
 
-  add(key: Key): void {
-    const id = formatKey(key);
+  add(key: Wakeup): void {
+    const id = formatWakeup(key);
     const existing = this.entries.get(id);
     if (existing) existing.owed = true;
     else {
@@ -44,20 +44,20 @@ export class Outbox {
     return [...this.entries.values()].filter(({ owed }) => owed).length;
   }
 
-  private async drain(key: Key, entry: { owed: boolean }): Promise<void> {
+  private async drain(key: Wakeup, entry: { owed: boolean }): Promise<void> {
     const { clock, signal } = this.options;
     // One event may add a key several times over.
     await Promise.resolve();
     for (let sent = 0; entry.owed && !signal.aborted; sent++) {
       for (let failures = 0; !(await this.send(key, entry)) && !signal.aborted; failures++) {
-        await pause(clock, backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
+        await delay(clock, backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
       }
-      await pause(clock, backoffMs(sent, FIRST_QUIET_MS, LONGEST_QUIET_MS));
+      await delay(clock, backoffMs(sent, FIRST_QUIET_MS, LONGEST_QUIET_MS));
     }
-    this.entries.delete(formatKey(key));
+    this.entries.delete(formatWakeup(key));
   }
 
-  private async send(key: Key, entry: { owed: boolean }): Promise<boolean> {
+  private async send(key: Wakeup, entry: { owed: boolean }): Promise<boolean> {
     if (this.inFlight >= MOST_IN_FLIGHT) await new Promise<void>((resolve) => this.waiting.push(resolve));
     else this.inFlight++;
     entry.owed = false;

@@ -2,15 +2,16 @@ import { withoutStatus } from "../../core/objects/bookkeeping.ts";
 import { formatKey, formatKind, type Key, keyFor, keyOf, type Labels, type Live } from "../../core/objects/object.ts";
 import { selects } from "../../core/objects/selector.ts";
 import { digest } from "../../core/values/json.ts";
+import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Watch } from "../../sdk/module.ts";
 
 /** All that the forwarder remembers of an object. */
 export type Trace = { digest: string; labels?: Labels; concerns: Key[] };
 
 /** `undefined` if the object is of no concern to the watch. */
-export function traceOf(object: Live, watch: Watch): Trace | undefined {
+export function traceOf(object: Live, watch: Watch, readinessOf: Pass["readinessOf"]): Trace | undefined {
   const read = watch.reads
-    ? watch.reads(object)
+    ? watch.reads(object, readinessOf)
     : watch.metadataOnly
       ? object.metadata.resourceVersion
       : withoutStatus(object);
@@ -27,23 +28,37 @@ export function traceOf(object: Live, watch: Watch): Trace | undefined {
   };
 }
 
-const bucketOf = (key: Interest): string => `${formatKind(key)}/${key.namespace ?? ""}/${key.name ?? ""}`;
+/** An interest is filed under one of the labels that it requires, so that a change does not test every subject. */
+function bucketOf({ selector, ...scope }: Interest): string {
+  const [label = []] = Object.entries(selector?.matchLabels ?? {});
+  return `${formatKind(scope)}/${scope.namespace ?? ""}/${scope.name ?? ""}/${label.join("=")}`;
+}
 
-/** Knows one module's subjects and their interests, and so whom a change must wake. */
+const identify = (interest: Interest): string => `${bucketOf(interest)} ${JSON.stringify(interest.selector)}`;
+
+/** Knows one controller's subjects and their interests, and so whom a change must wake. */
 export class Router {
   private readonly subjects = new Map<string, { key: Key; interests: Interest[] }>();
   private readonly buckets = new Map<string, Set<string>>();
 
-  /** Returns whether the subject is new or its interests have changed. */
+  /** Returns whether the subject is new or has gained an interest. */
   setSubject(subject: Live, interests: Interest[]): boolean {
     const key = keyOf(subject);
     const id = formatKey(key);
-    if (JSON.stringify(this.subjects.get(id)?.interests) === JSON.stringify(interests)) return false;
+    const earlier = this.subjects.get(id);
+    const known = new Set(earlier?.interests.map(identify));
     this.removeSubject(key);
-    this.subjects.set(id, { key, interests });
-    for (const bucket of interests.map(bucketOf))
-      this.buckets.set(bucket, (this.buckets.get(bucket) ?? new Set()).add(id));
-    return true;
+    // Only what matching needs is kept: an interest's watch holds on to far more.
+    const kept = interests.map(({ group, kind, namespace, name, selector }) => ({
+      group,
+      kind,
+      namespace,
+      name,
+      selector,
+    }));
+    this.subjects.set(id, { key, interests: kept });
+    for (const bucket of kept.map(bucketOf)) this.buckets.set(bucket, (this.buckets.get(bucket) ?? new Set()).add(id));
+    return !earlier || kept.some((interest) => !known.has(identify(interest)));
   }
 
   removeSubject(key: Key): void {
@@ -59,24 +74,26 @@ export class Router {
     return [...this.subjects.values()].map(({ key }) => key);
   }
 
-  /** A subject that is not known yet is left out: its own event is still to come, and wakes it. */
-  wokenBy(key: Key, { labels, concerns }: Trace): Key[] {
-    const ids = [key, ...concerns].flatMap((named) => [
-      formatKey(named),
-      ...this.interestedIn(named, named === key ? labels : undefined),
-    ]);
+  /**
+   * The subjects that a change of the object wakes. `isSubject` says that it came from the watch of subjects, and so
+   * wakes itself too. A subject that is not known yet is left out: its own event is still to come, and wakes it.
+   */
+  wokenBy(key: Key, { labels, concerns }: Trace, isSubject: boolean): Key[] {
+    const ids = [
+      ...(isSubject ? [formatKey(key)] : []),
+      ...this.interestedIn(key, labels),
+      ...concerns.flatMap((named) => [formatKey(named), ...this.interestedIn(named, undefined)]),
+    ];
     return ids.flatMap((id) => this.subjects.get(id)?.key ?? []);
   }
 
   private interestedIn(key: Key, labels: Labels | undefined): string[] {
-    const { namespace, name } = key;
-    const scopes = [
-      keyFor(key, namespace, name),
-      keyFor(key, namespace, ""),
-      keyFor(key, "", name),
-      keyFor(key, "", ""),
-    ];
-    return [...new Set(scopes.map(bucketOf))].flatMap((bucket) => {
+    const scopes = [key.namespace, ""].flatMap((namespace) =>
+      [key.name, ""].map((name) => keyFor(key, namespace, name)),
+    );
+    const endings = ["", ...Object.entries(labels ?? {}).map((label) => label.join("="))];
+    const buckets = [...new Set(scopes.map(bucketOf))].flatMap((scope) => endings.map((ending) => scope + ending));
+    return buckets.flatMap((bucket) => {
       const matches = (interest: Interest): boolean =>
         bucketOf(interest) === bucket && selects(interest.selector ?? {}, labels);
       return [...(this.buckets.get(bucket) ?? [])].filter((id) => this.subjects.get(id)?.interests.some(matches));

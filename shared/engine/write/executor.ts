@@ -12,36 +12,34 @@ import {
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { equal } from "../../core/values/json.ts";
-import { planApply } from "../../sdk/applied.ts";
 import type { Change, Cluster, Written } from "../../sdk/contract.ts";
 import { ApiError, OutOfTime, PassFailure, StaleRead } from "../../sdk/failures.ts";
 import type { Fence } from "./fence.ts";
+import { type Applier, planApply, wasApplied } from "./plan-apply.ts";
 import type { Reply, Store } from "./store.ts";
 
 /** A write that was made, or that a pause held back. */
-export type Entry = { change: Change; written: Written; target: Manifest };
+export type Write = { change: Change; written: Written; target: Manifest };
 
-export type ExecutorOptions = {
-  manager: string;
-  /** Absent for a writer whose work does not depend on the fleet file. */
-  fleetRevision?: number;
+/** `fleetRevision` is absent for a writer whose work does not depend on the fleet file. */
+export type ExecutorOptions = Applier & {
   fence?: Fence;
   /** Nothing at all is written. */
   clusterPaused?: boolean;
-  /** For the runtime's own bookkeeping, which must reach a paused object. */
+  /** For the engine's own bookkeeping, which must reach a paused object. */
   ignorePause?: boolean;
   isOverdue?: () => boolean;
-  record?: (entry: Entry) => void;
+  record?: (entry: Write) => void;
 };
 
 const liveOf = (change: Change): Live | undefined => ("live" in change ? change.live : undefined);
 const targetOf = (change: Change): Manifest => ("object" in change ? change.object : change.live);
 
 /** The change as it must be sent, or `undefined` if it would change nothing. */
-function plan(change: Change, manager: string, fleetRevision: number): Change | undefined {
+function plan(change: Change, applier: Applier): Change | undefined {
   switch (change.do) {
     case "apply": {
-      const object = planApply(change.object, change.live, manager, fleetRevision);
+      const object = planApply(change.object, change.live, applier);
       return object && { ...change, object };
     }
     case "patch":
@@ -106,7 +104,7 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
   async function execute(change: Change): Promise<Written> {
     const live = liveOf(change);
     const manager = change.manager ?? options.manager;
-    const planned = plan(change, manager, options.fleetRevision ?? 0);
+    const planned = plan(change, { ...options, manager });
     // A status is how a pause shows, so it may be written.
     const isStatus = change.do === "patch" && change.subresource === "status";
     const paused = options.clusterPaused || (live !== undefined && isPaused(live) && !isStatus);
@@ -132,6 +130,7 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
       if (counts) options.record?.({ change, written, target: written.live ?? targetOf(change) });
       return written;
     },
+    wasApplied: (object, live, manager = options.manager) => wasApplied(object, live, { ...options, manager }),
     actingAs: ({ namespace, name }) => createCluster(store.actingAs(accountUser(namespace, name)), options),
   };
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { type Difference, OverlayStore } from "../../adapters/memory/overlay-store.ts";
-import { FLEET_ROLLOUT } from "../../controllers/fleet/confirmation.ts";
+import { FLEET_ROLLOUT } from "../../controllers/fleet/names.ts";
 import { applyOver } from "../../core/merge/apply.ts";
 import type { Located } from "../../core/objects/documents.ts";
 import {
@@ -15,17 +15,18 @@ import {
   sameKind,
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { selects } from "../../core/objects/selector.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { formatFieldError } from "../../core/values/validation.ts";
 import { admit } from "../../engine/admission/admit.ts";
-import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
-import { runPass } from "../../engine/pass/pass.ts";
+import { bindingsOf } from "../../engine/catalog.ts";
+import { runPass, type Task } from "../../engine/pass/pass.ts";
 import { Router } from "../../engine/watch/router.ts";
 import type { Store } from "../../engine/write/store.ts";
 import { intentOf } from "../../sdk/applied.ts";
 import type { Failure } from "../../sdk/contract.ts";
-import { declaredResources, findSubject, type Module } from "../../sdk/module.ts";
+import type { Member } from "../../sdk/member.ts";
+import { declaredResources, type Module, modulesOf } from "../../sdk/module.ts";
+import { inParallel } from "../../sdk/parallel.ts";
 import { placed } from "../render/render.ts";
 
 export type PreviewOptions = {
@@ -54,20 +55,21 @@ function laidOver(given: Manifest, live: Live | undefined, modules: readonly Mod
     : merged;
 }
 
-const isRollout = (key: Key): boolean => sameKind(key, FLEET_ROLLOUT);
+const isRollout = ({ key }: { key: Key }): boolean => sameKind(key, FLEET_ROLLOUT);
 
-/** The subjects that the forwarder would wake for these objects. */
-async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]): Promise<Key[]> {
-  const router = new Router();
-  for (const watch of modules.flatMap(({ subjects }) => subjects)) {
-    for (const subject of await store.list(watch.resource))
-      if (selects(watch.selector ?? {}, subject.metadata.labels))
-        router.setSubject(subject, watch.interests?.(subject) ?? []);
-  }
-  const keys = objects.flatMap((live) =>
-    router.wokenBy(keyOf(live), { digest: "", labels: live.metadata.labels, concerns: [] }),
-  );
-  return [...new Map(keys.map((key) => [formatKey(key), key])).values()];
+/** The passes that the forwarder would cause for these objects. */
+async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]): Promise<Omit<Task, "member">[]> {
+  const tasks = await inParallel(bindingsOf(modules), async (binding) => {
+    const { resource, selector } = binding.controller.for;
+    const router = new Router();
+    for (const subject of await store.list({ ...resource, selector }))
+      router.setSubject(subject, binding.controller.interests?.(subject) ?? []);
+    const keys = objects.flatMap((live) =>
+      router.wokenBy(keyOf(live), { digest: "", labels: live.metadata.labels, concerns: [] }, true),
+    );
+    return [...new Set(keys)].map((key) => ({ binding, key }));
+  });
+  return tasks.flat();
 }
 
 /** What applying `input` would change in a live cluster, once the controllers have answered it. Nothing is written. */
@@ -88,19 +90,27 @@ export async function preview(input: Located[], options: PreviewOptions): Promis
   }
 
   const fleet = { revision: options.fleetRevision, members: [member] };
-  const environment = { fleet, connect: () => store, now: () => now, random: randomBytes, budgetMs: 1 };
+  const environment = {
+    modules: options.modules,
+    fleet,
+    connect: () => store,
+    now: () => now,
+    random: randomBytes,
+    budgetMs: 1,
+  };
   const woken = await wokenBy(given, store, modules);
   // A FleetRollout's work is in other clusters.
-  const [keys, rollouts] = [woken.filter((key) => !isRollout(key)), woken.filter(isRollout)];
+  const [tasks, rollouts] = [woken.filter((task) => !isRollout(task)), woken.filter(isRollout)];
   const failures = new Map<Key, Failure | undefined>();
-  const warnings = new Set(rollouts.map((key) => `${formatKey(key)}: what it would write to the fleet is not shown`));
+  const warnings = new Set(
+    rollouts.map(({ key }) => `${formatKey(key)}: what it would write to the fleet is not shown`),
+  );
   for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
     writes = store.recorded.writes;
-    for (const key of keys) {
-      const subject = findSubject(modules, key);
-      const report = subject && (await runPass({ member, key, ...subject }, environment));
-      failures.set(key, report?.failure);
-      for (const warning of report?.warnings ?? []) warnings.add(`${formatKey(key)}: ${warning}`);
+    for (const { key, binding } of tasks) {
+      const report = await runPass({ member, key, binding }, environment);
+      failures.set(key, report.failure);
+      for (const warning of report.warnings ?? []) warnings.add(`${formatKey(key)}: ${warning}`);
     }
   }
   return {

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { waitFor } from "../../../infra/local/wait.ts";
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { Discovery } from "../../adapters/kube/discovery.ts";
 import { annotationOf, describe } from "../../core/objects/object.ts";
@@ -7,11 +6,12 @@ import { kinds, type Resource } from "../../core/objects/resources.ts";
 import { numberAt } from "../../core/values/json.ts";
 import { firstFew } from "../../core/values/text.ts";
 import { reachesAdmit } from "../../engine/admission/probe.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
 import { annotateHeartbeat, HEARTBEAT_KEY, PING, PONG, readHeartbeat } from "../../engine/watch/heartbeat.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
-import type { Module } from "../../sdk/module.ts";
+import type { Member } from "../../sdk/member.ts";
+import { kindsOf, type Module } from "../../sdk/module.ts";
+import { waitFor } from "../wait.ts";
 import { missingRights } from "./permissions.ts";
 
 export type Patient = { member: Member; modules: Module[]; store: ApiStore; cluster: Cluster };
@@ -56,7 +56,7 @@ export const CHECKS: Check[] = [
     name: "CRDs",
     remedy: install,
     async run({ modules, store }) {
-      const definitions = (await Promise.all(modules.map((module) => module.definitions()))).flat();
+      const definitions = kindsOf(modules);
       // With nothing declared, each kind is really looked up.
       const discovery = new Discovery(store.http, []);
       const served = await Promise.all(definitions.map(({ resource }) => discovery.resolve(resource)));

@@ -3,7 +3,7 @@ import { readError } from "../../adapters/kube/wire.ts";
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { accountUser } from "../../core/objects/names.ts";
 import { at, type JsonObject, parseJson, stringify } from "../../core/values/json.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
 import type { Module, Permission } from "../../sdk/module.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { type Identity, identitiesOf } from "../manifests/identities.ts";
@@ -57,6 +57,10 @@ export async function missingRights(store: ApiStore, member: Member, modules: Mo
   return [
     ...(await lacking(store, userOf(functions), forFunctions)),
     ...(await lacking(store, userOf(admit), modules.flatMap(admitPermissions))),
-    ...(await lacking(store, userOf(forwarder), modules.flatMap(forwarderPermissions))),
+    ...(await lacking(
+      store,
+      userOf(forwarder),
+      modules.flatMap((module) => forwarderPermissions(module, member)),
+    )),
   ];
 }

@@ -1,10 +1,11 @@
 import type { Manifest } from "../../core/objects/object.ts";
+import type { Resource } from "../../core/objects/resources.ts";
 import type { Definition } from "../../sdk/definition.ts";
-import type { Module } from "../../sdk/module.ts";
+import { kindsOf, type Module } from "../../sdk/module.ts";
 import { structuralSchema } from "./structural-schema.ts";
 
-function crdFor(definition: Definition): Manifest {
-  const { group, version, kind, plural, namespaced } = definition.resource;
+function crdFor(resource: Resource, definition: Definition): Manifest {
+  const { group, version, kind, plural, namespaced } = resource;
   const { description, otherVersions = [], columns = [], shortNames, categories } = definition;
   const openAPIV3Schema = {
     type: "object",
@@ -47,5 +48,5 @@ function crdFor(definition: Definition): Manifest {
 }
 
 export async function crdsFor(modules: readonly Module[]): Promise<Manifest[]> {
-  return (await Promise.all(modules.map((module) => module.definitions()))).flat().map(crdFor);
+  return Promise.all(kindsOf(modules).map(async ({ resource, load }) => crdFor(resource, await load())));
 }

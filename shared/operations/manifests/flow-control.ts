@@ -1,6 +1,6 @@
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
 import { identitiesOf } from "./identities.ts";
 
 const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";

@@ -1,7 +1,7 @@
 import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
 import type { JsonObject } from "../../core/values/json.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
 
 export type ForwarderOptions = { image: string; replicas?: number };
 

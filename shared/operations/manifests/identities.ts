@@ -1,5 +1,5 @@
 import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../core/objects/marks.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
+import type { Member } from "../../sdk/member.ts";
 
 export const ACCOUNTS = [FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, ADMIT_ACCOUNT];
 

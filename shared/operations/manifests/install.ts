@@ -1,8 +1,8 @@
 import type { Manifest } from "../../core/objects/object.ts";
 import { WAKELINE_GROUP } from "../../core/objects/resources.ts";
 import { at } from "../../core/values/json.ts";
-import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
-import type { Module } from "../../sdk/module.ts";
+import type { Member } from "../../sdk/member.ts";
+import { type Module, modulesOf } from "../../sdk/module.ts";
 import { crdsFor } from "./crds.ts";
 import { flowControl } from "./flow-control.ts";
 import { type ForwarderOptions, forwarderManifests } from "./forwarder.ts";

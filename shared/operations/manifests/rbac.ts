@@ -6,10 +6,11 @@ import {
   SYSTEM_NAMESPACE,
 } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
-import { kinds } from "../../core/objects/resources.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
 import type { JsonObject } from "../../core/values/json.ts";
-import type { Member } from "../../engine/fleet-file/parse.ts";
-import type { Module, Permission } from "../../sdk/module.ts";
+import { type Binding, bindingsOf } from "../../engine/catalog.ts";
+import type { Member } from "../../sdk/member.ts";
+import { type Module, type Permission, watchesOf } from "../../sdk/module.ts";
 import { noReporting } from "../../sdk/reporting.ts";
 import { ACCOUNTS, type Identity, identitiesOf } from "./identities.ts";
 
@@ -29,21 +30,24 @@ const FUNCTIONS_BASE: Permission[] = [
   { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
 ];
 
-export function forwarderPermissions(module: Module): Permission[] {
+export function forwarderPermissions(module: Module, member: Member): Permission[] {
   const verbs = ["list", "watch"] as const;
   return [
-    ...module.subjects.map(({ resource }) => ({ resources: [resource], verbs })),
-    ...module.watches.map(({ resource, namespace }) => ({ resources: [resource], verbs, namespace })),
-    { resources: module.mayWatch ?? [], verbs },
+    ...module.controllers
+      .flatMap(watchesOf)
+      .map(({ resource, namespace }) => ({ resources: [resource], verbs, namespace })),
+    ...module.permissions(member).filter(({ holder }) => holder === "forwarder"),
   ];
 }
 
 export function functionPermissions(module: Module, member: Member): Permission[] {
-  const reported = module.subjects.filter(({ reporting }) => reporting !== noReporting);
+  const bindings = bindingsOf([module]);
+  const subjects = (some: Binding[]): Resource[] => some.map(({ controller }) => controller.for.resource);
+  const reporting = bindings.filter((binding) => binding.reporting !== noReporting);
   return [
-    { resources: module.subjects.map(({ resource }) => resource), verbs: ["get", "list", "patch"] },
-    { resources: reported.map(({ resource }) => resource), subresource: "status", verbs: ["patch"] },
-    ...module.permissions(member),
+    { resources: subjects(bindings), verbs: ["get", "list", "patch"] },
+    { resources: subjects(reporting), subresource: "status", verbs: ["patch"] },
+    ...module.permissions(member).filter(({ holder }) => holder === undefined),
   ];
 }
 
@@ -110,7 +114,7 @@ export function baseRbac(member: Member): Manifest[] {
 export function moduleRbac(module: Module, member: Member): Manifest[] {
   const { forwarder, functions, admit } = identitiesOf(member);
   return [
-    ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module), [forwarder]),
+    ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module, member), [forwarder]),
     ...grant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), [functions]),
     ...grant(`${ADMIT_ACCOUNT}-${module.name}`, admitPermissions(module), [admit]),
   ];

@@ -3,11 +3,11 @@ import { apiVersionOf, type Manifest } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../engine/admission/address.ts";
-import { namespaceSelectorOf } from "../../engine/admission/admit.ts";
 import { CONFIGURATION_KINDS, encodeBundle } from "../../engine/admission/ca-bundle.ts";
 import { probeWebhook } from "../../engine/admission/probe.ts";
-import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
-import type { Module, Webhook } from "../../sdk/module.ts";
+import type { Member } from "../../sdk/member.ts";
+import { kindsOf, type Module, modulesOf, type Webhook } from "../../sdk/module.ts";
+import { namespaceSelectorOf } from "../../sdk/namespaces.ts";
 import { identitiesOf } from "./identities.ts";
 import { grant } from "./rbac.ts";
 
@@ -70,8 +70,7 @@ export async function webhookManifests(
   target: WebhookTarget,
 ): Promise<Manifest[]> {
   const modules = modulesOf(member, allModules);
-  const definitions = (await Promise.all(modules.map((module) => module.definitions()))).flat();
-  const resources = definitions.map(({ resource }) => resource);
+  const resources = kindsOf(modules).map(({ resource }) => resource);
   const validation = {
     name: VALIDATE_HOOK,
     resources,

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { MemoryStore } from "../../adapters/memory/memory-store.ts";
+import { isMark } from "../../core/objects/bookkeeping.ts";
 import type { Located } from "../../core/objects/documents.ts";
 import { APPLIED, FLEET_REVISION } from "../../core/objects/marks.ts";
 import {
@@ -13,16 +14,16 @@ import {
   refOf,
 } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
-import { selects } from "../../core/objects/selector.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { textAt, without } from "../../core/values/json.ts";
 import { formatFieldError, formatFieldErrors } from "../../core/values/validation.ts";
 import { type Admission, admit } from "../../engine/admission/admit.ts";
-import { type Member, modulesOf } from "../../engine/fleet-file/parse.ts";
+import { bindingsOf } from "../../engine/catalog.ts";
 import { runPass } from "../../engine/pass/pass.ts";
 import type { Store } from "../../engine/write/store.ts";
 import type { Failure, Random } from "../../sdk/contract.ts";
-import { declaredResources, type Module } from "../../sdk/module.ts";
+import type { Member } from "../../sdk/member.ts";
+import { declaredResources, type Module, modulesOf } from "../../sdk/module.ts";
 import { clusterWouldRefuse, refuseMisspeltKind } from "./input-checks.ts";
 
 export type RenderOptions = {
@@ -126,23 +127,28 @@ async function settle(
   { modules, member, now = DEFAULT_NOW }: RenderOptions,
 ): Promise<Omit<Rendered, "objects">> {
   const store = sparingPods(memory);
-  const environment = { fleet: { revision: 0, members: [member] }, connect: () => store, now: () => now, budgetMs: 1 };
+  const bindings = bindingsOf(modulesOf(member, modules));
+  const environment = {
+    modules,
+    fleet: { revision: 0, members: [member] },
+    connect: () => store,
+    now: () => now,
+    budgetMs: 1,
+  };
   const warnings = new Set<string>();
   const randoms = new Map<string, Random>();
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const before = memory.version;
     const failures: Rendered["failures"] = [];
-    for (const module of modules) {
-      for (const watch of module.subjects) {
-        for (const subject of await store.list({ ...watch.resource, metadataOnly: true })) {
-          if (!selects(watch.selector ?? {}, subject.metadata.labels)) continue;
-          const key = keyOf(subject);
-          const random = randoms.get(formatKey(key)) ?? derivedRandom(formatKey(key));
-          randoms.set(formatKey(key), random);
-          const { failure, ...report } = await runPass({ member, module, watch, key }, { ...environment, random });
-          for (const warning of report.warnings ?? []) warnings.add(`${describe(subject)}: ${warning}`);
-          if (failure) failures.push({ key, failure });
-        }
+    for (const binding of bindings) {
+      const { resource, selector } = binding.controller.for;
+      for (const subject of await store.list({ ...resource, selector, metadataOnly: true })) {
+        const key = keyOf(subject);
+        const random = randoms.get(formatKey(key)) ?? derivedRandom(formatKey(key));
+        randoms.set(formatKey(key), random);
+        const { failure, ...report } = await runPass({ member, binding, key }, { ...environment, random });
+        for (const warning of report.warnings ?? []) warnings.add(`${describe(subject)}: ${warning}`);
+        if (failure) failures.push({ key, failure });
       }
     }
     if (memory.version === before) return { failures, warnings: [...warnings] };
@@ -152,7 +158,8 @@ async function settle(
 
 /** Leaves out what only means something to the store that held the object. */
 function forOutput(live: Live): Manifest {
-  const annotations = without(live.metadata.annotations, APPLIED, FLEET_REVISION);
+  const marks = Object.keys(live.metadata.annotations ?? {}).filter((name) => isMark(name, APPLIED));
+  const annotations = without(live.metadata.annotations, ...marks, FLEET_REVISION);
   const kept = Object.keys(annotations).length > 0 ? annotations : undefined;
   return {
     ...live,
@@ -185,7 +192,7 @@ export async function render(input: Located[], options: RenderOptions): Promise<
     admission,
   );
   const doubts = input.flatMap((located) => clusterWouldRefuse(located, declaredResources(options.modules)));
-  const settled = await settle(store, { ...options, modules });
+  const settled = await settle(store, options);
   const isOurEvent = (object: Live): boolean =>
     isKind(object, kinds.Event) && textAt(object, "source", "component") === "wakeline";
   const objects = store.all().filter((object) => !isOurEvent(object));

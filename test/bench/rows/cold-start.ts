@@ -1,6 +1,6 @@
 import { packagePath } from "../../../infra/local/paths.ts";
 import { freePort, LOOPBACK } from "../../../infra/local/processes.ts";
-import { podWebhook } from "../../../shared/controllers/sizing/module.ts";
+import { sizing } from "../../../shared/controllers/sizing/module.ts";
 import { post, pushFor } from "../calls.ts";
 import { atMost, interleave, mapValues, median } from "../figures.ts";
 import { stack } from "../objects.ts";
@@ -25,7 +25,7 @@ export async function coldStart(rig) {
     return elapsed;
   };
   const bundle = (name) => packagePath("dist/functions", name, "index.js");
-  const hook = `/${CLUSTER}/${rig.services.members[0].admissionSecrets[0]}/${podWebhook.name}`;
+  const hook = `/${CLUSTER}/${rig.services.members[0].admissionSecrets[0]}/${sizing.webhooks[0].name}`;
   const request = {
     uid: "1",
     operation: "CREATE",

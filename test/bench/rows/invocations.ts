@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { STACK } from "../../../shared/controllers/stacks/kinds.ts";
+import { STACK } from "../../../shared/controllers/stacks/names.ts";
 import { HEARTBEAT_NAME } from "../../../shared/core/objects/marks.ts";
 import { configMap, stackOf } from "../../support/stacks.ts";
 import { post, pushFor } from "../calls.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { STACK } from "../../../shared/controllers/stacks/kinds.ts";
+import { STACK } from "../../../shared/controllers/stacks/names.ts";
 import { STACK_LABEL } from "../../../shared/controllers/stacks/ownership.ts";
 import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { atMost, mapValues, range } from "../figures.ts";

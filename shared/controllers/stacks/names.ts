@@ -1,7 +1,7 @@
-import { kinds, type Resource, wakelineResource } from "../../core/objects/resources.ts";
-import { LAYERED_CONFIG } from "../configs/module.ts";
-import { RESTART, RESTART_SCHEDULE } from "../restarts/module.ts";
-import { VPA } from "../sizing/schema.ts";
+import { clusterResource, kinds, type Resource, wakelineResource } from "../../core/objects/resources.ts";
+import { LAYERED_CONFIG } from "../configs/names.ts";
+import { RESTART, RESTART_SCHEDULE } from "../restarts/names.ts";
+import { VPA } from "../sizing/names.ts";
 
 export const STACK = wakelineResource("Stack");
 
@@ -58,3 +58,7 @@ export const KEPT_KINDS: readonly Resource[] = [
 
 /** These act once, when they are created. */
 export const ONE_SHOT_KINDS: readonly Resource[] = [kinds.Job, RESTART];
+
+export const ACCESS_REVIEW = clusterResource("authorization.k8s.io/v1", "SubjectAccessReview");
+
+export const WATCHABLE_KINDS = [...ORDINARY_KINDS, ...ADD_ON_KINDS];

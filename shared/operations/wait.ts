@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../shared/core/values/errors.ts";
+import { messageOf } from "../core/values/errors.ts";
 
 export type WaitOptions = { timeoutMs?: number; signal?: AbortSignal };
 

@@ -1,5 +1,5 @@
 import { patchBetween } from "../../core/merge/merge-patch.ts";
-import { conditionsOf } from "../../core/objects/conditions.ts";
+import { conditionsOf, findCondition } from "../../core/objects/conditions.ts";
 import { FAILING_SINCE, OBSERVED_GENERATION, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, type Live, type Manifest } from "../../core/objects/object.ts";
 import { digest, type JsonObject, objectAt } from "../../core/values/json.ts";
@@ -7,26 +7,31 @@ import { shorten } from "../../core/values/text.ts";
 import { after, earliest, parseTime, timestamp } from "../../core/values/time.ts";
 import type { Event, Outcome } from "../../sdk/contract.ts";
 import type { Reporting } from "../../sdk/reporting.ts";
+import type { Binding } from "../catalog.ts";
 
 // The decisions that turn a pass's outcome into writes on its subject.
+
+const ENGINE_CONDITIONS = ["Paused", "Stalled"];
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 5 * 60_000;
 
 /** Waits as long again as the failure has lasted, so the age of a failure stands in for an attempt counter. */
-function retryTime(live: Live, failingSince: Date, now: Date): Date {
-  const planned = parseTime(annotationOf(live, WAKE_AT));
+function retryTime(planned: Date | undefined, failingSince: Date, now: Date): Date {
   const delayMs = Math.min(Math.max(now.getTime() - failingSince.getTime(), FIRST_RETRY_MS), LONGEST_RETRY_MS);
   const next = after(now, delayMs);
   return planned && planned > now && planned < next ? planned : next;
 }
 
-/** A merge patch for the annotations in which the runtime keeps its place. */
-export function wakeMarks(live: Live, outcome: Outcome, now: Date): JsonObject {
-  const retries = outcome.failure !== undefined && !outcome.failure.terminal;
-  const failingSince = retries ? (parseTime(annotationOf(live, FAILING_SINCE)) ?? now) : undefined;
-  const wakeAt = earliest(outcome.wakeAt, failingSince && retryTime(live, failingSince, now));
-  return { [WAKE_AT]: wakeAt?.toISOString() ?? null, [FAILING_SINCE]: failingSince?.toISOString() ?? null };
+/** A merge patch for the annotations that say when this controller is to look again. */
+export function wakeMarks(live: Live, { failure, wakeAt }: Outcome, { markOf }: Binding, now: Date): JsonObject {
+  const stored = (mark: string): Date | undefined => parseTime(annotationOf(live, markOf(mark)));
+  const failingSince = failure && !failure.terminal ? (stored(FAILING_SINCE) ?? now) : undefined;
+  const next = earliest(wakeAt, failingSince && retryTime(stored(WAKE_AT), failingSince, now));
+  return {
+    [markOf(WAKE_AT)]: next?.toISOString() ?? null,
+    [markOf(FAILING_SINCE)]: failingSince?.toISOString() ?? null,
+  };
 }
 
 export function generationMark(generation: number | undefined, reporting: Reporting): JsonObject {
@@ -36,7 +41,8 @@ export function generationMark(generation: number | undefined, reporting: Report
 }
 
 export type Findings = {
-  outcome: Outcome;
+  /** Absent if the controller did not run. */
+  outcome: Outcome | undefined;
   /** What is paused, if anything. */
   pause: string | undefined;
   /** The generation that the controller handled; absent if it did not run. */
@@ -51,16 +57,22 @@ export function statusPatch(
   now: Date,
 ): JsonObject {
   const before = objectAt(live, "status");
-  let status = outcome.status ?? (outcome.failure ? reporting.withFailure(before, outcome.failure, now) : before);
-  // Controllers need not know of the Paused condition, but its transition time must survive their status.
-  const notice = conditionsOf(before).find(({ type }) => type === "Paused");
-  if (notice && !conditionsOf(status).some(({ type }) => type === "Paused")) {
-    status = { ...status, conditions: [...conditionsOf(status), notice] };
-  }
+  let status = outcome?.status ?? before;
+  // Controllers need not know of the engine's conditions, but their transition times must survive a new status.
+  const has = (type: string): boolean => findCondition(status, type) !== undefined;
+  const carried = conditionsOf(before).filter(({ type }) => ENGINE_CONDITIONS.includes(type) && !has(type));
+  if (carried.length > 0) status = { ...status, conditions: [...conditionsOf(status), ...carried] };
+  if (outcome) status = reporting.withFailure(status, outcome.failure, now);
   status = reporting.withPause(status, pause, now);
   if (reporting.generation === "status")
     status = { ...status, observedGeneration: generation ?? before.observedGeneration };
   return patchBetween(before, status);
+}
+
+/** A failure gets a warning of its own, unless the controller has worded one. */
+export function eventsOf({ events = [], failure }: Outcome): Event[] {
+  if (!failure || events.some(({ type }) => type === "Warning")) return events;
+  return [...events, { type: "Warning", reason: failure.reason, message: failure.message }];
 }
 
 /** The name derives from the version that the event is about, so two instances that race record it once. */

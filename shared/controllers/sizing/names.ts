@@ -1,0 +1,3 @@
+import { namespacedResource } from "../../core/objects/resources.ts";
+
+export const VPA = namespacedResource("autoscaling.k8s.io/v1", "VerticalPodAutoscaler");

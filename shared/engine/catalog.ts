@@ -1,0 +1,64 @@
+import { ownMark } from "../core/objects/bookkeeping.ts";
+import { formatKind, sameKind } from "../core/objects/object.ts";
+import { type Controller, kindsOf, type Module, type Watch } from "../sdk/module.ts";
+import { noReporting, type Reporting } from "../sdk/reporting.ts";
+import type { Wakeup } from "./delivery.ts";
+
+/** A controller, with all that the engine needs to run it. */
+export type Binding = {
+  module: Module;
+  controller: Controller;
+  /** It writes its subjects' status, and the hooks around a pass run for it. */
+  isPrimary: boolean;
+  reporting: Reporting;
+  manager: string;
+  /** The name under which it stores one of the engine's annotations on a subject. */
+  markOf: (mark: string) => string;
+};
+
+function bind(module: Module, controller: Controller): Binding {
+  const { name, plainMarks } = controller;
+  const isItsKind = ({ resource }: Pick<Watch, "resource">): boolean => sameKind(resource, controller.for.resource);
+  const isFirst = module.controllers.find((other) => isItsKind(other.for)) === controller;
+  const kind = isFirst ? module.kinds?.find(isItsKind) : undefined;
+  return {
+    module,
+    controller,
+    isPrimary: kind !== undefined,
+    reporting: kind?.reporting ?? noReporting,
+    manager: `wakeline-${plainMarks ? module.name : name}`,
+    markOf: (mark) => (plainMarks ? mark : ownMark(mark, name)),
+  };
+}
+
+function refuseRepeats(names: string[], complaint: (name: string) => string): void {
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined) throw new Error(complaint(repeated));
+}
+
+/** Every controller of the modules. Throws if two would share their stored names, or two modules bring one kind. */
+export function bindingsOf(modules: readonly Module[]): Binding[] {
+  const bindings = modules.flatMap((module) => module.controllers.map((controller) => bind(module, controller)));
+  const controllers = bindings.map(({ controller }) => controller);
+  refuseRepeats(
+    controllers.map(({ name }) => name),
+    (name) => `two controllers are named ${name}`,
+  );
+  refuseRepeats(
+    controllers.filter(({ plainMarks }) => plainMarks).map((controller) => formatKind(controller.for.resource)),
+    (kind) => `two controllers of ${kind} have plainMarks`,
+  );
+  refuseRepeats(
+    kindsOf(modules).map(({ resource }) => formatKind(resource)),
+    (kind) => `two modules bring the kind ${kind}`,
+  );
+  return bindings;
+}
+
+/** The controllers that a wake-up is for. */
+export function bindingsFor(bindings: readonly Binding[], wakeup: Wakeup): Binding[] {
+  return bindings.filter(
+    ({ controller }) =>
+      sameKind(controller.for.resource, wakeup) && (wakeup.controller ?? controller.name) === controller.name,
+  );
+}

@@ -1,0 +1,17 @@
+import { formatKey, type Key } from "../core/objects/object.ts";
+
+// The port through which keys travel from a forwarder to the reconciler.
+
+/** A reason to look at an object. Without `controller`, it is for every controller of the kind. */
+export type Wakeup = Key & { controller?: string };
+
+/** Unique for each object and controller, so it also serves as a map key. */
+export const formatWakeup = (wakeup: Wakeup): string => `${formatKey(wakeup)} ${wakeup.controller ?? ""}`;
+
+/** `sender` is for a notice: the cluster whose pass has news for a key of another. */
+export type Publish = (cluster: string, wakeup: Wakeup, sender?: string) => Promise<void>;
+
+export type Delivery = { cluster: string; key: Wakeup; messageId?: string; sender?: string };
+
+/** A delivery that is nacked comes again. */
+export type Receive = (delivery: Delivery) => Promise<"ack" | "nack">;
