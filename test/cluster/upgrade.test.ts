@@ -1,0 +1,263 @@
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
+import { ControlPlanes } from "../../infra/local/control-planes.ts";
+import { Services } from "../../infra/local/services.ts";
+import { wakeline } from "../support/cli.ts";
+import { readFleet, readRecorded, restore } from "../support/released.ts";
+import { containerOf } from "../support/stacks.ts";
+import { revisionOf } from "../support/workloads.ts";
+import { eventually, TestCluster } from "../support/world.ts";
+
+// Today's code starts on two clusters as release 0.1 left them. The fixtures' README says what is in each namespace.
+// Never mend a failure here by editing a fixture: users' clusters hold the same.
+
+const NAMES = ["dev-1", "dev-2"];
+const recorded = Object.fromEntries(NAMES.map((name) => [name, readRecorded(name)]));
+const messages = readRecorded("messages");
+const fleet = readFleet();
+
+// These control planes are not the shared ones, since the fixtures have fixed names and objects of the whole cluster.
+const dir = mkdtempSync(join(tmpdir(), "wakeline-upgrade-"));
+const planes = new ControlPlanes({ names: NAMES, dir, binaries: inject("binaries") });
+const services = new Services({
+  dir,
+  names: NAMES,
+  kubeconfig: planes.kubeconfig,
+  configure: (member) => ({ ...member, ...fleet.clusters.find(({ name }) => name === member.name) }),
+});
+// The emulator takes its revision from the clock, but an upgrade leaves the fleet file as it is.
+services.writeFleet = async (members) => {
+  services.members = members;
+  writeFileSync(services.fleetFile, JSON.stringify({ ...fleet, clusters: members }));
+};
+const logs = [];
+services.on("log", (entry) => logs.push(entry));
+
+const clusters = [];
+const atStart = {};
+let hub;
+let member;
+
+const idOf = ({ kind, metadata: { namespace, name } }) => [kind, namespace, name].filter(Boolean).join("/");
+const byId = (objects, view) => Object.fromEntries(objects.map((object) => [idOf(object), view(object)]));
+const conditionOf = ({ status }) => status?.conditions?.find(({ type }) => type === "Ready");
+const find = (id, cluster = hub) => recorded[cluster.name].find((object) => idOf(object) === id);
+const current = (id, cluster = hub) => cluster.get(find(id, cluster));
+const podsOf = (cluster, namespace) => cluster.list({ group: "", kind: "Pod" }, namespace);
+
+/** Every object of the recorded kinds, but for pods, whose names differ from run to run. */
+async function objectsIn(cluster) {
+  const types = new Map(recorded[cluster.name].map(({ apiVersion, kind }) => [kind, apiVersion]));
+  types.delete("Pod");
+  const lists = [...types].map(([kind, apiVersion]) => {
+    const [version, group = ""] = apiVersion.split("/").reverse();
+    return cluster.list({ group, version, kind });
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** The built-in controllers make the pods again, and wakeline must find them running. */
+function untilPodsRun(cluster) {
+  const readyCount = ({ status }) => status.readyReplicas ?? status.numberReady ?? 0;
+  const workloads = recorded[cluster.name].filter(({ kind }) =>
+    /^(Deployment|(Replica|Stateful|Daemon)Set)$/.test(kind),
+  );
+  const wanted = workloads.filter(({ kind }) => kind !== "Deployment").reduce((sum, one) => sum + readyCount(one), 0);
+  return eventually(`the pods of ${cluster.name}`, async () => {
+    expect((await podsOf(cluster)).map((pod) => conditionOf(pod)?.status)).toEqual(Array(wanted).fill("True"));
+    expect(byId(await Promise.all(workloads.map(cluster.get)), readyCount)).toEqual(byId(workloads, readyCount));
+    return true;
+  });
+}
+
+const JOBS = "/apis/batch/v1/jobs";
+const raw = async (cluster, path) => {
+  const { code, stdout, stderr } = await cluster.kubectl(["get", "--raw", path]);
+  expect(code, stderr).toBe(0);
+  return stdout;
+};
+
+/** From the API server's history, because a Job that removes itself would be in no list. */
+async function jobsCreatedIn(cluster) {
+  const path = `${JOBS}?watch=true&timeoutSeconds=1&resourceVersion=${atStart[cluster.name].version}`;
+  const events = (await raw(cluster, path))
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+  expect(events.filter(({ type }) => type === "ERROR")).toEqual([]);
+  return events.filter(({ type }) => type === "ADDED").map(({ object }) => idOf(object));
+}
+
+/** Posts a stored push, and gives the log line of its pass. Only the id is new, so that the line can be found. */
+async function deliver(push) {
+  const messageId = randomUUID();
+  const response = await fetch(services.urls.reconcile, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ ...push, message: { ...push.message, messageId, message_id: messageId } }),
+  });
+  expect(response.status, push.message.orderingKey).toBe(204);
+  return eventually(
+    `a pass over ${push.message.orderingKey}`,
+    () => logs.find((line) => line.messageId === messageId),
+    5000,
+  );
+}
+
+async function deliverAll() {
+  const passes = [];
+  for (const push of messages) passes.push(await deliver(push));
+  return passes;
+}
+
+async function command(...args) {
+  const { code, stderr } = await wakeline(args, { env: { WAKELINE_FLEET: services.fleetFile } });
+  expect(code, stderr).toBe(0);
+}
+
+beforeAll(async () => {
+  await planes.start();
+  clusters.push(...NAMES.map((name) => new TestCluster(name, planes.kubeconfig)));
+  [hub, member] = clusters;
+  const prepare = async (cluster) => {
+    await restore(planes.etcd, cluster.name, recorded[cluster.name]);
+    await untilPodsRun(cluster);
+    const version = JSON.parse(await raw(cluster, JOBS)).metadata.resourceVersion;
+    atStart[cluster.name] = { version, pods: await podsOf(cluster) };
+  };
+  await Promise.all(clusters.map(prepare));
+  // As the manual's upgrade goes: today's CRDs and rights first, and then today's functions.
+  await services.start();
+});
+
+afterAll(async () => {
+  await services.stop();
+  await Promise.all(clusters.map(({ store }) => store.http.close()));
+  await planes.stop();
+  rmSync(dir, { recursive: true, force: true });
+});
+
+describe("after an upgrade", () => {
+  test("every stored message leads to a pass over its object, and the passes come to rest", async () => {
+    const passes = await deliverAll();
+    const wentWell = expect.stringMatching(/^(done|waiting)$/);
+    expect(passes.map(({ cluster, key, outcome }) => [cluster, key, outcome])).toEqual(
+      messages.map(({ subscription, message }) => [subscription.split("/wakeline-")[1], message.orderingKey, wentWell]),
+    );
+    await eventually("a round of passes that writes nothing", async () => {
+      expect((await deliverAll()).filter(({ writes }) => writes !== 0)).toEqual([]);
+      return services.pubsub.broker.backlog === 0;
+    });
+    expect(logs.filter(({ severity }) => severity === "ERROR")).toEqual([]);
+  });
+
+  test.concurrent.each(NAMES)("no object of %s is pruned, replaced or changed, and no workload rolls", async (name) => {
+    const cluster = clusters[NAMES.indexOf(name)];
+    const content = ({ metadata: { uid, generation, deletionTimestamp, ownerReferences }, ...object }) => {
+      const { spec, data, binaryData, rules, webhooks } = object;
+      return { uid, generation, deletionTimestamp, ownerReferences, spec, data, binaryData, rules, webhooks };
+    };
+    const before = byId(
+      recorded[name].filter(({ kind }) => kind !== "Pod"),
+      content,
+    );
+    const now = await objectsIn(cluster);
+    expect(
+      byId(
+        now.filter((live) => idOf(live) in before),
+        content,
+      ),
+    ).toEqual(before);
+
+    const isWork = ({ kind }) => /^(Restart|BatchRelease|ReplicaSet|ControllerRevision|Deployment|Secret)$/.test(kind);
+    const isInstallation = ({ metadata }) => metadata.name.startsWith("wakeline-");
+    expect(now.filter((live) => isWork(live) && !isInstallation(live) && !(idOf(live) in before)).map(idOf)).toEqual(
+      [],
+    );
+
+    const pod = ({ metadata, spec }) => [metadata.uid, spec.containers];
+    expect(byId(await podsOf(cluster), pod)).toEqual(byId(atStart[name].pods, pod));
+  });
+
+  test.concurrent.each(NAMES)("no Job runs again in %s", async (name) => {
+    expect(await jobsCreatedIn(clusters[NAMES.indexOf(name)])).toEqual([]);
+  });
+
+  test.concurrent.each(NAMES)("every resource of %s stands where it stood", async (name) => {
+    const standing = (object) => {
+      const { phase, healthy, revision, completedRevision, wave, canaryStatus, lastRestart } = object.status;
+      const progress = { phase, revision, completedRevision, wave, batch: canaryStatus?.currentBatch, lastRestart };
+      return { ready: conditionOf(object)?.status, healthy, ...progress };
+    };
+    const resources = recorded[name].filter(({ apiVersion }) =>
+      /wakeline\.dev|kruise\.io|google\.com/.test(apiVersion),
+    );
+    const now = await Promise.all(resources.map(clusters[NAMES.indexOf(name)].get));
+    expect(byId(now, standing)).toEqual(byId(resources, standing));
+  });
+});
+
+describe.concurrent("what the release left unfinished", () => {
+  const imagesIn = async (cluster, namespace, app) =>
+    (await cluster.list({ group: "", kind: "Pod" }, namespace, { app }))
+      .map(({ spec }) => spec.containers[0].image)
+      .sort();
+  const releaseOf = (cluster, name) =>
+    recorded[cluster.name].find(
+      ({ kind, metadata }) => kind === "BatchRelease" && metadata.name.startsWith(`${name}-`),
+    );
+  const promoted = (cluster, name) =>
+    cluster.until(releaseOf(cluster, name), (live) => conditionOf(live).reason === "Promoted");
+  const rolloutIn = (phase, name) =>
+    hub.until(find(`FleetRollout/wakeline-system/${name}`), ({ status }) => status.phase === phase);
+
+  test("a StatefulSet's release goes on from its first batch", async () => {
+    expect(await imagesIn(hub, "releases", "db")).toEqual(["db:1", "db:2"]);
+    await command("release", "promote", "--all", "statefulset/db", "-n", "releases", "--cluster", "dev-1");
+    await promoted(hub, "db");
+    expect(await imagesIn(hub, "releases", "db")).toEqual(["db:2", "db:2"]);
+  });
+
+  test("a rollout that waits for a member's release finishes, and runs its Job only where it had not", async () => {
+    expect(await imagesIn(member, "mid-flight", "web")).toEqual(["web:1", "web:2"]);
+    expect(await imagesIn(hub, "mid-flight", "web")).toEqual(["web:1", "web:1"]);
+    await command("release", "promote", "--all", "deployment/web", "-n", "mid-flight", "--cluster", "dev-2");
+    await promoted(member, "web");
+    const { status } = await rolloutIn("Complete", "mid-flight");
+    expect(status.completedRevision).toBe(find("FleetRollout/wakeline-system/mid-flight").status.revision);
+    for (const cluster of clusters) {
+      const live = await current("Deployment/mid-flight/web", cluster);
+      expect([containerOf(live).image, revisionOf(live), live.spec.strategy.type]).toEqual([
+        "web:2",
+        2,
+        "RollingUpdate",
+      ]);
+    }
+    const [inHub, inMember] = await Promise.all(clusters.map(jobsCreatedIn));
+    expect([inHub.filter((id) => id.includes("/mid-flight/")), inMember]).toEqual([["Job/mid-flight/migrate"], []]);
+  });
+
+  test("an aborted rollout returns to the revision that the release stored", async () => {
+    const version = async () => (await current("ConfigMap/unapproved/settings", member)).data.version;
+    expect(await version()).toBe("2");
+    await command("rollout", "abort", "unapproved");
+    await rolloutIn("RolledBack", "unapproved");
+    expect(await version()).toBe("1");
+  });
+
+  test("a Stack's next change rolls its workload once, prunes from the stored inventory and repeats no Job", async () => {
+    const [stack, web] = [find("Stack/shop/shop"), find("Deployment/shop/web")];
+    const objects = stack.spec.sources[0].objects
+      .filter(({ metadata }) => metadata.name !== "spare")
+      .map((object) => (object.metadata.name === "env" ? { ...object, data: { mode: "new" } } : object));
+    await hub.patch(stack, { spec: { sources: [{ objects }] } });
+    await hub.ready(stack);
+    await hub.gone(find("ConfigMap/shop/spare"));
+    const live = await hub.get(web);
+    expect([revisionOf(live), live.spec.replicas]).toEqual([revisionOf(web) + 1, web.spec.replicas]);
+    expect((await jobsCreatedIn(hub)).filter((id) => id.includes("/shop/"))).toEqual([]);
+  });
+});
