@@ -332,6 +332,9 @@ spec:
                 restartOwed:
                   type: boolean
                   description: Whether a restart waits for the cooldown to end.
+                restarting:
+                  type: boolean
+                  description: Whether the latest Restart is still running.
                 lastRestart:
                   type: string
                   description: The name of the latest Restart.

@@ -146,15 +146,6 @@ rules:
       - list
       - create
       - patch
-  - apiGroups:
-      - apps.kruise.io
-    resources:
-      - statefulsets
-    verbs:
-      - get
-      - list
-      - create
-      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { request } from "node:https";
 import { text } from "node:stream/consumers";
-import { parseYaml } from "../../dist/cli/library.js";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
 
 // Reads what release 0.1 wrote, and puts it back into a cluster.
 

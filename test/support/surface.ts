@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import ts from "typescript";
-import { parseYaml } from "../../dist/cli/library.js";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { wakeline } from "./cli.ts";
 
 // What programs can use of the package, read from the outside. Each function gives one line for each thing.
