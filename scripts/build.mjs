@@ -6,7 +6,11 @@ import { zipSync } from "fflate";
 const FRAMEWORK = "@google-cloud/functions-framework";
 const FUNCTIONS = ["admit", "reconcile", "restart"];
 
-const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
+const { version } = readJson("package.json");
+
+// An archive has no lock file, so a range would let Cloud Build pick a version that was never tested.
+const frameworkVersion = readJson("package-lock.json").packages[`node_modules/${FRAMEWORK}`].version;
 
 // Bundled CommonJS libraries expect these.
 const PRELUDE = [
@@ -20,6 +24,22 @@ const withoutStaticProtos = {
   setup(bundler) {
     const filter = /(pubsub|google-gax).build.protos.(protos|iam_service|locations|operations)\.js$/;
     bundler.onLoad({ filter }, () => ({ contents: "module.exports = {};" }));
+  },
+};
+
+/**
+ * `KubeConfig` imports the whole generated client and a fetch library, three quarters of its weight, for two methods that
+ * we never call. If a new version imports other names from them, the build fails.
+ */
+const withoutGeneratedClient = {
+  name: "without-generated-client",
+  setup(bundler) {
+    const namespace = "generated-client";
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer }) =>
+      /client-node.dist.config\.js$/.test(importer) ? { path: "stub", namespace } : undefined,
+    );
+    const contents = "export let createConfiguration, ServerConfiguration, Headers;";
+    bundler.onLoad({ filter: /^stub$/, namespace }, () => ({ contents }));
   },
 };
 
@@ -37,7 +57,7 @@ const common = {
   legalComments: "linked",
   chunkNames: "parts/[name]-[hash]",
   external: [FRAMEWORK],
-  plugins: [withoutStaticProtos],
+  plugins: [withoutStaticProtos, withoutGeneratedClient],
   banner: { js: PRELUDE },
   logLevel: "warning",
 };
@@ -80,7 +100,7 @@ await Promise.all([
     },
     outdir: "dist/cli",
   }),
-  ...FUNCTIONS.map((name) => buildDeployable(name, { dependencies: { [FRAMEWORK]: dependencies[FRAMEWORK] } })),
+  ...FUNCTIONS.map((name) => buildDeployable(name, { dependencies: { [FRAMEWORK]: frameworkVersion } })),
   buildDeployable("forward", {}),
 ]);
 FUNCTIONS.forEach(zipDeployable);

@@ -108,3 +108,19 @@ test("an object on which a module throws still wakes its subject, and so do late
     expect(cluster.find("ConfigMap", "out").data.k).toBe(`value: ${value}\n`);
   }
 });
+
+test("a failure that lasts is tried again ever more rarely, down to every five minutes", async () => {
+  const { simulation, cluster, clock } = await settled();
+  const send = cluster.store.send.bind(cluster.store);
+  cluster.store.send = async (change) =>
+    (change.object ?? change.live).metadata.name === "out" ? { ok: false, code: 500, message: "down" } : send(change);
+  const passesIn = async (durationMs) => {
+    const before = simulation.invocations.length;
+    await clock.advance(durationMs);
+    return simulation.invocations.length - before;
+  };
+  await cluster.apply(base(1));
+  expect(await passesIn(10_000)).toBeGreaterThanOrEqual(4);
+  expect(await passesIn(590_000)).toBeLessThan(10);
+  expect(await passesIn(3_600_000)).toBe(12);
+});

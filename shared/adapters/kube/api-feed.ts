@@ -1,12 +1,14 @@
 import * as z from "zod";
 import { formatKind } from "../../core/objects/object.ts";
+import type { Resource } from "../../core/objects/resources.ts";
 import { formatSelector } from "../../core/objects/selector.ts";
 import { parseJson } from "../../core/values/json.ts";
 import type { Feed, FeedEvent, Scope } from "../../engine/watch/feed.ts";
+import type { Query } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
-import type { ApiStore } from "./api-store.ts";
-import { readBody } from "./http.ts";
-import { acceptMetadata, readError, resourcePath, statusSchema, toLive } from "./wire.ts";
+import { type ApiStore, PAGE_SIZE } from "./api-store.ts";
+import { readBody, TooLarge } from "./http.ts";
+import { acceptMetadata, readFailure, resourcePath, statusSchema, toLive } from "./wire.ts";
 
 const eventSchema = z.object({
   type: z.enum(["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]),
@@ -24,7 +26,7 @@ async function* lines(chunks: AsyncIterable<string>): AsyncGenerator<string> {
   }
 }
 
-function toEvent(line: string, { resource }: Scope): FeedEvent {
+function toEvent(line: string, resource: Resource): FeedEvent {
   const event = eventSchema.safeParse(parseJson(line)).data;
   // Skipping the line would lose a change. 410 makes the caller list again.
   if (!event) throw new ApiError(410, `the watch of ${formatKind(resource)} sent a line that is not an event`);
@@ -38,31 +40,56 @@ function toEvent(line: string, { resource }: Scope): FeedEvent {
   return { type: event.type === "DELETED" ? "deleted" : "changed", object, version: object.metadata.resourceVersion };
 }
 
+/**
+ * A page is in memory three times over: as bytes, as text and as objects. The server counts a page in objects, and even
+ * metadata alone can take 256 KiB each, since kubectl's last-applied annotation is a copy of the whole object.
+ */
+const MOST_PAGE_BYTES = 4 * 2 ** 20;
+const FIRST_PAGE_SIZE = 125;
+
+const queryOf = ({ resource, ...scope }: Scope): Query => ({ ...resource, ...scope });
+
 /** Lists and watches on a real API server. */
 export function apiFeed(store: ApiStore): Feed {
+  const pageSizes = new WeakMap<Scope, number>();
   return {
-    page: ({ resource, ...scope }, token) => store.page({ ...resource, ...scope }, token),
-    async *watch(scope, version, { signal, timeoutSeconds }) {
-      const response = await store.http.stream({
-        method: "GET",
-        path: resourcePath(scope.resource, scope.namespace),
-        query: {
-          watch: "true",
-          resourceVersion: version,
-          allowWatchBookmarks: "true",
-          timeoutSeconds: String(timeoutSeconds),
-          labelSelector: formatSelector(scope.selector ?? {}),
-        },
-        headers: scope.metadataOnly ? acceptMetadata(false) : {},
-        signal,
-      });
-      if (response.statusCode !== 200) {
-        const { code, message } = readError(response.statusCode ?? 0, await readBody(response));
-        throw new ApiError(code, `cannot watch ${formatKind(scope.resource)}: ${message}`);
+    /** Abandons a page that is too large and asks for fewer objects. The pages grow again once they are small. */
+    async page(scope, token) {
+      for (let objects = pageSizes.get(scope) ?? FIRST_PAGE_SIZE; ; objects = Math.ceil(objects / 8)) {
+        try {
+          const mostBytes = objects > 1 ? MOST_PAGE_BYTES : Number.POSITIVE_INFINITY;
+          const page = await store.page(queryOf(scope), token, { objects, mostBytes });
+          const hasRoom = page?.next && page.size < MOST_PAGE_BYTES / 3;
+          pageSizes.set(scope, hasRoom ? Math.min(2 * objects, PAGE_SIZE) : objects);
+          return page;
+        } catch (error) {
+          if (!(error instanceof TooLarge)) throw error;
+        }
       }
+    },
+    async *watch(scope, version, { signal, timeoutSeconds }) {
+      const step = `watch ${formatKind(scope.resource)}`;
+      const opened = await store.discovery.atServedVersion(scope.resource, async (resource) => {
+        const response = await store.http.stream({
+          method: "GET",
+          path: resourcePath(resource, scope.namespace),
+          query: {
+            watch: "true",
+            resourceVersion: version,
+            allowWatchBookmarks: "true",
+            timeoutSeconds: String(timeoutSeconds),
+            labelSelector: formatSelector(scope.selector ?? {}),
+          },
+          headers: scope.metadataOnly ? acceptMetadata(false) : {},
+          signal,
+        });
+        if (response.statusCode !== 200) throw readFailure(step, response.statusCode ?? 0, await readBody(response));
+        return { response, resource };
+      });
+      if (!opened) throw new ApiError(404, `cannot ${step}: the cluster no longer serves it`);
       // A quiet watch sends nothing for a minute, and the forwarder would count as unhealthy until then.
       yield { type: "bookmark", version };
-      for await (const line of lines(response.setEncoding("utf8"))) yield toEvent(line, scope);
+      for await (const line of lines(opened.response.setEncoding("utf8"))) yield toEvent(line, opened.resource);
     },
   };
 }

@@ -7,11 +7,15 @@ import type { Change, GetOptions, Query } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
 import { Discovery } from "./discovery.ts";
 import type { KubeHttp, Request } from "./http.ts";
-import { acceptMetadata, pageSchema, readError, resourcePath, statusSchema, toLive } from "./wire.ts";
+import { acceptMetadata, pageSchema, readError, readFailure, resourcePath, toLive, whatIsMissing } from "./wire.ts";
 
-const PAGE_SIZE = 500;
+export const PAGE_SIZE = 500;
 
-export type Page = { items: Live[]; version: string; next?: string };
+/** `size` is the reply's length in characters. */
+export type Page = { items: Live[]; version: string; next?: string; size: number };
+
+/** A page of more than `mostBytes` throws `TooLarge`. */
+export type PageBounds = { objects: number; mostBytes: number };
 
 const preconditionsOf = ({ metadata: { uid, resourceVersion } }: Live): JsonObject => ({ uid, resourceVersion });
 
@@ -64,7 +68,7 @@ function requestFor(change: Change & { manager: string }, resource: Resource): R
 export class ApiStore implements Store {
   private constructor(
     readonly http: KubeHttp,
-    private readonly discovery: Discovery,
+    readonly discovery: Discovery,
     private readonly headers: Record<string, string>,
   ) {}
 
@@ -81,15 +85,19 @@ export class ApiStore implements Store {
     return this.discovery.resolve(type);
   }
 
-  async get(ref: Ref, { metadataOnly, subresource }: GetOptions = {}): Promise<Live | undefined> {
-    const resource = await this.resolve(ref);
-    if (!resource) return undefined;
-    const path = resourcePath(resource, ref.namespace, ref.name, subresource);
-    const body = await this.read(
-      { method: "GET", path, headers: metadataOnly ? acceptMetadata(false) : {} },
-      `get ${formatKey(ref)}`,
-    );
-    return body === undefined ? undefined : toLive(body, resource);
+  get(ref: Ref, { metadataOnly, subresource }: GetOptions = {}): Promise<Live | undefined> {
+    return this.discovery.atServedVersion(ref, async (resource, confirmed) => {
+      if (resource.namespaced && ref.namespace === undefined) return undefined;
+      const path = resourcePath(resource, ref.namespace, ref.name, subresource);
+      const headers = metadataOnly ? acceptMetadata(false) : {};
+      const { status, text } = await this.request({ method: "GET", path, headers });
+      const missing = status === 404 && whatIsMissing(text);
+      // Where the kind is served, a missing path is a subresource that it lacks, or a name that no object can have.
+      if (missing === "object" || (missing === "path" && confirmed)) return undefined;
+      const body = status === 200 ? parseJson(text) : undefined;
+      if (body === undefined) throw readFailure(`get ${formatKey(ref)}`, status, text);
+      return toLive(body, resource);
+    });
   }
 
   async list(query: Query): Promise<Live[]> {
@@ -103,22 +111,26 @@ export class ApiStore implements Store {
     return items;
   }
 
-  /** `undefined` if the cluster does not serve the kind. */
-  async page(query: Query, token?: string): Promise<Page | undefined> {
-    const resource = await this.resolve(query);
-    if (!resource) return undefined;
-    const request: Request = {
-      method: "GET",
-      path: resourcePath(resource, query.namespace),
-      query: { limit: String(PAGE_SIZE), continue: token, labelSelector: formatSelector(query.selector ?? {}) },
-      headers: query.metadataOnly ? acceptMetadata(true) : {},
-    };
-    const body = await this.read(request, `list ${formatKind(query)}`);
-    if (body === undefined) return undefined;
-    const page = pageSchema.safeParse(body).data;
-    if (!page) throw new ApiError(502, `cannot list ${formatKind(query)}: the server's reply is not a list`);
-    const items = (page.items ?? []).map((item) => toLive(item, resource));
-    return { items, version: page.metadata.resourceVersion, next: page.metadata.continue || undefined };
+  /** `undefined` if the cluster serves the kind at no version. */
+  async page(query: Query, token?: string, bounds?: PageBounds): Promise<Page | undefined> {
+    const page = await this.discovery.atServedVersion(query, async (resource): Promise<Page> => {
+      const limit = String(bounds?.objects ?? PAGE_SIZE);
+      const { status, text } = await this.request({
+        method: "GET",
+        path: resourcePath(resource, query.namespace),
+        query: { limit, continue: token, labelSelector: formatSelector(query.selector ?? {}) },
+        headers: query.metadataOnly ? acceptMetadata(true) : {},
+        bulk: bounds,
+      });
+      const list = pageSchema.safeParse(status === 200 ? parseJson(text) : undefined).data;
+      if (!list) throw readFailure(`list ${formatKind(query)}`, status, text);
+      const items = (list.items ?? []).map((item) => toLive(item, resource));
+      const { resourceVersion: version, continue: next } = list.metadata;
+      return { items, version, next: next || undefined, size: text.length };
+    });
+    // The pages so far must not pass for the whole list.
+    if (!page && token) throw new ApiError(410, `cannot list ${formatKind(query)}: it was removed during the list`);
+    return page;
   }
 
   async send(change: Change & { manager: string }): Promise<Reply> {
@@ -136,21 +148,4 @@ export class ApiStore implements Store {
   private request(request: Request): ReturnType<KubeHttp["request"]> {
     return this.http.request({ ...request, headers: { ...request.headers, ...this.headers } });
   }
-
-  /** `undefined` means that the API server said 404, and nothing else does. */
-  private async read(request: Request, step: string): Promise<unknown> {
-    const { status, text } = await this.request(request);
-    if (status === 404 && isFromApiServer(text)) return undefined;
-    const body = status === 200 ? parseJson(text) : undefined;
-    if (body !== undefined) return body;
-    throw new ApiError(
-      status,
-      `cannot ${step}: ${status === 200 ? "the reply is not JSON" : readError(status, text).message}`,
-    );
-  }
-}
-
-/** A proxy's or gateway's 404 says nothing about the object, and must not pass for "it does not exist". */
-function isFromApiServer(text: string): boolean {
-  return statusSchema.safeParse(parseJson(text)).success || text.trim() === "404 page not found";
 }

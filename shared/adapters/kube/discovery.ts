@@ -1,14 +1,17 @@
 import * as z from "zod";
-import type { GroupKind } from "../../core/objects/object.ts";
-import { findResource, type Resource } from "../../core/objects/resources.ts";
+import { formatKind, type GroupKind } from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
 import { parseJson } from "../../core/values/json.ts";
 import { ApiError } from "../../sdk/failures.ts";
 import type { KubeHttp } from "./http.ts";
-import { groupPath, readError, segment } from "./wire.ts";
+import { groupPath, readFailure } from "./wire.ts";
 
-const groupSchema = z.object({
-  preferredVersion: z.object({ version: z.string() }),
-  versions: z.array(z.object({ version: z.string() })),
+const versionSchema = z.object({ version: z.string() });
+
+const groupListSchema = z.object({
+  groups: z.array(
+    z.object({ name: z.string(), preferredVersion: versionSchema.optional(), versions: z.array(versionSchema) }),
+  ),
 });
 
 const resourceListSchema = z.object({
@@ -18,43 +21,96 @@ const resourceListSchema = z.object({
 /** A CRD may be upgraded to other versions, so what was found is not kept for ever. */
 const LIFETIME_MS = 60_000;
 
+type Versioned = GroupKind & { version?: string };
+
+const idOf = ({ group, kind, version }: Versioned): string => `${group}/${version}/${kind}`;
+
 /** Finds where a kind is served. A kind that is absent is asked for again each time, since its CRD may be on its way. */
 export class Discovery {
+  /** By the version that was asked for. If that one is not served, the entry holds one that is. */
   private readonly found = new Map<string, { resource: Resource; at: number }>();
+  private readonly known = new Map<string, Resource>();
 
   constructor(
     private readonly http: KubeHttp,
-    private readonly declared: readonly Resource[],
-  ) {}
+    declared: readonly Resource[],
+  ) {
+    // Reversed, so that the first declaration of a kind wins.
+    for (const resource of [...declared, ...Object.values(kinds)].reverse())
+      this.known.set(formatKind(resource), resource);
+  }
 
-  async resolve({ group, kind, version }: GroupKind & { version?: string }): Promise<Resource | undefined> {
-    const known = findResource({ group, kind }, this.declared);
-    if (known) return version ? { ...known, version } : known;
-    const id = `${group}/${version}/${kind}`;
-    const cached = this.found.get(id);
-    if (cached && Date.now() - cached.at < LIFETIME_MS) return cached.resource;
-    for (const candidate of version ? [version] : await this.versionsOf(group)) {
-      const served = await this.read(groupPath(group, candidate), resourceListSchema);
-      const entry = served?.resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
-      if (!entry) continue;
-      const resource = { group, kind, version: candidate, plural: entry.name, namespaced: entry.namespaced };
-      this.found.set(id, { resource, at: Date.now() });
-      return resource;
+  /** The kind at exactly the version asked for, if one is. A declared kind is taken on trust. */
+  async resolve(type: Versioned): Promise<Resource | undefined> {
+    const { version } = type;
+    const found = this.remembered(type);
+    if (found && (!version || found.version === version)) return found;
+    const known = this.known.get(formatKind(type));
+    if (known) return version && version !== known.version ? { ...known, version } : known;
+    return this.remember(type, await (version ? this.lookIn(version, type) : this.search(type)));
+  }
+
+  /**
+   * Runs `read` at the version asked for or, if that is not served, at one that is: the objects are the same at every
+   * version. `undefined` means that the cluster serves the kind at no version.
+   *
+   * `read` throws a 404 if its path is not served. `confirmed` tells it that discovery has just listed the path.
+   */
+  async atServedVersion<T>(
+    type: Versioned,
+    read: (resource: Resource, confirmed: boolean) => Promise<T>,
+  ): Promise<T | undefined> {
+    const expected = this.remembered(type) ?? (await this.resolve(type));
+    // Without a version, `resolve` has searched them all.
+    if (!expected && !type.version) return undefined;
+    try {
+      if (expected) return await read(expected, false);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === 404)) throw error;
+    }
+    this.found.delete(idOf(type));
+    const served = this.remember(type, await this.search(type));
+    return served && read(served, true);
+  }
+
+  private remembered(type: Versioned): Resource | undefined {
+    const entry = this.found.get(idOf(type));
+    return entry && Date.now() - entry.at < LIFETIME_MS ? entry.resource : undefined;
+  }
+
+  private remember(type: Versioned, resource: Resource | undefined): Resource | undefined {
+    if (resource) this.found.set(idOf(type), { resource, at: Date.now() });
+    return resource;
+  }
+
+  /** Tries the version asked for, then the preferred one, then the others. */
+  private async search(type: Versioned): Promise<Resource | undefined> {
+    // Only an answer can show that a kind is absent. A 404 for the group's own path could be a gateway's.
+    const { groups } = await this.read("/apis", groupListSchema);
+    const group = groups.find(({ name }) => name === type.group);
+    const served = type.group === "" ? ["v1"] : (group?.versions.map(({ version }) => version) ?? []);
+    for (const version of new Set([type.version, group?.preferredVersion?.version, ...served])) {
+      const resource = version && served.includes(version) && (await this.lookIn(version, type));
+      if (resource) return resource;
     }
     return undefined;
   }
 
-  private async versionsOf(group: string): Promise<string[]> {
-    if (group === "") return ["v1"];
-    const served = await this.read(`/apis/${segment(group)}`, groupSchema);
-    return served ? [...new Set([served.preferredVersion, ...served.versions].map(({ version }) => version))] : [];
+  private async lookIn(version: string, { group, kind }: GroupKind): Promise<Resource | undefined> {
+    try {
+      const { resources } = await this.read(groupPath(group, version), resourceListSchema);
+      const entry = resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
+      return entry && { group, kind, version, plural: entry.name, namespaced: entry.namespaced };
+    } catch (error) {
+      if (error instanceof ApiError && error.code === 404) return undefined;
+      throw error;
+    }
   }
 
-  private async read<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+  private async read<T>(path: string, schema: z.ZodType<T>): Promise<T> {
     const { status, text } = await this.http.request({ method: "GET", path });
-    if (status === 404) return undefined;
     const result = schema.safeParse(status === 200 ? parseJson(text) : undefined);
-    if (!result.success) throw new ApiError(status, `cannot discover ${path}: ${readError(status, text).message}`);
+    if (!result.success) throw readFailure(`discover ${path}`, status, text);
     return result.data;
   }
 }

@@ -1,8 +1,10 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import type { IncomingMessage } from "node:http";
 import { messageOf } from "../../core/values/errors.ts";
+import { type Clock, delay, systemClock } from "../../sdk/clock.ts";
 import { Unreachable } from "../../sdk/failures.ts";
-import type { Access, Credentials } from "./credentials.ts";
+import type { Access, Credentials } from "./access.ts";
+import { exchange, StaleSocket } from "./exchange.ts";
+import { MOST_SOCKETS, Pool } from "./pool.ts";
 
 export type Request = {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -12,44 +14,70 @@ export type Request = {
   headers?: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
+  /** For a read that may be large: it is never sent twice at once, and throws `TooLarge` past `mostBytes`. */
+  bulk?: { mostBytes: number };
 };
 
 export type HttpOptions = {
   /** The longest silence on a request's socket. */
   timeoutMs?: number;
   beforeRequest?: () => Promise<void>;
+  clock?: Clock;
 };
 
+export class TooLarge extends Error {}
+
 const ACCESS_LIFETIME_MS = 60_000;
-const MOST_SOCKETS = 32;
+const DEFAULT_TIMEOUT_MS = 15_000;
 
-type Session = { access: Access; server: URL; agent: http.Agent; streams: http.Agent; openedAt: number };
+/** Longer than nearly every read takes, and short enough to leave an admission review time for a second try. */
+const RESEND_AFTER_MS = 2000;
 
-/** The first write on a socket that the server closed while the function was frozen. */
-class StaleSocket extends Error {}
+const MOST_BUSY_RETRIES = 3;
+/** The share of the timeout that a request may spend waiting as `Retry-After` asks. The rest is for the answer. */
+const WAITING_SHARE = 0.6;
 
-export function readBody(response: IncomingMessage): Promise<string> {
+type Session = { access: Access; pool: Pool; openedAt: number };
+
+export function readBody(response: IncomingMessage, mostBytes = Number.POSITIVE_INFINITY): Promise<string> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    response.on("data", (chunk) => chunks.push(chunk));
+    let size = 0;
+    response.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > mostBytes) response.destroy(new TooLarge(`the reply is larger than ${mostBytes} bytes`));
+      else chunks.push(chunk);
+    });
     response.on("error", reject).on("end", () => resolve(Buffer.concat(chunks).toString()));
   });
+}
+
+/** How long a server that is overloaded or shutting down asks us to wait. It has not acted on the request. */
+function retryAfterMs({ statusCode, headers }: IncomingMessage): number | undefined {
+  const seconds = statusCode === 429 || statusCode === 503 ? headers["retry-after"] : undefined;
+  return seconds && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
 }
 
 /** Raw requests to one API server over connections that stay open. */
 export class KubeHttp {
   private session: Promise<Session> | undefined;
+  private pool: Pool | undefined;
+  private readonly clock: Clock;
+  private readonly timeoutMs: number;
 
   constructor(
     private readonly credentials: Credentials,
     private readonly options: HttpOptions = {},
-  ) {}
+  ) {
+    this.clock = options.clock ?? systemClock;
+    this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  }
 
   async request(request: Request): Promise<{ status: number; text: string }> {
     await this.options.beforeRequest?.();
     return this.reach(async () => {
       const response = await this.open(request, false);
-      return { status: response.statusCode ?? 0, text: await readBody(response) };
+      return { status: response.statusCode ?? 0, text: await readBody(response, request.bulk?.mostBytes) };
     });
   }
 
@@ -59,89 +87,87 @@ export class KubeHttp {
   }
 
   async close(): Promise<void> {
-    const session = await this.session?.catch(() => undefined);
-    session?.agent.destroy();
-    session?.streams.destroy();
+    await this.session?.catch(() => undefined);
+    this.pool?.close();
   }
 
-  private async reach<T>(exchange: () => Promise<T>): Promise<T> {
+  private async reach<T>(work: () => Promise<T>): Promise<T> {
     try {
-      return await exchange();
+      return await work();
     } catch (cause) {
+      if (cause instanceof TooLarge) throw cause;
       throw new Unreachable(`cannot reach the cluster: ${messageOf(cause) || "the connection was refused"}`, { cause });
     }
   }
 
-  /** Repeating a request is safe, since every write carries a precondition. */
   private async open(request: Request, streaming: boolean): Promise<IncomingMessage> {
-    let rejected = false;
+    let patienceMs = this.timeoutMs * WAITING_SHARE;
+    for (let retries = 0; ; retries++) {
+      const response = await this.signedIn(request, streaming);
+      const waitMs = retryAfterMs(response);
+      if (waitMs === undefined || waitMs > patienceMs || retries === MOST_BUSY_RETRIES) return response;
+      response.resume();
+      patienceMs -= waitMs;
+      await delay(this.clock, waitMs, request.signal);
+    }
+  }
+
+  /** Repeating a request is safe, since every write carries a precondition. */
+  private async signedIn(request: Request, streaming: boolean): Promise<IncomingMessage> {
+    let refused: Session | undefined;
     for (let staleSockets = 0; ; ) {
-      const session = await this.currentSession(rejected);
+      const session = await this.currentSession(refused);
       try {
         const response = await this.send(session, request, streaming);
         if (response.statusCode !== 401) return response;
         response.resume();
-        if (rejected) throw new Error("it does not accept our credentials (401)");
-        rejected = true;
+        if (refused) throw new Error("it does not accept our credentials (401)");
+        refused = session;
       } catch (error) {
         if (!(error instanceof StaleSocket) || ++staleSockets > MOST_SOCKETS) throw error;
       }
     }
   }
 
-  private async currentSession(rejected: boolean): Promise<Session> {
+  /** Requests that find the same session expired or refused share one renewal. */
+  private async currentSession(refused: Session | undefined): Promise<Session> {
     const pending = this.session;
     const previous = await pending?.catch(() => undefined);
-    if (previous && !rejected && Date.now() - previous.openedAt < ACCESS_LIFETIME_MS) return previous;
+    const rejected = previous !== undefined && previous === refused;
+    if (previous && !rejected && this.clock.now().getTime() - previous.openedAt < ACCESS_LIFETIME_MS) return previous;
     if (this.session && this.session !== pending) return this.session;
     this.session = this.credentials({ rejected }).then((access) => {
-      // The agents pool by server and TLS settings, so new credentials need no new agents.
-      const { Agent } = access.server.startsWith("http:") ? http : https;
-      const agent = previous?.agent ?? new Agent({ keepAlive: true, maxSockets: MOST_SOCKETS });
-      const streams = previous?.streams ?? new Agent();
-      return { access, server: new URL(access.server), agent, streams, openedAt: Date.now() };
+      if (!this.pool?.serves(access)) {
+        const pool = new Pool(access, this.clock);
+        this.pool?.retire();
+        this.pool = pool;
+      }
+      return { access, pool: this.pool, openedAt: this.clock.now().getTime() };
     });
     return this.session;
   }
 
-  private send(session: Session, request: Request, streaming: boolean): Promise<IncomingMessage> {
-    const { access, server, agent, streams } = session;
+  private send({ access, pool }: Session, request: Request, streaming: boolean): Promise<IncomingMessage> {
+    const { method, body, signal } = request;
     const query = Object.entries(request.query ?? {}).filter((entry): entry is [string, string] => Boolean(entry[1]));
     // A gateway's address has a path of its own, which must stay in front.
-    const path = `${server.pathname.replace(/\/$/, "")}${request.path}${query.length > 0 ? `?${new URLSearchParams(query)}` : ""}`;
+    const path = `${pool.server.pathname.replace(/\/$/, "")}${request.path}${query.length > 0 ? `?${new URLSearchParams(query)}` : ""}`;
     const headers = {
       accept: "application/json",
       "user-agent": "wakeline",
-      ...(access.token ? { authorization: `Bearer ${access.token}` } : {}),
-      ...(request.body === undefined
-        ? {}
-        : { "content-type": "application/json", "content-length": Buffer.byteLength(request.body) }),
+      ...(access.authorization ? { authorization: access.authorization } : {}),
+      // An account that a request acts as must not gain the groups of the kubeconfig's `as-groups`.
+      ...(request.headers?.["impersonate-user"] ? {} : access.impersonation),
+      ...(body === undefined ? {} : { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
       ...request.headers,
     };
-    const timeout = streaming ? undefined : (this.options.timeoutMs ?? 15_000);
-    const options = {
-      ...access.tls,
-      agent: streaming ? streams : agent,
-      method: request.method,
-      path,
-      headers,
-      timeout,
-      signal: request.signal,
-    };
-    return new Promise((resolve, reject) => {
-      const outgoing = (server.protocol === "http:" ? http : https).request(server, options, resolve);
-      const giveUp = (): void => void outgoing.destroy(new Error(`no answer within ${timeout} ms`));
-      // The socket's own timeout lets a stuck TLS handshake run twice as long.
-      outgoing.on("timeout", giveUp).on("socket", () => {
-        if (!timeout || outgoing.reusedSocket) return;
-        const timer = setTimeout(giveUp, timeout);
-        for (const event of ["response", "close"]) outgoing.on(event, () => clearTimeout(timer));
-      });
-      outgoing.on("error", (error: NodeJS.ErrnoException) => {
-        const wasClosed = outgoing.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE");
-        reject(wasClosed ? new StaleSocket(error.message) : error);
-      });
-      outgoing.end(request.body);
+    // A write sent twice would conflict with itself. Reads come first in a pass, so it is they that find a dead connection.
+    const mayResend = method === "GET" && !request.bulk;
+    return exchange(pool, this.clock, {
+      options: { method, path, headers, signal },
+      body,
+      timeoutMs: streaming ? undefined : this.timeoutMs,
+      resendAfterMs: mayResend ? RESEND_AFTER_MS : undefined,
     });
   }
 }

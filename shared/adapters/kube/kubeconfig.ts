@@ -3,67 +3,54 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { InputError, messageOf } from "../../core/values/errors.ts";
+import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import { parse } from "../../core/values/validation.ts";
 import { decodeText, parseYaml } from "../../core/values/yaml.ts";
 
-const text = z.string().optional();
+// Finds a context's entries among kubectl's files. The Kubernetes client's `KubeConfig` reads what they mean, but cannot
+// be left to find them: it refuses a name that two files define, a missing file and UTF-16, and drops some fields.
 
-const clusterSchema = z.object({
-  server: z.url(),
-  "certificate-authority": text,
-  "certificate-authority-data": text,
-  "insecure-skip-tls-verify": z.boolean().optional(),
-  "tls-server-name": text,
-  "proxy-url": text,
-});
+const text = z.string().nullish();
 
-const userSchema = z.object({
-  token: text,
-  tokenFile: text,
-  "client-certificate": text,
-  "client-certificate-data": text,
-  "client-key": text,
-  "client-key-data": text,
-  exec: z.looseObject({}).optional(),
-  "auth-provider": z.looseObject({}).optional(),
-});
-
-const contextSchema = z.object({ cluster: z.string(), user: text, namespace: text });
-
-const fileSchema = z.object({
-  "current-context": text,
-  clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema })).default([]),
-  users: z.array(z.object({ name: z.string(), user: userSchema.default({}) })).default([]),
-  contexts: z.array(z.object({ name: z.string(), context: contextSchema })).default([]),
-});
+/** Only the fields that we read ourselves are named. The rest pass through. */
+const entrySchemas = {
+  context: z.object({ cluster: z.string(), user: text, namespace: text }),
+  cluster: z.looseObject({
+    server: z.url(),
+    "certificate-authority": text,
+    "proxy-url": z.union([z.literal(""), z.url({ protocol: /^(https?|socks5h?)$/ })]).nullish(),
+  }),
+  user: z.looseObject({
+    tokenFile: text,
+    "client-certificate": text,
+    "client-key": text,
+    as: text,
+    "as-uid": text,
+    "as-groups": z.array(z.string()).nullish(),
+    "as-user-extra": z.record(z.string(), z.array(z.string())).nullish(),
+  }),
+};
 
 /** One context, with the paths in it made absolute. */
 export type KubeContext = {
   name: string;
   namespace?: string;
-  cluster: z.infer<typeof clusterSchema>;
-  user: z.infer<typeof userSchema>;
+  cluster: z.infer<typeof entrySchemas.cluster>;
+  user: z.infer<typeof entrySchemas.user>;
 };
 
 const PATH_FIELDS = ["certificate-authority", "tokenFile", "client-certificate", "client-key"];
 
-function readFile(path: string): z.infer<typeof fileSchema> {
+type File = { path: string; content: Json | undefined };
+
+function readFile(path: string): File {
   let bytes: Buffer;
   try {
     bytes = readFileSync(path);
   } catch (cause) {
     throw new InputError(`cannot read the kubeconfig: ${messageOf(cause)}`, { cause });
   }
-  const file = parse(fileSchema, parseYaml(decodeText(bytes, path), path)[0] ?? {}, path);
-  const sections: Record<string, unknown>[] = [
-    ...file.clusters.map(({ cluster }) => cluster),
-    ...file.users.map(({ user }) => user),
-  ];
-  for (const section of sections) {
-    for (const field of PATH_FIELDS)
-      if (section[field]) section[field] = resolve(dirname(path), String(section[field]));
-  }
-  return file;
+  return { path, content: parseYaml(decodeText(bytes, path), path)[0] };
 }
 
 /** The files that kubectl would read, as a path list. */
@@ -72,36 +59,30 @@ export function defaultKubeconfig(env: NodeJS.ProcessEnv): string {
 }
 
 /** As in kubectl, the first file to define a name wins, and missing files of a longer list are skipped. */
-function readFiles(pathList: string): z.infer<typeof fileSchema>[] {
-  const paths = pathList.split(delimiter).filter(Boolean);
-  return paths.filter((path) => paths.length === 1 || existsSync(path)).map(readFile);
-}
-
 export function readContext(pathList: string, wanted?: string): KubeContext {
-  const files = readFiles(pathList);
-  const name = wanted ?? files.find((file) => file["current-context"])?.["current-context"];
+  const paths = pathList.split(delimiter).filter(Boolean);
+  const files = paths.filter((path) => paths.length === 1 || existsSync(path)).map(readFile);
+
+  /** An entry that the context does not use is never checked. */
+  function find<T extends Record<string, unknown>>(what: string, schema: z.ZodType<T>, name: string): T {
+    for (const { path, content } of files) {
+      const item = listAt(content, `${what}s`).find((candidate) => at(candidate, "name") === name);
+      if (!item) continue;
+      const entry = parse(schema, at(item, what) ?? {}, `${path}: ${what} ${JSON.stringify(name)}`);
+      for (const field of PATH_FIELDS)
+        if (entry[field]) Object.assign(entry, { [field]: resolve(dirname(path), String(entry[field])) });
+      return entry;
+    }
+    throw new InputError(`${pathList}: there is no ${what} ${JSON.stringify(name)}`);
+  }
+
+  const name = wanted ?? files.map(({ content }) => textAt(content, "current-context")).find(Boolean);
   if (!name) throw new InputError(`${pathList}: no current context is set`);
-  const find = <T extends { name: string }>(what: string, items: T[], itemName: string): T => {
-    const item = items.find((candidate) => candidate.name === itemName);
-    if (!item) throw new InputError(`${pathList}: there is no ${what} ${JSON.stringify(itemName)}`);
-    return item;
-  };
-  const { context } = find(
-    "context",
-    files.flatMap((file) => file.contexts),
+  const context = find("context", entrySchemas.context, name);
+  return {
     name,
-  );
-  const { cluster } = find(
-    "cluster",
-    files.flatMap((file) => file.clusters),
-    context.cluster,
-  );
-  const user = context.user
-    ? find(
-        "user",
-        files.flatMap((file) => file.users),
-        context.user,
-      ).user
-    : {};
-  return { name, namespace: context.namespace, cluster, user };
+    namespace: context.namespace || undefined,
+    cluster: find("cluster", entrySchemas.cluster, context.cluster),
+    user: context.user ? find("user", entrySchemas.user, context.user) : {},
+  };
 }

@@ -29,6 +29,7 @@ export function resourcePath(resource: Resource, namespace?: string, ...rest: (s
   return `${groupPath(resource.group, resource.version)}/${steps.map(segment).join("/")}`;
 }
 
+const reviewSchema = z.object({ metadata: z.object({}) });
 const identitySchema = z.object({
   metadata: z.object({ name: z.string(), uid: z.string().optional(), resourceVersion: z.string().optional() }),
 });
@@ -36,7 +37,7 @@ const identitySchema = z.object({
 /** Gives back the type that lists and metadata-only replies leave out. */
 export function toLive(value: unknown, resource: Resource): Live {
   // A review is an answer, not a stored object, and has no name.
-  const schema = resource.group === "authorization.k8s.io" ? z.object({ metadata: z.object({}) }) : identitySchema;
+  const schema = resource.group === "authorization.k8s.io" ? reviewSchema : identitySchema;
   if (!schema.safeParse(value).success) throw new ApiError(502, `the server's reply is not a ${resource.kind}`);
   const live = value as Live;
   if (live.kind === undefined || live.kind === "PartialObjectMetadata") {
@@ -50,20 +51,51 @@ export function toLive(value: unknown, resource: Resource): Live {
   return live;
 }
 
-export const pageSchema = z.object({
-  metadata: z.object({ resourceVersion: z.string().default(""), continue: z.string().optional() }),
-  items: z.array(z.unknown()).nullish(),
-});
+export const pageSchema = z
+  .object({
+    kind: z.string().optional(),
+    metadata: z.object({ resourceVersion: z.string().default(""), continue: z.string().optional() }),
+    items: z.array(z.unknown()).nullish(),
+  })
+  // Some empty lists leave out `items`, but no other object may pass for one.
+  .refine(({ kind, items }) => items !== undefined || kind?.endsWith("List"));
 
 export const statusSchema = z.object({
+  kind: z.string().optional(),
   code: z.number().optional(),
   message: z.string(),
-  details: z.object({ causes: z.array(z.object({ field: z.string().optional() })).optional() }).optional(),
+  details: z
+    .object({ name: z.string().optional(), causes: z.array(z.object({ field: z.string().optional() })).optional() })
+    .optional(),
 });
+
+/**
+ * What a 404 says is missing.
+ * - `object`: the API server serves the kind at this version, and has no object of that name.
+ * - `path`: the API server has nothing at this path. It may serve the kind at another version.
+ * - `route`: the same in Go's stock words, which the API server uses for custom resources, and some gateways use too.
+ * - `undefined`: a proxy or gateway wrote it, and it says nothing about the cluster.
+ */
+export function whatIsMissing(text: string): "object" | "path" | "route" | undefined {
+  const status = statusSchema.safeParse(parseJson(text)).data;
+  if (status?.kind === "Status") return status.details?.name ? "object" : "path";
+  return text.trim() === "404 page not found" ? "route" : undefined;
+}
 
 /** An error body is a Status, or plain text from an overloaded server or a proxy. */
 export function readError(code: number, text: string): { code: number; message: string; fields: string[] } {
+  const quoted = `status ${code}: ${text.trim().slice(0, 200)}`;
+  // Callers take 404 for "it is gone".
+  if (code === 404 && !whatIsMissing(text))
+    return { code: 502, message: `something other than the API server answered with ${quoted}`, fields: [] };
   const status = statusSchema.safeParse(parseJson(text)).data;
   const fields = (status?.details?.causes ?? []).flatMap(({ field }) => field ?? []);
-  return { code, message: shorten(status?.message ?? `status ${code}: ${text.trim().slice(0, 200)}`), fields };
+  return { code, message: shorten(status?.message ?? quoted), fields };
+}
+
+/** The error for a read that was not answered with 200 and JSON. `step` is what was tried, as in `list Pod`. */
+export function readFailure(step: string, status: number, text: string): ApiError {
+  if (status === 200) return new ApiError(502, `cannot ${step}: the reply is not what the API server would send`);
+  const { code, message } = readError(status, text);
+  return new ApiError(code, `cannot ${step}: ${message}`);
 }

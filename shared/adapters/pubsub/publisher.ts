@@ -2,6 +2,7 @@ import type { PubSub, Topic } from "@google-cloud/pubsub";
 import * as z from "zod";
 import { parse } from "../../core/values/validation.ts";
 import type { Publish } from "../../engine/delivery.ts";
+import { type Clock, systemClock, within } from "../../sdk/clock.ts";
 import { channelName, encodeMessage, heartbeatTopic } from "./message.ts";
 
 const settingsSchema = z.object({
@@ -15,6 +16,31 @@ const settingsSchema = z.object({
 
 /** The client would retry for ten minutes. Our callers retry by themselves, and a function must answer sooner. */
 const PUBLISH_TIMEOUT_MS = 10_000;
+
+/**
+ * The client looks at its deadline only after a pause between tries, and its own pauses grow to a minute. A publish that
+ * we had given up on would hold back the next one of its key for that long.
+ */
+const gaxOpts = {
+  timeout: PUBLISH_TIMEOUT_MS,
+  retry: {
+    backoffSettings: {
+      initialRetryDelayMillis: 100,
+      retryDelayMultiplier: 2,
+      maxRetryDelayMillis: 1000,
+      initialRpcTimeoutMillis: PUBLISH_TIMEOUT_MS,
+      rpcTimeoutMultiplier: 1,
+      maxRpcTimeoutMillis: PUBLISH_TIMEOUT_MS,
+      totalTimeoutMillis: PUBLISH_TIMEOUT_MS,
+    },
+  },
+};
+
+/** The client's deadline leaves out finding credentials, and waiting behind an earlier message of the same key. */
+function inTime<T>(clock: Clock, publishing: Promise<T>): Promise<T> {
+  const late = (): Error => new Error(`Pub/Sub did not take the message within ${PUBLISH_TIMEOUT_MS / 1000} s`);
+  return within(clock, PUBLISH_TIMEOUT_MS, publishing, late);
+}
 
 /** Loads the client late: it is the largest part of a cold start. */
 export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
@@ -33,15 +59,15 @@ export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
   return new PubSub({ projectId, ...(region ? { apiEndpoint: `${region}-pubsub.googleapis.com:443` } : {}) });
 }
 
-export function heartbeatPublisher(pubsub: PubSub, cluster: string): () => Promise<unknown> {
-  const topic = pubsub.topic(heartbeatTopic(cluster), { gaxOpts: { timeout: PUBLISH_TIMEOUT_MS } });
-  return () => topic.publishMessage({ attributes: { v: "1" } });
+export function heartbeatPublisher(pubsub: PubSub, cluster: string, clock = systemClock): () => Promise<unknown> {
+  const topic = pubsub.topic(heartbeatTopic(cluster), { gaxOpts });
+  return () => inTime(clock, topic.publishMessage({ attributes: { v: "1" } }));
 }
 
-export function createPublisher(connect: () => Promise<PubSub>): Publish {
+export function createPublisher(connect: () => Promise<PubSub>, clock = systemClock): Publish {
   let client: Promise<PubSub> | undefined;
   const topics = new Map<string, Topic>();
-  return async (cluster, key, sender) => {
+  const publish: Publish = async (cluster, key, sender) => {
     client ??= connect();
     const pubsub = await client;
     const topic =
@@ -50,7 +76,7 @@ export function createPublisher(connect: () => Promise<PubSub>): Publish {
         messageOrdering: true,
         // A request carries one ordering key, so waiting for a batch would only add delay.
         batching: { maxMessages: 1 },
-        gaxOpts: { timeout: PUBLISH_TIMEOUT_MS },
+        gaxOpts,
       });
     topics.set(cluster, topic);
     const message = encodeMessage(key, sender);
@@ -61,4 +87,5 @@ export function createPublisher(connect: () => Promise<PubSub>): Publish {
       throw error;
     }
   };
+  return (cluster, key, sender) => inTime(clock, publish(cluster, key, sender));
 }

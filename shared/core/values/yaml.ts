@@ -1,3 +1,4 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { dump, type LoadOptions, loadAll, YAMLException } from "js-yaml";
 import { InputError } from "./errors.ts";
 import { isObject, type Json, type Path } from "./json.ts";
@@ -12,8 +13,7 @@ export type YamlOptions = {
 
 /** Text from a file's bytes. PowerShell writes UTF-16, which a byte-order mark announces. */
 export function decodeText(bytes: Uint8Array, source: string): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
+  const encoding = getBOMEncoding(bytes) ?? "utf-8";
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch (cause) {

@@ -11,7 +11,7 @@ export type Follower = {
   changed(object: Live): void;
   deleted(object: Live): void;
   failed(error: unknown): void;
-  /** The watch has ended in good order or delivered something, so an earlier failure is over. */
+  /** A list has ended, or a watch has delivered something or ended in good order, so an earlier failure is over. */
   recovered?(): void;
 };
 
@@ -28,17 +28,26 @@ type State = { phase: "listing" } | { phase: "following"; version: string };
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 10_000;
 
+/** A watch that must list again is routine. This many in a row, with no progress between them, are a fault. */
+const MOST_RELISTS = 3;
+
+/** 404: the kind's CRD was deleted. 410: our version is too old. 504: the server has not reached it, as after a restore. */
+const needsList = (error: unknown): boolean => error instanceof ApiError && [404, 410, 504].includes(error.code);
+
 /** `undefined` if the kind is absent, which counts as an empty list. */
 async function list(scope: Scope, follower: Follower, { feed, signal }: FollowOptions): Promise<string | undefined> {
   follower.listStarted();
-  let page: Awaited<ReturnType<Feed["page"]>>;
-  do {
-    page = await feed.page(scope, page?.next);
-    if (signal.aborted) return undefined;
+  // A function of its own, so that a page's objects are not held while the next page is read.
+  const readPage = async (token?: string): Promise<{ version?: string; next?: string }> => {
+    const page = await feed.page(scope, token);
+    if (signal.aborted) return {};
     for (const object of page?.items ?? []) follower.changed(object);
-  } while (page?.next);
-  follower.listEnded();
-  return page?.version;
+    return { version: page?.version, next: page?.next };
+  };
+  let place = await readPage();
+  while (place.next) place = await readPage(place.next);
+  if (!signal.aborted) follower.listEnded();
+  return place.version;
 }
 
 /** Moves `state.version` as events arrive, so that a dropped watch resumes where it stopped. */
@@ -47,6 +56,7 @@ async function watch(
   state: { version: string },
   follower: Follower,
   options: FollowOptions,
+  heard: (progressed: boolean) => void,
 ): Promise<void> {
   const { feed, clock, idleTimeoutMs } = options;
   const abort = new AbortController();
@@ -60,10 +70,10 @@ async function watch(
       cancelDeadline();
       cancelDeadline = clock.after(idleTimeoutMs, stop);
       if (event.type !== "bookmark") follower[event.type](event.object);
+      heard(event.version !== state.version);
       state.version = event.version;
-      follower.recovered?.();
     }
-    follower.recovered?.();
+    heard(true);
   } finally {
     cancelDeadline();
     options.signal.removeEventListener("abort", stop);
@@ -76,12 +86,20 @@ export async function follow(scope: Scope, follower: Follower, options: FollowOp
   const { clock, signal } = options;
   let state: State = { phase: "listing" };
   let fruitless = 0;
+  let relists = 0;
+  const heard = (progressed: boolean): void => {
+    if (progressed) relists = 0;
+    if (relists < MOST_RELISTS) follower.recovered?.();
+  };
   while (!signal.aborted) {
     const startedAt = clock.now().getTime();
+    const lasted = (): boolean => clock.now().getTime() - startedAt > LONGEST_RETRY_MS;
     try {
-      if (state.phase === "following") await watch(scope, state, follower, options);
+      if (state.phase === "following") await watch(scope, state, follower, options, heard);
       else {
         const version = await list(scope, follower, options);
+        // An absent kind has no watch that could fail.
+        heard(version === undefined);
         if (version !== undefined) {
           state = { phase: "following", version };
           continue;
@@ -89,12 +107,13 @@ export async function follow(scope: Scope, follower: Follower, options: FollowOp
       }
     } catch (error) {
       if (signal.aborted) return;
-      // 404: the kind's CRD was deleted. 504: the server has not reached our version, as after a restore.
-      const mustList = error instanceof ApiError && [404, 410, 504].includes(error.code);
-      if (mustList) state = { phase: "listing" };
-      else follower.failed(error);
+      if (state.phase === "following" && needsList(error)) {
+        state = { phase: "listing" };
+        relists = lasted() ? 1 : relists + 1;
+        if (relists >= MOST_RELISTS) follower.failed(error);
+      } else follower.failed(error);
     }
-    fruitless = clock.now().getTime() - startedAt > LONGEST_RETRY_MS ? 0 : fruitless + 1;
+    fruitless = lasted() ? 0 : fruitless + 1;
     if (fruitless > 0) await delay(clock, backoffMs(fruitless - 1, FIRST_RETRY_MS, LONGEST_RETRY_MS), signal);
   }
 }

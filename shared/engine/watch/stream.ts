@@ -56,7 +56,6 @@ export class Stream implements Follower {
 
   listEnded(): void {
     for (const [id, list] of this.seen) if (list !== this.lists) this.forget(id);
-    this.recovered();
     if (!this.synced) this.events.synced?.();
     this.synced = true;
     this.firstList.resolve();
