@@ -8,7 +8,7 @@ import { coldStart } from "./rows/cold-start.ts";
 import { fleet } from "./rows/fleet.ts";
 import { edits, idle, noChange } from "./rows/invocations.ts";
 import { distantLatency, latency, latencySteps } from "./rows/latency.ts";
-import { memory } from "./rows/memory.ts";
+import { largeObjects, memory } from "./rows/memory.ts";
 
 /** Rows that fill the cluster come after those that time single requests. */
 const ROWS = {
@@ -22,6 +22,7 @@ const ROWS = {
   "no-change": noChange,
   burst,
   idle,
+  "large-objects": largeObjects,
   memory,
   fleet,
 };

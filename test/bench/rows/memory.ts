@@ -2,9 +2,11 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { STACK } from "../../../shared/controllers/stacks/names.ts";
 import { STACK_LABEL } from "../../../shared/controllers/stacks/ownership.ts";
+import { LAST_APPLIED } from "../../../shared/core/objects/marks.ts";
+import { kinds } from "../../../shared/core/objects/resources.ts";
 import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { atMost, mapValues, range } from "../figures.ts";
-import { deployment, GROUPS } from "../objects.ts";
+import { deployment, GROUPS, pathOf } from "../objects.ts";
 import { CLUSTER, CONCURRENCY, FORWARDER } from "../rig.ts";
 import { applyMany } from "./burst.ts";
 
@@ -12,7 +14,7 @@ const OBJECTS = 10_000;
 /** Lets both processes collect the garbage of their lists. */
 const REST_MS = 10_000;
 
-function megabytes(pid, field) {
+export function megabytes(pid, field) {
   const [, kibibytes] = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"));
   return (kibibytes * 1024) / 1e6;
 }
@@ -40,5 +42,28 @@ export async function memory(rig) {
   return {
     figures: { rssMb, peakMb, objects: mapValues(stacks, (count) => 2 * count + shared) },
     checks: [atMost("÷ resident", rssMb.wakeline / rssMb.resident, 0.5), atMost("MB", rssMb.wakeline, 120)],
+  };
+}
+
+/** ConfigMaps that no Stack names, as `kubectl apply` leaves them: with a copy of their data in their metadata. */
+export async function largeObjects(rig) {
+  const namespace = await rig.namespace();
+  const peakMb = () => megabytes(rig.services.process(FORWARDER).pid, "VmHWM");
+  const create = (index) => {
+    const data = { text: String(index).padEnd(200_000, "x") };
+    const metadata = { name: `large-${index}`, annotations: { [LAST_APPLIED]: JSON.stringify({ data }) } };
+    return rig.create(namespace, { apiVersion: "v1", kind: "ConfigMap", metadata, data });
+  };
+  await rig.restartForwarder();
+  const before = peakMb();
+  await inParallel(range(500), create, 8);
+  await rig.quiet();
+  const watching = peakMb();
+  await rig.restartForwarder();
+  const listing = peakMb();
+  await rig.send("DELETE", pathOf({ apiVersion: "v1", ...kinds.ConfigMap }, namespace), {});
+  return {
+    figures: { peakMb: { before, watching, listing } },
+    checks: [atMost("peak MB", Math.max(watching, listing), 150)],
   };
 }
