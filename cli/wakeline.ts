@@ -2,9 +2,9 @@
 import { Command, CommanderError } from "commander";
 import metadata from "../package.json" with { type: "json" };
 import { messageOf } from "../shared/core/values/errors.ts";
-import { commands } from "./commands/index.ts";
-import { UsageError } from "./options.ts";
-import { tell } from "./terminal.ts";
+import { commands } from "./commands.ts";
+import { UsageError } from "./support/options.ts";
+import { tell } from "./support/terminal.ts";
 
 const program = new Command("wakeline")
   .description(metadata.description)

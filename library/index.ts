@@ -10,10 +10,10 @@ export { mergeKubelet } from "../shared/core/merge/kubelet/merge.ts";
 export {
   explainLayers,
   type Layer,
+  type LayerFile as Source,
   type Merged,
   mergeGeneric,
   type Origin,
-  type Source,
 } from "../shared/core/merge/layers.ts";
 export { mergePatch } from "../shared/core/merge/merge-patch.ts";
 export type { Key, Manifest } from "../shared/core/objects/object.ts";

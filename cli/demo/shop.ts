@@ -11,7 +11,7 @@ import { kinds } from "../../shared/core/objects/resources.ts";
 import { at, type JsonObject, listAt, numberAt, stringify, textAt } from "../../shared/core/values/json.ts";
 import { formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
-import { readText } from "../files.ts";
+import { readText } from "../support/files.ts";
 import type { Actor, Stage } from "./stage.ts";
 
 const SHOP = "shop";

@@ -9,8 +9,8 @@ import type { Store } from "../../shared/engine/write/store.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
 import type { Cluster } from "../../shared/sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
-import { readManifests } from "../files.ts";
-import { oneLine, paint, print } from "../terminal.ts";
+import { readManifests } from "../support/files.ts";
+import { oneLine, paint, print } from "../support/terminal.ts";
 
 /** One cluster, as the person in the demo uses it. */
 export class Actor {

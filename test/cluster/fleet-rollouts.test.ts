@@ -320,3 +320,12 @@ test("a cluster that joins later catches up", async () => {
   await rollout.until(({ clusters }) => clusters.length === 3 && clusters.every(({ state }) => state === "Ready"));
   expect(await rollout.images()).toEqual(["web:1", "web:1", "web:1"]);
 });
+
+test("an invalid spec that got past the webhook ends `rollout status --watch` with exit 1 and the reason", async () => {
+  const rollout = newRollout({ waves: [{ soak: "soon" }] });
+  await world.services.stopProcess("admit");
+  await rollout.apply("web:1").finally(() => world.services.startProcess("admit"));
+  const { code, stdout, stderr } = await rollout.cli("status", "--watch");
+  expect({ code, stderr }).toEqual({ code: 1, stderr: "" });
+  expect(stdout).toMatch(/InvalidSpec: .*waves\[0\]\.soak/);
+});

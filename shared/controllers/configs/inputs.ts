@@ -1,5 +1,5 @@
 import { mergeKubelet } from "../../core/merge/kubelet/merge.ts";
-import { type Merged, mergeGeneric, type Source } from "../../core/merge/layers.ts";
+import { type LayerFile, type Merged, mergeGeneric } from "../../core/merge/layers.ts";
 import { byName, type Live } from "../../core/objects/object.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { compareText, objectAt, textAt } from "../../core/values/json.ts";
@@ -7,14 +7,14 @@ import { decodeText } from "../../core/values/yaml.ts";
 import type { ConfigSpec } from "./schema.ts";
 
 /** kubectl puts a file that is not UTF-8, such as one from PowerShell, in `binaryData`. */
-function sourceOf(configMap: Live, key: string): Source | undefined {
+function sourceOf(configMap: Live, key: string): LayerFile | undefined {
   const name = `ConfigMap ${configMap.metadata.name}, key ${key}`;
   const binary = textAt(configMap, "binaryData", key);
   const text = binary === undefined ? textAt(configMap, "data", key) : decodeText(Buffer.from(binary, "base64"), name);
   return text === undefined ? undefined : { name, text: text.replace(/^\uFEFF/, "") };
 }
 
-function baseSource({ base }: ConfigSpec, configMap: Live | undefined): Source | undefined {
+function baseSource({ base }: ConfigSpec, configMap: Live | undefined): LayerFile | undefined {
   if (!base) return undefined;
   if (!configMap) throw new InputError(`spec.base: ConfigMap ${base.name} does not exist`);
   const source = sourceOf(configMap, base.key);

@@ -11,7 +11,7 @@ import { isHeldByRelease } from "../releases/names.ts";
 import { isMidRollout, isViolated } from "./eligibility.ts";
 import { BUDGET_CLAIM, RESTART } from "./names.ts";
 import { kindSchema } from "./schema.ts";
-import { describeTarget, type Target, targetKey } from "./selection.ts";
+import { describeWorkload, type WorkloadName, workloadKey } from "./selection.ts";
 
 const claimSchema = z.object({
   restart: z.object({ namespace: z.string(), name: z.string(), uid: z.string() }),
@@ -30,7 +30,7 @@ export class Budgets {
     private readonly all: Live[],
   ) {}
 
-  static async read(cluster: Cluster, restart: Claim["restart"], targets: Target[]): Promise<Budgets> {
+  static async read(cluster: Cluster, restart: Claim["restart"], targets: WorkloadName[]): Promise<Budgets> {
     const [only, ...more] = new Set(targets.map(({ namespace }) => namespace));
     return new Budgets(
       cluster,
@@ -58,7 +58,7 @@ export class Budgets {
       if (this.isOurs(budget, workload)) continue;
       if (isPaused(budget)) return `${name} is paused, so it cannot be claimed`;
       const rival = await this.rival(budget, workload);
-      if (rival) return `${describeTarget(rival)} is rolling under ${name}`;
+      if (rival) return `${describeWorkload(rival)} is rolling under ${name}`;
       if (isViolated(budget)) return `${name} is violated`;
     }
     return undefined;
@@ -74,12 +74,12 @@ export class Budgets {
   }
 
   /** Gives up our claims for all workloads but these. */
-  async releaseExcept(rolling: Target[]): Promise<void> {
-    const kept = new Set(rolling.map(describeTarget));
+  async releaseExcept(rolling: WorkloadName[]): Promise<void> {
+    const kept = new Set(rolling.map(describeWorkload));
     for (const budget of this.all) {
       const claim = claimOf(budget);
       const isKept =
-        claim && kept.has(describeTarget({ ...claim.workload, namespace: budget.metadata.namespace ?? "" }));
+        claim && kept.has(describeWorkload({ ...claim.workload, namespace: budget.metadata.namespace ?? "" }));
       if (claim?.restart.uid === this.restart.uid && !isKept) await this.mark(budget, null);
     }
   }
@@ -92,7 +92,7 @@ export class Budgets {
   }
 
   /** A claim lapses once its Restart has let go of the workload, or is gone, and the workload is at rest. */
-  private async rival(budget: Live, candidate: Live): Promise<Target | undefined> {
+  private async rival(budget: Live, candidate: Live): Promise<WorkloadName | undefined> {
     const claim = claimOf(budget);
     if (!claim) return undefined;
     const target = { ...claim.workload, namespace: budget.metadata.namespace ?? "" };
@@ -103,7 +103,7 @@ export class Budgets {
     );
     if (holder?.metadata.uid === claim.restart.uid && ["Starting", "Restarting"].includes(textAt(entry, "state") ?? ""))
       return target;
-    const workload = await this.cluster.get(targetKey(target));
+    const workload = await this.cluster.get(workloadKey(target));
     if (workload?.metadata.uid === candidate.metadata.uid) return undefined;
     return workload && (isMidRollout(workload) || isHeldByRelease(workload)) ? target : undefined;
   }

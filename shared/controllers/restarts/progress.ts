@@ -6,7 +6,7 @@ import { after, durationMs, parseTime, timestamp } from "../../core/values/time.
 import { isHeldByRelease } from "../releases/names.ts";
 import { hasBeenRolled } from "./eligibility.ts";
 import type { RestartSpec, RestartStatus, WorkloadEntry } from "./schema.ts";
-import { describeTarget } from "./selection.ts";
+import { describeWorkload } from "./selection.ts";
 
 // The decisions of a Restart that need no I/O.
 
@@ -83,7 +83,7 @@ export function haltAtFailure(entries: WorkloadEntry[]): WorkloadEntry[] {
 
 function verdict(entries: WorkloadEntry[]): Pick<Condition, "status" | "reason" | "message"> {
   const named = (entry: WorkloadEntry): string =>
-    `${describeTarget(entry)}${entry.message ? `: ${entry.message}` : ""}`;
+    `${describeWorkload(entry)}${entry.message ? `: ${entry.message}` : ""}`;
   const failed = entries.find(({ state }) => state === "Failed");
   if (failed) return { status: "False", reason: "WorkloadFailed", message: named(failed) };
   const rolling = entries.filter(isRolling);

@@ -20,7 +20,7 @@ import {
   statusFor,
 } from "./progress.ts";
 import { type RestartSpec, type RestartStatus, restart, type WorkloadEntry } from "./schema.ts";
-import { describeTarget, selectWorkloads, targetKey } from "./selection.ts";
+import { describeWorkload, selectWorkloads, workloadKey } from "./selection.ts";
 
 type Restart = Subject<RestartSpec, RestartStatus>;
 
@@ -47,7 +47,7 @@ export async function hindrance(
 async function begin({ live, spec, status }: Restart, { cluster, now }: Pass): Promise<Outcome> {
   const targets = await selectWorkloads(cluster, spec, live.metadata.namespace ?? "");
   const found = spec.workloads
-    ? await inParallel(targets, (target) => cluster.get(targetKey(target), { metadataOnly: true }))
+    ? await inParallel(targets, (target) => cluster.get(workloadKey(target), { metadataOnly: true }))
     : targets;
   const entries = found.some(Boolean) ? targets.map((target): WorkloadEntry => ({ ...target, state: "Pending" })) : [];
   const next = statusFor({ ...status, restartedAt: restartValue(live, now) }, entries, now);
@@ -88,7 +88,7 @@ async function advance(
   const { namespace = "", name, uid } = live.metadata;
   const before = status.workloads ?? [];
   const [workloads, budgets] = await Promise.all([
-    inParallel(before, async (entry) => (isOpen(entry) ? cluster.get(targetKey(entry)) : undefined)),
+    inParallel(before, async (entry) => (isOpen(entry) ? cluster.get(workloadKey(entry)) : undefined)),
     Budgets.read(cluster, { namespace, name, uid }, before),
   ]);
   const entries = haltAtFailure(before.map((entry, index) => observe(entry, workloads[index], spec, restartedAt, now)));
@@ -111,7 +111,7 @@ async function advance(
       await budgets.claim(workload);
       accepted(await cluster.write({ do: "patch", live: workload, patch: restartPatch(restartedAt) }));
       entries[index] = { ...entry, state: "Restarting", startTime: now.toISOString() };
-      events.push({ type: "Normal", reason: "Restarting", message: `Restarting ${describeTarget(entry)}` });
+      events.push({ type: "Normal", reason: "Restarting", message: `Restarting ${describeWorkload(entry)}` });
     } else if (!budgetsOf(workload).some((id) => budgetsInUse.has(id))) {
       for (const id of budgetsOf(workload)) budgetsInUse.add(id);
       entries[index] = { ...entry, state: "Starting", message: undefined };

@@ -7,13 +7,17 @@ import type { Reader } from "../../sdk/contract.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import type { RestartSpec, WorkloadEntry } from "./schema.ts";
 
-export type Target = Pick<WorkloadEntry, "kind" | "namespace" | "name">;
+export type WorkloadName = Pick<WorkloadEntry, "kind" | "namespace" | "name">;
 
-export const targetKey = ({ kind, namespace, name }: Target): Key => keyFor(kinds[kind], namespace, name);
-export const describeTarget = ({ kind, namespace, name }: Target): string => `${kind} ${namespace}/${name}`;
+export const workloadKey = ({ kind, namespace, name }: WorkloadName): Key => keyFor(kinds[kind], namespace, name);
+export const describeWorkload = ({ kind, namespace, name }: WorkloadName): string => `${kind} ${namespace}/${name}`;
 
 /** The workloads that a spec picks, in the order in which they restart. A named one is listed even if it is missing. */
-export async function selectWorkloads(reader: Reader, spec: RestartSpec, ownNamespace: string): Promise<Target[]> {
+export async function selectWorkloads(
+  reader: Reader,
+  spec: RestartSpec,
+  ownNamespace: string,
+): Promise<WorkloadName[]> {
   const { selector = {}, workloads, namespaceSelector } = spec;
   const namespaces = namespaceSelector
     ? (await reader.list({ ...kinds.Namespace, selector: namespaceSelector, metadataOnly: true })).map(
@@ -22,7 +26,7 @@ export async function selectWorkloads(reader: Reader, spec: RestartSpec, ownName
     : [ownNamespace];
   if (workloads) {
     const named = namespaces.flatMap((namespace) => workloads.map((workload) => ({ ...workload, namespace })));
-    return [...new Map(named.map((target) => [describeTarget(target), target])).values()];
+    return [...new Map(named.map((target) => [describeWorkload(target), target])).values()];
   }
   const lists = await inParallel(ROLLING_KINDS, (type) =>
     reader.list({ ...type, namespace: namespaceSelector ? undefined : ownNamespace }),
@@ -30,7 +34,13 @@ export async function selectWorkloads(reader: Reader, spec: RestartSpec, ownName
   return lists
     .flat()
     .filter((live) => selects(selector, live.metadata.labels) || selects(selector, templateLabels(live)))
-    .map(({ kind, metadata: { namespace = "", name } }): Target => ({ kind: kind as Target["kind"], namespace, name }))
+    .map(
+      ({ kind, metadata: { namespace = "", name } }): WorkloadName => ({
+        kind: kind as WorkloadName["kind"],
+        namespace,
+        name,
+      }),
+    )
     .filter(({ namespace }) => namespaces.includes(namespace))
     .sort((left, right) => compareText(left.namespace, right.namespace) || compareText(left.name, right.name));
 }

@@ -4,7 +4,7 @@ import { parseYaml, type YamlOptions } from "../values/yaml.ts";
 import { mergePatch } from "./merge-patch.ts";
 
 /** A file, or a key of a ConfigMap. */
-export type Source = { name: string; text: string };
+export type LayerFile = { name: string; text: string };
 
 /** A merge patch, and where it came from. */
 export type Layer = { name: string; patch: JsonObject };
@@ -22,14 +22,14 @@ export function firstDocument(text: string): string {
   return end < 0 ? text : text.slice(0, content + end + 1);
 }
 
-function readLayer({ name, text }: Source, options: YamlOptions): Layer {
+function readLayer({ name, text }: LayerFile, options: YamlOptions): Layer {
   const patch = parseYaml(firstDocument(text), name, options).find((document) => document !== null) ?? {};
   if (!isObject(patch)) throw new InputError(`${name}:1: a layer must be a map of fields`);
   return { name, patch };
 }
 
 /** A key given twice is an error in a drop-in, and only a warning in the base. */
-export function readBase(source: Source, warnings: string[]): Layer {
+export function readBase(source: LayerFile, warnings: string[]): Layer {
   const layer = readLayer(source, { duplicateKeys: "last-wins" });
   try {
     readLayer(source, { duplicateKeys: "refuse" });
@@ -40,10 +40,10 @@ export function readBase(source: Source, warnings: string[]): Layer {
   return layer;
 }
 
-export const readDropIn = (source: Source): Layer => readLayer(source, { duplicateKeys: "refuse" });
+export const readDropIn = (source: LayerFile): Layer => readLayer(source, { duplicateKeys: "refuse" });
 
 /** Any documents, with no checks of their content. */
-export function mergeGeneric(base: Source | undefined, dropIns: Source[]): Merged {
+export function mergeGeneric(base: LayerFile | undefined, dropIns: LayerFile[]): Merged {
   const warnings: string[] = [];
   const layers = [...(base ? [readBase(base, warnings)] : []), ...dropIns.map(readDropIn)];
   return { document: mergeLayers(layers), layers, warnings };

@@ -2,7 +2,7 @@
 
 export type Size = { replicas: number; available: number };
 
-export type Rollout = {
+export type ReplicaPlan = {
   replicas: number;
   /** The most new pods. */
   limit: number;
@@ -22,7 +22,7 @@ const clamp = (value: number, most: number): number => Math.max(0, Math.min(valu
 /** A status may still count pods that we have just scaled away. */
 const availableOf = ({ replicas, available }: Size): number => Math.min(available, replicas);
 
-function grownSize({ replicas, limit, surge, fresh, old }: Rollout): number {
+function grownSize({ replicas, limit, surge, fresh, old }: ReplicaPlan): number {
   const [size, oldTotal] = [fresh?.replicas ?? 0, total(old.map((set) => set.replicas))];
   if (oldTotal === 0 || size > replicas) return replicas;
   // While only one ReplicaSet has pods, the built-in controller scales it back to the full size.
@@ -30,7 +30,7 @@ function grownSize({ replicas, limit, surge, fresh, old }: Rollout): number {
   return Math.max(least, Math.min(limit, replicas + surge - oldTotal));
 }
 
-function oldSizes({ replicas, limit, unavailable, old }: Rollout, fresh: Size): number[] {
+function oldSizes({ replicas, limit, unavailable, old }: ReplicaPlan, fresh: Size): number[] {
   const sizes = old.map((set) => set.replicas);
   const excess = total(sizes) - (replicas - Math.max(limit, fresh.replicas));
   if (excess < 0) {
@@ -52,7 +52,7 @@ function oldSizes({ replicas, limit, unavailable, old }: Rollout, fresh: Size): 
 }
 
 /** One step: the new ReplicaSet grows, or else the old ones give way. */
-export function rollOneStep(rollout: Rollout): Sizes {
+export function rollOneStep(rollout: ReplicaPlan): Sizes {
   const { fresh, old } = rollout;
   const grown = grownSize(rollout);
   if (!fresh || grown !== fresh.replicas) return { fresh: grown, old: old.map((set) => set.replicas) };
@@ -60,7 +60,7 @@ export function rollOneStep(rollout: Rollout): Sizes {
 }
 
 /** Scales in proportion, and never takes the new ReplicaSet past the batch while old pods remain. */
-export function spread({ replicas, limit, fresh, old }: Rollout): Sizes {
+export function spread({ replicas, limit, fresh, old }: ReplicaPlan): Sizes {
   const [size, sizes] = [fresh?.replicas ?? 0, old.map((set) => set.replicas)];
   if (total(sizes) === 0) return { fresh: size > 0 ? replicas : 0, old: sizes };
   const share = Math.round((size * replicas) / (size + total(sizes)));

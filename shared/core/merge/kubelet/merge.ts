@@ -2,14 +2,22 @@ import { parseApiVersion } from "../../objects/object.ts";
 import { InputError } from "../../values/errors.ts";
 import { at, textAt } from "../../values/json.ts";
 import { lineFinder } from "../../values/yaml.ts";
-import { firstDocument, type Layer, type Merged, mergeLayers, readBase, readDropIn, type Source } from "../layers.ts";
+import {
+  firstDocument,
+  type Layer,
+  type LayerFile,
+  type Merged,
+  mergeLayers,
+  readBase,
+  readDropIn,
+} from "../layers.ts";
 import { checkReservations, checkTypes, type Locate, trapWarnings, unknownFieldWarnings } from "./checks.ts";
 import { flagLayers } from "./flags.ts";
 
 const TYPE = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
 const HINT = `\nEvery file needs these two lines:\n  apiVersion: ${TYPE.apiVersion}\n  kind: ${TYPE.kind}`;
 
-function readTyped(source: Source, read: (source: Source) => Layer, role: "base" | "drop-in"): Layer {
+function readTyped(source: LayerFile, read: (source: LayerFile) => Layer, role: "base" | "drop-in"): Layer {
   const { name, text } = source;
   if (text === "") throw new InputError(`kubelet config file "${name}" was empty${HINT}`);
   const layer = read(source);
@@ -26,7 +34,7 @@ function readTyped(source: Source, read: (source: Source) => Layer, role: "base"
   );
 }
 
-function locator(layers: Layer[], sources: Source[]): Locate {
+function locator(layers: Layer[], sources: LayerFile[]): Locate {
   const finders = new Map<string, ReturnType<typeof lineFinder>>();
   return (path) => {
     const name = layers.findLast(({ patch }) => at(patch, ...path) !== undefined)?.name ?? "the result";
@@ -39,7 +47,7 @@ function locator(layers: Layer[], sources: Source[]): Locate {
 }
 
 /** The configuration that the kubelet builds from these files and flags, without its defaults. */
-export function mergeKubelet(base: Source | undefined, dropIns: Source[], flags: readonly string[]): Merged {
+export function mergeKubelet(base: LayerFile | undefined, dropIns: LayerFile[], flags: readonly string[]): Merged {
   const warnings: string[] = [];
   const sources = [...(base ? [base] : []), ...dropIns];
   const fromFlags = flagLayers(flags);

@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { addDemo } from "./demo/command.ts";
+import { addDev } from "./dev/command.ts";
+import { addDiff } from "./diff/command.ts";
+import { addDoctor } from "./doctor/command.ts";
+import { addManifests } from "./manifests/command.ts";
+import { addMerge } from "./merge/command.ts";
+import { addPackage } from "./package/command.ts";
+import { addRelease } from "./release/command.ts";
+import { addRender } from "./render/command.ts";
+import { addRestart } from "./restart/command.ts";
+import { addResync } from "./resync/command.ts";
+import { addRollout } from "./rollout/command.ts";
+import { addServe } from "./serve/command.ts";
+import { addStatus } from "./status/command.ts";
+
+/** Each declares its flags, and imports its work only when it runs. */
+export const commands: ((program: Command) => void)[] = [
+  addDemo,
+  addDev,
+  addRender,
+  addDiff,
+  addPackage,
+  addMerge,
+  addRestart,
+  addRelease,
+  addRollout,
+  addManifests,
+  addStatus,
+  addDoctor,
+  addResync,
+  addServe,
+];

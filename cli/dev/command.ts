@@ -1,0 +1,26 @@
+import { type Command, Option } from "commander";
+import { collect, example, integerArgument } from "../support/options.ts";
+
+export function addDev(program: Command): void {
+  program
+    .command("dev")
+    .description("run wakeline and real Kubernetes control planes on this machine, until interrupted")
+    .addOption(
+      new Option("--clusters <count>", "how many clusters to start").argParser(integerArgument(1, 20)).default(1),
+    )
+    .option("--dir <folder>", "where to write kubeconfig, fleet.yaml and the logs", ".wakeline")
+    .addOption(
+      new Option("--kubeconfig <file>", "use existing clusters, such as kind's, in place of new ones").conflicts(
+        "clusters",
+      ),
+    )
+    .option("--context <name>", "a context of --kubeconfig to use; may be repeated (default: the current one)", collect)
+    .addHelpText(
+      "after",
+      example(
+        "wakeline dev --clusters 2",
+        "kubectl --kubeconfig .wakeline/kubeconfig apply -f examples/brokercell.yaml",
+      ),
+    )
+    .action(async (options) => (await import("./run.ts")).runDev(options));
+}

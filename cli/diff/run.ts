@@ -1,0 +1,31 @@
+import { modules } from "../../shared/controllers/index.ts";
+import { formatKey } from "../../shared/core/objects/object.ts";
+import { changesOf } from "../../shared/operations/diff/changes.ts";
+import { preview } from "../../shared/operations/diff/preview.ts";
+import { printChanges } from "../support/changes.ts";
+import { type ClusterOptions, connect, loadFleet, pickMember } from "../support/clusters.ts";
+import { readManifests } from "../support/files.ts";
+import { tell } from "../support/terminal.ts";
+
+type Options = ClusterOptions & { filename: string[]; recursive?: boolean; namespace?: string };
+
+export async function runDiff(options: Options): Promise<void> {
+  const input = await readManifests(options.filename, options.recursive);
+  const fleet = loadFleet(options);
+  const member = pickMember(fleet, options.cluster);
+  const { differences, failures, warnings } = await preview(input, {
+    modules,
+    member,
+    // Without a fleet file there is no revision that could be out of date.
+    fleetRevision: options.fleet ? fleet.revision : Number.MAX_SAFE_INTEGER,
+    store: connect(member),
+    namespace: options.namespace ?? fleet.namespace,
+    now: new Date(),
+  });
+  const changes = changesOf(differences);
+  printChanges(changes);
+  for (const warning of warnings) tell(`warning: ${warning}`);
+  for (const { key, failure } of failures) tell(`${formatKey(key)}: ${failure.reason}: ${failure.message}`);
+  tell(`${member.name}: ${changes.length} ${changes.length === 1 ? "object" : "objects"} would change`);
+  if (failures.length > 0) process.exitCode = 1;
+}

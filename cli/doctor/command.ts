@@ -1,0 +1,13 @@
+import type { Command } from "commander";
+import { clusterOption, example, fleetOption, outputOption } from "../support/options.ts";
+
+export function addDoctor(program: Command): void {
+  program
+    .command("doctor")
+    .description("check each cluster's installation from end to end, and say how to mend what fails")
+    .addOption(fleetOption())
+    .addOption(clusterOption())
+    .addOption(outputOption())
+    .addHelpText("after", example("wakeline doctor --cluster prod-1"))
+    .action(async (options) => (await import("./run.ts")).runDoctor(options));
+}

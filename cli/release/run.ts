@@ -1,0 +1,73 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { BATCH_RELEASE } from "../../shared/controllers/releases/names.ts";
+import { ADVANCED_STATEFUL_SET } from "../../shared/controllers/releases/workloads/fields.ts";
+import { describe, type Key, keyFor } from "../../shared/core/objects/object.ts";
+import { kinds, type Resource } from "../../shared/core/objects/resources.ts";
+import { abortRelease, promoteRelease, releaseStatus, type Steered } from "../../shared/operations/release.ts";
+import type { Cluster } from "../../shared/sdk/contract.ts";
+import { type ClusterOptions, loadFleet, openCluster, pickMember } from "../support/clusters.ts";
+import { UsageError } from "../support/options.ts";
+import { type Format, liveView, oneLine, POLL_MS, print, printData, tell } from "../support/terminal.ts";
+import { releaseView } from "./view.ts";
+
+type Options = ClusterOptions & { namespace?: string };
+
+const SPELLINGS: [Resource, string[]][] = [
+  [kinds.Deployment, ["deployment", "deploy"]],
+  [kinds.StatefulSet, ["statefulset", "sts"]],
+  [kinds.CloneSet, ["cloneset", "clone"]],
+  [ADVANCED_STATEFUL_SET, ["advancedstatefulset", "asts"]],
+  [BATCH_RELEASE, ["batchrelease"]],
+];
+
+function open(target: string, options: Options): { cluster: Cluster; key: Key } {
+  const [word = "", name, ...rest] = target.split("/");
+  const isMeant = ([{ group }, words]: (typeof SPELLINGS)[number]): boolean =>
+    words.flatMap((one) => [one, `${one}s`, `${one}.${group}`, `${one}s.${group}`]).includes(word.toLowerCase());
+  const [resource] = SPELLINGS.find(isMeant) ?? [];
+  if (!resource || !name || rest.length > 0) {
+    throw new UsageError(
+      `${target} is not KIND/NAME, where KIND is one of ${SPELLINGS.map(([, [first]]) => first).join(", ")}`,
+    );
+  }
+  const fleet = loadFleet(options);
+  return {
+    cluster: openCluster(pickMember(fleet, options.cluster)),
+    key: keyFor(resource, options.namespace ?? fleet.namespace, name),
+  };
+}
+
+export async function showRelease(
+  target: string,
+  options: Options & { watch: boolean; output?: Format },
+): Promise<void> {
+  const { cluster, key } = open(target, options);
+  const show = options.output ? () => {} : liveView();
+  for (; ; await sleep(POLL_MS)) {
+    const { found, verdict } = await releaseStatus(cluster, key);
+    show(
+      found
+        ? releaseView(found.release, found.status)
+        : "the new template is held, and its release has not been created yet",
+    );
+    if (verdict === "moving" && options.watch) continue;
+    if (options.output) printData(found?.release.live ?? null, options.output);
+    if (verdict === "bad") process.exitCode = 1;
+    return;
+  }
+}
+
+function show({ release, words, warning }: Steered): void {
+  print(oneLine(`${describe(release)}: ${words}`));
+  if (warning) tell(`warning: ${warning}`);
+}
+
+export async function runPromote(target: string, options: Options & { all?: boolean }): Promise<void> {
+  const { cluster, key } = open(target, options);
+  show(await promoteRelease(cluster, key, options));
+}
+
+export async function runAbort(target: string, options: Options): Promise<void> {
+  const { cluster, key } = open(target, options);
+  show(await abortRelease(cluster, key));
+}

@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { example, fleetOption, outputOption } from "../support/options.ts";
+
+const work = () => import("./run.ts");
+
+export function addRollout(program: Command): void {
+  const parent = program
+    .command("rollout")
+    .description("follow and steer a FleetRollout")
+    .addHelpText("after", example("wakeline rollout status shop --watch"));
+  const verb = (name: string, description: string, flags = ""): Command =>
+    parent
+      .command(name)
+      .description(description)
+      .argument("<name>", "the FleetRollout, in wakeline-system of the hub")
+      .addOption(fleetOption())
+      .addHelpText("after", example(`wakeline rollout ${name} shop${flags}`));
+  verb("status", "draw the waves; for a deleted rollout, list what it left behind", " --watch")
+    .addOption(outputOption().conflicts("watch"))
+    .option("-w, --watch", "follow until it completes (exit 0), or halts or is rolled back (exit 1)")
+    .action(async (name, options) => (await work()).showRollout(name, options));
+  verb("promote", "let the next wave go: approve it, and end a soak in progress", " --all")
+    .option("--all", "approve every remaining wave; their soaks still hold")
+    .action(async (name, options) => (await work()).runPromote(name, options));
+  verb("abort", "return to the last completed revision, without soaks").action(async (name, options) =>
+    (await work()).runAbort(name, options),
+  );
+  verb("pause", "stop writing to clusters").action(async (name, options) =>
+    (await work()).setPaused(name, true, options),
+  );
+  verb("resume", "end a pause").action(async (name, options) => (await work()).setPaused(name, false, options));
+}

@@ -1,0 +1,45 @@
+import type { ClusterEntry, Wave } from "../../shared/controllers/fleet/schema.ts";
+import { isPaused } from "../../shared/core/objects/marks.ts";
+import type { RolloutReport } from "../../shared/operations/rollout.ts";
+import { type Colour, oneLine, paint } from "../support/terminal.ts";
+
+const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
+  Pending: ["·", "dim"],
+  Updating: ["◐", "yellow"],
+  Ready: ["✔", "green"],
+  Failed: ["✖", "red"],
+  Unreachable: ["?", "red"],
+  Paused: ["‖", "yellow"],
+  Left: ["-", "dim"],
+};
+
+function heading({ approval, soak, maxConcurrent }: Wave, number: number): string {
+  const terms = [approval && "needs approval", maxConcurrent && `${maxConcurrent} at a time`, soak && `soak ${soak}`];
+  const given = terms.filter(Boolean);
+  return `wave ${number}${given.length > 0 ? ` (${given.join(", ")})` : ""}`;
+}
+
+function clusterLines(
+  { name, state, revision = "-", message = "", leftBehind = [] }: ClusterEntry,
+  width: number,
+): string[] {
+  const [sign, colour] = LOOKS[state];
+  const line = `  ${paint(colour, sign)} ${oneLine(name).padEnd(width)}  ${paint(colour, state.padEnd(11))}  ${oneLine(`${revision}  ${message}`)}`;
+  return [line.trimEnd(), ...leftBehind.map((object) => `      left behind: ${oneLine(object)}`)];
+}
+
+export function drawRollout({ live, spec, status, readiness: { reason, message } }: RolloutReport): string {
+  const { clusters = [], warnings = [] } = status;
+  const waveCount = Math.max(0, ...clusters.map(({ wave = 0 }) => wave));
+  const waves: Wave[] = spec ? (spec.waves ?? [{}]) : Array.from({ length: waveCount }, () => ({}));
+  const width = Math.max(0, ...clusters.map(({ name }) => name.length));
+  const inWave = (number: number | undefined): string[] =>
+    clusters.filter(({ wave }) => wave === number).flatMap((entry) => clusterLines(entry, width));
+  const gone = inWave(undefined);
+  return [
+    paint("bold", oneLine(`${live.metadata.name}: ${reason}${isPaused(live) ? " (paused)" : ""}: ${message}`)),
+    ...waves.flatMap((wave, index) => [heading(wave, index + 1), ...inWave(index + 1)]),
+    ...(gone.length > 0 ? ["no longer in the rollout", ...gone] : []),
+    ...warnings.map((warning) => `warning: ${oneLine(warning)}`),
+  ].join("\n");
+}

@@ -1,0 +1,57 @@
+import { InvalidArgumentError, Option } from "commander";
+import { parseSelector, type Selector } from "../../shared/core/objects/selector.ts";
+import { messageOf } from "../../shared/core/values/errors.ts";
+
+// Options that several commands share, spelt as kubectl spells them.
+
+export const collect = (value: string, previous: string[] = []): string[] => [...previous, value];
+
+export const filesOption = (): Option =>
+  new Option("-f, --filename <path>", "a file, a folder, or - for standard input; may be repeated")
+    .argParser(collect)
+    .makeOptionMandatory();
+
+export const recursiveOption = (): Option => new Option("-R, --recursive", "also read the subfolders of -f");
+
+export const outputOption = (): Option =>
+  new Option("-o, --output <format>", "the output format").choices(["json", "yaml"]);
+
+export const namespaceOption = (): Option => new Option("-n, --namespace <name>", "the namespace");
+
+export const fleetOption = (): Option =>
+  new Option("--fleet <path>", "the fleet file, or a folder of them").env("WAKELINE_FLEET");
+
+export const clusterOption = (): Option => new Option("--cluster <name>", "a cluster of the fleet file");
+
+export function selectorArgument(text: string): Selector {
+  try {
+    return parseSelector(text);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+}
+
+export const selectorOption = (description: string): Option =>
+  new Option("-l, --selector <labels>", description).argParser(selectorArgument);
+
+export function integerArgument(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (!/^\d+$/.test(text) || Number(text) < least || Number(text) > most) {
+      throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+    }
+    return Number(text);
+  };
+}
+
+export function timeArgument(text: string): Date {
+  const time = new Date(text);
+  if (!/^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) || Number.isNaN(time.getTime())) {
+    throw new InvalidArgumentError("It must be a time with a zone, such as 2026-03-29T02:30:00Z.");
+  }
+  return time;
+}
+
+export const example = (...lines: string[]): string => `\nExample:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+
+/** A wrong call that only shows once the command runs. Exits 2. */
+export class UsageError extends Error {}

@@ -1,0 +1,29 @@
+import type { ApiStore } from "../../adapters/kube/api-store.ts";
+import { modules } from "../../controllers/index.ts";
+import { messageOf } from "../../core/values/errors.ts";
+import { createCluster } from "../../engine/write/executor.ts";
+import type { Member } from "../../sdk/member.ts";
+import { modulesOf } from "../../sdk/module.ts";
+import { CHECKS, type Check, CREDENTIALS, type Finding } from "./checks.ts";
+
+export type CheckResult = Finding & { check: string; remedy?: string };
+
+export const hasFailed = ({ result }: CheckResult): boolean => result === "failed";
+
+/** Runs every check on one cluster. A check that throws has failed. */
+export async function examine(member: Member, connect: (member: Member) => ApiStore): Promise<CheckResult[]> {
+  const perform = async ({ name, run, remedy }: Check): Promise<CheckResult> => {
+    let finding: Finding;
+    try {
+      const store = connect(member);
+      // The checks change nothing but the heartbeat's annotations, so they run in a paused cluster too.
+      const cluster = createCluster(store, { manager: "wakeline-cli" });
+      finding = await run({ member, modules: modulesOf(member, modules), store, cluster });
+    } catch (error) {
+      finding = { result: "failed", detail: messageOf(error) };
+    }
+    return { check: name, ...finding, remedy: finding.result === "failed" ? remedy(member) : undefined };
+  };
+  const first = await perform(CREDENTIALS);
+  return [first, ...(first.result === "ok" ? await Promise.all(CHECKS.map(perform)) : [])];
+}

@@ -1,0 +1,84 @@
+import { randomBytes } from "node:crypto";
+import { readinessOf } from "../controllers/index.ts";
+import { Budgets } from "../controllers/restarts/budgets.ts";
+import { REQUEST_TTL } from "../controllers/restarts/request.ts";
+import { hindrance } from "../controllers/restarts/restart.ts";
+import { runName } from "../controllers/restarts/runs.ts";
+import { type RestartSpec, restart, restartObject, restartSpecSchema } from "../controllers/restarts/schema.ts";
+import { selectWorkloads, workloadKey } from "../controllers/restarts/selection.ts";
+import { type Manifest, refOf } from "../core/objects/object.ts";
+import type { Selector } from "../core/objects/selector.ts";
+import { parse } from "../core/values/validation.ts";
+import type { Cluster } from "../sdk/contract.ts";
+import type { Member } from "../sdk/member.ts";
+import { inParallel } from "../sdk/parallel.ts";
+
+/** One cluster's part in a restart. A row with no workload speaks of the cluster. `ending` is absent while it goes on. */
+export type RestartReport = { rows: { workload?: string; state: string; detail: string }[]; ending?: "good" | "bad" };
+
+export const restartTrouble = (state: string, detail: string): RestartReport => ({
+  rows: [{ state, detail }],
+  ending: "bad",
+});
+
+export function manualRestartSpec({
+  selector,
+  maxConcurrent,
+  timeout,
+}: {
+  selector: Selector;
+  maxConcurrent?: number;
+  timeout?: string;
+}): RestartSpec {
+  return parse(restartSpecSchema, { selector, maxConcurrent, timeout, ttlAfterFinished: REQUEST_TTL }, "restart");
+}
+
+export function manualRestart(spec: RestartSpec, namespace: string, now: Date): Manifest {
+  return restartObject({ name: `${runName("manual", now)}-${randomBytes(3).toString("hex")}`, namespace }, spec);
+}
+
+export async function matchesAnyWorkload(cluster: Cluster, spec: RestartSpec, namespace: string): Promise<boolean> {
+  return (await selectWorkloads(cluster, spec, namespace)).length > 0;
+}
+
+/** What a Restart would do to each workload now. */
+export async function previewRestart(
+  member: Member,
+  cluster: Cluster,
+  spec: RestartSpec,
+  namespace: string,
+): Promise<RestartReport> {
+  const targets = await selectWorkloads(cluster, spec, namespace);
+  if (targets.length === 0) return restartTrouble("NoWorkloads", "no workload matches");
+  const budgets = await Budgets.read(cluster, { namespace, name: "", uid: "" }, targets);
+  const words = { Skipped: "would skip", Waiting: "would wait" };
+  const rows = await inParallel(targets, async (target) => {
+    const obstacle = member.paused
+      ? { state: "Skipped" as const, message: "the cluster is paused" }
+      : await hindrance(await cluster.get(workloadKey(target)), spec, budgets, new Date());
+    return {
+      workload: `${target.kind}/${target.name}`,
+      state: obstacle ? words[obstacle.state] : "would restart",
+      detail: obstacle?.message ?? "",
+    };
+  });
+  return { rows, ending: "good" };
+}
+
+export async function restartStatus(cluster: Cluster, object: Manifest): Promise<RestartReport> {
+  const live = await cluster.get(refOf(object));
+  if (!live) return restartTrouble("Deleted", "the Restart no longer exists");
+  const { workloads = [], completionTime } = parse(restart.status, live.status ?? {}, "status");
+  const { state, reason, message } = readinessOf(live);
+  const rows = workloads.map(({ kind, name, state, message = "" }) => ({
+    workload: `${kind}/${name}`,
+    state,
+    detail: message,
+  }));
+  // One workload's failure does not end the others' restarts, but a Restart that fails before it has chosen any is over.
+  const isOver = completionTime !== undefined || (state === "failed" && rows.length === 0);
+  return {
+    rows: rows.length > 0 ? rows : [{ state: reason, detail: message }],
+    ending: isOver ? (state === "ready" ? "good" : "bad") : undefined,
+  };
+}

@@ -1,0 +1,129 @@
+import { carriedKinds } from "../controllers/fleet/carried.ts";
+import { objectsOfRollout } from "../controllers/fleet/delivery.ts";
+import { FLEET_ROLLOUT } from "../controllers/fleet/names.ts";
+import type { RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
+import { ABORT, APPROVE, END_SOAK, fleetRollout } from "../controllers/fleet/schema.ts";
+import { modules, readinessOf } from "../controllers/index.ts";
+import { PAUSED, SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
+import { describe, keyFor, type Live } from "../core/objects/object.ts";
+import type { Readiness } from "../core/objects/readiness.ts";
+import { InputError, messageOf } from "../core/values/errors.ts";
+import type { JsonObject } from "../core/values/json.ts";
+import { check, parse } from "../core/values/validation.ts";
+import { createCluster } from "../engine/write/executor.ts";
+import type { Store } from "../engine/write/store.ts";
+import type { Cluster } from "../sdk/contract.ts";
+import { rerunIfStale } from "../sdk/failures.ts";
+import type { Member } from "../sdk/member.ts";
+import { annotate } from "../sdk/metadata-writes.ts";
+import { CONCURRENT_CLUSTERS, inParallel } from "../sdk/parallel.ts";
+import { conditionReporting, isObserved } from "../sdk/reporting.ts";
+
+/** The pause is ignored, because a paused rollout must still take a person's orders, such as to resume. */
+export function openHub(members: readonly Member[], connect: (member: Member) => Store): Cluster {
+  const hub = members.find((member) => member.hub);
+  if (!hub) throw new InputError("the fleet file marks no cluster as the hub");
+  return createCluster(connect(hub), { manager: "wakeline-cli", ignorePause: true });
+}
+
+const find = (hub: Cluster, name: string): Promise<Live | undefined> =>
+  hub.get(keyFor(FLEET_ROLLOUT, SYSTEM_NAMESPACE, name));
+
+export const noSuchRollout = (name: string): InputError =>
+  new InputError(`the hub has no FleetRollout ${SYSTEM_NAMESPACE}/${name}`);
+
+const statusOf = (live: Live): RolloutStatus => parse(fleetRollout.status, live.status ?? {}, describe(live));
+
+/** `spec` is absent if it is invalid. The controller then says why, and `readiness` shows that. */
+export type RolloutReport = { live: Live; spec?: RolloutSpec; status: RolloutStatus; readiness: Readiness };
+
+export async function rolloutStatus(hub: Cluster, name: string): Promise<RolloutReport | undefined> {
+  const live = await find(hub, name);
+  if (!live) return undefined;
+  return {
+    live,
+    spec: check(fleetRollout.spec, live.spec).value,
+    status: statusOf(live),
+    readiness: readinessOf(live),
+  };
+}
+
+export type LeftBehind = { cluster: string; objects: Live[]; error?: string };
+
+/** What a deleted rollout had delivered to each cluster. */
+export function leftBehind(
+  members: readonly Member[],
+  open: (member: Member) => Cluster,
+  name: string,
+): Promise<LeftBehind[]> {
+  const look = async (member: Member): Promise<LeftBehind> => {
+    try {
+      return { cluster: member.name, objects: await objectsOfRollout(open(member), name, carriedKinds(modules)) };
+    } catch (error) {
+      return { cluster: member.name, objects: [], error: messageOf(error) };
+    }
+  };
+  return inParallel(members, look, CONCURRENT_CLUSTERS);
+}
+
+type Order = { annotations: JsonObject; said: string };
+
+/** Annotates the rollout as `decide` asks, and says what that means. The controller does the rest. */
+function steer(hub: Cluster, name: string, decide: (live: Live) => Order): Promise<string> {
+  return rerunIfStale(async () => {
+    const live = await find(hub, name);
+    if (!live) throw noSuchRollout(name);
+    const { annotations, said } = decide(live);
+    await annotate(hub, live, annotations);
+    return said;
+  });
+}
+
+function promotion(live: Live, all: boolean): Order {
+  const spec = parse(fleetRollout.spec, live.spec, describe(live));
+  const { revision, phase, wave = 1 } = statusOf(live);
+  if (!isObserved(live, conditionReporting) || !revision)
+    throw new InputError("the latest edit has not been handled yet, so there is no revision to promote");
+  if (phase !== "AwaitingApproval" && phase !== "Soaking" && phase !== "Progressing")
+    throw new InputError(`there is nothing to promote: the rollout is ${phase}`);
+  const next = phase === "AwaitingApproval" ? wave : wave + 1;
+  const approves = all || spec.waves?.[next - 1]?.approval;
+  const endsSoak = phase === "Soaking";
+  if (!approves && !endsSoak)
+    throw new InputError(`there is nothing to promote: wave ${wave} is not ready, and the next needs no approval`);
+  const said = [
+    endsSoak && `the soak of wave ${wave} is ended`,
+    approves && `${all ? "every wave" : `wave ${next}`} is approved`,
+  ];
+  return {
+    annotations: {
+      [APPROVE]: approves ? `${revision}/${all ? "all" : next}` : undefined,
+      [END_SOAK]: endsSoak ? `${revision}/${wave}` : undefined,
+    },
+    said: `revision ${revision}: ${said.filter(Boolean).join(", and ")}`,
+  };
+}
+
+export function promoteRollout(hub: Cluster, name: string, options: { all?: boolean } = {}): Promise<string> {
+  return steer(hub, name, (live) => promotion(live, options.all ?? false));
+}
+
+export function abortRollout(hub: Cluster, name: string): Promise<string> {
+  return steer(hub, name, (live) => {
+    const { revision, completedRevision } = statusOf(live);
+    if (!isObserved(live, conditionReporting) || !revision)
+      throw new InputError("the latest edit has not been handled yet; revert it, or try again");
+    if (revision === completedRevision)
+      throw new InputError(`revision ${revision} has completed; to go back from it, revert the edit`);
+    const then = completedRevision ? `returning to ${completedRevision}` : "there is no completed one to return to";
+    // An abort is meant to act now, so it ends a pause.
+    return { annotations: { [ABORT]: revision, [PAUSED]: null }, said: `revision ${revision} is aborted; ${then}` };
+  });
+}
+
+export function pauseRollout(hub: Cluster, name: string, paused: boolean): Promise<string> {
+  return steer(hub, name, () => ({
+    annotations: { [PAUSED]: paused ? "true" : null },
+    said: paused ? "paused" : "resumed",
+  }));
+}
