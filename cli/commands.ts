@@ -3,6 +3,8 @@ import { addDemo } from "./demo/command.ts";
 import { addDev } from "./dev/command.ts";
 import { addDiff } from "./diff/command.ts";
 import { addDoctor } from "./doctor/command.ts";
+import { addJoin } from "./join/command.ts";
+import { addLeave } from "./leave/command.ts";
 import { addManifests } from "./manifests/command.ts";
 import { addMerge } from "./merge/command.ts";
 import { addPackage } from "./package/command.ts";
@@ -25,6 +27,8 @@ export const commands: ((program: Command) => void)[] = [
   addRestart,
   addRelease,
   addRollout,
+  addJoin,
+  addLeave,
   addManifests,
   addStatus,
   addDoctor,

@@ -1,54 +1,6 @@
-import { modules } from "../../shared/controllers/index.ts";
-import type { Manifest } from "../../shared/core/objects/object.ts";
-import { InputError } from "../../shared/core/values/errors.ts";
-import { installManifests } from "../../shared/operations/manifests/install.ts";
-import { webhookManifests } from "../../shared/operations/manifests/webhooks.ts";
-import type { Member } from "../../shared/sdk/member.ts";
-import { type ClusterOptions, offlineMember } from "../support/clusters.ts";
-import { readText } from "../support/files.ts";
-import { UsageError } from "../support/options.ts";
-import { type Format, printObjects, tell } from "../support/terminal.ts";
+import { type InstallOptions, installationOf } from "../support/installation.ts";
+import { type Format, printObjects } from "../support/terminal.ts";
 
-type Options = ClusterOptions & {
-  image?: string;
-  project?: string;
-  admitUrl?: string;
-  caFile?: string;
-  crds: boolean;
-  upstreamCrds: boolean;
-  webhooks: boolean;
-  onlyWebhooks?: boolean;
-  output: Format;
-};
-
-async function webhooks(member: Member, options: Options): Promise<Manifest[]> {
-  const { admitUrl, admitCertificateAuthority } = member.cloud ?? {};
-  const baseUrl = options.admitUrl ?? admitUrl;
-  if (baseUrl && member.admissionSecrets.length > 0) {
-    const caBundle = options.caFile ? await readText(options.caFile) : admitCertificateAuthority;
-    return webhookManifests(member, modules, { baseUrl, caBundle });
-  }
-  const cause = baseUrl
-    ? `cluster ${member.name} has no admissionSecrets in the fleet file`
-    : "give --admit-url, or cloud.admitUrl in the fleet file";
-  if (options.onlyWebhooks) throw new InputError(`no webhooks: ${cause}`);
-  tell(`warning: the webhooks are left out: ${cause}`);
-  return [];
-}
-
-async function installation(member: Member, { image, crds, upstreamCrds }: Options): Promise<Manifest[]> {
-  if (!image) throw new UsageError("--image is needed: the forwarder's image, built from infra/Containerfile");
-  if (!member.cloud?.project)
-    tell("warning: the forwarder will not start without a project: give --project, or cloud.project in the fleet file");
-  return installManifests(member, modules, { image, crds: crds ? (upstreamCrds ? "all" : "own") : "none" });
-}
-
-export async function runManifests(options: Options): Promise<void> {
-  const listed = offlineMember(options);
-  const member = options.project ? { ...listed, cloud: { ...listed.cloud, project: options.project } } : listed;
-  const items = [
-    ...(options.onlyWebhooks ? [] : await installation(member, options)),
-    ...(options.webhooks ? await webhooks(member, options) : []),
-  ];
-  printObjects(items, options.output);
+export async function runManifests(options: InstallOptions & { output: Format }): Promise<void> {
+  printObjects((await installationOf(options)).objects, options.output);
 }

@@ -15,7 +15,7 @@ import {
   FUNCTIONS_ACCOUNT,
   SYSTEM_NAMESPACE,
 } from "../../shared/core/objects/marks.ts";
-import { keyFor } from "../../shared/core/objects/object.ts";
+import { isKind, keyFor, type Manifest, refOf } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { wantedReplicas } from "../../shared/core/objects/workload.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
@@ -24,6 +24,7 @@ import { formatYaml } from "../../shared/core/values/yaml.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
+import { takenOver } from "../../shared/operations/membership/upstream-crds.ts";
 import { hasModule, type Member } from "../../shared/sdk/member.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
@@ -168,7 +169,12 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
         const forwarder = await store.get(keyFor(kinds.Deployment, SYSTEM_NAMESPACE, FORWARDER_ACCOUNT));
         if (forwarder && wantedReplicas(forwarder) > 0)
           throw new InputError(`${member.name} runs a deployed wakeline: use another cluster`);
-        await applyAll(store, await installManifests(member, modules, INSTALLATION));
+        // An existing cluster may have upstream's CRDs, whose objects must keep their fields.
+        const widened = async (object: Manifest): Promise<Manifest> => {
+          const live = isKind(object, kinds.CustomResourceDefinition) && (await store.get(refOf(object)));
+          return live ? takenOver(object, live) : object;
+        };
+        await applyAll(store, await Promise.all((await installManifests(member, modules, INSTALLATION)).map(widened)));
         for (const [account, list] of contexts) {
           list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });
         }

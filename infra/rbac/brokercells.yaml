@@ -76,6 +76,14 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - brokercells.internal.events.cloud.google.com
+    verbs:
+      - get
+  - apiGroups:
       - internal.events.cloud.google.com
     resources:
       - brokercells

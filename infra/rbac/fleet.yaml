@@ -109,6 +109,7 @@ rules:
   - apiGroups:
       - customize.core.cnrm.cloud.google.com
     resources:
+      - controllerreconcilers
       - controllerresources
       - mutatingwebhookconfigurationcustomizations
       - namespacedcontrollerreconcilers

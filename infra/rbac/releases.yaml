@@ -87,6 +87,14 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - batchreleases.rollouts.kruise.io
+    verbs:
+      - get
+  - apiGroups:
       - rollouts.kruise.io
     resources:
       - batchreleases

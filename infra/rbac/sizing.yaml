@@ -73,6 +73,14 @@ rules:
       - list
       - patch
   - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - verticalpodautoscalers.autoscaling.k8s.io
+    verbs:
+      - get
+  - apiGroups:
       - apps
     resources:
       - daemonsets

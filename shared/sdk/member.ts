@@ -47,6 +47,8 @@ export const memberSchema = z.strictObject({
     )
     .default({}),
   stackAccounts: z.array(z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "must be <namespace>/<name>")).default([]),
+  /** For some of the `stackAccounts`, a ClusterRole that `join` binds the account to. */
+  stackAccountRoles: z.record(z.string(), z.string().regex(/^[^/%]+$/, "must be a ClusterRole's name")).optional(),
   connection: connectionSchema.optional(),
   admitConnection: connectionSchema.optional(),
   cloud: cloudSchema.optional(),

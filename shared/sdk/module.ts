@@ -11,7 +11,13 @@ import { hasModule, type Member } from "./member.ts";
 import type { Reporting } from "./reporting.ts";
 
 /** A kind that a module brings. Its CRD, its validation and its readiness all follow from this. */
-export type Kind = { resource: Resource; reporting: Reporting; load: () => Promise<Definition> };
+export type Kind = {
+  resource: Resource;
+  reporting: Reporting;
+  load: () => Promise<Definition>;
+  /** Upstream added it late, so a cluster with upstream's CRDs may lack it. */
+  isOptional?: boolean;
+};
 
 /** A set of objects for the forwarder to follow, and what counts as a change of one. */
 export type Watch = {
@@ -112,6 +118,8 @@ export type Webhook = {
   namespaces?: (settings: JsonObject) => { skip: readonly string[]; only?: readonly string[] };
   /** An update that leaves the spec alone does not reach the webhook. */
   onlySpecChanges?: boolean;
+  /** It is called again if a later webhook changes the object, and must then judge the object afresh. */
+  isReinvoked?: boolean;
   /** What `admit` reads for it. */
   permissions?: readonly Permission[];
   load: () => Promise<Admit>;

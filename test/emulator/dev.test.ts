@@ -1,8 +1,6 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../../infra/local/binaries.ts";
 import { listenOnLoopback } from "../../infra/local/processes.ts";
@@ -10,28 +8,29 @@ import { BROKER_CELL } from "../../shared/controllers/brokercells/names.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { HEARTBEAT_KEY } from "../../shared/engine/watch/heartbeat.ts";
-import { run, WAKELINE } from "../support/cli.ts";
+import { run, wakeline } from "../support/cli.ts";
 import { childrenOf, startDev, statOf } from "../support/dev.ts";
 
 const { kubectl } = await findBinaries(process.env, console.error);
 
-/** Runs the manual's own script, which needs a cluster that no other test shares. */
-async function uninstallsCleanly(k8s, dir) {
+/** It needs a cluster that no other test shares. */
+async function uninstallsCleanly(k8s) {
   const pods = async () => (await k8s.list(kinds.Pod, "events")).map(({ metadata }) => metadata.uid);
   const before = await pods();
-  const [, steps] = /## Uninstall[^`]*`CLUSTER`[^`]*```sh\n([^`]*)```/.exec(readFileSync("docs/operation.md", "utf8"));
-  const tools = `wakeline() { "$NODE" "$WAKELINE" "$@"; }; kubectl() { "$KUBECTL" "$@"; }`;
-  const names = { NODE: process.execPath, WAKELINE, KUBECTL: kubectl, CLUSTER: "dev-1" };
-  const env = { ...process.env, ...names, KUBECONFIG: k8s.kubeconfig, WAKELINE_FLEET: join(dir, "fleet.yaml") };
-  expect(await run("bash", ["-euc", `${tools}\n${steps}`], { cwd: dir, env })).toMatchObject({ code: 0 });
+  const left = await wakeline(["leave", "--cluster", "dev-1", "--delete-upstream-crds"], {
+    env: { KUBECONFIG: k8s.kubeconfig },
+  });
+  expect(left).toMatchObject({ code: 0, stdout: expect.stringContaining("delete Namespace wakeline-system") });
   const deployments = await k8s.list(kinds.Deployment, "events");
   expect(deployments.map(({ metadata }) => metadata.ownerReferences)).toEqual([undefined, undefined, undefined]);
   expect(await pods()).toEqual(before);
-  const left = [...(await k8s.list(kinds.CustomResourceDefinition)), ...(await k8s.list(kinds.ClusterRole))];
-  expect(left.map(({ metadata }) => metadata.name).filter((name) => /wakeline|brokercells/.test(name))).toEqual([]);
+  const installed = [...(await k8s.list(kinds.CustomResourceDefinition)), ...(await k8s.list(kinds.ClusterRole))];
+  expect(installed.map(({ metadata }) => metadata.name).filter((name) => /wakeline|brokercells/.test(name))).toEqual(
+    [],
+  );
 }
 
-test("dev never asks a metadata server, is silent when idle, uninstalls as the manual says, and leaves no process behind", async () => {
+test("dev never asks a metadata server, is silent when idle, can leave its cluster, and leaves no process behind", async () => {
   const asked = [];
   const metadata = createServer((request, response) => response.end(String(asked.push(request.url))));
   onTestFinished(() => metadata.close());
@@ -45,7 +44,7 @@ test("dev never asks a metadata server, is silent when idle, uninstalls as the m
   await run(process.execPath, ["-e", unguarded], { env: { ...env, HOME: tmpdir() } });
   expect(asked.splice(0)).not.toEqual([]);
 
-  const { dev, dir, lines, k8s } = await startDev([], env);
+  const { dev, lines, k8s } = await startDev([], env);
   expect((await run(kubectl, ["--kubeconfig", k8s.kubeconfig, "apply", "-f", "examples/brokercell.yaml"])).code).toBe(
     0,
   );
@@ -62,7 +61,7 @@ test("dev never asks a metadata server, is silent when idle, uninstalls as the m
   expect(second === first ? first : await nextBeat()).toBe(second);
   expect(lines[1]).toMatch(/^dev-1 BrokerCell\S+\/events\/default done writes=\d+ \d+ms$/);
 
-  await uninstallsCleanly(k8s, dir);
+  await uninstallsCleanly(k8s);
 
   const children = childrenOf(dev.pid);
   expect(children.length).toBeGreaterThanOrEqual(5);

@@ -27,6 +27,11 @@ function moduleErrors(member: Member, modules: readonly Module[]): FieldError[] 
   });
 }
 
+function roleErrors({ stackAccounts, stackAccountRoles = {} }: Member): FieldError[] {
+  const unlisted = Object.keys(stackAccountRoles).filter((account) => !stackAccounts.includes(account));
+  return unlisted.map((account) => ({ path: ["stackAccountRoles", account], message: "is not in stackAccounts" }));
+}
+
 function rivalErrors(member: Member, others: Member[]): FieldError[] {
   if (others.some(({ name }) => name === member.name))
     return [{ path: ["name"], message: `${member.name} is listed twice` }];
@@ -41,7 +46,7 @@ export function parseFleet(files: { path: string; text: string }[], modules: rea
     parseYaml(text, path, { duplicateKeys: "refuse" }).forEach((document: Json, index) => {
       const { value, errors = [] } = check(fileSchema, document ?? {});
       value?.clusters.forEach((member, position) => {
-        const found = [...moduleErrors(member, modules), ...rivalErrors(member, fleet.members)];
+        const found = [...moduleErrors(member, modules), ...roleErrors(member), ...rivalErrors(member, fleet.members)];
         errors.push(...found.map((error) => ({ ...error, path: ["clusters", position, ...error.path] })));
         fleet.members.push(member);
         fleet.revisions?.set(member.name, value.revision);

@@ -1,9 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { Discovery } from "../../adapters/kube/discovery.ts";
-import { annotationOf, describe } from "../../core/objects/object.ts";
-import { kinds, type Resource } from "../../core/objects/resources.ts";
-import { numberAt } from "../../core/values/json.ts";
+import { annotationOf, type Live } from "../../core/objects/object.ts";
 import { firstFew } from "../../core/values/text.ts";
 import { reachesAdmit } from "../../engine/admission/probe.ts";
 import { annotateHeartbeat, HEARTBEAT_KEY, PING, PONG, readHeartbeat } from "../../engine/watch/heartbeat.ts";
@@ -11,6 +9,7 @@ import type { Cluster } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
 import { kindsOf, type Module } from "../../sdk/module.ts";
+import { conversionProblem, managedProblem, runningControllers, sharedCrds } from "../membership/upstream.ts";
 import { waitFor } from "../wait.ts";
 import { missingRights } from "./permissions.ts";
 
@@ -23,21 +22,36 @@ export type Check = { name: string; remedy: (member: Member) => string; run: (pa
 /** Covers a cold start of the function. */
 const ROUND_TRIP_TIMEOUT_MS = 15_000;
 
-/** The workloads of the controllers that a module replaces, as their own manifests install them. */
-const UPSTREAM: Record<string, { resource: Resource; name: string; namespace?: string }[]> = {
-  brokercells: [{ resource: kinds.Deployment, namespace: "cloud-run-events", name: "controller" }],
-  "config-connector": [{ resource: kinds.StatefulSet, name: "configconnector-operator" }],
-  sizing: ["vpa-admission-controller", "vpa-updater"].map((name) => ({ resource: kinds.Deployment, name })),
-  releases: [{ resource: kinds.Deployment, name: "kruise-rollout-controller-manager" }],
-};
-
-const install = ({ name }: Member, flags = "--image IMAGE"): string =>
-  `wakeline manifests --cluster ${name} ${flags} | kubectl apply --server-side -f -`;
+const install = ({ name }: Member): string => `wakeline join --cluster ${name} --image IMAGE`;
 
 function verdict(problems: string[], words: string, fine: string): Finding {
   return problems.length === 0
     ? { result: "ok", detail: fine }
     : { result: "failed", detail: `${words}${firstFew(problems).join(", ")}` };
+}
+
+async function ifAllowed(action: string, look: () => Promise<Finding>): Promise<Finding> {
+  try {
+    return await look();
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === 403)) throw error;
+    return { result: "unknown", detail: `these credentials may not ${action}` };
+  }
+}
+
+function crdFinding(
+  cluster: Cluster,
+  modules: Module[],
+  problemOf: (crd: Live) => string | undefined,
+  fine: string,
+): Promise<Finding> {
+  return ifAllowed("read CRDs", async () =>
+    verdict(
+      (await sharedCrds(cluster, modules)).flatMap((crd) => problemOf(crd) ?? []),
+      "",
+      fine,
+    ),
+  );
 }
 
 /** The other checks mean nothing if this one fails. */
@@ -61,9 +75,9 @@ export const CHECKS: Check[] = [
       const discovery = new Discovery(store.http, []);
       const served = await Promise.all(definitions.map(({ resource }) => discovery.resolve(resource)));
       const missing = definitions
-        .filter((_, index) => !served[index])
+        .filter(({ isOptional }, index) => !served[index] && !isOptional)
         .map(({ resource }) => `${resource.plural}.${resource.group}`);
-      return verdict(missing, "missing: ", `${definitions.length} served`);
+      return verdict(missing, "missing: ", `${served.filter(Boolean).length} served`);
     },
   },
   {
@@ -77,22 +91,21 @@ export const CHECKS: Check[] = [
     remedy: () =>
       "scale it to zero, or switch our module off in the fleet file: two controllers would undo each other's work",
     async run({ modules, cluster }) {
-      const look = async ({ resource, name, namespace }: (typeof UPSTREAM)[string][number]): Promise<string[]> => {
-        const found = (await cluster.list({ ...resource, namespace })).filter((live) => live.metadata.name === name);
-        return found.filter((live) => numberAt(live, "spec", "replicas") !== 0).map(describe);
-      };
-      try {
-        return verdict(
-          (await Promise.all(modules.flatMap(({ name }) => UPSTREAM[name] ?? []).map(look))).flat(),
-          "also running: ",
-          "none found",
-        );
-      } catch (error) {
-        if (error instanceof ApiError && error.code === 403)
-          return { result: "unknown", detail: "these credentials may not list workloads" };
-        throw error;
-      }
+      return ifAllowed("list workloads", async () =>
+        verdict(await runningControllers(cluster, modules), "also running: ", "none found"),
+      );
     },
+  },
+  {
+    name: "managed add-ons",
+    remedy: () =>
+      "switch the provider's add-on off, or our module in the fleet file: both would act on the same objects",
+    run: ({ modules, cluster }) => crdFinding(cluster, modules, managedProblem, "none found"),
+  },
+  {
+    name: "upstream CRDs",
+    remedy: ({ name }) => `wakeline join --cluster ${name} --image IMAGE --take-over`,
+    run: ({ modules, cluster }) => crdFinding(cluster, modules, conversionProblem, "none needs a webhook"),
   },
   {
     name: "forwarder",
@@ -104,8 +117,7 @@ export const CHECKS: Check[] = [
   },
   {
     name: "webhook",
-    remedy: (member) =>
-      `check that admit is up and has this cluster's secret, then: ${install(member, "--only-webhooks")}`,
+    remedy: (member) => `check that admit is up and has this cluster's secret, then: ${install(member)}`,
     async run({ member, cluster }) {
       if (await reachesAdmit(cluster)) return { result: "ok", detail: "the API server reaches admit" };
       return member.paused

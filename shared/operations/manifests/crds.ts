@@ -1,8 +1,19 @@
 import type { Manifest } from "../../core/objects/object.ts";
-import type { Resource } from "../../core/objects/resources.ts";
+import { type Resource, WAKELINE_GROUP } from "../../core/objects/resources.ts";
 import type { Definition } from "../../sdk/definition.ts";
 import { kindsOf, type Module } from "../../sdk/module.ts";
 import { structuralSchema } from "./structural-schema.ts";
+
+/** Never reword it: it is how `join` tells a CRD of ours from upstream's. */
+export const SPEC_DESCRIPTION = "What is wanted.";
+
+export const crdName = ({ plural, group }: Resource): string => `${plural}.${group}`;
+
+/** The kinds that the modules share with another project. */
+export const upstreamKinds = (modules: readonly Module[]): Resource[] =>
+  kindsOf(modules)
+    .map(({ resource }) => resource)
+    .filter(({ group }) => group !== WAKELINE_GROUP);
 
 function crdFor(resource: Resource, definition: Definition): Manifest {
   const { group, version, kind, plural, namespaced } = resource;
@@ -15,7 +26,7 @@ function crdFor(resource: Resource, definition: Definition): Manifest {
       apiVersion: { type: "string" },
       kind: { type: "string" },
       metadata: { type: "object" },
-      spec: { description: "What is wanted.", ...structuralSchema(definition.spec) },
+      spec: { description: SPEC_DESCRIPTION, ...structuralSchema(definition.spec) },
       status: { description: "What was last observed.", ...structuralSchema(definition.status) },
     },
   };
@@ -30,7 +41,7 @@ function crdFor(resource: Resource, definition: Definition): Manifest {
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}`, annotations: definition.annotations },
+    metadata: { name: crdName(resource), annotations: definition.annotations },
     spec: {
       group,
       scope: namespaced ? "Namespaced" : "Cluster",

@@ -1,10 +1,17 @@
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
-import type { Manifest } from "../../core/objects/object.ts";
+import { type Key, type Manifest, parseApiVersion } from "../../core/objects/object.ts";
 import type { Member } from "../../sdk/member.ts";
 import { identitiesOf } from "./identities.ts";
 
 const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";
 const NAME = "wakeline-reads";
+
+/** In the order to delete them. */
+export const FLOW_CONTROL_KEYS: Key[] = ["FlowSchema", "PriorityLevelConfiguration"].map((kind) => ({
+  group: parseApiVersion(API_VERSION).group,
+  kind,
+  name: NAME,
+}));
 
 /**
  * Seats of their own for the functions' reads.

@@ -7,7 +7,7 @@ export type ForwarderOptions = { image: string; replicas?: number };
 
 const PROBE_PORT = 9090;
 const CREDENTIALS = "/var/run/wakeline";
-const CREDENTIALS_NAME = `${FORWARDER_ACCOUNT}-credentials`;
+export const CREDENTIALS_NAME = `${FORWARDER_ACCOUNT}-credentials`;
 
 /** Tells Google's client to trade the pod's own token for a Google one. It holds no secret. */
 function federationConfig(provider: string): Manifest {

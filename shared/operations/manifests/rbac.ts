@@ -12,6 +12,7 @@ import { type Binding, bindingsOf } from "../../engine/catalog.ts";
 import type { Member } from "../../sdk/member.ts";
 import { type Module, type Permission, watchesOf } from "../../sdk/module.ts";
 import { noReporting } from "../../sdk/reporting.ts";
+import { crdName, upstreamKinds } from "./crds.ts";
 import { ACCOUNTS, type Identity, identitiesOf } from "./identities.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
@@ -47,6 +48,8 @@ export function functionPermissions(module: Module, member: Member): Permission[
   return [
     { resources: subjects(bindings), verbs: ["get", "list", "patch"] },
     { resources: subjects(reporting), subresource: "status", verbs: ["patch"] },
+    // For `doctor`, which looks at who installed these.
+    { resources: [kinds.CustomResourceDefinition], verbs: ["get"], names: upstreamKinds([module]).map(crdName) },
     ...module.permissions(member).filter(({ holder }) => holder === undefined),
   ];
 }

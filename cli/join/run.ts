@@ -1,0 +1,91 @@
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ApiStore } from "../../shared/adapters/kube/api-store.ts";
+import type { KubeContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { modules } from "../../shared/controllers/index.ts";
+import { ADMIT_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/marks.ts";
+import { durationMs, durationSchema } from "../../shared/core/values/time.ts";
+import { formatYaml } from "../../shared/core/values/yaml.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import type { ObjectChange } from "../../shared/operations/diff/changes.ts";
+import { examine, hasFailed } from "../../shared/operations/doctor/examine.ts";
+import { joinCluster } from "../../shared/operations/membership/join.ts";
+import { accountKubeconfig } from "../../shared/operations/membership/kubeconfigs.ts";
+import type { Member } from "../../shared/sdk/member.ts";
+import { printChanges } from "../support/changes.ts";
+import { printChecks } from "../support/checks.ts";
+import { type InstallOptions, installationOf } from "../support/installation.ts";
+import { type KubectlOptions, openAsKubectl } from "../support/kubectl.ts";
+import { UsageError } from "../support/options.ts";
+import { oneLine, print, tell } from "../support/terminal.ts";
+
+type Options = InstallOptions &
+  KubectlOptions & { takeOver?: boolean; writeKubeconfigs?: string; dryRun?: boolean; wait: boolean; timeout: string };
+
+const RECHECK_MS = 1000;
+
+/** The folders in which a fleet file from Terraform looks for each account's kubeconfig. */
+const KUBECONFIG_FOLDERS = { credentials: FUNCTIONS_ACCOUNT, "admit-credentials": ADMIT_ACCOUNT };
+
+/** `manifests` shows new objects and schemas in full. Here they would bury the rest. */
+function showPlanned(change: ObjectChange): void {
+  const fields = change.action === "update" ? change.fields : [];
+  const isShort = ({ path }: (typeof fields)[number]): boolean => path[1] !== "versions";
+  if (change.action === "update") printChanges([{ ...change, fields: fields.filter(isShort) }]);
+  else showMade(change);
+  if (!fields.every(isShort)) print("    spec.versions: the schemas change");
+}
+
+const showMade = ({ action, object }: ObjectChange): void => print(oneLine(`${action} ${object}`));
+
+async function writeKubeconfigs(
+  folder: string,
+  { name }: Member,
+  store: ApiStore,
+  context: KubeContext,
+): Promise<void> {
+  const cluster = createCluster(store, { manager: "wakeline-cli" });
+  for (const [subfolder, account] of Object.entries(KUBECONFIG_FOLDERS)) {
+    const path = join(folder, subfolder, name, "kubeconfig");
+    const text = formatYaml(await accountKubeconfig(cluster, context, name, account));
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    // A file that is written over keeps its old mode.
+    await rm(path, { force: true });
+    await writeFile(path, text, { mode: 0o600 });
+    print(oneLine(`wrote ${path}`));
+  }
+}
+
+async function awaitDoctor(member: Member, store: ApiStore, timeoutMs: number): Promise<void> {
+  const deadline = Date.now() + timeoutMs;
+  for (let said = ""; ; await sleep(RECHECK_MS)) {
+    const checks = await examine(member, () => store);
+    const failing = checks
+      .filter(hasFailed)
+      .map(({ check }) => check)
+      .join(", ");
+    if (!failing || Date.now() > deadline) {
+      printChecks(member.name, checks);
+      if (failing) throw new Error(`everything is applied, but doctor still fails: ${failing}`);
+      return;
+    }
+    if (failing !== said) tell(`waiting for: ${failing}`);
+    said = failing;
+  }
+}
+
+export async function runJoin(options: Options): Promise<void> {
+  const { takeOver, dryRun, timeout } = options;
+  if (!durationSchema.safeParse(timeout).success)
+    throw new UsageError("--timeout must be a duration such as 30s or 10m");
+  const { member, objects } = await installationOf(options);
+  const { store, context } = openAsKubectl(options);
+  tell(`${member.name}: using the context ${context.name}`);
+  const onChange = dryRun ? showPlanned : showMade;
+  const { length } = await joinCluster(store, { member, modules, objects, takeOver, dryRun, onChange });
+  tell(`${member.name}: ${length} ${length === 1 ? "object" : "objects"} ${dryRun ? "would change" : "changed"}`);
+  if (dryRun) return;
+  if (options.writeKubeconfigs) await writeKubeconfigs(options.writeKubeconfigs, member, store, context);
+  if (options.wait) await awaitDoctor(member, store, durationMs(timeout));
+}

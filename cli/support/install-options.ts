@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { clusterOption, fleetOption } from "./options.ts";
+
+/** The flags that say what is installed. `manifests` and `join` share them. */
+export function addInstallOptions(command: Command): Command {
+  return command
+    .addOption(fleetOption())
+    .addOption(clusterOption().makeOptionMandatory())
+    .option("--image <image>", "the forwarder's image")
+    .option("--project <id>", "the Google Cloud project (default: cloud.project in the fleet file)")
+    .option("--admit-url <url>", "where admit is served (default: cloud.admitUrl in the fleet file)")
+    .option("--ca-file <file>", "the CA of admit's certificate, if no public root signed it")
+    .option("--no-crds", "leave out all CRDs")
+    .option("--no-upstream-crds", "leave out only the CRDs of upstream's kinds, where upstream's own are installed")
+    .option("--no-webhooks", "leave out the webhook configurations, whose URL is secret");
+}
+
+/** For the commands that act as the person who runs them. */
+export function addKubectlOptions(command: Command): Command {
+  return command
+    .option("--kubeconfig <file>", "the kubeconfig to use (default: the one that kubectl uses)")
+    .option("--context <name>", "its context (default: the current one)");
+}

@@ -1,0 +1,161 @@
+import type { Difference } from "../../adapters/memory/overlay-store.ts";
+import { isTrue } from "../../core/objects/conditions.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import {
+  describe,
+  formatKey,
+  isKind,
+  keyFor,
+  keyOf,
+  type Live,
+  type Manifest,
+  refOf,
+} from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { listAt } from "../../core/values/json.ts";
+import { CONFIGURATION_KINDS } from "../../engine/admission/ca-bundle.ts";
+import { createCluster } from "../../engine/write/executor.ts";
+import type { Store } from "../../engine/write/store.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { accepted, rerunIfStale } from "../../sdk/failures.ts";
+import type { Member } from "../../sdk/member.ts";
+import { type Module, modulesOf } from "../../sdk/module.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { changesOf, type ObjectChange } from "../diff/changes.ts";
+import { waitFor } from "../wait.ts";
+import {
+  deleteIfPresent,
+  installedRights,
+  ROTATION_ROLE,
+  refuseOtherCluster,
+  stackAccountBindings,
+  stackAccountObjects,
+} from "./installation.ts";
+import { conversionProblem, leftoverWebhooks, managedProblem, runningControllers, sharedCrds } from "./upstream.ts";
+import { convertsByWebhook, hasOurSchema, takenOver } from "./upstream-crds.ts";
+
+export type JoinRequest = {
+  member: Member;
+  /** Every module, whether or not the cluster has it on. */
+  modules: readonly Module[];
+  /** What `manifests` prints. */
+  objects: readonly Manifest[];
+  takeOver?: boolean;
+  dryRun?: boolean;
+  onChange?: (change: ObjectChange) => void;
+};
+
+/** kubectl's own name, so that `join` and `manifests | kubectl apply --server-side` can take turns with no conflict. */
+const MANAGER = "kubectl";
+
+const isCrd = (object: Manifest): boolean => isKind(object, kinds.CustomResourceDefinition);
+const holdsSecretUrl = (object: Manifest): boolean => CONFIGURATION_KINDS.some((type) => isKind(object, type));
+const idOf = (object: Manifest): string => formatKey(keyOf(object));
+
+/** All that is in the way, each with what to do about it. */
+async function obstacles(
+  cluster: Cluster,
+  { member, modules: all, objects, takeOver }: JoinRequest,
+): Promise<string[]> {
+  const modules = modulesOf(member, all);
+  const applied = new Set(objects.map(idOf));
+  const crdObstacle = (crd: Live): string[] => {
+    const [managed, conversion] = [managedProblem(crd), conversionProblem(crd)];
+    if (managed) return [`${managed}: switch that add-on off, or our module in the fleet file`];
+    if (!applied.has(idOf(crd))) return conversion ? [`${conversion}: apply our CRD, with --take-over`] : [];
+    if (takeOver || (hasOurSchema(crd) && !conversion)) return [];
+    const orKeep = conversion ? "" : ", or --no-upstream-crds leaves it as it is";
+    return [
+      `upstream's CRD ${crd.metadata.name} is installed: --take-over patches it in place and keeps its objects${orKeep}`,
+    ];
+  };
+  return [
+    ...(await runningControllers(cluster, modules)).map(
+      (workload) => `upstream's controller ${workload} is running: scale it to zero`,
+    ),
+    ...(await leftoverWebhooks(cluster, modules)).map(
+      (webhook) => `upstream's ${webhook} would refuse our writes: delete it`,
+    ),
+    ...(await sharedCrds(cluster, modules)).flatMap(crdObstacle),
+  ];
+}
+
+async function apply(cluster: Cluster, wanted: Manifest, dryRun: true | undefined): Promise<Difference> {
+  const before = await cluster.get(refOf(wanted));
+  const confidential = holdsSecretUrl(wanted);
+  // The server cannot try an object whose namespace is yet to be created.
+  if (dryRun && !before) return { before, after: wanted as Live, confidential };
+  const object = before && isCrd(wanted) ? takenOver(wanted, before) : wanted;
+  if (before && convertsByWebhook(before)) {
+    // An apply cannot remove the webhook's address, which another manager owns. The schemas change in the same write,
+    // or an object stored at another version would lose fields in between.
+    const spec = { versions: listAt(object, "spec", "versions"), conversion: { strategy: "None", webhook: null } };
+    const { live } = accepted(await cluster.write({ do: "patch", live: before, patch: { spec }, dryRun }));
+    if (dryRun) return { before, after: live, confidential };
+    return { before, after: accepted(await cluster.write({ do: "apply", object, live })).live, confidential };
+  }
+  const written = await cluster.write({ do: "apply", object, live: before, confidential, dryRun });
+  return { before, after: accepted(written).live, confidential };
+}
+
+async function createIfMissing(cluster: Cluster, object: Manifest, dryRun: boolean | undefined): Promise<Difference> {
+  const before = await cluster.get(refOf(object));
+  if (!before && !dryRun) accepted(await cluster.write({ do: "create", object }));
+  return { before, after: before ?? (object as Live), confidential: false };
+}
+
+/** The rights of modules that were switched off, and of accounts that the fleet file no longer lists. */
+async function staleRights(cluster: Cluster, modules: readonly Module[], wanted: Manifest[]): Promise<Live[]> {
+  const ids = new Set(wanted.map(idOf));
+  const keepsRotation = !wanted.some(holdsSecretUrl);
+  const installed = await installedRights(cluster, modules);
+  return installed.filter((live) => !ids.has(idOf(live)) && !(keepsRotation && live.metadata.name === ROTATION_ROLE));
+}
+
+/** Installs or upgrades wakeline in one cluster. While anything is in the way, it throws and writes nothing. */
+export async function joinCluster(store: Store, request: JoinRequest): Promise<ObjectChange[]> {
+  const { member, modules, objects, onChange } = request;
+  const dryRun = request.dryRun || undefined;
+  const cluster = createCluster(store, { manager: MANAGER, ignorePause: true });
+  await refuseOtherCluster(cluster, member.name);
+  const found = await obstacles(cluster, request);
+  if (found.length > 0)
+    throw new InputError([`${member.name} cannot join, and nothing was changed:`, ...found].join("\n  "));
+
+  const changes: ObjectChange[] = [];
+  const record = (difference: Difference): void => {
+    for (const change of changesOf([difference])) {
+      changes.push(change);
+      onChange?.(change);
+    }
+  };
+  const crds = objects.filter(isCrd);
+  const rest = [...objects.filter((object) => !isCrd(object)), ...stackAccountBindings(member)];
+  if (!dryRun) {
+    // One CRD that the server refuses must not leave the others taken over.
+    await inParallel(crds, (crd) => rerunIfStale(() => apply(cluster, crd, true)));
+    const home = keyFor(kinds.Namespace, undefined, SYSTEM_NAMESPACE);
+    await waitFor(
+      `the old namespace ${SYSTEM_NAMESPACE} to go`,
+      async () => !(await cluster.get(home))?.metadata.deletionTimestamp,
+    );
+  }
+  for (const crd of crds) record(await rerunIfStale(() => apply(cluster, crd, dryRun)));
+  for (const crd of dryRun ? [] : crds)
+    await waitFor(`${describe(crd)} to be served`, async () =>
+      isTrue((await cluster.get(refOf(crd)))?.status, "Established"),
+    );
+  // Some of our roles are in the accounts' namespaces, and some accounts may be in our own.
+  const isHome = (object: Manifest): boolean => isKind(object, kinds.Namespace);
+  for (const object of rest.filter(isHome)) record(await rerunIfStale(() => apply(cluster, object, dryRun)));
+  for (const object of stackAccountObjects(member))
+    record(await rerunIfStale(() => createIfMissing(cluster, object, dryRun)));
+  for (const object of rest.filter((other) => !isHome(other)))
+    record(await rerunIfStale(() => apply(cluster, object, dryRun)));
+  for (const before of await staleRights(cluster, modules, rest)) {
+    if (!dryRun) await deleteIfPresent(cluster, keyOf(before));
+    record({ before, after: undefined, confidential: false });
+  }
+  return changes;
+}
