@@ -50,6 +50,19 @@ spec:
                     burst:
                       type: integer
                       description: Requests at once. The manager's own default is 30.
+                pprof:
+                  type: object
+                  description: Go's profiling endpoint in the manager.
+                  properties:
+                    support:
+                      type: string
+                      description: Whether the manager serves profiles. Default none.
+                      enum:
+                        - none
+                        - all
+                    port:
+                      type: integer
+                      description: The port to serve them on. The manager's own default is 6060.
             status:
               description: What was last observed.
               type: object
@@ -102,6 +115,19 @@ spec:
                     burst:
                       type: integer
                       description: Requests at once. The manager's own default is 30.
+                pprof:
+                  type: object
+                  description: Go's profiling endpoint in the manager.
+                  properties:
+                    support:
+                      type: string
+                      description: Whether the manager serves profiles. Default none.
+                      enum:
+                        - none
+                        - all
+                    port:
+                      type: integer
+                      description: The port to serve them on. The manager's own default is 6060.
             status:
               description: What was last observed.
               type: object

@@ -42,6 +42,7 @@ rules:
   - apiGroups:
       - customize.core.cnrm.cloud.google.com
     resources:
+      - controllerreconcilers
       - controllerresources
       - mutatingwebhookconfigurationcustomizations
       - namespacedcontrollerreconcilers
@@ -139,6 +140,21 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - configconnectors.core.cnrm.cloud.google.com
+      - configconnectorcontexts.core.cnrm.cloud.google.com
+      - controllerresources.customize.core.cnrm.cloud.google.com
+      - controllerreconcilers.customize.core.cnrm.cloud.google.com
+      - namespacedcontrollerresources.customize.core.cnrm.cloud.google.com
+      - namespacedcontrollerreconcilers.customize.core.cnrm.cloud.google.com
+      - validatingwebhookconfigurationcustomizations.customize.core.cnrm.cloud.google.com
+      - mutatingwebhookconfigurationcustomizations.customize.core.cnrm.cloud.google.com
+    verbs:
+      - get
+  - apiGroups:
       - ""
     resources:
       - configmaps
@@ -223,6 +239,7 @@ rules:
   - apiGroups:
       - customize.core.cnrm.cloud.google.com
     resources:
+      - controllerreconcilers
       - controllerresources
       - mutatingwebhookconfigurationcustomizations
       - namespacedcontrollerreconcilers
@@ -234,6 +251,7 @@ rules:
   - apiGroups:
       - customize.core.cnrm.cloud.google.com
     resources:
+      - controllerreconcilers/status
       - controllerresources/status
       - mutatingwebhookconfigurationcustomizations/status
       - namespacedcontrollerreconcilers/status

@@ -7,7 +7,7 @@ import { defineController } from "../../sdk/controller.ts";
 import { annotate, setFinalizer } from "../../sdk/metadata-writes.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { Customizations } from "./customizations.ts";
-import { customizeResources, nameList } from "./customize.ts";
+import { customizeReconciler, customizeResources, nameList } from "./customize.ts";
 import { getWorkloadNamespace, install, installedCrds, managerPodNames, remove, removeInstalled } from "./install.ts";
 import {
   CONNECTOR_NAME,
@@ -20,11 +20,12 @@ import {
   MANAGER,
   MANAGER_POD,
   MANAGER_SERVICE,
+  RECONCILER,
 } from "./names.ts";
 import { isInstallable, ownedBy, partFor, withIdentity } from "./objects.ts";
 import { notYet, outcomeOf } from "./outcome.ts";
 import { isWorkloadNamespace, Package } from "./package.ts";
-import { type ConnectorSpec, connector, controllerResource } from "./schema.ts";
+import { type ConnectorSpec, connector, controllerReconciler, controllerResource } from "./schema.ts";
 
 /** On the ConfigConnector: while it matches the package and the live CRDs, a pass need not load any CRD. */
 const CRDS_DIGEST = "wakeline.dev/crds-digest";
@@ -74,7 +75,8 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
 
   const customizations = new Customizations(pass);
   const installable = [...crds, ...system].filter(isInstallable);
-  const objects = await customizations.apply(CONTROLLER_RESOURCE, controllerResource, customizeResources, installable);
+  const sized = await customizations.apply(CONTROLLER_RESOURCE, controllerResource, customizeResources, installable);
+  const objects = await customizations.apply(RECONCILER, controllerReconciler, customizeReconciler, sized);
   await customizations.setWebhookTimeouts();
   const results = await install(cluster, objects.map(own));
   const reported = await customizations.report();

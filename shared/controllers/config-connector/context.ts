@@ -8,7 +8,7 @@ import { defineController } from "../../sdk/controller.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { Customizations } from "./customizations.ts";
-import { customizeContextResources, customizeRateLimit, nameList } from "./customize.ts";
+import { customizeContextResources, customizeReconciler, nameList } from "./customize.ts";
 import { getInstalled, getWorkloadNamespace, install, installedCrds, managerPodNames, remove } from "./install.ts";
 import {
   CONNECTOR,
@@ -127,7 +127,7 @@ async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<Out
   );
   await install(
     cluster,
-    await customizations.apply(NAMESPACED_RECONCILER, namespacedReconciler, customizeRateLimit, sized),
+    await customizations.apply(NAMESPACED_RECONCILER, namespacedReconciler, customizeReconciler, sized),
   );
   return customizations.report();
 }

@@ -11,6 +11,15 @@ import { mutatingCustomization, validatingCustomization, type WebhookSpec } from
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 
+/** Upstream's later CRDs have fields that we do not act on. A customization that uses one is not wholly in force. */
+function unsupportedField(customization: Live): string | undefined {
+  const isAutoscaled = textAt(customization, "spec", "verticalPodAutoscalerMode") === "Enabled";
+  const field = textAt(customization, "spec", "metadataHost")
+    ? "metadataHost"
+    : isAutoscaled && "verticalPodAutoscalerMode";
+  return field ? `spec.${field} is not supported by wakeline; the other fields are applied` : undefined;
+}
+
 /** The customizations that one pass reaches. Each reports on its own status, and none can fail the pass. */
 export class Customizations {
   private readonly verdicts = new Map<Live, string | undefined>();
@@ -30,7 +39,7 @@ export class Customizations {
     for (const { live, spec } of await this.valid(resource, definition)) {
       const result = customize(objects, live.metadata.name, spec);
       objects = result.objects;
-      this.verdicts.set(live, result.error);
+      this.verdicts.set(live, result.error ?? unsupportedField(live));
     }
     return objects;
   }

@@ -121,14 +121,31 @@ export const customizeContextResources: Customize<ResourceSpec> = (objects, name
     ? customizeWorkload(objects, name, spec, objects.find(isContextManager))
     : { objects, error: unsupported(name) };
 
-export const customizeRateLimit: Customize<ReconcilerSpec> = (objects, name, spec) => {
-  if (!spec?.rateLimit) return { objects };
-  if (name !== MANAGER) {
-    const cause = `rate limit customization for ${name} is not supported. Supported controllers: ${MANAGER}`;
-    return { objects, error: `failed to apply rate limit customization ${name}: ${cause}` };
-  }
-  const { qps = 0, burst = 0 } = spec.rateLimit;
-  const flags = [...(qps > 0 ? [`--qps=${qps}`] : []), ...(burst > 0 ? [`--burst=${burst}`] : [])];
-  const limit = (args: string[]): string[] => [...flags, ...args.filter((arg) => !/--qps|--burst/.test(arg))];
-  return { objects: objects.map((object) => (isContextManager(object) ? mapManagerArgs(object, limit) : object)) };
+/** `replaced` matches the arguments that `flags` stand in for. */
+type Tuning = { what: string; flags: string[]; replaced: RegExp };
+
+function tuningsOf({ rateLimit, pprof }: NonNullable<ReconcilerSpec>): Tuning[] {
+  const ifPositive = (flag: string, value = 0): string[] => (value > 0 ? [`${flag}=${value}`] : []);
+  const limits = [...ifPositive("--qps", rateLimit?.qps), ...ifPositive("--burst", rateLimit?.burst)];
+  const profiling = [`--enable-pprof=${pprof?.support === "all"}`, ...ifPositive("--pprof-port", pprof?.port)];
+  return [
+    ...(rateLimit ? [{ what: "rate limit", flags: limits, replaced: /--qps|--burst/ }] : []),
+    ...(pprof ? [{ what: "pprof", flags: profiling, replaced: /--enable-pprof|--pprof-port/ }] : []),
+  ];
+}
+
+/** The arguments come in upstream's order, so that a switch of operators restarts no manager. */
+export const customizeReconciler: Customize<ReconcilerSpec> = (objects, name, spec) => {
+  const tunings = tuningsOf(spec ?? {});
+  const [first] = tunings;
+  if (!first) return { objects };
+  const failed = (cause: string): Customized => ({
+    objects,
+    error: `failed to apply ${first.what} customization ${name}: ${first.what} customization for ${name} ${cause}`,
+  });
+  if (name !== MANAGER) return failed(`is not supported. Supported controllers: ${MANAGER}`);
+  if (!objects.some(isContextManager)) return failed("modified 0 instances.");
+  const tune = (args: string[]): string[] =>
+    tunings.reduce((rest, { flags, replaced }) => [...flags, ...rest.filter((arg) => !replaced.test(arg))], args);
+  return { objects: objects.map((object) => (isContextManager(object) ? mapManagerArgs(object, tune) : object)) };
 };

@@ -23,6 +23,7 @@ import {
   NAMESPACED_RECONCILER,
   NAMESPACED_RESOURCE,
   PACKAGE_LABELS,
+  RECONCILER,
   SCOPE_LABEL,
   VALIDATING_CUSTOMIZATION,
   WORKLOAD_NAMESPACE,
@@ -42,7 +43,7 @@ const healthReporting: Reporting = {
   withPause: (status, pause) => (pause ? { ...status, phase: `Paused: ${pause}` } : without(status, "phase")),
 };
 
-const CLUSTER_CUSTOMIZATIONS = [CONTROLLER_RESOURCE, VALIDATING_CUSTOMIZATION, MUTATING_CUSTOMIZATION];
+const CLUSTER_CUSTOMIZATIONS = [CONTROLLER_RESOURCE, RECONCILER, VALIDATING_CUSTOMIZATION, MUTATING_CUSTOMIZATION];
 const NAMESPACED_CUSTOMIZATIONS = [NAMESPACED_RESOURCE, NAMESPACED_RECONCILER];
 const CUSTOMIZATIONS = [...CLUSTER_CUSTOMIZATIONS, ...NAMESPACED_CUSTOMIZATIONS];
 const WEBHOOK_CONFIGURATIONS = [kinds.ValidatingWebhookConfiguration, kinds.MutatingWebhookConfiguration];
@@ -151,6 +152,7 @@ export const configConnector: Module = {
     kind(CONNECTOR, "connector"),
     kind(CONTEXT, "context"),
     kind(CONTROLLER_RESOURCE, "controllerResource"),
+    { ...kind(RECONCILER, "controllerReconciler"), isOptional: true },
     kind(NAMESPACED_RESOURCE, "namespacedCustomization"),
     kind(NAMESPACED_RECONCILER, "namespacedReconciler"),
     kind(VALIDATING_CUSTOMIZATION, "validatingCustomization"),

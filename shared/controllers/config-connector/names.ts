@@ -14,6 +14,7 @@ export const CONTEXT = namespacedResource(CORE, "ConfigConnectorContext");
 export const CONTROLLER_RESOURCE = clusterResource(`${CUSTOMIZE}/v1beta1`, "ControllerResource");
 export const NAMESPACED_RESOURCE = namespacedResource(`${CUSTOMIZE}/v1beta1`, "NamespacedControllerResource");
 export const NAMESPACED_RECONCILER = namespacedResource(`${CUSTOMIZE}/v1alpha1`, "NamespacedControllerReconciler");
+export const RECONCILER = clusterResource(`${CUSTOMIZE}/v1beta1`, "ControllerReconciler");
 export const VALIDATING_CUSTOMIZATION = clusterResource(
   `${CUSTOMIZE}/v1beta1`,
   "ValidatingWebhookConfigurationCustomization",

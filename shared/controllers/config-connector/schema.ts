@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { at } from "../../core/values/json.ts";
 import { quantitySchema } from "../../core/values/quantity.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import type { Definition } from "../../sdk/definition.ts";
@@ -63,7 +64,17 @@ const contextSpec = z.object({
 });
 export type ContextSpec = z.infer<typeof contextSpec>;
 
-export const context = define("Runs a Config Connector manager for this namespace.", contextSpec);
+/** Upstream's later CRDs have these. To ignore one would start another manager than the one that was asked for. */
+const UNSUPPORTED_IN_CONTEXT = ["managerNamespace", "version"];
+
+export const context: Definition<ContextSpec, Health> = {
+  ...define("Runs a Config Connector manager for this namespace.", contextSpec),
+  rules: (_, { object }) =>
+    UNSUPPORTED_IN_CONTEXT.filter((field) => at(object, "spec", field)).map((field) => ({
+      path: ["spec", field],
+      message: "Forbidden: wakeline does not support this field",
+    })),
+};
 
 const amounts = (what: string) =>
   z.record(z.string(), quantitySchema).optional().describe(`The ${what} for cpu and memory. Others are ignored.`);
@@ -111,6 +122,13 @@ const reconcilerSpec = z
       })
       .optional()
       .describe("The limit on the manager's requests to the API server."),
+    pprof: z
+      .object({
+        support: z.enum(["none", "all"]).optional().describe("Whether the manager serves profiles. Default none."),
+        port: z.int().optional().describe("The port to serve them on. The manager's own default is 6060."),
+      })
+      .optional()
+      .describe("Go's profiling endpoint in the manager."),
   })
   .optional();
 export type ReconcilerSpec = z.infer<typeof reconcilerSpec>;
@@ -119,6 +137,8 @@ export const namespacedReconciler: Definition<ReconcilerSpec, Health> = {
   ...define("Tunes this namespace's Config Connector manager.", reconcilerSpec),
   otherVersions: ["v1beta1"],
 };
+
+export const controllerReconciler = define("Tunes the Config Connector manager of cluster mode.", reconcilerSpec);
 
 const WEBHOOK_NAMES = [
   "abandon-on-uninstall",
