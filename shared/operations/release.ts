@@ -9,6 +9,7 @@ import {
 } from "../controllers/releases/names.ts";
 import { nextPartition, type Release, readRelease } from "../controllers/releases/release.ts";
 import { batchRelease, type ReleaseStatus, statusSchema } from "../controllers/releases/schema.ts";
+import { withPrunedFields } from "../controllers/releases/status-copy.ts";
 import { readWorkload, targetOf } from "../controllers/releases/workloads/read.ts";
 import { findCondition } from "../core/objects/conditions.ts";
 import { isPaused, PAUSED } from "../core/objects/marks.ts";
@@ -26,7 +27,7 @@ export type FoundRelease = { release: Release; status: ReleaseStatus };
 /** The release in charge of the workload, or else its newest. `undefined` if the workload is held and its release is not yet created. */
 async function releaseOfWorkload(workload: Live, key: Key, cluster: Cluster): Promise<Live | undefined> {
   const all = await cluster.list({ ...BATCH_RELEASE, namespace: key.namespace });
-  const claimed = all.find(({ metadata }) => metadata.uid === claimOf(workload)?.uid);
+  const claimed = all.find(({ metadata }) => metadata.name === claimOf(workload)?.name);
   const holder = isBatched(workload) ? holderOf(workload) : undefined;
   if (claimed || holder) return claimed ?? all.find(({ metadata }) => metadata.name === holder);
   const [newest] = all
@@ -42,7 +43,10 @@ async function find(cluster: Cluster, key: Key): Promise<FoundRelease | undefine
   const live = sameKind(key, BATCH_RELEASE) ? named : await releaseOfWorkload(named, key, cluster);
   if (!live) return undefined;
   const release = readRelease(live, parse(batchRelease.spec, live.spec, `${describe(live)}: spec`));
-  return { release, status: parse(statusSchema, live.status ?? {}, `${describe(live)}: status`) };
+  return {
+    release,
+    status: withPrunedFields(live, parse(statusSchema, live.status ?? {}, `${describe(live)}: status`)),
+  };
 }
 
 /**

@@ -1,16 +1,23 @@
+import * as z from "zod";
 import { annotationOf, isKind, type Labels, type Manifest, patched } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { updatesOnDelete, wantedReplicas } from "../../core/objects/workload.ts";
+import { type Portion, portionSchema } from "../../core/values/batches.ts";
 import { at, equal, type JsonObject, numberAt, objectAt } from "../../core/values/json.ts";
 import { type FieldError, formatFieldError } from "../../core/values/validation.ts";
 import type { Admit } from "../../sdk/contract.ts";
 import {
   ABORTED_TEMPLATE,
   HOLD_ANNOTATIONS,
+  holderOf,
+  holdName,
   isBatched,
   isHeldByRelease,
+  jsonAnnotation,
   newHold,
   PARKED,
+  RELEASE_CONTROL,
+  RELEASE_HOLD,
   RELEASED_TEMPLATE,
   RELEASES_MANAGER,
   ROLLOUT_ID,
@@ -93,6 +100,11 @@ function unrecorded(object: Manifest): Manifest {
     : object;
 }
 
+/** The value of the field that a hold overwrites. */
+function brakeOf(workload: Manifest): boolean | Portion | null {
+  return isKind(workload, kinds.Deployment) ? at(workload, "spec", "paused") === true : (partitionOf(workload) ?? null);
+}
+
 function held(object: Manifest, old: Manifest): Manifest {
   const isNewTemplate = !equal(templateOf(object), templateOf(old));
   if (isHeldByRelease(old)) return patched(object, keptHold(object, old, isNewTemplate));
@@ -101,13 +113,40 @@ function held(object: Manifest, old: Manifest): Manifest {
   if (!isNewTemplate && (id === undefined || id === annotationOf(old, ROLLOUT_ID))) return object;
   const hasPods = wantedReplicas(object) > 0 && (numberAt(old, "status", "replicas") ?? 0) > 0;
   if (!hasPods || unbatchableField(object)) return unrecorded(object);
-  return patched(object, { ...holdPatch(object), metadata: { annotations: newHold(old) } });
+  const asked = brakeOf(object) === brakeOf(old) ? undefined : brakeOf(object);
+  return patched(object, { ...holdPatch(object), metadata: { annotations: newHold(old, asked) } });
+}
+
+const askedSchema = z.object({ asked: z.union([z.boolean(), portionSchema]).nullish() });
+
+/**
+ * Takes back a hold that we added earlier in this same request. Another webhook has changed the object since, and may
+ * have made the template equal to the stored one, as GKE Autopilot does when it adjusts resources.
+ */
+function beforeOurHold(object: Manifest, old: Manifest): Manifest {
+  if (isHeldByRelease(old) || holderOf(object) !== holdName(old)) return object;
+  const { asked = brakeOf(old) } = jsonAnnotation(askedSchema, object, RELEASE_HOLD) ?? {};
+  if (isKind(object, kinds.Deployment)) return patched(object, { spec: { paused: asked === true || null } });
+  return patched(object, partitionPatch(object, typeof asked === "boolean" ? null : asked));
+}
+
+/**
+ * An earlier call in this same request has moved the update's `rollingUpdate` into the annotation. It is put back, or
+ * this call would replace it with the stored one.
+ */
+function beforeOurParking(object: Manifest, old: Manifest): Manifest {
+  const [saved, stored] = [savedStrategyOf(object), savedStrategyOf(old)];
+  const isSameRelease = annotationOf(object, RELEASE_CONTROL) === annotationOf(old, RELEASE_CONTROL);
+  if (!saved || !stored || !isSameRelease || !isRecreate(object) || equal(saved.rollingUpdate, stored.rollingUpdate))
+    return object;
+  return patched(object, { spec: { strategy: { rollingUpdate: saved.rollingUpdate } } });
 }
 
 /** Holds a labelled workload's new template, and keeps a hold through other writers' updates. It reads nothing. */
 export const admitWorkload: Admit = async ({ object, oldObject, manager }) => {
   if (manager === RELEASES_MANAGER) return {};
-  const next = oldObject ? held(withOurMarks(object, oldObject), oldObject) : object;
+  const asked = oldObject ? beforeOurParking(beforeOurHold(object, oldObject), oldObject) : object;
+  const next = oldObject ? held(withOurMarks(asked, oldObject), oldObject) : object;
   // A fault that is already stored must not block an unrelated update.
   const stored = oldObject ? batchedErrors(oldObject).map(formatFieldError) : [];
   const errors = batchedErrors(next).filter((error) => !stored.includes(formatFieldError(error)));

@@ -13,6 +13,7 @@ import { isRolledBack, NEW_STATUS, observe, startedOver, UNOBSERVED } from "./ob
 import { isInCharge, type Release, readRelease, workloadRefOf } from "./release.ts";
 import { report } from "./report.ts";
 import { batchRelease, type ReleaseSpec, type ReleaseStatus, statusSchema } from "./schema.ts";
+import { copyStatus, restoredEnding, withPrunedFields } from "./status-copy.ts";
 import { prepare, progress, type Situation } from "./steps.ts";
 import { readWorkload, targetOf } from "./workloads/read.ts";
 import { patchLive, type Workload } from "./workloads/workload.ts";
@@ -96,16 +97,29 @@ const placeOf = ({ phase, canaryStatus }: ReleaseStatus): string =>
 
 /** A status is saved between steps, and must not go on saying that the release rests where it did. */
 async function run(release: Release, stored: ReleaseStatus | undefined, pass: Pass): Promise<Outcome> {
-  const before = stored?.phase ? stored : { ...NEW_STATUS, conditions: stored?.conditions };
-  const outcome = await step(release, before, pass);
+  const before = stored?.phase
+    ? withPrunedFields(release.live, stored)
+    : { ...NEW_STATUS, conditions: stored?.conditions };
+  const ending = stored?.phase ? undefined : restoredEnding(release.live);
+  // A restored release gave its workload up long ago, and must not touch it again.
+  const outcome = ending
+    ? await finish(
+        { release: release.live, status: { ...before, ending }, workload: undefined, ending, waits: false },
+        pass,
+      )
+    : await step(release, before, pass);
   const status: ReleaseStatus = outcome.status ?? before;
+  await copyStatus(pass.cluster, release.live, status);
   const hasMoved = placeOf(status) !== placeOf(before) || !isObserved(release.live, conditionReporting);
   if (!outcome.again || !hasMoved || status.phase === "Completed") return outcome;
   return { ...outcome, ...report(status, { reason: "Progressing", message: "taking the next step" }, pass.now) };
 }
 
 async function reconcile({ live, spec, status }: Subject<ReleaseSpec, ReleaseStatus>, pass: Pass): Promise<Outcome> {
-  if (status?.phase === "Completed") return {};
+  if (status?.phase === "Completed") {
+    await copyStatus(pass.cluster, live, withPrunedFields(live, status));
+    return {};
+  }
   if (!targetOf(live)) {
     const { apiVersion, kind } = workloadRefOf(live) ?? {};
     const message = `${kind} of ${apiVersion} cannot be released in batches`;
@@ -124,7 +138,12 @@ async function finalize(live: Live, pass: Pass): Promise<Outcome> {
   if (spec) return run(readRelease(live, spec), status, pass);
   const workload = await readWorkload(live, undefined, pass);
   if (workload && isPaused(workload.live)) return {};
-  return finish({ release: live, status, workload, ending: "Abandoned", waits: false }, pass);
+  const outcome = await finish(
+    { release: live, status: withPrunedFields(live, status), workload, ending: "Abandoned", waits: false },
+    pass,
+  );
+  await copyStatus(pass.cluster, live, outcome.status ?? status);
+  return outcome;
 }
 
 export const releaseController = defineController(batchRelease, { reconcile, finalize });

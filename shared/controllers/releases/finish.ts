@@ -48,7 +48,8 @@ const WORDS: Record<Ending, string> = {
 /** A release that was made for a hold may lift only that hold. One written by hand also frees an unclaimed workload. */
 function mayLift(release: Live, workload: Live, ending: Ending): boolean {
   const claim = claimOf(workload);
-  if (claim) return claim.uid === release.metadata.uid;
+  // By name, since a restore from a backup gives the release a new uid.
+  if (claim) return claim.name === release.metadata.name;
   if (isInCharge(release, workload)) return true;
   const isHeldForAnother = isBatched(workload) && holderOf(workload) !== undefined;
   // Another tool may have stripped the claim from a Deployment that is still parked.

@@ -28,6 +28,7 @@ import {
   templateDigest,
 } from "./names.ts";
 import { readBatches } from "./pace.ts";
+import { workloadRefOf } from "./release.ts";
 import { holdPatch, rollsFreely } from "./workloads/fields.ts";
 import { patchLive } from "./workloads/workload.ts";
 
@@ -58,10 +59,16 @@ function newRelease(workload: Live, name: string): Manifest {
     },
     spec: {
       workloadRef: { apiVersion, kind, name: metadata.name },
-      releasePlan: { batchPartition: 0, finalizingPolicy: "WaitResume" },
+      // Kruise Rollouts' CRD requires the last of these.
+      releasePlan: { batchPartition: 0, finalizingPolicy: "WaitResume", enableExtraWorkloadForCanary: false },
     },
   };
   return patched(blank, { metadata: { annotations }, spec: { releasePlan } });
+}
+
+function isRestored(release: Live, workload: Live, name: string): boolean {
+  const ref = workloadRefOf(release);
+  return release.metadata.name === name && ref?.kind === workload.kind && ref.name === workload.metadata.name;
 }
 
 async function ensureRelease(workload: Live, name: string, { cluster }: Pass): Promise<Outcome> {
@@ -71,7 +78,10 @@ async function ensureRelease(workload: Live, name: string, { cluster }: Pass): P
     return { failure };
   }
   const query = { ...BATCH_RELEASE, namespace: workload.metadata.namespace, selector: { matchLabels: BATCHED } };
-  const ours = (await cluster.list(query)).filter((release) => isControlledBy(release, workload));
+  // After a restore from a backup, only its name still ties the release to the workload.
+  const ours = (await cluster.list(query)).filter(
+    (release) => isControlledBy(release, workload) || isRestored(release, workload, name),
+  );
   const current = ours.find(({ metadata }) => metadata.name === name);
   const isCompleted = (release: Live): boolean => at(release, "status", "phase") === "Completed";
   for (const live of ours.filter(isCompleted)) accepted(await cluster.write({ do: "delete", live }));

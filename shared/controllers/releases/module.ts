@@ -166,6 +166,7 @@ export const releases: Module = {
       resources: RELEASED_KINDS,
       operations: ["CREATE", "UPDATE"],
       objectSelector: { matchLabels: BATCHED },
+      isReinvoked: true,
       load,
     },
     // One unpause of a parked Deployment would kill every pod, so it is guarded even under a hand-written release.
@@ -174,6 +175,7 @@ export const releases: Module = {
       resources: [kinds.Deployment],
       operations: ["UPDATE"],
       objectSelector: hasLabel(PARKED),
+      isReinvoked: true,
       load,
     },
   ],

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { mergePatch } from "../../core/merge/merge-patch.ts";
 import { annotationOf, blockingReference, type Live, type Manifest } from "../../core/objects/object.ts";
 import { namespacedResource } from "../../core/objects/resources.ts";
-import { digest, type JsonObject, objectAt, parseJson, stringify } from "../../core/values/json.ts";
+import { digest, type Json, type JsonObject, objectAt, parseJson, stringify } from "../../core/values/json.ts";
 
 // Names that are stored in users' clusters: never rename one.
 
@@ -78,10 +78,15 @@ export const holderOf = (workload: Manifest): string | undefined =>
   jsonAnnotation(z.object({ rolloutName: z.string() }), workload, RELEASE_HOLD)?.rolloutName;
 
 /** The name derives from the version that was changed, so every retry of one update names the same release. */
-export function newHold({ metadata: { name = "", uid, resourceVersion } }: Manifest): Record<string, string> {
+export function holdName({ metadata: { name = "", uid, resourceVersion } }: Manifest): string {
   const stem = name.slice(0, 50).replace(/[^a-z0-9]+$/, "");
-  return { [RELEASE_HOLD]: stringify({ rolloutName: `${stem}-${digest({ uid, resourceVersion }, 8)}` }) };
+  return `${stem}-${digest({ uid, resourceVersion }, 8)}`;
 }
+
+/** `asked` is the `paused` or the partition that the update set, and that the hold overwrote. */
+export const newHold = (workload: Manifest, asked?: Json): Record<string, string> => ({
+  [RELEASE_HOLD]: stringify({ rolloutName: holdName(workload), asked }),
+});
 
 /** A pod template without the label that tells ReplicaSets apart, and without the nulls that servers write. */
 export function templateOf(workload: Manifest): JsonObject {

@@ -54,9 +54,10 @@ function observePlan({ plan, allowed = 0, batches }: Release, status: ReleaseSta
     const currentBatch = (plan.rolloutID ?? "") === (status.observedRolloutID ?? "") ? allowed : 0;
     return { ...reopened(status, { currentBatch, halted: undefined }), observedReleasePlanHash: hash };
   }
-  return (status.canaryStatus?.currentBatch ?? 0) >= batches.length
-    ? { ...NEW_STATUS, conditions: status.conditions }
-    : undefined;
+  const { currentBatch = 0 } = status.canaryStatus ?? {};
+  if (currentBatch >= batches.length) return { ...NEW_STATUS, conditions: status.conditions };
+  // Only the spec lets a batch go, whatever someone has written into the status.
+  return currentBatch > allowed ? reopened(status, { currentBatch: allowed }) : undefined;
 }
 
 function observeRevision(release: Release, status: ReleaseStatus, workload: Workload): Observation {

@@ -7,6 +7,7 @@ import {
   LAST_APPLIED,
   OBSERVED_GENERATION,
   ROLLED_OUT_REVISION,
+  STATUS_COPY,
   WAKE_AT,
 } from "./marks.ts";
 import type { Labels, Live } from "./object.ts";
@@ -19,6 +20,7 @@ const BOOKKEEPING = [
   FAILING_SINCE,
   OBSERVED_GENERATION,
   ROLLED_OUT_REVISION,
+  STATUS_COPY,
   LAST_APPLIED,
   DEPLOYMENT_REVISION,
 ];

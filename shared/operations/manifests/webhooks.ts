@@ -35,9 +35,10 @@ function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member
       url: hookUrl(target.baseUrl, member, hook.name),
       caBundle: target.caBundle && encodeBundle(target.caBundle),
     },
-    rules: hook.resources.map(({ group, plural }) => ({
+    rules: hook.resources.map(({ group, version, plural }) => ({
       apiGroups: [group],
-      apiVersions: ["*"],
+      // A mutation writes the fields of one version, to which the API server converts a request made at another.
+      apiVersions: [hook.name === VALIDATE_HOOK ? "*" : version],
       resources: [plural],
       operations: [...hook.operations],
     })),
@@ -46,6 +47,7 @@ function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member
     matchConditions: hook.onlySpecChanges ? [SPEC_CHANGED] : undefined,
     // We never block a cluster, and with Fail the API server would print the secret URL to the caller.
     failurePolicy: "Ignore",
+    reinvocationPolicy: hook.isReinvoked ? "IfNeeded" : undefined,
     sideEffects: "None",
     timeoutSeconds: TIMEOUT_SECONDS,
     admissionReviewVersions: ["v1"],

@@ -1,0 +1,48 @@
+import * as z from "zod";
+import { STATUS_COPY } from "../../core/objects/marks.ts";
+import type { Live } from "../../core/objects/object.ts";
+import { digest, stringify } from "../../core/values/json.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+import { jsonAnnotation } from "./names.ts";
+import { withBatch } from "./observe.ts";
+import { type ReleaseStatus, statusSchema } from "./schema.ts";
+
+// Three fields of the status are ours alone, and Kruise Rollouts' CRD prunes them. A restore from a backup drops the
+// whole status. So an annotation holds a copy of the three.
+
+const copySchema = z.object({
+  ending: statusSchema.shape.ending,
+  /** Which release ended. A new one that was written from an export of it has another name or spec. */
+  of: z.string().optional(),
+  batchStartTime: z.string().optional(),
+  halted: z.string().optional(),
+});
+
+const identityOf = ({ metadata, spec }: Live): string => digest([metadata.name, spec ?? null], 10);
+
+/** The stored status, with any field put back that the CRD has pruned. */
+export function withPrunedFields(release: Live, status: ReleaseStatus): ReleaseStatus {
+  const copy = status.phase ? jsonAnnotation(copySchema, release, STATUS_COPY) : undefined;
+  if (!copy) return status;
+  const { batchStartTime = copy.batchStartTime, halted = copy.halted } = status.canaryStatus ?? {};
+  const ended = { ...status, ending: status.ending ?? copy.ending };
+  return batchStartTime || halted ? withBatch(ended, { batchStartTime, halted }) : ended;
+}
+
+/** How a release that has no status had ended before it was backed up. */
+export function restoredEnding(release: Live): ReleaseStatus["ending"] {
+  const copy = jsonAnnotation(copySchema, release, STATUS_COPY);
+  return copy?.of === identityOf(release) ? copy.ending : undefined;
+}
+
+/** Call it before the status is saved: a field that is cleared there must not come back from the copy. */
+export async function copyStatus(
+  cluster: Cluster,
+  release: Live,
+  { ending, canaryStatus = {} }: ReleaseStatus,
+): Promise<void> {
+  const { batchStartTime, halted } = canaryStatus;
+  const copy = stringify(ending ? { ending, of: identityOf(release) } : { batchStartTime, halted });
+  await annotate(cluster, release, { [STATUS_COPY]: copy === "{}" ? null : copy });
+}
