@@ -46,7 +46,7 @@ resource "google_monitoring_alert_policy" "backlog" {
     content = each.value.advice
   }
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 resource "google_monitoring_alert_policy" "heartbeat" {
@@ -60,7 +60,7 @@ resource "google_monitoring_alert_policy" "heartbeat" {
 
     # Pub/Sub's metrics arrive some minutes late, so a shorter wait would raise false alarms.
     condition_absent {
-      filter   = "resource.type = \"pubsub_topic\" AND metric.type = \"pubsub.googleapis.com/topic/send_request_count\" AND resource.labels.topic_id = starts_with(\"wakeline.heartbeat.\")"
+      filter   = "resource.type = \"pubsub_topic\" AND metric.type = \"pubsub.googleapis.com/topic/send_request_count\" AND metric.labels.response_class = \"success\" AND resource.labels.topic_id = starts_with(\"wakeline.heartbeat.\")"
       duration = "600s"
 
       aggregations {
@@ -76,5 +76,31 @@ resource "google_monitoring_alert_policy" "heartbeat" {
     content = "The topic names the cluster. Its forwarder is down, or cannot watch or publish: read its log, or run `wakeline doctor --cluster NAME`."
   }
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
+}
+
+# An absence needs a first data point, so the alert above misses a forwarder that has never published. This one counts.
+resource "google_monitoring_alert_policy" "heartbeat_count" {
+  project               = var.project
+  display_name          = "wakeline: fewer forwarders than clusters"
+  combiner              = "OR"
+  notification_channels = var.notification_channels
+
+  conditions {
+    display_name = "A cluster has had no heartbeat for an hour"
+
+    # The hour leaves time to join a new cluster.
+    condition_prometheus_query_language {
+      query    = "(count(sum by (topic_id) (increase(pubsub_googleapis_com:topic_send_request_count{monitored_resource=\"pubsub_topic\",topic_id=~\"wakeline[.]heartbeat[.].*\",response_class=\"success\"}[10m])) > 0) or vector(0)) < ${length(var.clusters)}"
+      duration = "3600s"
+
+      disable_metric_validation = true
+    }
+  }
+
+  documentation {
+    content = "A cluster has not been joined, or its forwarder cannot publish. `wakeline status` shows which."
+  }
+
+  depends_on = [time_sleep.services]
 }

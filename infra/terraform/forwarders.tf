@@ -3,16 +3,33 @@ locals {
   pools     = "projects/${local.project_number}/locations/global/workloadIdentityPools"
 
   # A principal names a pool and a subject, and every forwarder has the same subject: so each cluster has its own pool.
-  pool_ids = { for name in keys(local.federated) : name => "wakeline-${substr(sha256(name), 0, 16)}" }
+  pool_ids = { for name in keys(local.federated) : name => "wakeline-${substr(sha256(name), 0, 16)}${var.identity_pool_suffix}" }
 
   forwarder_subject = "system:serviceaccount:wakeline-system:wakeline-forwarder"
+
+  # GKE makes this pool, in the cluster's own project.
+  gke_pools = {
+    for name, cluster in var.clusters : name => (
+      cluster.project == null
+      ? "${local.pools}/${var.project}.svc.id.goog"
+      : "projects/${data.google_project.cluster[cluster.project].number}/locations/global/workloadIdentityPools/${cluster.project}.svc.id.goog"
+    )
+  }
 
   forwarders = {
     for name, cluster in var.clusters : name => (
       cluster.oidc_issuer == null
-      ? "principal://iam.googleapis.com/${local.pools}/${var.project}.svc.id.goog/subject/ns/wakeline-system/sa/wakeline-forwarder"
+      ? "principal://iam.googleapis.com/${local.gke_pools[name]}/subject/ns/wakeline-system/sa/wakeline-forwarder"
       : "principal://iam.googleapis.com/${local.pools}/${local.pool_ids[name]}/subject/${local.forwarder_subject}"
     )
+  }
+}
+
+# A warning and not a refusal, since a GKE cluster of this project may well be reached by kubeconfig.
+check "forwarder_identity" {
+  assert {
+    condition     = alltrue([for cluster in var.clusters : cluster.server != null || cluster.oidc_issuer != null || cluster.project != null])
+    error_message = "A cluster with no server, oidc_issuer or project is taken for a GKE cluster of ${var.project}. If it is not, its forwarder cannot publish: give it oidc_issuer, or project."
   }
 }
 
@@ -23,7 +40,7 @@ resource "google_iam_workload_identity_pool" "cluster" {
   workload_identity_pool_id = local.pool_ids[each.key]
   description               = "The wakeline forwarder of ${each.key}"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 resource "google_iam_workload_identity_pool_provider" "cluster" {

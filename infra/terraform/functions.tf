@@ -21,7 +21,7 @@ resource "google_storage_bucket" "source" {
   uniform_bucket_level_access = true
   public_access_prevention    = "enforced"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 # A new name is what makes the function deploy again.
@@ -31,6 +31,16 @@ resource "google_storage_bucket_object" "source" {
   bucket = google_storage_bucket.source.name
   name   = "${each.key}-${filesha256("${local.bundles}/${each.key}.zip")}.zip"
   source = "${local.bundles}/${each.key}.zip"
+}
+
+# A grant takes a while to come into force, and a build or an instance that starts sooner fails.
+resource "time_sleep" "grants" {
+  create_duration = "60s"
+
+  # A new cluster's kubeconfig brings new grants.
+  triggers = { grants = sha256(join(",", keys(google_secret_manager_secret_iam_member.function))) }
+
+  depends_on = [google_project_iam_member.build]
 }
 
 resource "google_cloudfunctions2_function" "this" {
@@ -71,7 +81,7 @@ resource "google_cloudfunctions2_function" "this" {
     ingress_settings = each.key == "admit" ? "ALLOW_ALL" : "ALLOW_INTERNAL_ONLY"
 
     vpc_connector                 = var.vpc_connector
-    vpc_connector_egress_settings = var.vpc_connector == null ? null : "PRIVATE_RANGES_ONLY"
+    vpc_connector_egress_settings = var.vpc_connector == null ? null : var.vpc_egress
 
     environment_variables = {
       GOOGLE_CLOUD_PROJECT = var.project
@@ -97,8 +107,7 @@ resource "google_cloudfunctions2_function" "this" {
   }
 
   depends_on = [
-    google_project_iam_member.build,
-    google_secret_manager_secret_iam_member.function,
+    time_sleep.grants,
     google_secret_manager_secret_version.fleet,
     google_secret_manager_secret_version.kubeconfig,
     google_secret_manager_secret_version.admit_kubeconfig,
@@ -110,4 +119,6 @@ resource "google_logging_project_exclusion" "admit_requests" {
   project = var.project
   name    = "wakeline-admit-requests"
   filter  = "resource.type = \"cloud_run_revision\" AND resource.labels.service_name = \"wakeline-admit\" AND log_id(\"run.googleapis.com/requests\")"
+
+  depends_on = [time_sleep.services]
 }

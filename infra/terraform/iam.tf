@@ -5,7 +5,7 @@ resource "google_service_account" "function" {
   account_id   = "wakeline-${each.key}"
   display_name = "wakeline: runs the ${each.key} function"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 # Pub/Sub calls reconcile and Cloud Scheduler calls restart, each as an account that can do nothing else.
@@ -16,7 +16,7 @@ resource "google_service_account" "caller" {
   account_id   = "wakeline-${each.key}-caller"
   display_name = "wakeline: calls the ${each.key} function"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 resource "google_service_account" "build" {
@@ -24,7 +24,7 @@ resource "google_service_account" "build" {
   account_id   = "wakeline-build"
   display_name = "wakeline: builds the functions"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 # To read the source, store the image and write the build's log. The platform copies the source to a bucket of its own.
@@ -37,7 +37,7 @@ resource "google_project_iam_member" "build" {
 }
 
 resource "google_cloud_run_v2_service_iam_member" "invoker" {
-  for_each = local.functions
+  for_each = { for name, function in local.functions : name => function if name != "admit" || var.admit_all_users }
 
   project  = var.project
   location = var.region
@@ -60,12 +60,23 @@ resource "google_secret_manager_secret_iam_member" "function" {
   member    = "serviceAccount:${google_service_account.function[each.value[1]].email}"
 }
 
-# Only the way in through GKE's DNS endpoint. Each cluster's RBAC decides the rest.
+locals {
+  # Only the way in through GKE's DNS endpoint, and what GKE asks of anyone whom RBAC names. RBAC decides the rest.
+  connect_permissions = ["container.clusters.connect", "container.clusters.get"]
+
+  other_projects = toset([
+    for cluster in var.clusters : cluster.project
+    if cluster.server != null && coalesce(cluster.project, var.project) != var.project
+  ])
+}
+
 resource "google_project_iam_custom_role" "connect" {
   project     = var.project
   role_id     = "wakelineClusterConnect"
   title       = "wakeline: connect to clusters"
-  permissions = ["container.clusters.connect"]
+  permissions = local.connect_permissions
+
+  depends_on = [time_sleep.services]
 }
 
 resource "google_project_iam_member" "connect" {
@@ -74,6 +85,26 @@ resource "google_project_iam_member" "connect" {
   project = var.project
   role    = google_project_iam_custom_role.connect.name
   member  = "serviceAccount:${google_service_account.function[each.key].email}"
+}
+
+# A custom role can be granted only in the project that holds it. Its id tells installations that share a project apart.
+resource "google_project_iam_custom_role" "connect_elsewhere" {
+  for_each = local.other_projects
+
+  project     = each.key
+  role_id     = "wakelineClusterConnect${local.project_number}"
+  title       = "wakeline in ${var.project}: connect to clusters"
+  permissions = local.connect_permissions
+
+  depends_on = [time_sleep.services]
+}
+
+resource "google_project_iam_member" "connect_elsewhere" {
+  for_each = { for pair in setproduct(local.other_projects, keys(local.functions)) : join("/", pair) => pair }
+
+  project = each.value[0]
+  role    = google_project_iam_custom_role.connect_elsewhere[each.value[0]].name
+  member  = "serviceAccount:${google_service_account.function[each.value[1]].email}"
 }
 
 # A member's pass wakes the rollout on the hub.

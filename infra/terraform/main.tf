@@ -1,5 +1,12 @@
+# Read while planning, so the Resource Manager API must be on already. A later read would leave most names unknown.
 data "google_project" "this" {
   project_id = var.project
+}
+
+data "google_project" "cluster" {
+  for_each = toset([for cluster in var.clusters : cluster.project if cluster.project != null])
+
+  project_id = each.key
 }
 
 locals {
@@ -12,8 +19,8 @@ locals {
 
 resource "google_project_service" "this" {
   for_each = toset([
-    "artifactregistry", "cloudbuild", "cloudfunctions", "cloudscheduler", "iam", "iamcredentials", "monitoring", "pubsub",
-    "run", "secretmanager", "storage", "sts",
+    "artifactregistry", "cloudbuild", "cloudfunctions", "cloudresourcemanager", "cloudscheduler", "container", "iam",
+    "iamcredentials", "logging", "monitoring", "pubsub", "run", "secretmanager", "storage", "sts",
   ])
 
   project = var.project
@@ -21,4 +28,11 @@ resource "google_project_service" "this" {
 
   # Other things in the project may use them.
   disable_on_destroy = false
+}
+
+# An API refuses calls for a while after it reports that it is on. Everything else waits for this.
+resource "time_sleep" "services" {
+  create_duration = "60s"
+
+  depends_on = [google_project_service.this]
 }

@@ -10,6 +10,11 @@ output "function_urls" {
 }
 
 output "function_accounts" {
-  description = "The service account of each function. GKE clusters in other projects must grant them container.clusters.connect."
+  description = "The service account of each function. Grant them Connect Gateway's roles if you use it."
   value       = { for name, account in google_service_account.function : name => account.email }
+}
+
+output "admit_public_command" {
+  description = "With admit_all_users = false: the command that lets API servers call admit."
+  value       = var.admit_all_users ? null : "gcloud run services update ${google_cloudfunctions2_function.this["admit"].name} --project ${var.project} --region ${var.region} --no-invoker-iam-check"
 }

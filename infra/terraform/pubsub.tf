@@ -5,7 +5,7 @@ resource "google_pubsub_topic" "cluster" {
   project = var.project
   name    = "wakeline-${each.key}"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 # The function learns the cluster from this name.
@@ -47,7 +47,7 @@ resource "google_pubsub_topic" "dead_letters" {
   project = var.project
   name    = "wakeline.dead-letters"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }
 
 # A topic with no subscription would lose them.
@@ -69,5 +69,5 @@ resource "google_pubsub_topic" "heartbeat" {
   project = var.project
   name    = "wakeline.heartbeat.${each.key}"
 
-  depends_on = [google_project_service.this]
+  depends_on = [time_sleep.services]
 }

@@ -12,7 +12,8 @@ variable "clusters" {
   description = <<-EOT
     The fleet, by cluster name. labels, vars, hub, paused, modules, stack_accounts and requests_per_second go into the
     fleet file. A cluster with a server is reached with Google credentials; one without needs an entry in kubeconfigs.
-    Its forwarder signs in through GKE Workload Identity, or through oidc_issuer if that is set.
+    Its forwarder signs in through GKE Workload Identity, or through oidc_issuer if that is set. project is that of a GKE
+    cluster outside the functions' project.
   EOT
   type = map(object({
     labels                     = optional(map(string), {})
@@ -23,6 +24,7 @@ variable "clusters" {
     module_settings_json       = optional(map(string), {})
     stack_accounts             = optional(list(string), [])
     requests_per_second        = optional(number, 200)
+    project                    = optional(string)
     server                     = optional(string)
     certificate_authority_data = optional(string)
     oidc_issuer                = optional(string)
@@ -105,6 +107,34 @@ variable "vpc_connector" {
   description = "The id of a Serverless VPC Access connector, for clusters with private addresses."
   type        = string
   default     = null
+}
+
+variable "vpc_egress" {
+  description = "What goes through vpc_connector. ALL_TRAFFIC with Cloud NAT gives a fixed address for API servers' allowlists."
+  type        = string
+  default     = "PRIVATE_RANGES_ONLY"
+
+  validation {
+    condition     = contains(["PRIVATE_RANGES_ONLY", "ALL_TRAFFIC"], var.vpc_egress)
+    error_message = "It must be PRIVATE_RANGES_ONLY or ALL_TRAFFIC."
+  }
+}
+
+variable "admit_all_users" {
+  description = "Whether to grant allUsers the right to call admit. Where the organisation refuses that, set it to false and run the output admit_public_command."
+  type        = bool
+  default     = true
+}
+
+variable "identity_pool_suffix" {
+  description = "Ends the ids of the pools for clusters with oidc_issuer. A deleted pool's id is reserved for 30 days, so choose a new suffix to apply again after a destroy."
+  type        = string
+  default     = ""
+
+  validation {
+    condition     = can(regex("^[-a-z0-9]{0,7}$", var.identity_pool_suffix))
+    error_message = "It may have up to 7 lower-case letters, digits and '-'."
+  }
 }
 
 variable "fleet_parts" {

@@ -20,6 +20,8 @@ mock_provider "google" {
   }
 }
 
+mock_provider "time" {}
+
 variables {
   project = "demo"
   region  = "europe-west1"
@@ -105,4 +107,52 @@ run "a_cluster_that_cannot_be_reached_is_refused" {
   }
 
   expect_failures = [var.clusters]
+}
+
+run "a_cluster_in_another_project" {
+  variables {
+    clusters = {
+      near = { modules = ["restarts"], server = "https://near.example", project = "demo" }
+      far  = { modules = ["restarts"], server = "https://far.example", project = "shop" }
+    }
+    kubeconfigs       = {}
+    admit_kubeconfigs = {}
+  }
+
+  assert {
+    condition     = local.gke_pools["far"] == "projects/${data.google_project.cluster["shop"].number}/locations/global/workloadIdentityPools/shop.svc.id.goog" && strcontains(google_pubsub_topic_iam_member.forwarder["far/keys"].member, local.gke_pools["far"])
+    error_message = "Its forwarder is a principal of its own project's pool."
+  }
+
+  assert {
+    condition     = keys(google_project_iam_member.connect_elsewhere) == ["shop/admit", "shop/reconcile", "shop/restart"] && google_project_iam_custom_role.connect_elsewhere["shop"].project == "shop"
+    error_message = "Each function needs the connect role there, and only there."
+  }
+}
+
+run "an_organisation_that_refuses_all_users" {
+  variables {
+    admit_all_users      = false
+    identity_pool_suffix = "-2"
+  }
+
+  assert {
+    condition     = keys(google_cloud_run_v2_service_iam_member.invoker) == ["reconcile", "restart"] && endswith(output.admit_public_command, "--no-invoker-iam-check")
+    error_message = "Nothing may be granted to allUsers, and the other way must be shown."
+  }
+
+  assert {
+    condition     = google_iam_workload_identity_pool.cluster["edge"].workload_identity_pool_id == "wakeline-a1cb100f57e971ca-2"
+    error_message = "The suffix must give the pool a new id."
+  }
+}
+
+run "a_forwarder_whose_identity_is_a_guess_is_warned_of" {
+  command = plan
+
+  variables {
+    clusters = { edge = { modules = ["restarts"] } }
+  }
+
+  expect_failures = [check.forwarder_identity]
 }
