@@ -7,6 +7,7 @@ import type { Change, GetOptions, Query } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
 import { Discovery } from "./discovery.ts";
 import type { KubeHttp, Request } from "./http.ts";
+import { impersonator } from "./impersonation.ts";
 import { acceptMetadata, pageSchema, readError, readFailure, resourcePath, toLive, whatIsMissing } from "./wire.ts";
 
 export const PAGE_SIZE = 500;
@@ -69,16 +70,17 @@ export class ApiStore implements Store {
   private constructor(
     readonly http: KubeHttp,
     readonly discovery: Discovery,
-    private readonly headers: Record<string, string>,
+    private readonly impersonate: ReturnType<typeof impersonator>,
+    private readonly user?: string,
   ) {}
 
   /** `declared` kinds need no discovery request. */
   static over(http: KubeHttp, declared: readonly Resource[] = []): ApiStore {
-    return new ApiStore(http, new Discovery(http, declared), {});
+    return new ApiStore(http, new Discovery(http, declared), impersonator(http));
   }
 
   actingAs(user: string): ApiStore {
-    return new ApiStore(this.http, this.discovery, { "impersonate-user": user });
+    return new ApiStore(this.http, this.discovery, this.impersonate, user);
   }
 
   resolve(type: GroupKind & { version?: string }): Promise<Resource | undefined> {
@@ -145,7 +147,8 @@ export class ApiStore implements Store {
       : { ok: true, live: toLive(parseJson(text), resource) };
   }
 
-  private request(request: Request): ReturnType<KubeHttp["request"]> {
-    return this.http.request({ ...request, headers: { ...request.headers, ...this.headers } });
+  private async request(request: Request): ReturnType<KubeHttp["request"]> {
+    if (this.user === undefined) return this.http.request(request);
+    return this.http.request({ ...request, headers: { ...request.headers, ...(await this.impersonate(this.user)) } });
   }
 }

@@ -181,3 +181,27 @@ test("no read or write hands on a Secret's last-applied annotation, which holds 
   ];
   expect(results.map(({ metadata }) => metadata.annotations)).toEqual([{ team: "a" }, { team: "a" }, { team: "a" }]);
 });
+
+describe("acting as an account", () => {
+  const ACCOUNT = "system:serviceaccount:a:deployer";
+  const reviewing = (review) => (request) => (request.path.endsWith("/selfsubjectreviews") ? review(request) : FOUND);
+  const seenAs = (username) => [201, { status: { userInfo: { username } } }];
+
+  test("is confirmed by the API server once, for many requests", async () => {
+    const { store, requests } = await scriptedCluster(reviewing(({ headers }) => seenAs(headers["impersonate-user"])));
+    await Promise.all([store.actingAs(ACCOUNT).get(KEY), store.actingAs(ACCOUNT).send(PATCH)]);
+    expect(requests.map(({ headers }) => headers["impersonate-user"])).toEqual([ACCOUNT, ACCOUNT, ACCOUNT]);
+  });
+
+  test.each([
+    ["drops the header", seenAs("functions"), "takes us for functions"],
+    ["does not pass the question on", [404, "<html>Not Found</html>"], "does not say who we are"],
+    ["answers with an empty object", [200, {}], "does not say who we are"],
+  ])("is refused if a gateway %s", async (_, reply, words) => {
+    const { store, requests } = await scriptedCluster(reviewing(() => reply));
+    const account = store.actingAs(ACCOUNT);
+    for (const act of [() => account.get(KEY), () => account.list(kinds.ConfigMap), () => account.send(PATCH)])
+      await expect(act()).rejects.toThrow(words);
+    expect(requests.filter(({ path }) => path.includes("configmaps"))).toEqual([]);
+  });
+});

@@ -1,0 +1,42 @@
+import { parseJson, stringify, textAt } from "../../core/values/json.ts";
+import { PassFailure } from "../../sdk/failures.ts";
+import type { KubeHttp } from "./http.ts";
+import { readError } from "./wire.ts";
+
+/** A gateway may be set up differently at any time. */
+const TRUSTED_MS = 60_000;
+
+async function confirm(http: KubeHttp, user: string): Promise<void> {
+  const { status, text } = await http.request({
+    method: "POST",
+    path: "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+    headers: { "impersonate-user": user },
+    body: stringify({ apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" }),
+  });
+  const seenAs = status < 300 ? textAt(parseJson(text), "status", "userInfo", "username") : undefined;
+  if (seenAs === user) return;
+  const cause = seenAs
+    ? `the API server takes us for ${seenAs}, so a gateway or proxy on the way drops the Impersonate-User header`
+    : `the API server does not say who we are: ${readError(status, text).message}`;
+  // Not an ApiError, whose 403 or 404 a caller might take for an answer about the object that it asked for.
+  const reason = status === 403 ? "Forbidden" : "ImpersonationFailed";
+  throw new PassFailure({ reason, message: `cannot act as ${user}: ${cause}` });
+}
+
+/**
+ * Gives the headers for acting as a user, once the API server has confirmed that they reach it. If a gateway dropped
+ * them, the request would succeed with our own rights.
+ */
+export function impersonator(http: KubeHttp): (user: string) => Promise<Record<string, string>> {
+  const checks = new Map<string, { at: number; passed: Promise<void> }>();
+  return async (user) => {
+    let check = checks.get(user);
+    if (!check || Math.abs(Date.now() - check.at) > TRUSTED_MS) {
+      check = { at: Date.now(), passed: confirm(http, user) };
+      checks.set(user, check);
+      check.passed.catch(() => checks.delete(user));
+    }
+    await check.passed;
+    return { "impersonate-user": user };
+  };
+}
