@@ -5,11 +5,16 @@ import { createAdmitHandler, REVIEW_BUDGET_MS } from "../shared/engine/admission
 import { systemClock } from "../shared/sdk/clock.ts";
 import { fleet, log } from "./setup.ts";
 
-/** Public, since an API server calls anonymously: the secret in the path says who calls. */
-export const admit: HttpFunction = createAdmitHandler({
+const handle = createAdmitHandler({
   modules,
   fleet,
   log,
   connect: createAdmitConnector(modules, REVIEW_BUDGET_MS),
   clock: systemClock,
 });
+
+/** Public, since an API server calls anonymously: the secret in the path says who calls. */
+export const admit: HttpFunction = async (request, response) => {
+  await fleet.catchUp();
+  await handle(request, response);
+};

@@ -19,7 +19,15 @@ const reconciler = createReconciler({
   random: randomBytes,
   budgetMs: PASS_BUDGET_MS,
 });
-const handle = pushReceiver(reconciler, log);
+const handle = pushReceiver(
+  (delivery) =>
+    fleet.catchUp(delivery.resync).then(
+      () => reconciler(delivery),
+      // A resync must not run on the old fleet file. The failed read has been logged.
+      () => "nack",
+    ),
+  log,
+);
 
 /** An HTTP function, because the framework's CloudEvent form drops the subscription's name. */
 export const reconcile: HttpFunction = async (request, response) => {

@@ -10,7 +10,7 @@ const connect = createConnector(modules);
 
 /** Cloud Scheduler's HTTP target. Any status but 2xx makes it retry, which the Restart's name makes harmless. */
 export const restart: HttpFunction = async (request, response) => {
-  const { members } = fleet();
+  const { members } = fleet({ fresh: true });
   try {
     const { clusterSelector, object } = parseSchedulerCall({
       body: request.rawBody ?? new Uint8Array(),

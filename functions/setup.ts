@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { modules } from "../shared/controllers/index.ts";
 import { parse } from "../shared/core/values/validation.ts";
-import { type FleetSource, followFleet } from "../shared/engine/fleet-file/source.ts";
+import { fleetMaxAgeMs } from "../shared/engine/fleet-file/max-age.ts";
+import { type FollowedFleet, followFleet } from "../shared/engine/fleet-file/source.ts";
 import { jsonLog } from "../shared/engine/log.ts";
 import { systemClock } from "../shared/sdk/clock.ts";
 
@@ -9,4 +10,6 @@ export const log = jsonLog();
 
 const { WAKELINE_FLEET } = parse(z.object({ WAKELINE_FLEET: z.string().min(1) }), { ...process.env }, "environment");
 
-export const fleet: FleetSource = followFleet(WAKELINE_FLEET, modules, systemClock, log);
+export const fleet: FollowedFleet = followFleet(WAKELINE_FLEET, modules, systemClock, log, {
+  maxAgeMs: fleetMaxAgeMs(process.env),
+});

@@ -11,7 +11,8 @@ export const formatWakeup = (wakeup: Wakeup): string => `${formatKey(wakeup)} ${
 /** `sender` is for a notice: the cluster whose pass has news for a key of another. */
 export type Publish = (cluster: string, wakeup: Wakeup, sender?: string) => Promise<void>;
 
-export type Delivery = { cluster: string; key: Wakeup; messageId?: string; sender?: string };
+/** `resync` is the id of a resync that was asked for shortly before the message was published. */
+export type Delivery = { cluster: string; key: Wakeup; messageId?: string; sender?: string; resync?: string };
 
 /** A delivery that is nacked comes again. */
 export type Receive = (delivery: Delivery) => Promise<"ack" | "nack">;

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { modules } from "../../shared/controllers/index.ts";
+import { fleetMaxAgeMs } from "../../shared/engine/fleet-file/max-age.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { followFleet, readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
@@ -58,4 +59,29 @@ test("an edit is picked up, and a broken or older one leaves the last good file 
     await edit("revision: 1\nclusters: [{name: a}]"),
   ]).toEqual(["b", "b", "b"]);
   expect(logged).toEqual(["ERROR", "ERROR"]);
+});
+
+test("on Cloud Run the file is read once a minute, and at once for each new resync", async () => {
+  const path = join(folder(), "fleet.yaml");
+  const clock = new VirtualClock();
+  const fleet = followFleet(path, modules, clock, () => {}, { maxAgeMs: fleetMaxAgeMs({ K_SERVICE: "reconcile" }) });
+  let revision = 0;
+  const afterEdit = async (waitMs, resync) => {
+    writeFileSync(path, `revision: ${++revision}\nclusters: [{name: a}]`);
+    await clock.advance(waitMs);
+    // Of two requests at once, the second must wait for the read that the first began.
+    void fleet.catchUp(resync);
+    await fleet.catchUp(resync);
+    return fleet().revision;
+  };
+  expect(await afterEdit(0)).toBe(1);
+  expect(await afterEdit(59_000)).toBe(1);
+  expect(await afterEdit(1000)).toBe(3);
+  expect(await afterEdit(0, "first")).toBe(4);
+  expect(await afterEdit(0, "first")).toBe(4);
+  expect(await afterEdit(0, "second")).toBe(6);
+
+  rmSync(path);
+  await expect(fleet.catchUp("third")).rejects.toThrow("cannot read the fleet file");
+  expect(await afterEdit(0, "third")).toBe(7);
 });

@@ -30,7 +30,7 @@ const pushSchema = z.object({
     data: z.string().default(""),
     messageId: z.string().max(256).optional(),
     attributes: z
-      .object({ sender: z.string().max(63).optional() })
+      .object({ sender: z.string().max(63).optional(), resync: z.string().max(63).optional() })
       .optional()
       .catch(undefined),
   }),
@@ -48,13 +48,14 @@ export function heartbeatTopic(cluster: string): string {
   return `wakeline.heartbeat.${cluster}`;
 }
 
-export type Message = { data: Buffer; orderingKey: string; attributes?: { sender: string } };
+export type Message = { data: Buffer; orderingKey: string; attributes?: Record<string, string> };
 
 /** All controllers of an object share an ordering key, so that their passes do not conflict. */
-export function encodeMessage(key: Wakeup, sender?: string): Message {
+export function encodeMessage(key: Wakeup, sender?: string, resync?: string): Message {
   const { group, kind, namespace, name, controller } = key;
   const data = Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name, controller }));
-  return { data, orderingKey: formatKey(key), ...(sender && { attributes: { sender } }) };
+  const attributes = { ...(sender && { sender }), ...(resync && { resync }) };
+  return { data, orderingKey: formatKey(key), ...((sender || resync) && { attributes }) };
 }
 
 function parseData(data: string): Wakeup {
@@ -75,7 +76,7 @@ export function parseDelivery(body: unknown): Delivery {
   const name = subscription.slice(subscription.lastIndexOf("/") + 1);
   if (!name.startsWith(PREFIX)) throw new InputError(`subscription ${name} is not named ${PREFIX}<cluster>`);
   const { data, messageId, attributes } = message;
-  return { cluster: name.slice(PREFIX.length), key: parseData(data), messageId, sender: attributes?.sender };
+  return { cluster: name.slice(PREFIX.length), key: parseData(data), messageId, ...attributes };
 }
 
 /** Handles the body of a push request. One that cannot be read is acked, since it would be no better the next time. */

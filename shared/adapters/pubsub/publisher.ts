@@ -64,7 +64,12 @@ export function heartbeatPublisher(pubsub: PubSub, cluster: string, clock = syst
   return () => inTime(clock, topic.publishMessage({ attributes: { v: "1" } }));
 }
 
-export function createPublisher(connect: () => Promise<PubSub>, clock = systemClock): Publish {
+/** `resync` gives the id of a recent resync, for each message to carry. */
+export function createPublisher(
+  connect: () => Promise<PubSub>,
+  clock = systemClock,
+  resync?: () => string | undefined,
+): Publish {
   let client: Promise<PubSub> | undefined;
   const topics = new Map<string, Topic>();
   const publish: Publish = async (cluster, key, sender) => {
@@ -79,7 +84,7 @@ export function createPublisher(connect: () => Promise<PubSub>, clock = systemCl
         gaxOpts,
       });
     topics.set(cluster, topic);
-    const message = encodeMessage(key, sender);
+    const message = encodeMessage(key, sender, resync?.());
     try {
       await topic.publishMessage(message);
     } catch (error) {

@@ -1,41 +1,17 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { InputError, messageOf } from "../../core/values/errors.ts";
-import { compareText } from "../../core/values/json.ts";
 import { decodeText } from "../../core/values/yaml.ts";
 import type { Clock } from "../../sdk/clock.ts";
 import type { Module } from "../../sdk/module.ts";
 import type { Log } from "../log.ts";
+import { type FleetFiles, readFiles, readFilesSync } from "./files.ts";
+import { fleetMaxAgeMs } from "./max-age.ts";
 import { type FleetFile, parseFleet } from "./parse.ts";
 
-type File = { path: string; text: string };
-
-/** Each secret is mounted in a folder of its own, so subfolders count. Dot entries are a mount's own bookkeeping. */
-function filesUnder(path: string): string[] {
-  return readdirSync(path)
-    .filter((name) => !name.startsWith("."))
-    .sort(compareText)
-    .map((name) => join(path, name))
-    .flatMap((entry) =>
-      statSync(entry).isDirectory() ? filesUnder(entry) : /\.(ya?ml|json)$/.test(entry) ? [entry] : [],
-    );
-}
-
-function readFiles(path: string): { files: File[]; folder: string } {
-  try {
-    const isFolder = statSync(path).isDirectory();
-    const files = (isFolder ? filesUnder(path) : [path]).map((file) => ({
-      path: file,
-      text: decodeText(readFileSync(file), file),
-    }));
-    return { files, folder: isFolder ? path : dirname(path) };
-  } catch (cause) {
-    throw new InputError(`cannot read the fleet file: ${messageOf(cause)}`, { cause });
-  }
-}
-
-function build({ files, folder }: ReturnType<typeof readFiles>, modules: readonly Module[]): FleetFile {
-  const fleet = parseFleet(files, modules);
+function build({ files, folder }: FleetFiles, modules: readonly Module[]): FleetFile {
+  const texts = files.map(({ path, bytes }) => ({ path, text: decodeText(bytes, path) }));
+  const fleet = parseFleet(texts, modules);
   for (const connection of fleet.members.flatMap((member) => [member.connection, member.admitConnection])) {
     if (connection?.kubeconfig) connection.kubeconfig = resolve(folder, connection.kubeconfig);
   }
@@ -43,45 +19,93 @@ function build({ files, folder }: ReturnType<typeof readFiles>, modules: readonl
 }
 
 export function readFleet(path: string, modules: readonly Module[]): FleetFile {
-  return build(readFiles(path), modules);
+  return build(readFilesSync(path), modules);
 }
 
-/** Reading a mounted secret is a request to Secret Manager, so it is not done for every message. */
-const RECHECK_MS = 1000;
-
-/** `fresh` skips the short cache. Throws only while no good file has ever been read. */
+/** `fresh` reads the file again, however new it is. Throws only while no good file has ever been read. */
 export type FleetSource = (options?: { fresh: boolean }) => FleetFile;
 
+export type FollowedFleet = FleetSource & {
+  /**
+   * Reads the file without blocking if it is old, or if the resync with this id has not been met before. It rejects only
+   * if a resync's read fails.
+   */
+  catchUp(resync?: string): Promise<void>;
+};
+
+/** `check` throws for a file that this process cannot run. */
+export type FollowOptions = { maxAgeMs?: number; check?: (fleet: FleetFile) => void };
+
+/** Forgetting one costs a read. */
+const MOST_REMEMBERED_RESYNCS = 5000;
+
 /** Follows edits. A broken edit, or one that lowers the revision, is logged once and leaves the last good file in force. */
-export function followFleet(path: string, modules: readonly Module[], clock: Clock, log: Log): FleetSource {
+export function followFleet(
+  path: string,
+  modules: readonly Module[],
+  clock: Clock,
+  log: Log,
+  { maxAgeMs = fleetMaxAgeMs(), check }: FollowOptions = {},
+): FollowedFleet {
   let current: FleetFile | undefined;
+  let last: { read?: FleetFiles; error?: string } = {};
   let checkedAt = 0;
-  let lastText = "";
-  let lastError = "";
-  const reload = (): FleetFile => {
-    const read = readFiles(path);
-    const text = JSON.stringify(read.files);
-    if (current && text === lastText) return current;
-    lastText = text;
-    const next = build(read, modules);
-    if (current && next.revision < current.revision) {
-      throw new InputError(`${path}: revision ${next.revision} is below ${current.revision}, which is in force`);
-    }
-    lastError = "";
-    return next;
+  /** Reads are numbered as they begin, so that a slow one cannot replace a later one. */
+  const reads = { begun: 0, taken: 0 };
+
+  const complain = (error: unknown): void => {
+    if (current && messageOf(error) !== last.error)
+      log("ERROR", "fleet file refused; the last good one stays in force", { error: messageOf(error) });
+    last.error = messageOf(error);
   };
-  return (options) => {
-    const now = clock.now().getTime();
-    if (current && !options?.fresh && Math.abs(now - checkedAt) < RECHECK_MS) return current;
-    checkedAt = now;
+  const take = (number: number, read: FleetFiles): void => {
+    if (number < reads.taken) return;
+    reads.taken = number;
+    if (current && isDeepStrictEqual(read, last.read)) return;
+    last.read = read;
+    const next = build(read, modules);
+    if (current && next.revision < current.revision)
+      throw new InputError(`${path}: revision ${next.revision} is below ${current.revision}, which is in force`);
+    check?.(next);
+    current = next;
+    last = { read };
+  };
+  const begin = (): number => {
+    checkedAt = clock.now().getTime();
+    return ++reads.begun;
+  };
+  const isOld = (): boolean => Math.abs(clock.now().getTime() - checkedAt) >= maxAgeMs;
+
+  const source: FleetSource = (options) => {
     try {
-      current = reload();
+      if (!current || options?.fresh || isOld()) take(begin(), readFilesSync(path));
     } catch (error) {
       if (!current) throw error;
-      if (messageOf(error) !== lastError)
-        log("ERROR", "fleet file refused; the last good one stays in force", { error: messageOf(error) });
-      lastError = messageOf(error);
+      complain(error);
     }
-    return current;
+    return current as FleetFile;
   };
+
+  let latest = Promise.resolve();
+  const reread = (): Promise<void> => {
+    const number = begin();
+    const reading = readFiles(path);
+    latest = reading.then((read) => take(number, read)).catch(complain);
+    return Promise.all([reading, latest]).then(() => {});
+  };
+  const resyncs = new Map<string, Promise<void>>();
+  const catchUp = async (resync?: string): Promise<void> => {
+    if (resync !== undefined) {
+      if (resyncs.size >= MOST_REMEMBERED_RESYNCS) resyncs.clear();
+      const reading = resyncs.get(resync) ?? reread();
+      resyncs.set(resync, reading);
+      await reading.catch((error) => {
+        resyncs.delete(resync);
+        throw error;
+      });
+    }
+    if (isOld()) reread().catch(() => {});
+    await latest;
+  };
+  return Object.assign(source, { catchUp });
 }

@@ -24,6 +24,10 @@ export type ForwarderOptions = {
   readinessOf: Pass["readinessOf"];
   feed: Feed;
   publish: (wakeup: Wakeup) => Promise<void>;
+  /** Each state of an object whose status we write, and no object once it is gone. */
+  onSubject?: (key: Key, subject?: Live) => void;
+  /** A resync was asked for, and its keys are about to be published. */
+  onResyncRequest?: () => void;
   clock: Clock;
   /** In [0, 1), for jitter. */
   random: () => number;
@@ -180,10 +184,17 @@ export class Forwarder {
         if (router.setSubject(subject, interests)) this.outbox.add(wakeup);
         this.demand(wakeup, interests, route);
         this.setAlarms(subject, wakeup, route);
+        if (route.isPrimary)
+          this.ask(
+            subject,
+            () => this.options.onSubject?.(wakeup, subject),
+            () => {},
+          );
       },
       deleted: (key) => {
         const wakeup = wakeupOf(key, route);
         router.removeSubject(key);
+        this.options.onSubject?.(key);
         this.demand(wakeup, [], route);
         this.wakes.clear(wakeup);
         this.unobserved.clear(wakeup);
@@ -235,7 +246,11 @@ export class Forwarder {
 
   /** Commands ask for a resync or a ping by annotating the Lease. Each new value is acted on once. */
   private requestListener(): Listener {
-    const actions = { [RESYNC_REQUESTED_AT]: () => this.resync(), [PING]: () => this.outbox.add(HEARTBEAT_KEY) };
+    const resync = (): void => {
+      this.options.onResyncRequest?.();
+      this.resync();
+    };
+    const actions = { [RESYNC_REQUESTED_AT]: resync, [PING]: () => this.outbox.add(HEARTBEAT_KEY) };
     const handled = new Map<string, string | undefined>();
     const changed = (lease: Live): void => {
       if (lease.metadata.name !== HEARTBEAT_NAME) return;
@@ -258,7 +273,7 @@ export class Forwarder {
     });
   }
 
-  private resync(): void {
+  resync(): void {
     const keys = this.routes.flatMap((route) => route.router.allSubjects().map((key) => wakeupOf(key, route)));
     if (keys.length > 0) this.options.log("INFO", "resync", { keys: keys.length });
     for (const key of keys) this.outbox.add(key);

@@ -1,11 +1,14 @@
 import { HEARTBEAT_NAME, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { messageOf } from "../../core/values/errors.ts";
 import { textAt } from "../../core/values/json.ts";
 import { after, parseTime, timestamp } from "../../core/values/time.ts";
+import type { Clock } from "../../sdk/clock.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { accepted, rerunIfStale, StaleRead } from "../../sdk/failures.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
+import type { Log } from "../log.ts";
 
 export const HEARTBEAT_KEY = keyFor(kinds.Lease, SYSTEM_NAMESPACE, HEARTBEAT_NAME);
 export const HEARTBEAT_INTERVAL_MS = 20_000;
@@ -14,7 +17,7 @@ export const HEARTBEAT_INTERVAL_MS = 20_000;
 const LEASE_SECONDS = 60;
 
 /** The Lease is a sign of life, not a lock: any number of forwarders may renew it. */
-export async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Promise<void> {
+async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Promise<void> {
   // The field has microseconds, and the server refuses fewer digits.
   const spec = {
     holderIdentity: holder,
@@ -29,6 +32,27 @@ export async function renewHeartbeat(cluster: Cluster, holder: string, now: Date
   } catch (error) {
     // Another forwarder got there first, which serves as well.
     if (!(error instanceof StaleRead)) throw error;
+  }
+}
+
+export type Beat = {
+  /** The forwarder's. While it has any, it gives no sign of life. */
+  problems: string[];
+  cluster: Cluster;
+  holder: string;
+  /** Must succeed before the Lease is renewed. */
+  announce?: () => Promise<unknown>;
+  clock: Clock;
+  log: Log;
+};
+
+export async function beat({ problems, cluster, holder, announce, clock, log }: Beat): Promise<void> {
+  if (problems.length > 0) return log("WARNING", "heartbeat withheld", { problems });
+  try {
+    await announce?.();
+    await renewHeartbeat(cluster, holder, clock.now());
+  } catch (error) {
+    log("WARNING", "heartbeat failed", { error: messageOf(error) });
   }
 }
 
