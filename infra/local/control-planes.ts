@@ -2,6 +2,7 @@ import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { KubeContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { createAuthority } from "../../shared/adapters/pki/authority.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
@@ -15,7 +16,6 @@ import {
   NO_CLUSTER_TRAFFIC,
 } from "./control-plane-flags.ts";
 import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
-import { createAuthority } from "./pki.ts";
 import { type Child, freePort, type Launch, LOOPBACK, Supervisor } from "./processes.ts";
 import { runStandIns } from "./stand-ins/index.ts";
 

@@ -8,7 +8,7 @@ import { ControlPlanes } from "./control-planes.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";
 import { type ServiceOptions, Services } from "./services.ts";
 
-export type EmulatorOptions = Pick<ServiceOptions, "dir" | "configure"> & {
+export type EmulatorOptions = Pick<ServiceOptions, "dir" | "configure" | "pubsub" | "standalone"> & {
   clusters: number;
   /** Existing clusters to use in place of new control planes. Without `contexts`, the current one. */
   existing?: { kubeconfig: string; contexts?: string[] };
@@ -25,7 +25,7 @@ export class Emulator {
   readonly services: Services;
 
   constructor(private readonly options: EmulatorOptions) {
-    const { existing, clusters, configure: adjust = (member) => member } = options;
+    const { existing, clusters, pubsub, standalone, configure: adjust = (member) => member } = options;
     // Labels for the examples' cluster selectors to pick.
     const configure = (member: Member): Member =>
       adjust({ ...member, labels: { env: member.hub ? "staging" : "prod" } });
@@ -33,7 +33,14 @@ export class Emulator {
     this.dir = resolve(options.dir);
     this.names = Array.from({ length: count }, (_, index) => `dev-${index + 1}`);
     this.kubeconfig = join(this.dir, "kubeconfig");
-    this.services = new Services({ dir: this.dir, kubeconfig: this.kubeconfig, names: this.names, configure });
+    this.services = new Services({
+      dir: this.dir,
+      kubeconfig: this.kubeconfig,
+      names: this.names,
+      configure,
+      pubsub,
+      standalone,
+    });
   }
 
   /** Call `stop` whether or not this succeeds. */
@@ -55,16 +62,20 @@ export class Emulator {
       this.planes = new ControlPlanes({ names: this.names, dir: this.dir, binaries });
       await this.planes.start();
     }
-    const pubsub = this.services.pubsub
-      ? "an embedded Pub/Sub, which is for local work only"
-      : "the Pub/Sub emulator in PUBSUB_EMULATOR_HOST";
-    progress(`starting the functions and forwarders, with ${pubsub}`);
+    progress(`starting ${this.parts()}`);
     await this.services.start();
     for (const name of this.services.withoutAdmission) {
       progress(
         `warning: the API server of ${name} cannot reach the webhook at ${this.services.admit.url}, so new pods are not sized, new templates are not held, and a wrong spec shows only in its status`,
       );
     }
+  }
+
+  private parts(): string {
+    if (this.options.standalone) return "wakeline serve all";
+    const other = this.options.pubsub ? "Google's Pub/Sub emulator" : "the Pub/Sub emulator in PUBSUB_EMULATOR_HOST";
+    const pubsub = this.services.pubsub ? "an embedded Pub/Sub, which is for local work only" : other;
+    return `the functions and forwarders, with ${pubsub}`;
   }
 
   /** Resolves when a control plane ends, or one of our processes cannot be started again. */

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { ApiStore } from "../../shared/adapters/kube/api-store.ts";
+import { createAuthority } from "../../shared/adapters/pki/authority.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { textAt } from "../../shared/core/values/json.ts";
@@ -14,8 +15,6 @@ import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
 import type { Member } from "../../shared/sdk/member.ts";
 import { applyAll } from "./join.ts";
 import { openStore, writePrivate } from "./kubeconfig.ts";
-import { packagePath } from "./paths.ts";
-import { createAuthority } from "./pki.ts";
 import { freePort, LOOPBACK } from "./processes.ts";
 
 /** An API server picks up a configuration in well under a second. */
@@ -35,7 +34,7 @@ export class LocalAdmit {
     this.files = { ca: join(dir, "admit-ca.crt"), cert: join(dir, "admit.crt"), key: join(dir, "admit.key") };
   }
 
-  /** Writes the certificates, and returns Node's arguments for the server. */
+  /** Writes the certificates, and returns the flags with which `wakeline serve` uses them. */
   async prepare(): Promise<string[]> {
     const { ca, cert, key } = this.files;
     const [authority, port] = await Promise.all([createAuthority("wakeline-admit-ca"), freePort()]);
@@ -44,7 +43,7 @@ export class LocalAdmit {
     this.caBundle = authority.cert;
     this.url = `https://${LOOPBACK}:${port}`;
     const tls = ["--tls-cert-file", cert, "--tls-private-key-file", key, "--client-ca-file", ca];
-    return [packagePath("dist/cli/wakeline.js"), "serve", "admit", "--port", String(port), ...tls];
+    return ["--port", String(port), ...tls];
   }
 
   /** Replaces an earlier run's configurations. */

@@ -27,12 +27,14 @@ import { installManifests } from "../../shared/operations/manifests/install.ts";
 import { takenOver } from "../../shared/operations/membership/upstream-crds.ts";
 import { hasModule, type Member } from "../../shared/sdk/member.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
+import { STANDALONE_NAME } from "../../shared/standalone/names.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { applyAll, requestToken } from "./join.ts";
 import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
 import { LocalAdmit } from "./local-admit.ts";
 import { packagePath } from "./paths.ts";
 import { type Child, freePort, LOOPBACK, Supervisor } from "./processes.ts";
+import { startGoogleEmulator } from "./pubsub/google.ts";
 import { provision } from "./pubsub/provision.ts";
 import { EmbeddedPubSub } from "./pubsub/server.ts";
 
@@ -43,6 +45,10 @@ export type ServiceOptions = {
   names: string[];
   /** Changes a cluster's entry in the fleet file. By default every module is on, and the first cluster is the hub. */
   configure?: (member: Member) => Member;
+  /** By default the embedded broker, or whatever `PUBSUB_EMULATOR_HOST` names. */
+  pubsub?: "embedded" | "google";
+  /** One process, `serve all`, in place of Pub/Sub, the functions and the forwarders. */
+  standalone?: boolean;
   subscription?: Partial<SubscriptionSettings>;
   /** Added to the environment of the functions and forwarders. */
   env?: NodeJS.ProcessEnv;
@@ -50,6 +56,12 @@ export type ServiceOptions = {
 
 /** The forwarder runs as a local process, so its Deployment has no pods. */
 const INSTALLATION = { crds: "all", image: "wakeline-forwarder:local", replicas: 0 } as const;
+
+const STANDALONE_INSTALLATION = { crds: "all", standalone: { revision: 0, admission: true } } as const;
+const STANDALONE_PROCESS = "all";
+
+/** As in infra/Containerfile. */
+const NODE_FLAGS = ["--optimize-for-size"];
 
 const REVIVAL_MS = 2000;
 
@@ -63,8 +75,8 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   private readonly running = new Map<string, Child>();
   private readonly invokerToken = randomBytes(16).toString("hex");
   private revision = 0;
-  /** Absent when `PUBSUB_EMULATOR_HOST` names Google's emulator. */
-  readonly pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : new EmbeddedPubSub();
+  /** Absent with Google's emulator, and with `standalone`. */
+  readonly pubsub: EmbeddedPubSub | undefined;
   private readonly crash = deferred<Error>();
   /** Resolves when a process that died cannot be started again. */
   readonly crashed = this.crash.promise;
@@ -81,10 +93,13 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   constructor(private readonly options: ServiceOptions) {
     super();
     const { dir, names, configure = (member) => member } = options;
+    const { standalone, pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : "embedded" } = options;
+    this.pubsub = pubsub === "embedded" && !standalone ? new EmbeddedPubSub() : undefined;
+    const accounts = standalone ? [STANDALONE_NAME] : [FUNCTIONS_ACCOUNT, ADMIT_ACCOUNT];
     this.fleetFile = join(dir, "fleet.yaml");
     this.admit = new LocalAdmit(dir, options.kubeconfig);
     this.members = names.map((name, index) => {
-      const [connection, admitConnection] = [FUNCTIONS_ACCOUNT, ADMIT_ACCOUNT].map((account) => ({
+      const [connection, admitConnection] = accounts.map((account) => ({
         kubeconfig: `${account}.kubeconfig`,
         context: name,
       }));
@@ -97,19 +112,24 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   async start(): Promise<void> {
     guardThisProcess();
     await mkdir(join(this.options.dir, "logs"), { recursive: true });
-    await this.pubsub?.start();
+    const address = await this.startPubSub();
     // Nobody can publish without knowing the project's name.
     const project = `local-${randomBytes(12).toString("hex")}`;
-    const address = this.pubsub?.address ?? process.env.PUBSUB_EMULATOR_HOST ?? "";
     this.env = {
       ...localEnvironment(process.env, { address, project }),
       WAKELINE_FLEET: this.fleetFile,
       ...this.options.env,
     };
-    this.addProcess("admit", await this.admit.prepare(), {}, "listening");
+    const serve = [packagePath("dist/cli/wakeline.js"), "serve"];
+    const tlsFlags = await this.admit.prepare();
     const cloud = { project, admitUrl: this.admit.url, admitCertificateAuthority: this.admit.caBundle };
     await this.writeFleet(this.members.map((member) => ({ ...member, cloud })));
     await this.joinClusters();
+    if (this.options.standalone) {
+      this.addProcess(STANDALONE_PROCESS, [...NODE_FLAGS, ...serve, "all", ...tlsFlags], {}, "forwarding");
+      return this.startAdmit(STANDALONE_PROCESS);
+    }
+    this.addProcess("admit", [...serve, "admit", ...tlsFlags], {}, "listening");
     await this.addFunction("reconcile");
     if (this.members.some((member) => hasModule(member, RESTARTS_MODULE))) await this.addFunction("restart");
     for (const member of this.members) this.addForwarder(member);
@@ -118,7 +138,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const settings = { ...SUBSCRIPTION, ...this.options.subscription };
     await provision(client, this.options.names, this.urls.reconcile ?? "", settings).finally(() => client.close());
     // A push to a function that is not up yet would slow its whole subscription.
-    await Promise.all([...Object.keys(this.urls).map((name) => this.startProcess(name)), this.startAdmit()]);
+    await Promise.all([...Object.keys(this.urls).map((name) => this.startProcess(name)), this.startAdmit("admit")]);
     await Promise.all(this.members.map(({ name }) => this.startProcess(`${name}-forwarder`)));
   }
 
@@ -130,7 +150,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await writePrivate(this.fleetFile, formatYaml({ revision: this.revision, clusters: members }));
   }
 
-  /** `name` is a function's, or `<cluster>-forwarder`. */
+  /** `name` is a function's, `<cluster>-forwarder`, or with `standalone`, `all`. */
   async startProcess(name: string): Promise<void> {
     const launch = this.launchers.get(name);
     if (!launch) throw new Error(`the emulator has no process ${name}`);
@@ -160,21 +180,39 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await this.startProcess(name).catch(this.crash.resolve);
   }
 
+  /** Gives the address of whichever Pub/Sub is used. */
+  private async startPubSub(): Promise<string> {
+    if (this.options.pubsub === "google") {
+      const { address, child } = await startGoogleEmulator(
+        this.supervisor,
+        join(this.options.dir, "logs", "pubsub.log"),
+      );
+      void child.ended.then((error) => error && this.crash.resolve(error));
+      return address;
+    }
+    await this.pubsub?.start();
+    return this.pubsub?.address ?? process.env.PUBSUB_EMULATOR_HOST ?? "";
+  }
+
   private async joinClusters(): Promise<void> {
-    const { kubeconfig, dir } = this.options;
-    const contexts = new Map(ACCOUNTS.map((account): [string, KubeContext[]] => [account, []]));
+    const { kubeconfig, dir, standalone } = this.options;
+    const accounts = standalone ? [STANDALONE_NAME] : ACCOUNTS;
+    const contexts = new Map(accounts.map((account): [string, KubeContext[]] => [account, []]));
     const joinOne = async (member: Member): Promise<void> => {
       const store = openStore(kubeconfig, member.name);
       try {
-        const forwarder = await store.get(keyFor(kinds.Deployment, SYSTEM_NAMESPACE, FORWARDER_ACCOUNT));
-        if (forwarder && wantedReplicas(forwarder) > 0)
-          throw new InputError(`${member.name} runs a deployed wakeline: use another cluster`);
+        for (const name of [FORWARDER_ACCOUNT, STANDALONE_NAME]) {
+          const deployed = await store.get(keyFor(kinds.Deployment, SYSTEM_NAMESPACE, name));
+          if (deployed && wantedReplicas(deployed) > 0)
+            throw new InputError(`${member.name} runs a deployed wakeline: use another cluster`);
+        }
         // An existing cluster may have upstream's CRDs, whose objects must keep their fields.
         const widened = async (object: Manifest): Promise<Manifest> => {
           const live = isKind(object, kinds.CustomResourceDefinition) && (await store.get(refOf(object)));
           return live ? takenOver(object, live) : object;
         };
-        await applyAll(store, await Promise.all((await installManifests(member, modules, INSTALLATION)).map(widened)));
+        const objects = await installManifests(member, modules, standalone ? STANDALONE_INSTALLATION : INSTALLATION);
+        await applyAll(store, await Promise.all(objects.map(widened)));
         for (const [account, list] of contexts) {
           list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });
         }
@@ -186,9 +224,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     for (const [account, list] of contexts) await writeKubeconfig(join(dir, `${account}.kubeconfig`), list);
   }
 
-  private async startAdmit(): Promise<void> {
+  private async startAdmit(process: string): Promise<void> {
     await Promise.all(this.members.map((member) => this.admit.register(member)));
-    await this.startProcess("admit");
+    await this.startProcess(process);
     const check = async ({ name }: Member): Promise<void> => {
       if (!(await this.admit.isReachedBy(name))) this.withoutAdmission.push(name);
     };
@@ -214,8 +252,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_CLUSTER: name,
       WAKELINE_MODULES: Object.keys(enabled).join(),
     };
-    // As in infra/Containerfile.
-    const args = ["--optimize-for-size", packagePath("dist/functions/forward/index.js")];
+    const args = [...NODE_FLAGS, packagePath("dist/functions/forward/index.js")];
     this.addProcess(`${name}-forwarder`, args, env, "forwarding");
   }
 

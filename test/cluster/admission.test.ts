@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { expect, onTestFinished, test } from "vitest";
-import { createAuthority } from "../../infra/local/pki.ts";
+import { createAuthority } from "../../shared/adapters/pki/authority.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { reachesAdmit } from "../../shared/engine/admission/probe.ts";

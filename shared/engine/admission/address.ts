@@ -8,13 +8,15 @@ export const CONFIGURATION_NAME = "wakeline";
 /** The hook that only validates. No module's webhook may take this name. */
 export const VALIDATE_HOOK = "validate";
 
+export const hookPath = (cluster: string, secret: string, hook: string): string => `/${cluster}/${secret}/${hook}`;
+
 /** Written with the first secret, so a rotation puts the new one first. */
 export function hookUrl(baseUrl: string, { name, admissionSecrets: [secret] }: Member, hook: string): string {
   if (secret === undefined) throw new InputError(`cluster ${name} has no admissionSecrets in the fleet file`);
   if (!/^https:\/\/[^/?#@\s]+(\/[^?#\s]*)?$/.test(baseUrl)) {
     throw new InputError("the admit function's URL must start with https:// and have no query, fragment or user");
   }
-  return `${baseUrl.replace(/\/+$/, "")}/${name}/${secret}/${hook}`;
+  return `${baseUrl.replace(/\/+$/, "")}${hookPath(name, secret, hook)}`;
 }
 
 /** Digests have one length, which `timingSafeEqual` needs and which hides the secret's own. */

@@ -6,6 +6,7 @@ import { at, type JsonObject, parseJson, stringify } from "../../core/values/jso
 import type { Member } from "../../sdk/member.ts";
 import type { Module, Permission } from "../../sdk/module.ts";
 import { inParallel } from "../../sdk/parallel.ts";
+import { runsStandalone } from "../installed.ts";
 import { type Identity, identitiesOf } from "../manifests/identities.ts";
 import { admitPermissions, forwarderPermissions, functionPermissions } from "../manifests/rbac.ts";
 
@@ -48,7 +49,7 @@ async function lacking(store: ApiStore, user: string | undefined, permissions: P
  * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
  */
 export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
-  const { forwarder, functions, admit } = identitiesOf(member);
+  const { forwarder, functions, admit } = identitiesOf(member, await runsStandalone(store));
   const userOf = ({ account, users: [user] }: Identity): string => user ?? accountUser(SYSTEM_NAMESPACE, account);
   const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
   const probe = { user: userOf(forwarder), resourceAttributes: { verb: "get", resource: "pods" } };

@@ -1,7 +1,6 @@
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { type Key, type Manifest, parseApiVersion } from "../../core/objects/object.ts";
-import type { Member } from "../../sdk/member.ts";
-import { identitiesOf } from "./identities.ts";
+import type { Identities } from "./identities.ts";
 
 const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";
 const NAME = "wakeline-reads";
@@ -19,9 +18,8 @@ export const FLOW_CONTROL_KEYS: Key[] = ["FlowSchema", "PriorityLevelConfigurati
  * A request keeps its seat while it waits for `admit`. If `admit`'s reads shared its priority level, a list that the
  * server takes for a large one could wait for that very seat, until the review timed out.
  */
-export function flowControl(member: Member): Manifest[] {
-  const { functions, admit } = identitiesOf(member);
-  const subjects = [functions, admit].flatMap(({ account, users }) => [
+export function flowControl({ functions, admit }: Identities): Manifest[] {
+  const subjects = [...new Set([functions, admit])].flatMap(({ account, users }) => [
     { kind: "ServiceAccount", serviceAccount: { namespace: SYSTEM_NAMESPACE, name: account } },
     ...users.map((name) => ({ kind: "User", user: { name } })),
   ]);
@@ -41,7 +39,8 @@ export function flowControl(member: Member): Manifest[] {
     {
       apiVersion: API_VERSION,
       kind: "PriorityLevelConfiguration",
-      metadata: { name: NAME },
+      // GKE refuses a FlowSchema whose level does not exist yet.
+      metadata: { name: NAME, annotations: { "argocd.argoproj.io/sync-wave": "-1" } },
       spec: { type: "Limited", limited },
     },
     { apiVersion: API_VERSION, kind: "FlowSchema", metadata: { name: NAME }, spec: schema },

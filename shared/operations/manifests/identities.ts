@@ -1,12 +1,19 @@
 import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../core/objects/marks.ts";
 import type { Member } from "../../sdk/member.ts";
+import { STANDALONE_NAME } from "../../standalone/names.ts";
 
 export const ACCOUNTS = [FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, ADMIT_ACCOUNT];
 
 /** A service account of the system namespace, and the users with the same rights, such as Google service accounts. */
 export type Identity = { account: string; users: string[] };
 
-export function identitiesOf({ cloud = {} }: Member): Record<"forwarder" | "functions" | "admit", Identity> {
+export type Identities = Record<"forwarder" | "functions" | "admit", Identity>;
+
+export const STANDALONE_IDENTITY: Identity = { account: STANDALONE_NAME, users: [] };
+
+/** A standalone installation has the same roles as the other, all bound to its one account. */
+export function identitiesOf({ cloud = {} }: Member, standalone = false): Identities {
+  if (standalone) return { forwarder: STANDALONE_IDENTITY, functions: STANDALONE_IDENTITY, admit: STANDALONE_IDENTITY };
   return {
     forwarder: { account: FORWARDER_ACCOUNT, users: [] },
     functions: { account: FUNCTIONS_ACCOUNT, users: [...new Set(cloud.functionAccounts)] },

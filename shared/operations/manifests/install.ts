@@ -6,21 +6,41 @@ import { type Module, modulesOf } from "../../sdk/module.ts";
 import { crdsFor } from "./crds.ts";
 import { flowControl } from "./flow-control.ts";
 import { type ForwarderOptions, forwarderManifests } from "./forwarder.ts";
+import { identitiesOf } from "./identities.ts";
 import { baseRbac, moduleRbac } from "./rbac.ts";
+import { certificateRbac, type Standalone, standaloneManifests } from "./standalone.ts";
 
-/** What a cluster needs for the modules that its entry in the fleet file switches on, in the order to apply it. */
+export type InstallOptions = Partial<ForwarderOptions> & {
+  crds: "all" | "own" | "none";
+  /** On by default. */
+  flowControl?: boolean;
+  /** `serve all` in the cluster, in place of a forwarder for the functions. */
+  standalone?: Standalone;
+};
+
+function workload(member: Member, { image, replicas, standalone }: InstallOptions): Manifest[] {
+  if (image === undefined) return [];
+  return standalone ? standaloneManifests(member, image, standalone) : forwarderManifests(member, { image, replicas });
+}
+
+/**
+ * What a cluster needs for the modules that its entry in the fleet file switches on, in the order to apply it. Without
+ * an image, nothing runs in the cluster.
+ */
 export async function installManifests(
   member: Member,
   allModules: readonly Module[],
-  options: ForwarderOptions & { crds: "all" | "own" | "none" },
+  options: InstallOptions,
 ): Promise<Manifest[]> {
   const modules = modulesOf(member, allModules);
+  const identities = identitiesOf(member, options.standalone !== undefined);
   const isWanted = (crd: Manifest): boolean => options.crds === "all" || at(crd, "spec", "group") === WAKELINE_GROUP;
   return [
     ...(options.crds === "none" ? [] : await crdsFor(modules)).filter(isWanted),
-    ...baseRbac(member),
-    ...flowControl(member),
-    ...modules.flatMap((module) => moduleRbac(module, member)),
-    ...forwarderManifests(member, options),
+    ...baseRbac(member, identities),
+    ...(options.flowControl === false ? [] : flowControl(identities)),
+    ...modules.flatMap((module) => moduleRbac(module, member, identities)),
+    ...(options.standalone?.admission ? certificateRbac() : []),
+    ...workload(member, options),
   ];
 }

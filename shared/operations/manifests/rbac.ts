@@ -13,7 +13,7 @@ import type { Member } from "../../sdk/member.ts";
 import { type Module, type Permission, watchesOf } from "../../sdk/module.ts";
 import { noReporting } from "../../sdk/reporting.ts";
 import { crdName, upstreamKinds } from "./crds.ts";
-import { ACCOUNTS, type Identity, identitiesOf } from "./identities.ts";
+import { type Identity, identitiesOf } from "./identities.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 
@@ -99,9 +99,9 @@ export function grant(name: string, permissions: Permission[], holders: Identity
 }
 
 /** The namespace, the accounts, and the rights that they need whatever the modules. */
-export function baseRbac(member: Member): Manifest[] {
-  const { forwarder, functions } = identitiesOf(member);
-  const accounts = ACCOUNTS.map((name) => ({
+export function baseRbac(member: Member, identities = identitiesOf(member)): Manifest[] {
+  const { forwarder, functions } = identities;
+  const accounts = [...new Set(Object.values(identities))].map(({ account: name }) => ({
     apiVersion: "v1",
     kind: "ServiceAccount",
     metadata: { name, namespace: SYSTEM_NAMESPACE },
@@ -114,8 +114,8 @@ export function baseRbac(member: Member): Manifest[] {
   ];
 }
 
-export function moduleRbac(module: Module, member: Member): Manifest[] {
-  const { forwarder, functions, admit } = identitiesOf(member);
+export function moduleRbac(module: Module, member: Member, identities = identitiesOf(member)): Manifest[] {
+  const { forwarder, functions, admit } = identities;
   return [
     ...grant(`${FORWARDER_ACCOUNT}-${module.name}`, forwarderPermissions(module, member), [forwarder]),
     ...grant(`${FUNCTIONS_ACCOUNT}-${module.name}`, functionPermissions(module, member), [functions]),

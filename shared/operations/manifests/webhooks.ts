@@ -1,4 +1,4 @@
-import { ADMIT_ACCOUNT } from "../../core/objects/marks.ts";
+import { ADMIT_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { apiVersionOf, type Manifest } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
 import type { JsonObject } from "../../core/values/json.ts";
@@ -8,15 +8,26 @@ import { probeWebhook } from "../../engine/admission/probe.ts";
 import type { Member } from "../../sdk/member.ts";
 import { kindsOf, type Module, modulesOf, type Webhook } from "../../sdk/module.ts";
 import { namespaceSelectorOf } from "../../sdk/namespaces.ts";
+import { STANDALONE_NAME, WEBHOOK_SUFFIX } from "../../standalone/names.ts";
 import { identitiesOf } from "./identities.ts";
 import { grant } from "./rbac.ts";
 
-export type WebhookTarget = {
-  /** Where `admit` is served, without cluster and secret. */
-  baseUrl: string;
-  /** PEM. Without it, the API server trusts the system's roots. */
-  caBundle?: string;
-};
+export type WebhookTarget =
+  | {
+      /** Where `admit` is served, without cluster and secret. */
+      baseUrl: string;
+      /** PEM. Without it, the API server trusts the system's roots. */
+      caBundle?: string;
+    }
+  /** The Service of a standalone installation, whose process adds the path and the CA. */
+  | "standalone";
+
+/** The right to put a new CA into the configurations. */
+export const ROTATION = {
+  resources: CONFIGURATION_KINDS,
+  verbs: ["get", "patch"],
+  names: [CONFIGURATION_NAME],
+} as const;
 
 /** Covers a cold start and the review's own budget. */
 const TIMEOUT_SECONDS = 10;
@@ -28,13 +39,18 @@ const SPEC_CHANGED = {
     "oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)",
 };
 
+function addressOf(hook: string, member: Member, target: WebhookTarget): JsonObject {
+  if (target === "standalone") {
+    const service = { namespace: SYSTEM_NAMESPACE, name: STANDALONE_NAME, port: 443 };
+    return { name: hook + WEBHOOK_SUFFIX, clientConfig: { service } };
+  }
+  const caBundle = target.caBundle && encodeBundle(target.caBundle);
+  return { name: `${hook}.wakeline.dev`, clientConfig: { url: hookUrl(target.baseUrl, member, hook), caBundle } };
+}
+
 function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member, target: WebhookTarget): JsonObject {
   return {
-    name: `${hook.name}.wakeline.dev`,
-    clientConfig: {
-      url: hookUrl(target.baseUrl, member, hook.name),
-      caBundle: target.caBundle && encodeBundle(target.caBundle),
-    },
+    ...addressOf(hook.name, member, target),
     rules: hook.resources.map(({ group, version, plural }) => ({
       apiGroups: [group],
       // A mutation writes the fields of one version, to which the API server converts a request made at another.
@@ -57,7 +73,8 @@ function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member
 const configuration = (resource: Resource, webhooks: JsonObject[]): Manifest => ({
   apiVersion: apiVersionOf(resource),
   kind: resource.kind,
-  metadata: { name: CONFIGURATION_NAME },
+  // AKS would rewrite each namespaceSelector, and every later apply would conflict with that.
+  metadata: { name: CONFIGURATION_NAME, annotations: { "admissions.enforcer/disabled": "true" } },
   webhooks,
 });
 
@@ -82,11 +99,12 @@ export async function webhookManifests(
   const mutations = modules.flatMap(({ name, webhooks = [] }) =>
     webhooks.map((hook) => entry(hook, member.modules[name] ?? {}, member, target)),
   );
-  const rotation = { resources: CONFIGURATION_KINDS, verbs: ["get", "patch"], names: [CONFIGURATION_NAME] } as const;
   // Without a connection of its own, `admit` has the functions' identity.
   const { admit, functions } = identitiesOf(member);
   return [
-    ...(target.caBundle ? grant(`${ADMIT_ACCOUNT}-rotation`, [rotation], [admit, functions]) : []),
+    ...(target !== "standalone" && target.caBundle
+      ? grant(`${ADMIT_ACCOUNT}-rotation`, [ROTATION], [admit, functions])
+      : []),
     configuration(
       kinds.ValidatingWebhookConfiguration,
       resources.length > 0 ? [entry(validation, {}, member, target)] : [],

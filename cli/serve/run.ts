@@ -1,0 +1,68 @@
+import { once } from "node:events";
+import { createAdmitConnector } from "../../shared/adapters/kube/connect.ts";
+import { modules } from "../../shared/controllers/index.ts";
+import { REVIEW_BUDGET_MS } from "../../shared/engine/admission/handler.ts";
+import { followFleet } from "../../shared/engine/fleet-file/source.ts";
+import { jsonLog } from "../../shared/engine/log.ts";
+import { systemClock as clock } from "../../shared/sdk/clock.ts";
+import { type AdmissionOptions, serveAdmission } from "../../shared/standalone/admission.ts";
+import { UsageError } from "../support/options.ts";
+
+type Options = {
+  fleet: string;
+  tlsCertFile?: string;
+  tlsPrivateKeyFile?: string;
+  clientCaFile?: string;
+  address: string;
+  port: number;
+};
+
+function certificateFiles({ tlsCertFile, tlsPrivateKeyFile, clientCaFile }: Options): AdmissionOptions["certificate"] {
+  if (!tlsCertFile || !tlsPrivateKeyFile)
+    throw new UsageError("admission needs both --tls-cert-file and --tls-private-key-file");
+  return { certFile: tlsCertFile, keyFile: tlsPrivateKeyFile, caFile: clientCaFile };
+}
+
+/** The same signal a second time ends the process at once. */
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+  return stop.signal;
+}
+
+export async function runServeAdmit(options: Options): Promise<void> {
+  const { address, port } = options;
+  const log = jsonLog();
+  const fleet = followFleet(options.fleet, modules, clock, log);
+  // A wrong fleet file ends the command now, and not at the first request.
+  fleet();
+  const connect = createAdmitConnector(modules, REVIEW_BUDGET_MS);
+  const certificate = certificateFiles(options);
+  const server = await serveAdmission({ modules, fleet, connect, clock, log, certificate, address, port });
+  const stopped = once(stopSignal(), "abort");
+  log("INFO", "listening", { address, port: server.port });
+  await stopped;
+  await server.close();
+}
+
+export async function runServeAll(options: Options & { ownCertificate?: boolean; probePort: number }): Promise<void> {
+  const { address, port, tlsCertFile, tlsPrivateKeyFile, clientCaFile } = options;
+  const hasFiles = [tlsCertFile, tlsPrivateKeyFile, clientCaFile].some((path) => path !== undefined);
+  const certificate = options.ownCertificate ? "own" : hasFiles ? certificateFiles(options) : undefined;
+  const signal = stopSignal();
+  const { serveAll } = await import("../../shared/standalone/serve-all.ts");
+  const { env } = process;
+  await serveAll(
+    {
+      modules,
+      fleetPath: options.fleet,
+      admission: certificate && { certificate, address, port },
+      probes: { address: env.WAKELINE_PROBE_HOST || address, port: options.probePort },
+      env,
+      log: jsonLog(),
+    },
+    signal,
+  );
+  // A pass that outlasted the drain may still be waiting for its cluster.
+  process.exit(0);
+}

@@ -1,0 +1,78 @@
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import type { Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { digest, type JsonObject, without } from "../../core/values/json.ts";
+import { formatYaml } from "../../core/values/yaml.ts";
+import type { Member } from "../../sdk/member.ts";
+import { CERTIFICATE_SECRET, STANDALONE_NAME } from "../../standalone/names.ts";
+import { ownDeployment, PROBE_PORT, podLabels } from "./deployment.ts";
+import { STANDALONE_IDENTITY } from "./identities.ts";
+import { grant } from "./rbac.ts";
+import { ROTATION } from "./webhooks.ts";
+
+export type Standalone = {
+  /** Of the fleet file that lists the cluster. Objects remember it, and an installation with a lower one leaves them alone. */
+  revision: number;
+  /** Whether it serves the webhooks. */
+  admission: boolean;
+};
+
+const WEBHOOK_PORT = 8443;
+const FLEET_FOLDER = "/etc/wakeline";
+const FLEET_NAME = `${STANDALONE_NAME}-fleet`;
+
+const metadata = (name: string): Manifest["metadata"] => ({ name, namespace: SYSTEM_NAMESPACE });
+
+/** The pod reaches its cluster with its own account, and makes its own secret, so nothing confidential is left. */
+function fleetText(member: Member, revision: number): string {
+  const entry = without(member as JsonObject, "connection", "admitConnection", "cloud", "admissionSecrets");
+  return formatYaml({ revision, clusters: [entry] });
+}
+
+/** What the process needs to keep its certificate, and to bring it to the webhook configurations. */
+export function certificateRbac(): Manifest[] {
+  const secret = { resources: [kinds.Secret], namespace: SYSTEM_NAMESPACE };
+  return grant(
+    `${STANDALONE_NAME}-certificate`,
+    [ROTATION, { ...secret, verbs: ["create"] }, { ...secret, verbs: ["get", "patch"], names: [CERTIFICATE_SECRET] }],
+    [STANDALONE_IDENTITY],
+  );
+}
+
+/** `serve all` as one Deployment, with its fleet file and the Service of its webhooks. */
+export function standaloneManifests(member: Member, image: string, { revision, admission }: Standalone): Manifest[] {
+  const fleet = fleetText(member, revision);
+  const args = ["serve", "all", "--fleet", `${FLEET_FOLDER}/fleet.yaml`, "--address", "0.0.0.0"];
+  const deployment = ownDeployment({
+    name: STANDALONE_NAME,
+    container: {
+      name: STANDALONE_NAME,
+      image,
+      // The flag has the same reason as in the image's own entry point.
+      command: ["node", "--optimize-for-size", "/app/wakeline.js"],
+      args: [
+        ...args,
+        ...["--probe-port", String(PROBE_PORT)],
+        ...(admission ? ["--own-certificate", "--port", String(WEBHOOK_PORT)] : []),
+      ],
+      ports: admission ? [{ name: "webhook", containerPort: WEBHOOK_PORT }] : [],
+      // As much memory as an instance of the reconcile function has. A CPU limit would only delay reviews.
+      resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "1Gi" } },
+      volumeMounts: [{ name: "fleet", mountPath: FLEET_FOLDER, readOnly: true }],
+    },
+    volumes: [{ name: "fleet", configMap: { name: FLEET_NAME } }],
+    // A mounted ConfigMap takes a minute to change. With a new pod, a finished rollout means that the edit is in force.
+    podAnnotations: { "wakeline.dev/fleet-digest": digest(fleet, 16) },
+  });
+  const service = {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: metadata(STANDALONE_NAME),
+    spec: { selector: podLabels(STANDALONE_NAME), ports: [{ name: "webhook", port: 443, targetPort: "webhook" }] },
+  };
+  return [
+    { apiVersion: "v1", kind: "ConfigMap", metadata: metadata(FLEET_NAME), data: { "fleet.yaml": fleet } },
+    ...(admission ? [service] : []),
+    deployment,
+  ];
+}

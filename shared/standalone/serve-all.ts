@@ -1,0 +1,107 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import { createAdmitConnector, createConnector } from "../adapters/kube/connect.ts";
+import { ambientCredentials } from "../adapters/kube/credentials.ts";
+import { PASS_BUDGET_MS } from "../adapters/pubsub/subscription.ts";
+import { Queue } from "../adapters/queue/queue.ts";
+import { InputError } from "../core/values/errors.ts";
+import { parse } from "../core/values/validation.ts";
+import { REVIEW_BUDGET_MS } from "../engine/admission/handler.ts";
+import type { FleetFile } from "../engine/fleet-file/parse.ts";
+import { followFleet } from "../engine/fleet-file/source.ts";
+import type { Log } from "../engine/log.ts";
+import { createReconciler } from "../engine/pass/reconciler.ts";
+import { probeServer } from "../engine/watch/metrics.ts";
+import { timingSchema } from "../engine/watch/settings.ts";
+import { systemClock as clock } from "../sdk/clock.ts";
+import type { Module } from "../sdk/module.ts";
+import { type AdmissionOptions, repeat, serveAdmission } from "./admission.ts";
+import { Forwarders } from "./forwarders.ts";
+import { Metrics } from "./metrics.ts";
+
+export type ServeAllOptions = {
+  modules: readonly Module[];
+  fleetPath: string;
+  /** Absent if there is no certificate. */
+  admission?: Pick<AdmissionOptions, "certificate" | "address" | "port">;
+  probes: { address: string; port: number };
+  env: NodeJS.ProcessEnv;
+  log: Log;
+};
+
+const FLEET_CHECK_MS = 1000;
+
+/** With the last reviews, these end within the 30 s that Kubernetes allows by default. */
+const DRAIN = { queuedMs: 8000, inFlightMs: 15_000 };
+
+/** A cluster with no connection is the one that this process runs in, and there is only one such. */
+function refuseTwoHomes({ members }: FleetFile): void {
+  const names = members.filter(({ connection }) => !connection).map(({ name }) => name);
+  if (names.length > 1)
+    throw new InputError(`${names.join(", ")} have no connection in the fleet file; only one cluster may lack it`);
+}
+
+/** Runs the forwarders, `reconcile` and `admit` of every cluster in this process, and drains once `signal` aborts. */
+export async function serveAll(options: ServeAllOptions, signal: AbortSignal): Promise<void> {
+  const { modules, env } = options;
+  const timing = parse(timingSchema, { ...env }, "environment");
+  const metrics = new Metrics(modules);
+  const log = metrics.counting(options.log);
+  const fleet = followFleet(options.fleetPath, modules, clock, log, { check: refuseTwoHomes });
+  let current = fleet();
+
+  const ambient = ambientCredentials(env);
+  const reconciler = createReconciler({
+    modules,
+    fleet,
+    log,
+    connect: createConnector(modules, undefined, ambient),
+    publish: (...notice) => queue.publish(...notice),
+    now: clock.now,
+    random: randomBytes,
+    budgetMs: PASS_BUDGET_MS,
+  });
+  const queue: Queue = new Queue(reconciler, clock);
+  const forwarders = new Forwarders({ modules, ambient, publish: queue.publish, timing, clock, log });
+
+  const connect = createAdmitConnector(modules, REVIEW_BUDGET_MS, ambient);
+  const admission =
+    options.admission && (await serveAdmission({ ...options.admission, modules, fleet, connect, clock, log }));
+  if (!admission) {
+    const effect = "new pods are not sized, new templates are not held, and a wrong spec shows only in its status";
+    log("WARNING", "running without admission, since no certificate was given", { effect });
+  }
+
+  const probes = probeServer({
+    problems: () => (signal.aborted ? ["draining"] : [...forwarders.problems(), ...(admission?.problems() ?? [])]),
+    metrics: () => metrics.text(forwarders.running, (cluster) => queue.depthOf(cluster)),
+  });
+  await once(probes.listen(options.probes.port, options.probes.address), "listening").catch(async (error) => {
+    await admission?.close();
+    throw error;
+  });
+  const probePort = (probes.address() as AddressInfo).port;
+  log("INFO", "listening", { address: options.probes.address, probePort, port: admission?.port });
+
+  forwarders.follow(current.members);
+  void Promise.all([...forwarders.running.values()].map(({ started }) => started)).then(() =>
+    log("INFO", "forwarding", { clusters: [...forwarders.running.keys()] }),
+  );
+  const followEdits = (): void => {
+    const next = fleet({ fresh: true });
+    if (next === current) return;
+    current = next;
+    log("INFO", "fleet file changed", { revision: next.revision });
+    forwarders.follow(next.members);
+  };
+  await repeat(followEdits, clock, FLEET_CHECK_MS, signal);
+
+  // What stays undone is not lost: the next process publishes every key when it starts.
+  log("INFO", "draining");
+  for (const { stop } of forwarders.running.values()) stop();
+  await queue.drain(DRAIN.queuedMs, DRAIN.inFlightMs);
+  await admission?.close();
+  probes.close().closeAllConnections();
+  log("INFO", "stopped");
+}
