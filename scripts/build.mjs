@@ -62,9 +62,9 @@ const common = {
   logLevel: "warning",
 };
 
-async function buildDeployable(name, manifest) {
+async function buildDeployable(name, manifest, moreEntryPoints) {
   const outdir = `dist/functions/${name}`;
-  await build({ ...common, entryPoints: { index: `functions/${name}.ts` }, outdir });
+  await build({ ...common, entryPoints: { index: `functions/${name}.ts`, ...moreEntryPoints }, outdir });
   const description = {
     name: `wakeline-${name}`,
     version,
@@ -101,7 +101,8 @@ await Promise.all([
     outdir: "dist/cli",
   }),
   ...FUNCTIONS.map((name) => buildDeployable(name, { dependencies: { [FRAMEWORK]: frameworkVersion } })),
-  buildDeployable("forward", {}),
+  // The image also holds the command, for `serve all`.
+  buildDeployable("forward", {}, { wakeline: "cli/wakeline.ts" }),
 ]);
 FUNCTIONS.forEach(zipDeployable);
 chmodSync("dist/cli/wakeline.js", 0o755);

@@ -11,6 +11,7 @@ export function addManifests(program: Command): void {
       "after",
       example(
         "wakeline manifests --cluster prod-1 --image example.com/wakeline-forwarder:0.1.0 | kubectl apply --server-side -f -",
+        "wakeline manifests --standalone --image example.com/wakeline:0.1.0 | kubectl apply --server-side -f -",
       ),
     )
     .action(async (options) => (await import("./run.ts")).runManifests(options));

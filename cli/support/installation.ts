@@ -2,15 +2,21 @@ import { modules } from "../../shared/controllers/index.ts";
 import type { Manifest } from "../../shared/core/objects/object.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
+import type { Standalone } from "../../shared/operations/manifests/standalone.ts";
 import { webhookManifests } from "../../shared/operations/manifests/webhooks.ts";
 import type { Member } from "../../shared/sdk/member.ts";
 import { type ClusterOptions, offlineMember } from "./clusters.ts";
 import { readText } from "./files.ts";
 import { UsageError } from "./options.ts";
+import { standaloneEntry } from "./standalone.ts";
 import { tell } from "./terminal.ts";
 
 export type InstallOptions = ClusterOptions & {
   image?: string;
+  standalone?: boolean;
+  modules?: string;
+  deployment: boolean;
+  flowControl: boolean;
   project?: string;
   admitUrl?: string;
   caFile?: string;
@@ -25,7 +31,7 @@ async function webhooks(member: Member, options: InstallOptions): Promise<Manife
   const baseUrl = options.admitUrl ?? admitUrl;
   if (baseUrl && member.admissionSecrets.length > 0) {
     const caBundle = options.caFile ? await readText(options.caFile) : admitCertificateAuthority;
-    return webhookManifests(member, modules, { baseUrl, caBundle });
+    return webhookManifests(member, modules, { baseUrl, caBundle }, options.standalone);
   }
   const cause = baseUrl
     ? `cluster ${member.name} has no admissionSecrets in the fleet file`
@@ -35,15 +41,23 @@ async function webhooks(member: Member, options: InstallOptions): Promise<Manife
   return [];
 }
 
-async function installation(member: Member, { image, crds, upstreamCrds }: InstallOptions): Promise<Manifest[]> {
-  if (!image) throw new UsageError("--image is needed: the forwarder's image, built from infra/Containerfile");
-  if (!member.cloud?.project)
+async function installation(member: Member, options: InstallOptions, standalone?: Standalone): Promise<Manifest[]> {
+  const { deployment, crds, upstreamCrds, flowControl } = options;
+  const image = deployment ? options.image : undefined;
+  if (deployment && !image) throw new UsageError("--image is needed: the image built from infra/Containerfile");
+  if (!standalone && !member.cloud?.project)
     tell("warning: the forwarder will not start without a project: give --project, or cloud.project in the fleet file");
-  return installManifests(member, modules, { image, crds: crds ? (upstreamCrds ? "all" : "own") : "none" });
+  const wanted = crds ? (upstreamCrds ? "all" : "own") : "none";
+  return installManifests(member, modules, { image, crds: wanted, flowControl, standalone });
 }
 
 /** The cluster as the flags amend it, and all that it needs, in the order to apply it. */
-export async function installationOf(options: InstallOptions): Promise<{ member: Member; objects: Manifest[] }> {
+export type Installation = { member: Member; objects: Manifest[]; standalone?: Standalone };
+
+async function forFunctions(options: InstallOptions): Promise<Installation> {
+  if (options.modules !== undefined) throw new UsageError("--modules needs --standalone");
+  if (!options.deployment) throw new UsageError("--no-deployment needs --standalone");
+  if (!options.cluster) throw new UsageError("required option '--cluster <name>' not specified");
   const listed = offlineMember(options);
   const member = options.project ? { ...listed, cloud: { ...listed.cloud, project: options.project } } : listed;
   const objects = [
@@ -52,3 +66,21 @@ export async function installationOf(options: InstallOptions): Promise<{ member:
   ];
   return { member, objects };
 }
+
+async function forStandalone(options: InstallOptions): Promise<Installation> {
+  const { deployment } = options;
+  if (deployment && (options.admitUrl ?? options.caFile) !== undefined)
+    throw new UsageError("with --standalone, --admit-url and --ca-file need --no-deployment");
+  const { member, revision } = standaloneEntry(options);
+  const standalone = { revision, admission: options.webhooks };
+  const hooks = (): Promise<Manifest[]> =>
+    deployment ? webhookManifests(member, modules, "service", true) : webhooks(member, options);
+  const objects = [
+    ...(options.onlyWebhooks ? [] : await installation(member, options, standalone)),
+    ...(options.webhooks ? await hooks() : []),
+  ];
+  return { member, objects, standalone };
+}
+
+export const installationOf = (options: InstallOptions): Promise<Installation> =>
+  options.standalone ? forStandalone(options) : forFunctions(options);

@@ -55,3 +55,9 @@ export const example = (...lines: string[]): string => `\nExample:\n${lines.map(
 
 /** A wrong call that only shows once the command runs. Exits 2. */
 export class UsageError extends Error {}
+
+export const pubsubOption = (): Option =>
+  new Option("--pubsub <broker>", "wakeline's own broker, or Google's emulator if it is installed").choices([
+    "embedded",
+    "google",
+  ]);

@@ -40,7 +40,7 @@ export async function installManifests(
     ...baseRbac(member, identities),
     ...(options.flowControl === false ? [] : flowControl(identities)),
     ...modules.flatMap((module) => moduleRbac(module, member, identities)),
-    ...(options.standalone?.admission ? certificateRbac() : []),
+    ...(options.standalone?.admission && options.image !== undefined ? certificateRbac() : []),
     ...workload(member, options),
   ];
 }

@@ -20,7 +20,7 @@ export type WebhookTarget =
       caBundle?: string;
     }
   /** The Service of a standalone installation, whose process adds the path and the CA. */
-  | "standalone";
+  | "service";
 
 /** The right to put a new CA into the configurations. */
 export const ROTATION = {
@@ -40,7 +40,7 @@ const SPEC_CHANGED = {
 };
 
 function addressOf(hook: string, member: Member, target: WebhookTarget): JsonObject {
-  if (target === "standalone") {
+  if (target === "service") {
     const service = { namespace: SYSTEM_NAMESPACE, name: STANDALONE_NAME, port: 443 };
     return { name: hook + WEBHOOK_SUFFIX, clientConfig: { service } };
   }
@@ -87,6 +87,7 @@ export async function webhookManifests(
   member: Member,
   allModules: readonly Module[],
   target: WebhookTarget,
+  standalone = false,
 ): Promise<Manifest[]> {
   const modules = modulesOf(member, allModules);
   const resources = kindsOf(modules).map(({ resource }) => resource);
@@ -100,10 +101,10 @@ export async function webhookManifests(
     webhooks.map((hook) => entry(hook, member.modules[name] ?? {}, member, target)),
   );
   // Without a connection of its own, `admit` has the functions' identity.
-  const { admit, functions } = identitiesOf(member);
+  const { admit, functions } = identitiesOf(member, standalone);
   return [
-    ...(target !== "standalone" && target.caBundle
-      ? grant(`${ADMIT_ACCOUNT}-rotation`, [ROTATION], [admit, functions])
+    ...(target !== "service" && target.caBundle
+      ? grant(`${ADMIT_ACCOUNT}-rotation`, [ROTATION], [...new Set([admit, functions])])
       : []),
     configuration(
       kinds.ValidatingWebhookConfiguration,

@@ -1,0 +1,50 @@
+import { FLEET_MODULE } from "../../shared/controllers/fleet/names.ts";
+import { modules } from "../../shared/controllers/index.ts";
+import { InputError, messageOf } from "../../shared/core/values/errors.ts";
+import { formatYaml } from "../../shared/core/values/yaml.ts";
+import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
+import { readFleet } from "../../shared/engine/fleet-file/source.ts";
+import { hasModule, type Member } from "../../shared/sdk/member.ts";
+import { type ClusterOptions, pickMember } from "./clusters.ts";
+import { UsageError } from "./options.ts";
+import { tell } from "./terminal.ts";
+
+type Entry = { member: Member; revision: number };
+
+const DEFAULT_MODULES = "stacks,restarts,configs";
+
+function listedEntry(path: string, cluster: string | undefined): Entry {
+  const fleet = readFleet(path, modules);
+  const member = pickMember(fleet, cluster);
+  if (member.hub && hasModule(member, FLEET_MODULE) && fleet.members.length > 1)
+    tell(`warning: ${member.name} is the hub, and on its own its FleetRollouts reach no other cluster`);
+  return { member, revision: fleet.revisions?.get(member.name) ?? fleet.revision };
+}
+
+function madeUpEntry(name: string, list: string): Entry {
+  const names = list.split(",").map((module) => module.trim());
+  const unknown = names.find((wanted) => !modules.some((module) => module.name === wanted));
+  if (unknown !== undefined) {
+    const known = modules.map((module) => module.name).join(", ");
+    throw new UsageError(`--modules: there is no module ${JSON.stringify(unknown)}; the modules are ${known}`);
+  }
+  const entry = {
+    name,
+    hub: names.includes(FLEET_MODULE),
+    modules: Object.fromEntries(names.map((on) => [on, {}])),
+  };
+  try {
+    const fleet = parseFleet([{ path: "fleet.yaml", text: formatYaml({ clusters: [entry] }) }], modules);
+    return { member: pickMember(fleet, name), revision: fleet.revision };
+  } catch (cause) {
+    const faults = messageOf(cause).replace(/^.*clusters\[0\]\./gm, "");
+    throw new InputError(`${faults}\nA module's settings can only come from a fleet file (--fleet).`, { cause });
+  }
+}
+
+/** The cluster that `--standalone` installs: its entry in the fleet file, or one made from `--modules`. */
+export function standaloneEntry({ fleet, cluster, modules: list }: ClusterOptions & { modules?: string }): Entry {
+  if (list !== undefined && fleet)
+    throw new UsageError(`--modules cannot be used with a fleet file, which names the modules (${fleet})`);
+  return fleet ? listedEntry(fleet, cluster) : madeUpEntry(cluster ?? "local", list ?? DEFAULT_MODULES);
+}

@@ -1,0 +1,132 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { requestToken } from "../../infra/local/join.ts";
+import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
+import { Supervisor } from "../../infra/local/processes.ts";
+import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
+import { modules } from "../../shared/controllers/index.ts";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { missingRights } from "../../shared/operations/doctor/permissions.ts";
+import { modulesOf } from "../../shared/sdk/module.ts";
+import { ensureCertificate } from "../../shared/standalone/own-certificate.ts";
+import { WAKELINE } from "../support/cli.ts";
+import { containerOf, stackOf, web } from "../support/stacks.ts";
+import { MUTATING, reviewThroughService, VALIDATING } from "../support/standalone.ts";
+import { eventually, useWorld } from "../support/world.ts";
+
+const world = useWorld({
+  modules: ["stacks", "restarts"],
+  configure: (member) => ({ ...member, vars: { TAG: "7" } }),
+});
+const [k8s] = world.clusters;
+const supervisor = new Supervisor();
+const own = (resource, name) => keyFor(resource, "wakeline-system", name);
+
+afterAll(async () => {
+  await supervisor.stop();
+  for (const key of [own(kinds.Deployment, "wakeline"), own(kinds.Secret, "wakeline-tls"), VALIDATING, MUTATING])
+    if (await k8s.get(key)) await k8s.delete(key);
+});
+
+/** Applies what `manifests` prints, as the manual says to. */
+async function install(...flags) {
+  const { stdout, stderr } = await world.wakeline(["manifests", "--cluster", "dev-1", "--no-crds", ...flags]);
+  const applied = await k8s.kubectl(["apply", "--server-side", "--force-conflicts", "-f", "-"], stdout);
+  expect(applied.code, stderr + applied.stderr).toBe(0);
+  return stdout;
+}
+
+/** Runs `serve all` with the installed fleet file and account. */
+async function serve(...flags) {
+  const fleet = join(world.dir, "installed.yaml");
+  writeFileSync(fleet, (await k8s.get(own(kinds.ConfigMap, "wakeline-fleet"))).data["fleet.yaml"]);
+  const context = {
+    ...readContext(k8s.kubeconfig, "dev-1"),
+    user: { token: await requestToken(k8s.store, "wakeline") },
+  };
+  const logs = [];
+  const child = supervisor.start({
+    name: "serve all",
+    command: process.execPath,
+    args: [WAKELINE, "serve", "all", "--fleet", fleet, "--port", "0", ...flags],
+    env: { KUBECONFIG: await writeKubeconfig(join(world.dir, "own.kubeconfig"), [context]) },
+    logFile: join(world.dir, "logs", "all.log"),
+    onLine: (line) => logs.push(line.startsWith("{") ? JSON.parse(line) : { message: line }),
+  });
+  const logged = (message) => logs.find((entry) => entry.message === message);
+  const { port, probePort } = await child.until(eventually("its ports", () => logged("listening")));
+  const get = async (path) => (await fetch(`http://127.0.0.1:${probePort}${path}`)).text();
+  await eventually("it to be ready", async () => expect(await get("/readyz")).toBe("ok\n") ?? true);
+  return { child, logs, logged, port, get, fleet };
+}
+
+test("a cluster moves from the functions to the standalone installation and back, and nothing rolls", async () => {
+  const namespace = await k8s.namespace();
+  const shop = stackOf([web({ image: "web:${TAG?}" })], {}, { namespace });
+  const deployment = keyFor(kinds.Deployment, namespace, "web");
+  await k8s.apply(shop);
+  await k8s.ready(shop);
+  const before = await k8s.get(deployment);
+  expect(containerOf(before).image).toBe("web:7");
+  await world.services.stopProcess("dev-1-forwarder");
+  await k8s.delete(VALIDATING).then(() => k8s.delete(MUTATING));
+  await install("--only-webhooks");
+
+  const printed = await install("--standalone", "--image", "wakeline:test");
+  expect(printed).not.toContain(world.services.members[0].admissionSecrets[0]);
+  const replicas = await Promise.all([serve("--own-certificate"), serve("--own-certificate")]);
+  const passesOf = ({ logs }) => logs.filter(({ key }) => key?.endsWith(`${namespace}/shop`));
+  for (const replica of replicas) {
+    await eventually("a pass", () => passesOf(replica).length > 0);
+    for (const pass of passesOf(replica)) expect(pass).toMatchObject({ outcome: "done", writes: 0 });
+    expect(await reviewThroughService(k8s, replica.port)).toMatchObject({ allowed: false });
+  }
+
+  const [first, second] = replicas;
+  await k8s.apply(stackOf([web({ image: "web:${MISSING?}" }, {}, "other")], {}, { namespace, name: "wrong" }));
+  const notReady = 'wakeline_objects_not_ready{cluster="dev-1",kind="Stack"} 1\n';
+  const counted = /wakeline_passes_total{cluster="dev-1",controller="\w+",outcome="invalid"} \d/;
+  await eventually("the metrics", () =>
+    first.get("/metrics").then((all) => all.includes(notReady) && counted.test(all)),
+  );
+  const [member] = world.services.members;
+  expect(await missingRights(k8s.store, member, modulesOf(member, modules))).toEqual([]);
+
+  for (const { child, logged } of [first, second]) {
+    child.signal("SIGTERM");
+    expect((await child.ended).message).toContain("exit 0");
+    expect(logged("stopped")).toBeDefined();
+  }
+
+  await install("--only-webhooks");
+  const { webhooks } = await k8s.get(MUTATING);
+  expect(webhooks.map(({ clientConfig }) => Object.keys(clientConfig).sort())).toEqual([["caBundle", "url"]]);
+  await install("--no-deployment", "--no-webhooks");
+  await eventually("a pass by the function", async () => (await world.reconcile(shop)).outcome === "done");
+  expect((await k8s.get(deployment)).metadata.resourceVersion).toBe(before.metadata.resourceVersion);
+});
+
+test("with no certificate it says so, and an edit of the fleet file comes into force by itself", async () => {
+  await install("--standalone", "--image", "wakeline:test", "--no-webhooks");
+  const { logged, fleet, child } = await serve();
+  expect(logged("running without admission, since no certificate was given")).toMatchObject({ severity: "WARNING" });
+  const { data } = await k8s.get(own(kinds.ConfigMap, "wakeline-fleet"));
+  writeFileSync(fleet, data["fleet.yaml"].replace(/TAG: .*/, 'TAG: "8"'));
+  await k8s.until(keyFor(kinds.Deployment, k8s.namespaces[0], "web"), (live) => containerOf(live).image === "web:8");
+  await child.stop();
+});
+
+test("a certificate is renewed before it expires, and the CA before it stays trusted", async () => {
+  const inDays = (days) => ensureCertificate(k8s.cluster, new Date(Date.now() + days * 24 * 3_600_000));
+  const first = await inDays(0);
+  expect(await inDays(200)).toEqual(first);
+  const second = await inDays(300);
+  expect(second.cert).not.toBe(first.cert);
+  expect(second).toMatchObject({ pathSecret: first.pathSecret, bundle: expect.stringContaining(first.bundle) });
+  expect((await inDays(600)).bundle).not.toContain(first.bundle);
+
+  await k8s.patch(own(kinds.Secret, "wakeline-tls"), { data: { "tls.key": btoa("broken") } });
+  expect((await inDays(600)).key).toContain("PRIVATE KEY");
+});
