@@ -2,6 +2,7 @@ import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { MissingBinaries } from "../../infra/local/binaries.ts";
+import type { EmulatorOptions } from "../../infra/local/emulator.ts";
 import { packagePath } from "../../infra/local/paths.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { describe } from "../../shared/core/objects/object.ts";
@@ -26,10 +27,10 @@ async function renderExamples(): Promise<void> {
   }
 }
 
-export async function runDemo(): Promise<void> {
+export async function runDemo(options: Pick<EmulatorOptions, "pubsub" | "standalone">): Promise<void> {
   const dir = await mkdtemp(join(tmpdir(), "wakeline-demo-"));
   try {
-    const ending = await withEmulator({ clusters: 3, dir }, async (emulator) => {
+    const ending = await withEmulator({ ...options, clusters: 3, dir }, async (emulator) => {
       const stage = new Stage(emulator);
       for (const scene of SCENES) await scene(stage);
     });

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { collect, example, integerArgument } from "../support/options.ts";
+import { collect, example, integerArgument, pubsubOption } from "../support/options.ts";
 
 export function addDev(program: Command): void {
   program
@@ -15,6 +15,7 @@ export function addDev(program: Command): void {
       ),
     )
     .option("--context <name>", "a context of --kubeconfig to use; may be repeated (default: the current one)", collect)
+    .addOption(pubsubOption())
     .addHelpText(
       "after",
       example(

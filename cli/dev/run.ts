@@ -10,7 +10,13 @@ import { UsageError } from "../support/options.ts";
 import { oneLine, paint, print, tell } from "../support/terminal.ts";
 import { withEmulator } from "../support/with-emulator.ts";
 
-type Options = { clusters: number; dir: string; kubeconfig?: string; context?: string[] };
+type Options = {
+  clusters: number;
+  dir: string;
+  kubeconfig?: string;
+  context?: string[];
+  pubsub?: "embedded" | "google";
+};
 
 /** Longer than a function keeps the fleet file that it last read. */
 const FLEET_SETTLE_MS = 1500;
@@ -33,10 +39,10 @@ function resyncOnEdit({ services }: Emulator): void {
   watchFile(services.fleetFile, { interval: 500, persistent: false }, later);
 }
 
-export async function runDev({ clusters, dir, kubeconfig, context }: Options): Promise<void> {
+export async function runDev({ clusters, dir, kubeconfig, context, pubsub }: Options): Promise<void> {
   if (context && !kubeconfig) throw new UsageError("--context needs --kubeconfig");
   await withEmulator(
-    { clusters, dir, existing: kubeconfig ? { kubeconfig, contexts: context } : undefined },
+    { clusters, dir, pubsub, existing: kubeconfig ? { kubeconfig, contexts: context } : undefined },
     (emulator) => {
       print(
         oneLine(

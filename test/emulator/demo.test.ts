@@ -1,17 +1,10 @@
 import { expect, test } from "vitest";
-import { wakeline } from "../support/cli.ts";
+import { expectDemoStory } from "../support/demo.ts";
 
 test("one application goes from a chart to the fleet, through every module that touches it", async () => {
-  const { code, stdout, stderr } = await wakeline(["demo"]);
-  expect(code, stderr).toBe(0);
-  expect([...stdout.matchAll(/→ (.*) \(/g)].map(([, result]) => result)).toEqual([
-    "Ready. Deployments: 3 in dev-1, 0 in dev-2, 0 in dev-3",
-    "fanout replaced, ingress untouched, retry untouched",
-    "default-brokercell-ingress is back",
-    "wave 1: dev-1; wave 2: dev-2, dev-3. web pods: 2, 4, 4",
-    "wave 1: dev-1; wave 2: dev-2, dev-3. 10 of 10 pods run shop/web:2, through 3 BatchReleases",
-    "2 of 2 pods resized in place: request 250m, limit 500m",
-    'settings are {"cache":{"entries":1000,"seconds":300}}; 1 restarted, 0 skipped; rollouts of web: 1',
-    expect.stringMatching(/^the next run is at \S+T0[01]:[03]0:00Z$/),
-  ]);
-}, 300_000);
+  await expectDemoStory();
+});
+
+test("the same story holds under `serve all`", async () => {
+  expect(await expectDemoStory("--standalone")).toContain("starting wakeline serve all");
+});
