@@ -14,6 +14,7 @@ export function addMerge(program: Command): void {
         .default("kubelet"),
     )
     .addOption(outputOption())
+    .option("--pin", "also write the defaults without which a kubelet would read the result differently")
     .option("--explain", "show each field's value, the layer that set it and what it overrode")
     .addHelpText(
       "after",

@@ -13,7 +13,14 @@ import { readText, unreadable } from "../support/files.ts";
 import { UsageError } from "../support/options.ts";
 import { type Format, print, printData, table, tell } from "../support/terminal.ts";
 
-type Options = { config?: string; configDir?: string; type: "kubelet" | "generic"; output?: Format; explain?: boolean };
+type Options = {
+  config?: string;
+  configDir?: string;
+  type: "kubelet" | "generic";
+  output?: Format;
+  explain?: boolean;
+  pin?: boolean;
+};
 
 const ENDINGS = { kubelet: [".conf"], generic: [".conf", ".yaml", ".yml", ".json"] };
 
@@ -61,10 +68,13 @@ function explain(layers: Layer[], output: Format | undefined): void {
 
 export async function runMerge(flags: string[], options: Options): Promise<void> {
   if (options.type === "generic" && flags.length > 0) throw new UsageError("flags need --type kubelet");
+  if (options.type === "generic" && options.pin) throw new UsageError("--pin needs --type kubelet");
   const base = options.config === undefined ? undefined : await readSource(options.config);
   const dropIns = options.configDir === undefined ? [] : await readDropIns(options.configDir, ENDINGS[options.type]);
   const { document, layers, warnings } =
-    options.type === "kubelet" ? mergeKubelet(base, dropIns, flags) : mergeGeneric(base, dropIns);
+    options.type === "kubelet"
+      ? mergeKubelet(base, dropIns, flags, { pin: options.pin, hasFolder: options.configDir !== undefined })
+      : mergeGeneric(base, dropIns);
   for (const warning of warnings) tell(`warning: ${warning}`);
   if (options.explain) explain(layers, options.output);
   else printData(document, options.output ?? "yaml");

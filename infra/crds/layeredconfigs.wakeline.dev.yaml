@@ -122,6 +122,9 @@ spec:
                   maxItems: 1000
                   items:
                     type: string
+                pin:
+                  type: boolean
+                  description: Also writes the defaults without which a kubelet would read the output differently.
                 output:
                   type: object
                   required:

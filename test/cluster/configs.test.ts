@@ -67,6 +67,15 @@ describe.concurrent("a LayeredConfig", () => {
     expect(await world.reconcile(config)).toMatchObject({ writes: 0 });
   });
 
+  test("warns where a kubelet would read the output differently, until it is pinned", async () => {
+    const { config, layer, output } = await setUp({ restart: undefined });
+    await k8s.apply(layer("10-a", "nodeStatusUpdateFrequency: 4s\n"));
+    await k8s.until(config, (live) => live.status.warnings?.[0].startsWith("nodeStatusReportFrequency"));
+    await k8s.patch(config, { spec: { pin: true } });
+    await k8s.until(config, (live) => !live.status.warnings);
+    expect((await k8s.get(output)).data["config.yaml"]).toContain("nodeStatusReportFrequency: 5m");
+  });
+
   test("restarts once per real change, and not for creation, comments, order or drift", async () => {
     const { output, layer, consumer, maxPods, restarts } = await setUp();
     await k8s.apply(layer("same", "# nothing new\nmaxPods: 10\n"));

@@ -131,8 +131,60 @@ test("the traps are warned about", () => {
   expect(warnings).toEqual([
     expect.stringContaining('differs from "webhook"'),
     expect.stringContaining("nodefs.inodesFree"),
-    expect.stringContaining("anonymous"),
+    expect.stringContaining("accepts anonymous"),
+    ...["authentication.anonymous.enabled", "authentication.webhook.enabled", "readOnlyPort", "authorization.mode"].map(
+      (field) => expect.stringContaining(`${field}: a kubelet given`),
+    ),
   ]);
+});
+
+describe("a kubelet that is given only the result", () => {
+  const merge = (base, dropIn, flags, pin) =>
+    mergeKubelet(base === undefined ? base : file("base", base), dropIn ? [file("x.conf", dropIn)] : [], flags, {
+      pin,
+    });
+  const merging = "mergeDefaultEvictionSettings: true\n";
+
+  test.each([
+    [
+      "",
+      "evictionHard: {pid.available: '9'}",
+      [],
+      "loses the default",
+      { evictionHard: { "nodefs.available": "10%" } },
+    ],
+    ["", "evictionHard: null", [], "gets the default", { evictionHard: {} }],
+    ["evictionHard: {}", merging, [], "gets the default", { mergeDefaultEvictionSettings: false }],
+    [merging, "", ["--eviction-hard=pid.available<9"], "gets the default", { mergeDefaultEvictionSettings: false }],
+    ["", "nodeStatusUpdateFrequency: 4s", [], 'uses "4s"', { nodeStatusReportFrequency: "5m" }],
+    [undefined, "maxPods: 9", [], "readOnlyPort", { readOnlyPort: 10255, authorization: { mode: "AlwaysAllow" } }],
+    ["enforceNodeAllocatable: []", "maxPods: 9", [], "uses []", { enforceNodeAllocatable: ["pods"] }],
+  ])("differs for %j, %j and %j, unless it is pinned", (base, dropIn, flags, warning, pinned) => {
+    expect(merge(base, dropIn, flags, false).warnings.join()).toContain(warning);
+    const { document: result, warnings } = merge(base, dropIn, flags, true);
+    expect(result).toMatchObject(pinned);
+    expect(warnings.join()).not.toContain("a kubelet given");
+  });
+
+  test.each(["--max-pods=0", "--pod-manifest-path=here"])("cannot be told %s", (flag) =>
+    expect(merge("", "", [flag], true).warnings).toEqual([expect.stringContaining("no file can say that")]),
+  );
+
+  test("gets no pin that it does not need", () =>
+    expect(merge("maxPods: 1", "maxPods: 2", [], true)).toMatchObject({
+      document: merge("maxPods: 2", "", [], false).document,
+      layers: [{}, {}, { patch: expect.toSatisfy((patch) => Object.keys(patch).length === 0) }],
+      warnings: [],
+    }));
+
+  test.each([
+    ["port: 70000", "x.conf:3: port: 70000 stops the kubelet: must be between 1 and 65535"],
+    ["imageGCHighThresholdPercent: 70", "x.conf:3: imageGCLowThresholdPercent: 80 stops the kubelet: must be less"],
+    ["registerWithTaints: [{key: a, effect: Never}]", "x.conf:3: registerWithTaints[0].effect"],
+    ["maxParallelImagePulls: 4", "needs serializeImagePulls: false"],
+    ["evictionSoft: {memory.available: 1Gi}", "needs an evictionSoftGracePeriod"],
+    ["evictionHard: {memory.free: 1Gi}", "the signal must be one of"],
+  ])("is never given %s", (dropIn, error) => expect(() => merge("", dropIn, [])).toThrow(error));
 });
 
 describe("wakeline merge", () => {

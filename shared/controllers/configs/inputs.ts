@@ -35,5 +35,7 @@ export function mergeConfigMaps(spec: ConfigSpec, base: Live | undefined, dropIn
     })
     // The base may carry the drop-ins' label too.
     .filter(({ name }) => name !== first?.name);
-  return spec.type === "Kubelet" ? mergeKubelet(first, rest, spec.flags ?? []) : mergeGeneric(first, rest);
+  return spec.type === "Kubelet"
+    ? mergeKubelet(first, rest, spec.flags ?? [], { pin: spec.pin })
+    : mergeGeneric(first, rest);
 }

@@ -23,6 +23,10 @@ const specSchema = z.strictObject({
   base: keyReference.optional().describe("The lowest layer."),
   dropIns: selectorSchema.optional().describe("Picks ConfigMaps. They are merged by name, and their keys by name."),
   flags: z.array(z.string()).max(1000).optional().describe("The kubelet's flags, which win over all files."),
+  pin: z
+    .boolean()
+    .optional()
+    .describe("Also writes the defaults without which a kubelet would read the output differently."),
   output: keyReference.describe("Where the result goes: as JSON if the key ends in .json, and otherwise as YAML."),
   restart: restartSpecSchema.optional().describe("The spec of the Restart that follows each change of the result."),
   cooldown: durationSchema.optional().describe("The least time between two restarts. Default 1m."),
@@ -42,7 +46,8 @@ const statusSchema = z.object({
 });
 export type ConfigStatus = z.infer<typeof statusSchema>;
 
-function flagErrors({ type, flags = [] }: ConfigSpec): FieldError[] {
+function flagErrors({ type, flags = [], pin }: ConfigSpec): FieldError[] {
+  if (type === "Generic" && pin) return [{ path: ["spec", "pin"], message: "Forbidden: pin needs type Kubelet" }];
   const path = ["spec", "flags"];
   if (type === "Generic") return flags.length > 0 ? [{ path, message: "Forbidden: flags need type Kubelet" }] : [];
   try {

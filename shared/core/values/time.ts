@@ -14,6 +14,17 @@ export function parseDurationMs(text: string): number | undefined {
   return total <= CENTURY_MS ? Math.round(total) : undefined;
 }
 
+export const GO_DURATION = /^[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
+
+/** Reads any duration that Go does, with a sign or in units below a millisecond. It is for other programs' settings. */
+export function goDurationMs(text: string): number | undefined {
+  if (text.length > 100 || !GO_DURATION.test(text)) return undefined;
+  let total = 0;
+  for (const [, amount, unit = ""] of text.matchAll(/([\d.]+)([^\d.]+)/g))
+    total += Number(amount) * (UNIT_MS[unit] ?? (unit === "ns" ? 1e-6 : 1e-3));
+  return text.startsWith("-") ? 0 - total : total;
+}
+
 /** For text that `durationSchema` has accepted. */
 export function durationMs(text: string): number {
   const value = parseDurationMs(text);

@@ -1,16 +1,10 @@
 import { InputError, messageOf } from "../../values/errors.ts";
 import { at, entries, formatPath, type JsonObject, objectAt, type Path } from "../../values/json.ts";
 import { parseQuantity } from "../../values/quantity.ts";
+import { DEFAULT_THRESHOLDS } from "./defaults.ts";
 import { knownFields, kubeletSchema } from "./fields.ts";
 
 const RESERVABLE = ["cpu", "memory", "ephemeral-storage", "pid"];
-const DEFAULT_SIGNALS = [
-  "memory.available",
-  "nodefs.available",
-  "nodefs.inodesFree",
-  "imagefs.available",
-  "imagefs.inodesFree",
-];
 
 /** Gives `file:line` of the layer that set a field. */
 export type Locate = (path: Path) => string;
@@ -62,13 +56,13 @@ export function checkReservations(document: JsonObject, locate: Locate): void {
   }
 }
 
-/** Results that are valid, and seldom what their author meant. */
-export function trapWarnings(document: JsonObject, hasBase: boolean): string[] {
+/** Results that are valid, and seldom what their author meant. `config` is what the kubelet would run with. */
+export function trapWarnings(document: JsonObject, config: JsonObject, hasBase: boolean): string[] {
   const warnings: string[] = [];
-  const missing = DEFAULT_SIGNALS.filter((signal) => at(document, "evictionHard", signal) === undefined);
-  if (document.evictionHard !== undefined && document.mergeDefaultEvictionSettings !== true && missing.length > 0) {
+  const missing = Object.keys(DEFAULT_THRESHOLDS).filter((signal) => at(config, "evictionHard", signal) === undefined);
+  if (document.evictionHard !== undefined && missing.length > 0) {
     warnings.push(
-      `evictionHard turns off the default thresholds for ${missing.join(", ")}: set them, or set mergeDefaultEvictionSettings: true in the base`,
+      `evictionHard turns off the default thresholds for ${missing.join(", ")}: set them, or set mergeDefaultEvictionSettings: true in the base and give no --eviction-hard`,
     );
   }
   if (!hasBase && at(document, "authentication", "anonymous", "enabled") === undefined) {

@@ -1,8 +1,7 @@
 import * as z from "zod";
+import { GO_DURATION } from "../../values/time.ts";
 
 // The fields of KubeletConfiguration in Kubernetes 1.34, with their types. Fields that are not listed pass unchecked.
-
-export const GO_DURATION = /^[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
 
 const wide = z.union(
   [

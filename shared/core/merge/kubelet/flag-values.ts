@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../../values/json.ts";
 import { compareQuantities, parseQuantity } from "../../values/quantity.ts";
-import { GO_DURATION } from "./fields.ts";
+import { goDurationMs } from "../../values/time.ts";
 
 /** Reads a flag's text, given what its earlier uses made. Throws with the cause if the text is wrong. */
 export type ValueReader = (text: string, earlier: Json | undefined) => Json;
@@ -31,7 +31,7 @@ const count = (text: string): number =>
 export const verbosity: ValueReader = count;
 
 export const duration: ValueReader = (text) =>
-  text.length <= 100 && GO_DURATION.test(text) ? text : refuse("not a duration such as 30s");
+  goDurationMs(text) !== undefined ? text : refuse("not a duration such as 30s");
 
 export const string: ValueReader = (text) => text;
 

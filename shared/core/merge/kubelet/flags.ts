@@ -1,6 +1,7 @@
 import { InputError, messageOf } from "../../values/errors.ts";
-import { isObject, type Json, type JsonObject } from "../../values/json.ts";
+import { isObject, type Json } from "../../values/json.ts";
 import type { Layer } from "../layers.ts";
+import { nested } from "./defaults.ts";
 import { FLAGS } from "./flag-table.ts";
 import { boolean } from "./flag-values.ts";
 
@@ -11,10 +12,6 @@ function split(argument: string): { name: string; text?: string } {
     /^-./.test(argument) ? `unknown shorthand flag: '${argument[1]}' in ${argument}` : `unknown command ${argument}`,
   );
 }
-
-const nested = ([field = "", ...rest]: string[], value: Json): JsonObject => ({
-  [field]: rest.length > 0 ? nested(rest, value) : value,
-});
 
 /** The kubelet's command line as layers, to go after all files. */
 export function flagLayers(args: readonly string[]): Layer[] {

@@ -1,6 +1,6 @@
 import { parseApiVersion } from "../../objects/object.ts";
 import { InputError } from "../../values/errors.ts";
-import { at, textAt } from "../../values/json.ts";
+import { at, type JsonObject, type Path, textAt } from "../../values/json.ts";
 import { lineFinder } from "../../values/yaml.ts";
 import {
   firstDocument,
@@ -12,7 +12,10 @@ import {
   readDropIn,
 } from "../layers.ts";
 import { checkReservations, checkTypes, type Locate, trapWarnings, unknownFieldWarnings } from "./checks.ts";
+import { inForce } from "./defaults.ts";
 import { flagLayers } from "./flags.ts";
+import { differenceWarnings, pinLayer, relativePathWarnings } from "./pin.ts";
+import { refuseFatalValues } from "./refusals.ts";
 
 const TYPE = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
 const HINT = `\nEvery file needs these two lines:\n  apiVersion: ${TYPE.apiVersion}\n  kind: ${TYPE.kind}`;
@@ -34,10 +37,15 @@ function readTyped(source: LayerFile, read: (source: LayerFile) => Layer, role: 
   );
 }
 
+const layerOf = (layers: Layer[], path: Path): Layer | undefined =>
+  layers.findLast(({ patch }) => at(patch, ...path) !== undefined);
+
+const patchesOf = (layers: Layer[]): JsonObject[] => layers.map(({ patch }) => patch);
+
 function locator(layers: Layer[], sources: LayerFile[]): Locate {
   const finders = new Map<string, ReturnType<typeof lineFinder>>();
   return (path) => {
-    const name = layers.findLast(({ patch }) => at(patch, ...path) !== undefined)?.name ?? "the result";
+    const name = layerOf(layers, path)?.name ?? "the result";
     const source = sources.find((candidate) => candidate.name === name);
     if (!source) return name;
     const find = finders.get(name) ?? lineFinder(firstDocument(source.text));
@@ -46,8 +54,20 @@ function locator(layers: Layer[], sources: LayerFile[]): Locate {
   };
 }
 
+export type KubeletOptions = {
+  /** Adds the defaults without which a kubelet would read the result differently from the layers. */
+  pin?: boolean;
+  /** The kubelet is given a folder of drop-ins, even if it is empty. */
+  hasFolder?: boolean;
+};
+
 /** The configuration that the kubelet builds from these files and flags, without its defaults. */
-export function mergeKubelet(base: LayerFile | undefined, dropIns: LayerFile[], flags: readonly string[]): Merged {
+export function mergeKubelet(
+  base: LayerFile | undefined,
+  dropIns: LayerFile[],
+  flags: readonly string[],
+  { pin, hasFolder = dropIns.length > 0 }: KubeletOptions = {},
+): Merged {
   const warnings: string[] = [];
   const sources = [...(base ? [base] : []), ...dropIns];
   const fromFlags = flagLayers(flags);
@@ -57,13 +77,24 @@ export function mergeKubelet(base: LayerFile | undefined, dropIns: LayerFile[], 
   const files = [...baseLayers, ...dropIns.map((source) => readTyped(source, readDropIn, "drop-in"))];
   checkTypes(mergeLayers(files), locator(files, sources));
 
-  const layers = [...files, ...fromFlags];
-  const document = { ...TYPE, ...mergeLayers(layers) };
-  const locate = locator(layers, sources);
-  checkReservations(document, locate);
-  return {
-    document,
-    layers,
-    warnings: [...warnings, ...unknownFieldWarnings(document, locate), ...trapWarnings(document, base !== undefined)],
-  };
+  const given = [...files, ...fromFlags];
+  const plain = mergeLayers(given);
+  const locate = locator(given, sources);
+  checkReservations(plain, locate);
+  const config = inForce({
+    base: base && mergeLayers(baseLayers),
+    dropIns: hasFolder ? patchesOf(files.slice(baseLayers.length)) : undefined,
+    flags: patchesOf(fromFlags),
+  });
+  refuseFatalValues(config, (path) => layerOf(given, path) && locate(path));
+
+  const layers = pin ? [...given, pinLayer(config, plain)] : given;
+  const document = mergeLayers(layers);
+  warnings.push(
+    ...unknownFieldWarnings(plain, locate),
+    ...trapWarnings(plain, config, base !== undefined),
+    ...differenceWarnings(config, document),
+    ...relativePathWarnings(plain, given.slice(baseLayers.length)),
+  );
+  return { document: { ...TYPE, ...document }, layers, warnings };
 }
