@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../infra/local/processes.ts";
+import { needOf, profileOf } from "../../shared/controllers/sizing/need.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { formatQuantity, parseQuantity } from "../../shared/core/values/quantity.ts";
 import { container, limitRange, recommendation, resourcesOf, vpa, workload } from "../support/sizing.ts";
@@ -58,6 +59,43 @@ describe.concurrent("at admission", () => {
         vpaUpdates: "Pod resources updated by web: container 0: cpu request, memory request, cpu limit, memory limit",
       });
     }
+  });
+
+  test("a pod with resources of its own stays valid whatever is recommended, and then needs no update", async () => {
+    const namespace = await k8s.namespace();
+    const [autoscaler, owner] = [vpa(namespace), workload(namespace, { replicas: 0 })];
+    await k8s.apply(autoscaler, owner);
+    const { apiVersion, kind, metadata } = await k8s.get(owner);
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }];
+    const cpu = (min, max) =>
+      fc.option(
+        fc.integer({ min, max }).map((millis) => ({ cpu: `${millis}m` })),
+        { nil: undefined },
+      );
+    const own = fc.record({ requests: cpu(1, 50), limits: cpu(50, 100) });
+    const cases = fc.record({
+      pod: fc.record({ requests: cpu(300, 500), limits: cpu(500, 700) }),
+      resources: fc.tuple(own, own, own),
+      targets: fc.tuple(cpu(1, 900), cpu(1, 900)),
+    });
+    let capped = 0;
+    for (const { pod, resources, targets } of fc.sample(cases, { seed: 4, numRuns: 40 })) {
+      const [app, proxy, sidecar] = ["app", "proxy", "sidecar"].map((name, index) => container(resources[index], name));
+      const levels = [app, proxy].map(({ name }, index) => ({ containerName: name, target: targets[index] ?? {} }));
+      await recommend(autoscaler, ...levels);
+      const object = {
+        apiVersion: "v1",
+        kind: "Pod",
+        metadata: { name: "pod", namespace, labels: { app: "web" }, ownerReferences },
+        spec: { resources: pod, containers: [app, proxy], initContainers: [{ ...sidecar, restartPolicy: "Always" }] },
+      };
+      const { live, message } = await k8s.store.send({ do: "create", object, dryRun: true });
+      expect(message).toBeUndefined();
+      const advice = { spec: autoscaler.spec, ...recommendation(...levels) };
+      expect(needOf({ ...profileOf(live, advice.spec, new Date()), settled: true }, advice, {})).toBeUndefined();
+      if (live.metadata.annotations.vpaUpdates?.includes("fit the pod's own request")) capped++;
+    }
+    expect(capped).toBeGreaterThan(10);
   });
 
   test("a container LimitRange caps the request so that the limit still fits", async () => {

@@ -125,6 +125,12 @@ describe("requests and limits", () => {
     return { ...withResources(app, sized).resources, notes: sized.notes };
   };
 
+  test("a target that no pod may request is left out, and storage keeps within its limit", () => {
+    const limits = { "ephemeral-storage": "1Gi" };
+    const target = { cpu: "-1", "example.com/gpu": "1", "ephemeral-storage": "2Gi" };
+    expect(sizeOne({ limits }, target).requests).toEqual(limits);
+  });
+
   test("a named policy inherits nothing from *, and the policy beats a LimitRange", () => {
     const spec = policies(
       { containerName: "*", maxAllowed: { cpu: "10m" } },
@@ -239,6 +245,20 @@ describe("validation", () => {
     [{ recommenders: [{ name: "a" }, { name: "b" }] }, "Too many: 2"],
     [{ targetRef: { kind: "Job" } }, "spec.targetRef.name: Required value"],
   ])("%j is refused", async (spec, message) => expect(await errors(spec)).toEqual([expect.stringContaining(message)]));
+
+  test.each([
+    [{ factor: 2 }, "spec.startupBoost.cpu.type: Required value: must be either Factor or Quantity"],
+    [{ type: "Factor" }, "spec.startupBoost.cpu.factor: Required value: required when type is Factor"],
+    [{ type: "Factor", factor: 0 }, "spec.startupBoost.cpu.factor: Invalid value: 0: must be >= 1 for type Factor"],
+    [{ type: "Quantity" }, "spec.startupBoost.cpu.quantity: Required value: required when type is Quantity"],
+    [{ type: "Quantity", quantity: "0.1m" }, expect.stringContaining("must be a whole number of milli CPUs")],
+    [{ type: "Quantity", quantity: "1" }, undefined],
+    [{ type: "Factor", factor: 1 }, undefined],
+  ])("the boost %j is judged as upstream does, unless it is already stored", async (cpu, message) => {
+    const spec = { startupBoost: { cpu } };
+    expect(await errors(spec, { featureGates: { CPUStartupBoost: true } })).toEqual(message ? [message] : []);
+    expect((await verdict(spec, {}, vpa("default", "Off", spec))).errors).toBeUndefined();
+  });
 
   test("a gate opens its fields, and an update may keep what it had", async () => {
     const tuned = (oomBumpUpRatio) => policies({ containerName: "*", oomBumpUpRatio, controlledResources: ["cpu"] });

@@ -10,6 +10,7 @@ import { VPA } from "./names.ts";
 import { type Owner, Owners } from "./owners.ts";
 import { OBSERVED_CONTAINERS, readAutoscaler, recommend, UPDATES, withResources } from "./recommendation.ts";
 import { mergeLimitRanges, type Ranges } from "./rules/limit-ranges.ts";
+import { roomOf } from "./rules/pod-room.ts";
 import type { Sized } from "./rules/size.ts";
 
 function describeUpdate({ requests, limits, notes }: Sized, index: number): string[] {
@@ -23,7 +24,7 @@ function sizePod(pod: Manifest, vpa: Live, ranges: Ranges): Manifest {
   const { value: autoscaler, errors } = readAutoscaler(vpa);
   if (errors) throw new InputError(`${describe(vpa)}: ${formatFieldErrors(errors)}`);
   const containers = listAt(pod, "spec", "containers");
-  const sized = recommend(containers, autoscaler, ranges);
+  const sized = recommend(containers, autoscaler, { ...ranges, room: roomOf(pod, containers) });
   const updates = sized.flatMap(describeUpdate);
   const annotations = {
     [OBSERVED_CONTAINERS]: containers.map((container) => textAt(container, "name")).join(", "),

@@ -7,6 +7,7 @@ import { after, parseTime } from "../../core/values/time.ts";
 import { type Autoscaler, OBSERVED_CONTAINERS, policyFor, recommend } from "./recommendation.ts";
 import { type Amounts, readAmounts, SCALED_RESOURCES, sum } from "./rules/amounts.ts";
 import type { Ranges } from "./rules/limit-ranges.ts";
+import { roomOf } from "./rules/pod-room.ts";
 import type { Sized } from "./rules/size.ts";
 import type { VpaSpec } from "./schema.ts";
 
@@ -32,6 +33,7 @@ export const profileSchema = z.object({
       inForce: amounts.optional(),
     }),
   ),
+  room: z.object({ requests: z.record(z.string(), z.string()), limits: z.record(z.string(), z.string()) }).optional(),
   /** It has run so long that a small change is worth the disruption. */
   settled: z.literal(true).optional(),
   quickOom: z.literal(true).optional(),
@@ -81,6 +83,7 @@ export function profileOf(pod: Manifest, spec: VpaSpec, now: Date): Profile {
   const settles = settlesAt(pod);
   return {
     containers,
+    room: roomOf(pod, observedContainers(pod)),
     settled: (settles && settles <= now) || undefined,
     quickOom:
       containers.some(({ name }) => !policyFor(spec, name).off && diedEarlyOfOom(pod, statusOf(name), spec)) ||
@@ -131,7 +134,7 @@ function meetsRequirements({ requests, lines }: { requests: Amounts; lines: Line
 /** `undefined` if the pod is to be left as it is. */
 export function needOf(profile: Profile, autoscaler: Autoscaler, ranges: Ranges): Need | undefined {
   const [targets, lowers, uppers] = (["target", "lowerBound", "upperBound"] as const).map((level) =>
-    recommend(profile.containers, autoscaler, ranges, level),
+    recommend(profile.containers, autoscaler, { ...ranges, room: profile.room }, level),
   );
   const bound = (sized: Sized | undefined, resource: string): Quantity | undefined =>
     sized?.standIns.has(resource) ? undefined : sized?.requests.get(resource);

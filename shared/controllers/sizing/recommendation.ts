@@ -4,8 +4,7 @@ import { at, type Json, type JsonObject, objectAt, textAt } from "../../core/val
 import { formatQuantity } from "../../core/values/quantity.ts";
 import { type Checked, check } from "../../core/values/validation.ts";
 import { type Amounts, readAmounts } from "./rules/amounts.ts";
-import type { Ranges } from "./rules/limit-ranges.ts";
-import { type Policy, type Sized, sizeContainers } from "./rules/size.ts";
+import { type Bounds, type Policy, type Sized, sizeContainers } from "./rules/size.ts";
 import { specSchema, statusSchema, type VpaSpec, type VpaStatus } from "./schema.ts";
 
 /** On a pod that an autoscaler matched: the containers that it had at admission. */
@@ -42,7 +41,7 @@ export function policyFor({ resourcePolicy }: VpaSpec, name: string | undefined)
 export function recommend(
   containers: readonly Json[],
   { spec, status }: Autoscaler,
-  ranges: Ranges,
+  bounds: Bounds,
   level: "target" | "lowerBound" | "upperBound" = "target",
 ): Sized[] {
   if (!status?.recommendation) return [];
@@ -56,7 +55,7 @@ export function recommend(
       recommended: readAmounts(containerRecommendations.find(({ containerName }) => containerName === name)?.[level]),
     };
   });
-  return sizeContainers(inputs, ranges);
+  return sizeContainers(inputs, bounds);
 }
 
 function printed(amounts: Amounts): JsonObject | undefined {

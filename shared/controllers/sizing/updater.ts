@@ -11,6 +11,7 @@ import { type Need, needOf, observedContainers, type Profile, profileOf, RESIZED
 import { type Autoscaler, recommend, withResources } from "./recommendation.ts";
 import { doubtReplacement } from "./replacement.ts";
 import type { Ranges } from "./rules/limit-ranges.ts";
+import { roomOf } from "./rules/pod-room.ts";
 
 /** The live pods of one controller, which share a budget. */
 export type Group = { owner: Live; pods: Live[] };
@@ -88,7 +89,7 @@ export class Updater {
   private async resize(pod: Live, owner: Live): Promise<boolean> {
     const { cluster, now } = this.pass;
     const observed = observedContainers(pod);
-    const sized = recommend(observed, this.autoscaler, this.ranges);
+    const sized = recommend(observed, this.autoscaler, { ...this.ranges, room: roomOf(pod, observed) });
     const containers = listAt(pod, "spec", "containers").map((container) =>
       withResources(container, sized[observed.indexOf(container)]),
     );

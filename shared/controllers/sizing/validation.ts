@@ -2,6 +2,7 @@ import type { Manifest } from "../../core/objects/object.ts";
 import {
   at,
   entries,
+  equal,
   formatPath,
   type Json,
   listAt,
@@ -82,6 +83,20 @@ function strayResources(vpa: Manifest | undefined): { path: Path; value: Json }[
     .filter(({ value }) => !isAmong(value, SCALED_RESOURCES));
 }
 
+/** The schema refuses an unknown type. */
+function boostErrors(vpa: Manifest, boost: Path): FieldError[] {
+  const cpu = [...boost, "cpu"];
+  if (!isSet(vpa, cpu)) return [];
+  const type = at(vpa, ...cpu, "type");
+  if (!type) return [{ path: [...cpu, "type"], message: "Required value: must be either Factor or Quantity" }];
+  const path = [...cpu, type === "Factor" ? "factor" : "quantity"];
+  const value = at(vpa, ...path) ?? null;
+  if (value === null) return [{ path, message: `Required value: required when type is ${type}` }];
+  if (type === "Factor") return when(Number(value) < 1, path, `Invalid value: ${value}: must be >= 1 for type Factor`);
+  const problem = boundProblem("cpu", value);
+  return when(problem !== undefined, path, `Invalid value: ${problem}`);
+}
+
 /** What the old object already used stays allowed, so that closing a gate does not freeze it. */
 function gateErrors(vpa: Manifest, old: Manifest | undefined, gates: Gates): FieldError[] {
   const mode = [...UPDATE_POLICY, "updateMode"];
@@ -97,7 +112,10 @@ function gateErrors(vpa: Manifest, old: Manifest | undefined, gates: Gates): Fie
   return [
     ...when(isInPlace(vpa) && !gates.InPlace && !isInPlace(old), mode, needsGate("UpdateMode InPlace", "InPlace")),
     ...tuningFields(vpa).flatMap(tuningErrors),
-    ...boostFields(vpa).flatMap((path) => when(!mayBoost, path, needsGate("startupBoost", "CPUStartupBoost"))),
+    ...boostFields(vpa).flatMap((path) => {
+      if (!mayBoost) return [{ path, message: needsGate("startupBoost", "CPUStartupBoost") }];
+      return equal(at(vpa, ...path), at(old, ...path)) ? [] : boostErrors(vpa, path);
+    }),
   ];
 }
 

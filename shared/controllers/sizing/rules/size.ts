@@ -1,6 +1,7 @@
 import { divideUp, MAX_INT64, type Quantity, tryQuantity } from "../../../core/values/quantity.ts";
 import { type Amounts, amountOf, inResourceOrder, nonZero, SCALED_RESOURCES, sum, unitsOf } from "./amounts.ts";
 import type { LimitItem, Ranges } from "./limit-ranges.ts";
+import { type Room, shareRoom } from "./pod-room.ts";
 
 // From a recommendation to requests and limits. The order of the steps decides which bound wins.
 
@@ -23,6 +24,9 @@ export type Sized = {
   /** Requests that come from the container itself, in place of a recommendation. */
   standIns: ReadonlySet<string>;
 };
+
+/** All that bounds one pod's containers from outside. */
+export type Bounds = Ranges & { room?: Room };
 
 type Draft = { container: Container; targets: Map<string, Quantity>; standIns: Set<string>; notes: string[] };
 
@@ -123,7 +127,7 @@ function proportionalLimits({ container, targets, notes }: Draft, item: LimitIte
   return limits;
 }
 
-function finish(draft: Draft, item: LimitItem | undefined): Sized {
+function fitPolicy(draft: Draft, item: LimitItem | undefined): void {
   const { policy, limits } = draft.container;
   const resources = [...inResourceOrder(draft.targets).keys()];
   for (const resource of SCALED_RESOURCES) fitContainer(draft, resource, item);
@@ -131,23 +135,49 @@ function finish(draft: Draft, item: LimitItem | undefined): Sized {
     cap(draft, resource, "min", nonZero(policy.minAllowed.get(resource)), "minAllowed");
     cap(draft, resource, "max", nonZero(policy.maxAllowed.get(resource)), "maxAllowed");
   }
-  if (policy.requestsOnly) {
-    for (const resource of resources) cap(draft, resource, "max", limits.get(resource), "container limit");
+  for (const resource of resources) {
+    const keepsLimit = policy.requestsOnly || !SCALED_RESOURCES.some((scaled) => scaled === resource);
+    if (keepsLimit) cap(draft, resource, "max", limits.get(resource), "container limit");
   }
-  return {
-    requests: inResourceOrder(draft.targets),
-    limits: policy.requestsOnly ? new Map() : proportionalLimits(draft, item),
-    notes: draft.notes,
-    standIns: draft.standIns,
-  };
 }
 
+function fitRoom(drafts: Draft[], resource: string, room: Quantity | undefined): void {
+  if (!room) return;
+  const claims = drafts.map(({ container, targets }) => ({
+    request: container.requests.get(resource),
+    target: targets.get(resource),
+  }));
+  const shares = shareRoom(resource, claims, room);
+  for (const [index, draft] of drafts.entries()) {
+    const share = amountOf(resource, shares[index] ?? 0n, room.family);
+    if (share.nanos === 0n) draft.targets.delete(resource);
+    else cap(draft, resource, "max", share, "fit the pod's own request");
+  }
+}
+
+function finish(draft: Draft, { container, room }: Bounds): Sized {
+  const limits = new Map(draft.container.policy.requestsOnly ? [] : proportionalLimits(draft, container));
+  for (const [resource, limit] of limits) {
+    const most = tryQuantity(room?.limits[resource]);
+    if (most && most.nanos < limit.nanos) limits.set(resource, most);
+  }
+  return { requests: inResourceOrder(draft.targets), limits, notes: draft.notes, standIns: draft.standIns };
+}
+
+/** The API server takes no negative request, and for any other resource only one that equals its limit. */
+const isRequestable = (resource: string, { nanos }: Quantity): boolean =>
+  nanos >= 0n && [...SCALED_RESOURCES, "ephemeral-storage"].includes(resource);
+
 /** One result for each of a pod's containers, in their order. */
-export function sizeContainers(containers: readonly Container[], ranges: Ranges): Sized[] {
+export function sizeContainers(containers: readonly Container[], bounds: Bounds): Sized[] {
   const drafts = containers.map((container): Draft => {
-    const selected = [...container.recommended].filter(([resource]) => !isExcluded(container, resource, ranges));
+    const selected = [...container.recommended].filter(
+      ([resource, target]) => isRequestable(resource, target) && !isExcluded(container, resource, bounds),
+    );
     return { container, targets: new Map(selected), standIns: new Set(), notes: [] };
   });
-  if (ranges.pod) for (const resource of SCALED_RESOURCES) fitPod(drafts, resource, ranges);
-  return drafts.map((draft) => finish(draft, ranges.container));
+  if (bounds.pod) for (const resource of SCALED_RESOURCES) fitPod(drafts, resource, bounds);
+  for (const draft of drafts) fitPolicy(draft, bounds.container);
+  for (const resource of SCALED_RESOURCES) fitRoom(drafts, resource, tryQuantity(bounds.room?.requests[resource]));
+  return drafts.map((draft) => finish(draft, bounds));
 }
