@@ -12,11 +12,14 @@ const connect = createConnector(modules);
 export const restart: HttpFunction = async (request, response) => {
   const { members } = fleet({ fresh: true });
   try {
-    const { clusterSelector, object } = parseSchedulerCall({
-      body: request.rawBody ?? new Uint8Array(),
-      jobName: request.get("x-cloudscheduler-jobname"),
-      scheduleTime: request.get("x-cloudscheduler-scheduletime"),
-    });
+    const { clusterSelector, object } = parseSchedulerCall(
+      {
+        body: request.rawBody ?? new Uint8Array(),
+        jobName: request.get("x-cloudscheduler-jobname"),
+        scheduleTime: request.get("x-cloudscheduler-scheduletime"),
+      },
+      new Date(),
+    );
     const clusters = await requestRestart(pickClusters(members, clusterSelector), object, (member) =>
       createCluster(connect(member), { manager: "wakeline-restart" }),
     );

@@ -64,7 +64,7 @@ spec:
               properties:
                 schedule:
                   type: string
-                  description: When to run, as a cron expression with five fields.
+                  description: When to run, as in a CronJob.
                 timeZone:
                   type: string
                   description: An IANA time zone. Default UTC.

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decideTick, runName } from "../../shared/controllers/restarts/runs.ts";
-import { cronSchema, latestRun, nextOpening, nextRun } from "../../shared/core/values/schedule.ts";
+import { cronSchema, latestRun, nextOpening, nextRun, openingSchema } from "../../shared/core/values/schedule.ts";
 
 function runs(cron, timeZone, from, count) {
   const times = [];
@@ -103,11 +103,78 @@ test.each([
   "* * * *",
   "0 * * * * *",
   "61 * * * *",
-  "0 0 30 2 *",
+  "@every",
+  "@every 2d",
+  "*/0 * * * *",
+  "CRON_TZ=UTC 0 0 * * *",
   "2026-01-01T00:00:00",
   "@sometimes",
   `${"1,".repeat(600)}1 * * * *`,
 ])("wrong cron expression %# is refused", (cron) => expect(cronSchema.safeParse(cron).success).toBe(false));
+
+describe("a CronJob's schedule", () => {
+  test.each([
+    ["0/15 * * * *", "01-01T00:15 01-01T00:30"],
+    ["0 6 1/5 * *", "01-01T06:00 01-06T06:00"],
+    ["0 0 */1 * mon", "01-05T00:00 01-12T00:00"],
+    ["0 0 2 * 3,*", "01-02T00:00 02-02T00:00"],
+    ["0 0 */10 * 1", "01-05T00:00 01-11T00:00"],
+    ["0 0 ? * 5/1", "01-02T00:00 01-03T00:00 01-09T00:00"],
+    ["*/90 1, * * *", "01-01T01:00 01-02T01:00"],
+    ["@midnight", "01-02T00:00"],
+    ["@every 48h", "01-03T00:00 01-05T00:00"],
+    ["@every 1s", "01-01T00:01"],
+    ["0/30 0 L * *", "01-31T00:00 01-31T00:30 02-28T00:00"],
+    ["0 0 * * 7", "01-04T00:00"],
+    ["0 0 * * 1#2", "01-12T00:00"],
+    ["0 0 13 * +5", "02-13T00:00"],
+  ])("%s, or the library's own", (cron, expected) => {
+    expect(cronSchema.safeParse(cron).error).toBeUndefined();
+    const times = runs(cron, "UTC", "2026-01-01T00:00Z", expected.split(" ").length);
+    expect(times.map((time) => time.slice(5)).join(" ")).toBe(expected);
+  });
+
+  test("runs on the days that a walk through the calendar finds", () => {
+    const field = (least, most) => {
+      const number = fc.integer({ min: least, max: most });
+      const item = fc.tuple(fc.nat(4), number, number, fc.integer({ min: 1, max: 9 })).map(([form, a, b, step]) => {
+        const [low, high] = [Math.min(a, b), Math.max(a, b)];
+        const [text, from, to, by] = [
+          [`${a}`, a, a, 1],
+          ["?", least, most, 1],
+          [`*/${step}`, least, most, step],
+          [`${a}/${step}`, a, most, step],
+          [`${low}-${high}/${step}`, low, high, step],
+        ][form];
+        return {
+          text,
+          isStar: /^[*?]/.test(text) && by === 1,
+          has: (n) => n >= from && n <= to && (n - from) % by === 0,
+        };
+      });
+      return fc.array(item, { minLength: 1, maxLength: 2 });
+    };
+    const property = fc.property(field(1, 31), field(1, 12), field(0, 6), (...fields) => {
+      const cron = `0 0 ${fields.map((items) => items.map(({ text }) => text).join()).join(" ")}`;
+      const isBoth = [...fields[0], ...fields[2]].some(({ isStar }) => isStar);
+      let time = new Date("2027-12-31T00:00Z");
+      for (let index = 1; index <= 430; index++) {
+        const date = new Date(Date.UTC(2028, 0, index));
+        const parts = [date.getUTCDate(), date.getUTCMonth() + 1, date.getUTCDay()];
+        const [day, month, weekday] = fields.map((items, place) => items.some(({ has }) => has(parts[place])));
+        if (!month || !(isBoth ? day && weekday : day || weekday)) continue;
+        time = nextRun({ cron, timeZone: "UTC" }, time);
+        if (time.getTime() !== date.getTime()) expect(time, cron).toEqual(date);
+      }
+    });
+    fc.assert(property, { seed: 3, numRuns: 100 });
+  });
+
+  test.each(["0 0 30 2 *", ", * * * *"])("%s never runs, and opens no window", (cron) => {
+    expect([cronSchema, openingSchema].map((schema) => schema.safeParse(cron).success)).toEqual([true, false]);
+    expect(nextRun({ cron, timeZone: "UTC" }, new Date(0))).toBeUndefined();
+  });
+});
 
 describe("a schedule's tick", () => {
   const due = new Date("2026-01-05T02:30Z");
@@ -130,6 +197,22 @@ describe("a schedule's tick", () => {
     expect(tick("2026-01-05T03:00Z", { suspend: true })).toEqual({ do: "rest", next: undefined }));
   test("resuming makes up for nothing", () =>
     expect(tick("2026-01-05T03:00Z", { status: { observedGeneration: 2 } }).do).toBe("rest"));
+  test("@every counts from the creation, and then from the last run", () => {
+    expect(tick("2026-01-03T00:10Z", { schedule: "@every 48h", status: {} })).toEqual({
+      do: "run",
+      due: new Date("2026-01-03"),
+      next: new Date("2026-01-05"),
+    });
+    const status = { observedGeneration: 2, lastScheduleTime: "2026-01-04T02:30:00Z" };
+    expect(tick("2026-01-05T00:00Z", { schedule: "@every 48h", status }).next).toEqual(new Date("2026-01-06T02:30Z"));
+  });
+  test("a run that an earlier release promised for a wrong day is not made", () => {
+    const status = { observedGeneration: 1, nextScheduleTime: "2026-01-06T02:30:00Z" };
+    expect(tick("2026-01-06T02:30Z", { schedule: "30 2 */1 * 1", status })).toEqual({
+      do: "rest",
+      next: new Date("2026-01-12T02:30Z"),
+    });
+  });
   test("a slow clock does not promise a run that has been made", () => {
     const status = {
       observedGeneration: 1,

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { dnsLabelSchema, type Manifest, refOf } from "../../core/objects/object.ts";
 import { type Selector, selectorSchema, selects } from "../../core/objects/selector.ts";
 import { InputError, messageOf } from "../../core/values/errors.ts";
-import { parseTime } from "../../core/values/time.ts";
+import { after, parseTime } from "../../core/values/time.ts";
 import { formatFieldErrors, parse } from "../../core/values/validation.ts";
 import { decodeText, parseYaml } from "../../core/values/yaml.ts";
 import type { Cluster } from "../../sdk/contract.ts";
@@ -16,6 +16,7 @@ import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
 // Asking several clusters for the same Restart: from Cloud Scheduler, or by hand.
 
 const REQUEST_LIMIT_BYTES = 256 * 1024;
+const CLOCK_SKEW_MS = 60_000;
 
 /** Nothing else cleans up after a request. A week is far longer than any retry of it. */
 export const REQUEST_TTL = "168h";
@@ -28,7 +29,10 @@ const bodySchema = z.strictObject({
 
 export type SchedulerCall = { body: Uint8Array; jobName: string | undefined; scheduleTime: string | undefined };
 
-export function parseSchedulerCall({ body, jobName, scheduleTime }: SchedulerCall): {
+export function parseSchedulerCall(
+  { body, jobName, scheduleTime }: SchedulerCall,
+  now: Date,
+): {
   clusterSelector: Selector;
   object: Manifest;
 } {
@@ -43,7 +47,9 @@ export function parseSchedulerCall({ body, jobName, scheduleTime }: SchedulerCal
   );
   const errors = reachErrors(restart, namespace, ["restart"]);
   if (errors.length > 0) throw new InputError(`body: ${formatFieldErrors(errors)}`);
-  const name = runName(jobName.slice(jobName.lastIndexOf("/") + 1), time);
+  // A forced run carries the time of the next real one, whose name it must not take.
+  const isForced = time > after(now, CLOCK_SKEW_MS);
+  const name = runName(jobName.slice(jobName.lastIndexOf("/") + 1), isForced ? now : time);
   return { clusterSelector, object: restartObject({ name, namespace }, { ttlAfterFinished: REQUEST_TTL, ...restart }) };
 }
 

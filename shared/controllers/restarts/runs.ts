@@ -18,7 +18,8 @@ type Situation = { created: Date; status: ScheduleStatus | undefined; now: Date;
 /** What a schedule does now. Only the latest of several missed runs counts. */
 export function decideTick(spec: ScheduleSpec, { created, status, now, isBlocked }: Situation): Tick {
   if (spec.suspend) return { do: "rest", next: undefined };
-  const schedule = { cron: spec.schedule, timeZone: spec.timeZone ?? "UTC" };
+  const anchor = parseTime(status?.lastScheduleTime) ?? created;
+  const schedule = { cron: spec.schedule, timeZone: spec.timeZone ?? "UTC", anchor };
   // Counting from the promised time keeps an edit or a resume from starting a run that was never due.
   const promised = parseTime(status?.nextScheduleTime);
   const since = promised ? after(promised, -1) : status?.observedGeneration ? now : created;

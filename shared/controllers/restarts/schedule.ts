@@ -14,6 +14,7 @@ function readyWords(tick: Tick, spec: ScheduleSpec, status: ScheduleStatus): { r
   if (spec.suspend) return { reason: "Suspended", message: "no runs start while spec.suspend is true" };
   if (tick.do === "wait")
     return { reason: "Waiting", message: `the run of ${timestamp(tick.due)} waits for the previous one to end` };
+  if (!status.nextScheduleTime) return { reason: "NeverDue", message: "spec.schedule names no day that exists" };
   const next = `the next run is at ${status.nextScheduleTime}`;
   const { lastMissedTime = "", lastScheduleTime = "" } = status;
   if (lastMissedTime <= lastScheduleTime) return { reason: "Scheduled", message: next };

@@ -4,7 +4,7 @@ import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { apiVersionOf, type Manifest, type Metadata, objectNameSchema } from "../../core/objects/object.ts";
 import { selectorSchema, selectsEverything } from "../../core/objects/selector.ts";
 import type { Path } from "../../core/values/json.ts";
-import { cronSchema, timeZoneSchema } from "../../core/values/schedule.ts";
+import { cronSchema, openingSchema, timeZoneSchema } from "../../core/values/schedule.ts";
 import { positiveDurationSchema } from "../../core/values/time.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
@@ -22,7 +22,7 @@ const timeZone = timeZoneSchema.optional().describe("An IANA time zone. Default 
 const time = (description: string) => z.string().optional().describe(description);
 
 const windowSchema = z.strictObject({
-  start: cronSchema.describe("When the window opens, as a cron expression."),
+  start: openingSchema.describe("When the window opens, as a cron expression."),
   duration: positiveDurationSchema.describe("How long it stays open."),
   timeZone,
 });
@@ -101,7 +101,7 @@ export const restart: Definition<RestartSpec, RestartStatus> = {
 };
 
 const scheduleSpecSchema = z.strictObject({
-  schedule: cronSchema.describe("When to run, as a cron expression with five fields."),
+  schedule: cronSchema.describe("When to run, as in a CronJob."),
   timeZone,
   startingDeadline: positiveDurationSchema
     .optional()

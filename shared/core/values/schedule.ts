@@ -1,16 +1,32 @@
 import { Cron } from "croner";
 import * as z from "zod";
+import { forCronLibrary } from "./cron.ts";
 import { messageOf } from "./errors.ts";
+import { goDurationMs } from "./time.ts";
 
 const CRON_LENGTH_LIMIT = 1024;
 
-export type Schedule = { cron: string; timeZone: string };
+/** `@every` counts from `anchor`, or without one from the time that is asked about. */
+export type Schedule = { cron: string; timeZone: string; anchor?: Date };
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 
 // The library only walks a wall clock, kept as if it were UTC. What happens when clocks change is decided here.
-const wallClock = (cron: string): Cron => new Cron(cron, { utcOffset: 0 });
+function wallClock(cron: string): Pick<Cron, "nextRun"> {
+  const pattern = forCronLibrary(cron);
+  return pattern === undefined ? { nextRun: () => null } : new Cron(pattern, { utcOffset: 0 });
+}
+
+/** The longest duration that Go can hold. */
+const LONGEST_INTERVAL_MS = 2 ** 63 / 1e6;
+
+/** The period of `@every`, in whole seconds as for a CronJob. Runs are named by the minute, so it is at least that. */
+function intervalMs(cron: string): number | undefined {
+  const ms = goDurationMs(/^@every (.*)$/.exec(cron.trim())?.[1] ?? "");
+  if (ms === undefined || ms > LONGEST_INTERVAL_MS) return undefined;
+  return Math.max(Math.floor(Math.round(ms) / 1000) * 1000, MINUTE_MS);
+}
 
 const formats = new Map<string, Intl.DateTimeFormat>();
 
@@ -30,7 +46,12 @@ function instantOf(wall: number, timeZone: string): number {
 }
 
 /** The first run after `time`. A local time that occurs twice runs once, and one that is skipped runs at the jump. */
-export function nextRun({ cron, timeZone }: Schedule, time: Date): Date | undefined {
+export function nextRun({ cron, timeZone, anchor }: Schedule, time: Date): Date | undefined {
+  const periodMs = intervalMs(cron);
+  if (periodMs) {
+    const start = (anchor ?? time).getTime();
+    return new Date(start + (Math.max(Math.floor((time.getTime() - start) / periodMs), 0) + 1) * periodMs);
+  }
   const clock = wallClock(cron);
   let wall = clock.nextRun(new Date(time.getTime() + offsetMs(time.getTime(), timeZone)));
   for (; wall; wall = clock.nextRun(wall)) {
@@ -57,22 +78,39 @@ export function nextOpening(windows: (Schedule & { durationMs: number })[], now:
   return new Date(Math.max(now.getTime(), Math.min(...starts.map((start) => start.getTime()))));
 }
 
+const SOME_DAY = new Date("2024-01-01T00:00:00Z");
+
 function cronProblem(cron: string): string | undefined {
   if (cron.length > CRON_LENGTH_LIMIT) return `is limited to ${CRON_LENGTH_LIMIT} characters`;
+  if (/^\s*(CRON_)?TZ=/.test(cron)) return "cannot use TZ or CRON_TZ: give the zone in timeZone";
+  if (/^\s*@every\b/.test(cron)) return intervalMs(cron) ? undefined : "must give @every a duration such as 48h";
   // The library would also take a date, or a sixth field for seconds.
   if (!/^(@[a-z]+|[^\s:]+(\s+[^\s:]+){4})$/.test(cron.trim()))
     return "must have five fields: minute, hour, day of month, month, day of week";
   try {
-    return wallClock(cron).nextRun(new Date("2024-01-01T00:00:00Z")) ? undefined : "never occurs";
+    wallClock(cron).nextRun(SOME_DAY);
+    return undefined;
   } catch (error) {
     return `is not a cron expression: ${messageOf(error).replace(/^CronPattern: /, "")}`;
   }
 }
 
-export const cronSchema = z.string().superRefine((cron, context) => {
-  const problem = cronProblem(cron);
-  if (problem) context.addIssue(problem);
-});
+function openingProblem(cron: string): string | undefined {
+  if (intervalMs(cron)) return "must name a time of day, which @every does not";
+  return wallClock(cron).nextRun(SOME_DAY) ? undefined : "never occurs";
+}
+
+const refusing = (problemOf: (cron: string) => string | undefined) =>
+  z.string().superRefine((cron, context) => {
+    const problem = problemOf(cron);
+    if (problem) context.addIssue(problem);
+  });
+
+/** Every schedule that a CronJob takes, even one that never occurs, and the cron library's own syntax. */
+export const cronSchema = refusing(cronProblem);
+
+/** When a window opens. */
+export const openingSchema = refusing((cron) => cronProblem(cron) ?? openingProblem(cron));
 
 function isTimeZone(timeZone: string): boolean {
   try {
