@@ -2,10 +2,11 @@ import { randomBytes } from "node:crypto";
 import { readinessOf } from "../controllers/index.ts";
 import { Budgets } from "../controllers/restarts/budgets.ts";
 import { REQUEST_TTL } from "../controllers/restarts/request.ts";
-import { hindrance } from "../controllers/restarts/restart.ts";
 import { runName } from "../controllers/restarts/runs.ts";
 import { type RestartSpec, restart, restartObject, restartSpecSchema } from "../controllers/restarts/schema.ts";
-import { selectWorkloads, workloadKey } from "../controllers/restarts/selection.ts";
+import { selectWorkloads } from "../controllers/restarts/selection.ts";
+import { hindrance } from "../controllers/restarts/turns.ts";
+import { commonNamespace, Workloads } from "../controllers/restarts/workloads.ts";
 import { type Manifest, refOf } from "../core/objects/object.ts";
 import type { Selector } from "../core/objects/selector.ts";
 import { parse } from "../core/values/validation.ts";
@@ -50,12 +51,13 @@ export async function previewRestart(
 ): Promise<RestartReport> {
   const targets = await selectWorkloads(cluster, spec, namespace);
   if (targets.length === 0) return restartTrouble("NoWorkloads", "no workload matches");
-  const budgets = await Budgets.read(cluster, { namespace, name: "", uid: "" }, targets);
+  const budgets = await Budgets.read(cluster, { namespace, name: "", uid: "" }, commonNamespace(targets));
+  const workloads = new Workloads(cluster, targets);
   const words = { Skipped: "would skip", Waiting: "would wait" };
   const rows = await inParallel(targets, async (target) => {
     const obstacle = member.paused
       ? { state: "Skipped" as const, message: "the cluster is paused" }
-      : await hindrance(await cluster.get(workloadKey(target)), spec, budgets, new Date());
+      : await hindrance(await workloads.get(target), spec, budgets, new Date());
     return {
       workload: `${target.kind}/${target.name}`,
       state: obstacle ? words[obstacle.state] : "would restart",

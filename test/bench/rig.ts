@@ -40,10 +40,9 @@ export class Rig {
   publishTimes = [];
   namespaces = 0;
 
-  async start() {
+  async start(modules = { stacks: {}, sizing: { skipNamespaces: [UNSIZED] } }) {
     const [dir, names] = [this.dir, [CLUSTER]];
     this.planes = new ControlPlanes({ names, dir, binaries: await findBinaries(process.env, console.error) });
-    const modules = { stacks: {}, sizing: { skipNamespaces: [UNSIZED] } };
     const { kubeconfig } = this.planes;
     this.services = new Services({ dir, names, kubeconfig, configure: (member) => ({ ...member, modules }) });
     this.services.on("log", (entry) => {

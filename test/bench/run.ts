@@ -9,6 +9,7 @@ import { fleet } from "./rows/fleet.ts";
 import { edits, idle, noChange } from "./rows/invocations.ts";
 import { distantLatency, latency, latencySteps } from "./rows/latency.ts";
 import { largeObjects, memory } from "./rows/memory.ts";
+import { restart } from "./rows/restart.ts";
 
 /** Rows that fill the cluster come after those that time single requests. */
 const ROWS = {
@@ -25,6 +26,7 @@ const ROWS = {
   "large-objects": largeObjects,
   memory,
   fleet,
+  restart,
 };
 
 function readOptions() {
@@ -71,7 +73,7 @@ say(`${machine.cores} cores of ${machine.cpu}, ${machine.memoryGib} GiB, Node ${
 const rows = [];
 const rig = new Rig();
 try {
-  if (names.some((name) => name !== "fleet")) await rig.start();
+  if (names.some((name) => !["fleet", "restart"].includes(name))) await rig.start();
   for (const row of names) {
     const started = performance.now();
     const result = await ROWS[row](rig);

@@ -142,6 +142,68 @@ describe.concurrent("a Restart", () => {
     await k8s.ready(restart);
   });
 
+  test("a violated budget does not block a workload with no ready pod", async () => {
+    const namespace = await k8s.namespace();
+    const broken = workload("StatefulSet", namespace, "b", { labels: { tier: "web" }, image: "app:broken" });
+    const spec = { selector, minAvailable: 1 };
+    await k8s.apply(broken, {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "b", namespace },
+      spec,
+    });
+    const restart = ours("Restart", namespace, "remedy", { selector });
+    await k8s.apply(restart);
+    await k8s.until(restart, (live) => live.status?.workloads?.[0].state === "Restarting");
+  });
+
+  test("its status cannot make it roll what its spec does not select", async () => {
+    const [own, other] = await Promise.all([running(["a", "b"]), running(["a"])]);
+    const windows = [{ start: "0 0 29 2 *", duration: "1s" }];
+    const restart = ours("Restart", own.namespace, "forged", {
+      workloads: [{ kind: "Deployment", name: "a" }],
+      windows,
+    });
+    await k8s.apply(restart);
+    await k8s.until(restart, (live) => live.status?.workloads?.[0].state === "Waiting");
+    const workloads = [...own.objects, ...other.objects].map(({ kind, metadata: { namespace, name } }) => ({
+      kind,
+      namespace,
+      name,
+      state: "Starting",
+    }));
+    await k8s.patch(restart, { status: { workloads, restartedAt: "2999-01-01T00:00:00Z" } }, "status");
+    await k8s.patch(restart, { spec: { windows: null } });
+    const { status } = await finished(restart);
+    expect([await own.revisions(), await other.revisions()]).toEqual([[2, 1], [1]]);
+    expect(status.restartedAt).not.toMatch(/^2999/);
+  });
+
+  test("restored without its status it repeats nothing, and a renamed copy runs", async () => {
+    const { namespace, revisions } = await running(["a"]);
+    const restart = ours("Restart", namespace, "restored", { selector });
+    await k8s.apply(restart);
+    const hasEnd = ({ metadata }) => Object.values(metadata.annotations ?? {}).some((text) => text.includes('"end"'));
+    const { metadata, status } = await k8s.until(restart, hasEnd);
+    await k8s.delete(restart);
+    const create = (object) => k8s.kubectl(["create", "-f", "-"], object);
+    await create({ ...restart, metadata: { ...restart.metadata, annotations: metadata.annotations } });
+    const { phase, progress, completionTime, restartedAt } = status;
+    expect((await k8s.ready(restart)).status).toMatchObject({ phase, progress, completionTime, restartedAt });
+    expect(await revisions()).toEqual([2]);
+    const copy = { ...restart, metadata: { namespace, name: "copy", annotations: metadata.annotations } };
+    await create(copy);
+    await k8s.ready(copy);
+    expect(await revisions()).toEqual([3]);
+  });
+
+  test("a forced tick leaves the next real one its name", async () => {
+    const body = { clusterSelector: {}, namespace: await k8s.namespace(), restart: { selector } };
+    await second.namespace(body.namespace);
+    const { status, name } = await tick("job", "2999-01-01T00:00:00Z", body);
+    expect([status, name]).toEqual([200, expect.stringMatching(/^job-20\d{6}-\d{4}$/)]);
+  });
+
   test("stops at a workload that does not come back", async () => {
     const { namespace, revisions } = await running(["a", "c"]);
     const broken = workload("StatefulSet", namespace, "b", { labels: { tier: "web" }, image: "app:broken" });

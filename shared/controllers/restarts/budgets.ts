@@ -8,7 +8,7 @@ import { listAt, parseJson, textAt } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
 import { isHeldByRelease } from "../releases/names.ts";
-import { isMidRollout, isViolated } from "./eligibility.ts";
+import { hasReadyPods, isMidRollout, isViolated } from "./eligibility.ts";
 import { BUDGET_CLAIM, RESTART } from "./names.ts";
 import { kindSchema } from "./schema.ts";
 import { describeWorkload, type WorkloadName, workloadKey } from "./selection.ts";
@@ -19,24 +19,26 @@ const claimSchema = z.object({
 });
 type Claim = z.infer<typeof claimSchema>;
 
+/** `uid` is set if only the workload's own rollout keeps the claim, which then does not stand in that workload's way. */
+type Claimant = WorkloadName & { uid?: string };
+
 const claimOf = (budget: Live): Claim | undefined =>
   claimSchema.safeParse(parseJson(annotationOf(budget, BUDGET_CLAIM) ?? "")).data;
 
 /** The disruption budgets of the namespaces that a Restart acts in, and its claims on them. */
 export class Budgets {
+  /** Many workloads may wait under one budget, and its claim is looked into once. */
+  private readonly claimants = new Map<Live, Promise<Claimant | undefined>>();
+
   private constructor(
     private readonly cluster: Cluster,
     private readonly restart: Claim["restart"],
     private readonly all: Live[],
   ) {}
 
-  static async read(cluster: Cluster, restart: Claim["restart"], targets: WorkloadName[]): Promise<Budgets> {
-    const [only, ...more] = new Set(targets.map(({ namespace }) => namespace));
-    return new Budgets(
-      cluster,
-      restart,
-      await cluster.list({ ...kinds.PodDisruptionBudget, namespace: more.length > 0 ? undefined : only }),
-    );
+  /** Without a `namespace`, it reads all. */
+  static async read(cluster: Cluster, restart: Claim["restart"], namespace: string | undefined): Promise<Budgets> {
+    return new Budgets(cluster, restart, await cluster.list({ ...kinds.PodDisruptionBudget, namespace }));
   }
 
   /** In name order, so that two Restarts claim shared budgets in the same order. */
@@ -57,9 +59,10 @@ export class Budgets {
       const name = `PodDisruptionBudget ${budget.metadata.name}`;
       if (this.isOurs(budget, workload)) continue;
       if (isPaused(budget)) return `${name} is paused, so it cannot be claimed`;
-      const rival = await this.rival(budget, workload);
-      if (rival) return `${describeWorkload(rival)} is rolling under ${name}`;
-      if (isViolated(budget)) return `${name} is violated`;
+      if (!this.claimants.has(budget)) this.claimants.set(budget, this.claimant(budget));
+      const rival = await this.claimants.get(budget);
+      if (rival && rival.uid !== workload.metadata.uid) return `${describeWorkload(rival)} is rolling under ${name}`;
+      if (isViolated(budget) && hasReadyPods(workload)) return `${name} is violated`;
     }
     return undefined;
   }
@@ -92,7 +95,7 @@ export class Budgets {
   }
 
   /** A claim lapses once its Restart has let go of the workload, or is gone, and the workload is at rest. */
-  private async rival(budget: Live, candidate: Live): Promise<WorkloadName | undefined> {
+  private async claimant(budget: Live): Promise<Claimant | undefined> {
     const claim = claimOf(budget);
     if (!claim) return undefined;
     const target = { ...claim.workload, namespace: budget.metadata.namespace ?? "" };
@@ -104,8 +107,9 @@ export class Budgets {
     if (holder?.metadata.uid === claim.restart.uid && ["Starting", "Restarting"].includes(textAt(entry, "state") ?? ""))
       return target;
     const workload = await this.cluster.get(workloadKey(target));
-    if (workload?.metadata.uid === candidate.metadata.uid) return undefined;
-    return workload && (isMidRollout(workload) || isHeldByRelease(workload)) ? target : undefined;
+    return workload && (isMidRollout(workload) || isHeldByRelease(workload))
+      ? { ...target, uid: workload.metadata.uid }
+      : undefined;
   }
 
   private async mark(budget: Live, claim: string | null): Promise<void> {

@@ -63,3 +63,8 @@ export function isViolated(budget: Manifest): boolean {
   const count = (field: string): number => numberAt(budget, "status", field) ?? 0;
   return !isGenerationObserved(budget) || count("currentHealthy") < count("desiredHealthy");
 }
+
+/** A budget protects ready pods, so it has no say in the restart of a workload that has none. */
+export function hasReadyPods(workload: Manifest): boolean {
+  return (numberAt(workload, "status", workload.kind === "DaemonSet" ? "numberReady" : "readyReplicas") ?? 0) > 0;
+}

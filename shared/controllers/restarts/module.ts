@@ -5,7 +5,7 @@ import { podsReadiness, ROLLING_KINDS } from "../../core/objects/workload.ts";
 import { type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Draft, Interest, Module } from "../../sdk/module.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
-import { isMidRollout, isViolated } from "./eligibility.ts";
+import { hasReadyPods, isMidRollout, isViolated } from "./eligibility.ts";
 import {
   BUDGET_CLAIM,
   isFinished,
@@ -31,7 +31,7 @@ function interests(restart: Live): Interest[] {
 const workloadReads = (workload: Live): Json => [
   withoutStatus(workload),
   podsReadiness(workload).state,
-  isMidRollout(workload),
+  isMidRollout(workload) ? "rolling" : hasReadyPods(workload),
 ];
 
 function scheduleOf(restart: Live): Key[] {

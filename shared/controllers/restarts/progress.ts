@@ -20,8 +20,10 @@ const timeoutOf = (spec: RestartSpec): string => spec.timeout ?? "10m";
  * The API server's clock gives the second, so that a function's skewed clock cannot make a later Restart look done.
  * Ours adds the milliseconds, which order two Restarts of the same second.
  */
-export function restartValue(restart: Live, now: Date): string {
+export function restartValue(restart: Live, stored: string | undefined, now: Date): string {
   const created = parseTime(restart.metadata.creationTimestamp) ?? now;
+  // A later value than ours would make every Restart until then look done.
+  if (stored && (parseTime(stored) ?? Number.POSITIVE_INFINITY) < after(created, 1000)) return stored;
   return after(created, Math.min(Math.max(now.getTime() - created.getTime(), 0), 999)).toISOString();
 }
 

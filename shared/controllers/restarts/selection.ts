@@ -1,4 +1,4 @@
-import { type Key, keyFor } from "../../core/objects/object.ts";
+import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { selects } from "../../core/objects/selector.ts";
 import { ROLLING_KINDS, templateLabels } from "../../core/objects/workload.ts";
@@ -12,18 +12,30 @@ export type WorkloadName = Pick<WorkloadEntry, "kind" | "namespace" | "name">;
 export const workloadKey = ({ kind, namespace, name }: WorkloadName): Key => keyFor(kinds[kind], namespace, name);
 export const describeWorkload = ({ kind, namespace, name }: WorkloadName): string => `${kind} ${namespace}/${name}`;
 
+/** Whether a namespace can be one that the spec acts in, as far as that shows without a read. */
+export const isWithinReach = (spec: RestartSpec, ownNamespace: string, { namespace }: WorkloadName): boolean =>
+  spec.namespaceSelector !== undefined || namespace === ownNamespace;
+
+export async function selectNamespaces(reader: Reader, spec: RestartSpec, ownNamespace: string): Promise<string[]> {
+  if (!spec.namespaceSelector) return [ownNamespace];
+  const found = await reader.list({ ...kinds.Namespace, selector: spec.namespaceSelector, metadataOnly: true });
+  return found.map(({ metadata }) => metadata.name);
+}
+
+/** Whether the spec picks this workload, given that it acts in its namespace. */
+export function picks({ selector = {}, workloads }: RestartSpec, live: Live): boolean {
+  if (workloads) return workloads.some(({ kind, name }) => kind === live.kind && name === live.metadata.name);
+  return selects(selector, live.metadata.labels) || selects(selector, templateLabels(live));
+}
+
 /** The workloads that a spec picks, in the order in which they restart. A named one is listed even if it is missing. */
 export async function selectWorkloads(
   reader: Reader,
   spec: RestartSpec,
   ownNamespace: string,
 ): Promise<WorkloadName[]> {
-  const { selector = {}, workloads, namespaceSelector } = spec;
-  const namespaces = namespaceSelector
-    ? (await reader.list({ ...kinds.Namespace, selector: namespaceSelector, metadataOnly: true })).map(
-        ({ metadata }) => metadata.name,
-      )
-    : [ownNamespace];
+  const { workloads, namespaceSelector } = spec;
+  const namespaces = await selectNamespaces(reader, spec, ownNamespace);
   if (workloads) {
     const named = namespaces.flatMap((namespace) => workloads.map((workload) => ({ ...workload, namespace })));
     return [...new Map(named.map((target) => [describeWorkload(target), target])).values()];
@@ -33,7 +45,7 @@ export async function selectWorkloads(
   );
   return lists
     .flat()
-    .filter((live) => selects(selector, live.metadata.labels) || selects(selector, templateLabels(live)))
+    .filter((live) => picks(spec, live))
     .map(
       ({ kind, metadata: { namespace = "", name } }): WorkloadName => ({
         kind: kind as WorkloadName["kind"],

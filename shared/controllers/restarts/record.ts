@@ -1,0 +1,49 @@
+import * as z from "zod";
+import { findCondition, withCondition } from "../../core/objects/conditions.ts";
+import { STATUS_COPY } from "../../core/objects/marks.ts";
+import { annotationOf, type Live } from "../../core/objects/object.ts";
+import { digest, parseJson, stringify } from "../../core/values/json.ts";
+import { parseTime } from "../../core/values/time.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+import type { RestartStatus } from "./schema.ts";
+
+// A restore from a backup gives a Restart a new creation time and no status. An annotation keeps what it has done.
+
+const time = z.string().refine((text) => parseTime(text) !== undefined);
+
+const recordSchema = z.object({
+  /** Which Restart this is about. A new one that was written from an export of it has another name or spec. */
+  of: z.string(),
+  restartedAt: time,
+  end: z
+    .object({
+      time,
+      phase: z.enum(["Succeeded", "Failed"]),
+      progress: z.string(),
+      reason: z.string(),
+      message: z.string(),
+    })
+    .optional(),
+});
+
+const identityOf = ({ metadata, spec }: Live): string => digest([metadata.name, spec ?? null], 10);
+
+/** The status, corrected by the record: a run keeps its annotation's value, and one that has ended stays so. */
+export function withRecord(restart: Live, status: RestartStatus | undefined, now: Date): RestartStatus | undefined {
+  const record = recordSchema.safeParse(parseJson(annotationOf(restart, STATUS_COPY) ?? "")).data;
+  if (record?.of !== identityOf(restart)) return status;
+  const { restartedAt, end } = record;
+  if (!end || status?.completionTime) return { ...status, restartedAt };
+  const { time: completionTime, phase, progress, reason, message } = end;
+  const ready = { type: "Ready", status: phase === "Succeeded" ? "True" : "False", reason, message } as const;
+  return { restartedAt, completionTime, phase, progress, conditions: withCondition(status?.conditions, ready, now) };
+}
+
+/** `status` must be one that is stored, so that no record says more than a fenced write has. */
+export async function saveRecord(cluster: Cluster, restart: Live, status: RestartStatus): Promise<void> {
+  const { restartedAt, completionTime, phase, progress = "" } = status;
+  const { reason = "", message = "" } = findCondition(status, "Ready") ?? {};
+  const end = completionTime ? { time: completionTime, phase, progress, reason, message } : undefined;
+  await annotate(cluster, restart, { [STATUS_COPY]: stringify({ of: identityOf(restart), restartedAt, end }) });
+}
