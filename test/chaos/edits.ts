@@ -64,7 +64,7 @@ export class Edits {
     this.made.push(
       ({ deployments }) =>
         deployments.get(name).spec.template.metadata.annotations &&
-        podsReadiness(deployments.get(name)).state === "complete",
+        podsReadiness(deployments.get(name)).state === "ready",
     );
   }
 
