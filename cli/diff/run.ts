@@ -3,7 +3,7 @@ import { formatKey } from "../../shared/core/objects/object.ts";
 import { changesOf } from "../../shared/operations/diff/changes.ts";
 import { preview } from "../../shared/operations/diff/preview.ts";
 import { printChanges } from "../support/changes.ts";
-import { type ClusterOptions, connect, loadFleet, pickMember } from "../support/clusters.ts";
+import { type ClusterOptions, connect, loadFleet, pickMember, withOwnEntry } from "../support/clusters.ts";
 import { readManifests } from "../support/files.ts";
 import { tell } from "../support/terminal.ts";
 
@@ -12,7 +12,7 @@ type Options = ClusterOptions & { filename: string[]; recursive?: boolean; names
 export async function runDiff(options: Options): Promise<void> {
   const input = await readManifests(options.filename, options.recursive);
   const fleet = loadFleet(options);
-  const member = pickMember(fleet, options.cluster);
+  const member = await withOwnEntry(pickMember(fleet, options.cluster), options);
   const { differences, failures, warnings } = await preview(input, {
     modules,
     member,

@@ -17,7 +17,10 @@ export function addJoin(program: Command): void {
     .option("--timeout <duration>", "how long to wait for doctor", "5m")
     .addHelpText(
       "after",
-      example("wakeline join --cluster prod-1 --context prod-1 --image example.com/wakeline-forwarder:0.1.0"),
+      example(
+        "wakeline join --cluster prod-1 --context prod-1 --image example.com/wakeline-forwarder:0.1.0",
+        "wakeline join --standalone --image example.com/wakeline:0.1.0",
+      ),
     )
     .action(async (options) => (await import("./run.ts")).runJoin(options));
 }

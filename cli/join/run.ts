@@ -4,18 +4,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ApiStore } from "../../shared/adapters/kube/api-store.ts";
 import type { KubeContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { ADMIT_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/marks.ts";
 import { durationMs, durationSchema } from "../../shared/core/values/time.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import type { ObjectChange } from "../../shared/operations/diff/changes.ts";
 import { examine, hasFailed } from "../../shared/operations/doctor/examine.ts";
+import { identitiesOf } from "../../shared/operations/manifests/identities.ts";
+import { FORWARDER_KEY } from "../../shared/operations/membership/installation.ts";
 import { joinCluster } from "../../shared/operations/membership/join.ts";
 import { accountKubeconfig } from "../../shared/operations/membership/kubeconfigs.ts";
 import type { Member } from "../../shared/sdk/member.ts";
 import { printChanges } from "../support/changes.ts";
 import { printChecks } from "../support/checks.ts";
-import { type InstallOptions, installationOf } from "../support/installation.ts";
+import { type Installation, type InstallOptions, installationOf } from "../support/installation.ts";
 import { type KubectlOptions, openAsKubectl } from "../support/kubectl.ts";
 import { UsageError } from "../support/options.ts";
 import { oneLine, print, tell } from "../support/terminal.ts";
@@ -26,7 +27,7 @@ type Options = InstallOptions &
 const RECHECK_MS = 1000;
 
 /** The folders in which a fleet file from Terraform looks for each account's kubeconfig. */
-const KUBECONFIG_FOLDERS = { credentials: FUNCTIONS_ACCOUNT, "admit-credentials": ADMIT_ACCOUNT };
+const KUBECONFIG_FOLDERS = { credentials: "functions", "admit-credentials": "admit" } as const;
 
 /** `manifests` shows new objects and schemas in full. Here they would bury the rest. */
 function showPlanned(change: ObjectChange): void {
@@ -41,14 +42,16 @@ const showMade = ({ action, object }: ObjectChange): void => print(oneLine(`${ac
 
 async function writeKubeconfigs(
   folder: string,
-  { name }: Member,
+  { member, standalone }: Installation,
   store: ApiStore,
   context: KubeContext,
 ): Promise<void> {
   const cluster = createCluster(store, { manager: "wakeline-cli" });
-  for (const [subfolder, account] of Object.entries(KUBECONFIG_FOLDERS)) {
+  const identities = identitiesOf(member, standalone !== undefined);
+  const { name } = member;
+  for (const [subfolder, part] of Object.entries(KUBECONFIG_FOLDERS)) {
     const path = join(folder, subfolder, name, "kubeconfig");
-    const text = formatYaml(await accountKubeconfig(cluster, context, name, account));
+    const text = formatYaml(await accountKubeconfig(cluster, context, name, identities[part].account));
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     // A file that is written over keeps its old mode.
     await rm(path, { force: true });
@@ -79,13 +82,16 @@ export async function runJoin(options: Options): Promise<void> {
   const { takeOver, dryRun, timeout } = options;
   if (!durationSchema.safeParse(timeout).success)
     throw new UsageError("--timeout must be a duration such as 30s or 10m");
-  const { member, objects } = await installationOf(options);
+  const installation = await installationOf(options);
+  const { member, objects, standalone } = installation;
   const { store, context } = openAsKubectl(options);
   tell(`${member.name}: using the context ${context.name}`);
+  if (standalone && !options.fleet && (await store.get(FORWARDER_KEY)))
+    tell("warning: the functions serve this cluster, and without --fleet it loses its vars, accounts and revision");
   const onChange = dryRun ? showPlanned : showMade;
-  const { length } = await joinCluster(store, { member, modules, objects, takeOver, dryRun, onChange });
+  const { length } = await joinCluster(store, { member, modules, objects, standalone, takeOver, dryRun, onChange });
   tell(`${member.name}: ${length} ${length === 1 ? "object" : "objects"} ${dryRun ? "would change" : "changed"}`);
   if (dryRun) return;
-  if (options.writeKubeconfigs) await writeKubeconfigs(options.writeKubeconfigs, member, store, context);
+  if (options.writeKubeconfigs) await writeKubeconfigs(options.writeKubeconfigs, installation, store, context);
   if (options.wait) await awaitDoctor(member, store, durationMs(timeout));
 }

@@ -5,6 +5,7 @@ import { InputError } from "../../shared/core/values/errors.ts";
 import { type FleetFile, localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
+import { installedFleet } from "../../shared/operations/installed.ts";
 import type { Cluster } from "../../shared/sdk/contract.ts";
 import type { Member } from "../../shared/sdk/member.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../shared/sdk/parallel.ts";
@@ -46,8 +47,17 @@ export function offlineMember({ fleet, cluster }: ClusterOptions): Member {
   return fleet && cluster ? pickMember(readFleet(fleet, modules), cluster) : localMember(cluster ?? "local", modules);
 }
 
+/** With no fleet file, a cluster that joined with `--standalone` knows its own entry: its name, modules and vars. */
+export async function withOwnEntry(member: Member, { fleet }: ClusterOptions): Promise<Member> {
+  if (fleet) return member;
+  // The command's own first request reports a cluster that cannot be reached.
+  const installed = await installedFleet(connect(member), modules).catch(() => undefined);
+  return installed?.members[0] ? { ...installed.members[0], connection: member.connection } : member;
+}
+
 /** Runs `work` for the cluster that `--cluster` names, or for all at once. `work` reports its own failures. */
 export function eachCluster<T>(options: ClusterOptions, work: (member: Member) => Promise<T>): Promise<T[]> {
   const fleet = loadFleet(options);
-  return inParallel(options.cluster ? [pickMember(fleet, options.cluster)] : fleet.members, work, CONCURRENT_CLUSTERS);
+  const members = options.cluster ? [pickMember(fleet, options.cluster)] : fleet.members;
+  return inParallel(members, async (member) => work(await withOwnEntry(member, options)), CONCURRENT_CLUSTERS);
 }

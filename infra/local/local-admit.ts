@@ -47,11 +47,12 @@ export class LocalAdmit {
   }
 
   /** Replaces an earlier run's configurations. */
-  async register(member: Member): Promise<void> {
+  async register(member: Member, standalone?: boolean): Promise<void> {
     await this.inCluster(member.name, async (cluster, store) => {
       await removeLocalConfigurations(cluster);
       this.registered.push(member.name);
-      await applyAll(store, await webhookManifests(member, modules, { baseUrl: this.url, caBundle: this.caBundle }));
+      const target = { baseUrl: this.url, caBundle: this.caBundle };
+      await applyAll(store, await webhookManifests(member, modules, target, standalone));
     });
   }
 

@@ -225,7 +225,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   }
 
   private async startAdmit(process: string): Promise<void> {
-    await Promise.all(this.members.map((member) => this.admit.register(member)));
+    await Promise.all(this.members.map((member) => this.admit.register(member, this.options.standalone)));
     await this.startProcess(process);
     const check = async ({ name }: Member): Promise<void> => {
       if (!(await this.admit.isReachedBy(name))) this.withoutAdmission.push(name);

@@ -1,21 +1,39 @@
 import { FUNCTIONS_ACCOUNT } from "../core/objects/marks.ts";
-import { keyFor } from "../core/objects/object.ts";
+import { keyFor, type Live } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
-import { at, listAt } from "../core/values/json.ts";
+import { at, listAt, textAt } from "../core/values/json.ts";
+import { type FleetFile, parseFleet } from "../engine/fleet-file/parse.ts";
 import type { Reader } from "../sdk/contract.ts";
 import { ApiError } from "../sdk/failures.ts";
-import { STANDALONE_NAME } from "../standalone/names.ts";
+import type { Module } from "../sdk/module.ts";
+import { FLEET_FILE, FLEET_KEY, isStandalonePart, STANDALONE_NAME } from "../standalone/names.ts";
 
-/**
- * Whether the installation that was applied last is the standalone one. Both have this binding, while the Deployment of
- * either may have been left behind. Credentials that may not read it get false.
- */
-export async function runsStandalone(cluster: Reader): Promise<boolean> {
-  try {
-    const binding = await cluster.get(keyFor(kinds.ClusterRoleBinding, undefined, FUNCTIONS_ACCOUNT));
-    return listAt(binding, "subjects").some((subject) => at(subject, "name") === STANDALONE_NAME);
-  } catch (error) {
-    if (error instanceof ApiError && error.code === 403) return false;
+// Reads what a standalone installation has left in its cluster. To credentials that may not read it, there is none.
+
+function unlessForbidden(read: Promise<Live | undefined>): Promise<Live | undefined> {
+  return read.catch((error) => {
+    if (error instanceof ApiError && error.code === 403) return undefined;
     throw error;
+  });
+}
+
+/** Whether the installation that was applied last is the standalone one. Both have this binding. */
+export async function runsStandalone(reader: Pick<Reader, "get">): Promise<boolean> {
+  const binding = await unlessForbidden(reader.get(keyFor(kinds.ClusterRoleBinding, undefined, FUNCTIONS_ACCOUNT)));
+  return listAt(binding, "subjects").some((subject) => at(subject, "name") === STANDALONE_NAME);
+}
+
+/** The fleet file that the standalone Deployment reads. */
+export async function installedFleet(
+  reader: Pick<Reader, "get">,
+  modules: readonly Module[],
+): Promise<FleetFile | undefined> {
+  const live = await unlessForbidden(reader.get(FLEET_KEY));
+  if (!live || !isStandalonePart(live)) return undefined;
+  try {
+    return parseFleet([{ path: FLEET_FILE, text: textAt(live, "data", FLEET_FILE) ?? "" }], modules);
+  } catch {
+    // The pod's log names the fault. `join` must be able to replace a broken file, and `leave` to remove it.
+    return undefined;
   }
 }

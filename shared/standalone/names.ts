@@ -1,12 +1,36 @@
 import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
+import { type Key, keyFor, type Manifest } from "../core/objects/object.ts";
+import { kinds } from "../core/objects/resources.ts";
 
 /** The name of a standalone installation's Deployment, Service and service account. */
 export const STANDALONE_NAME = "wakeline";
 
-/** The Secret in which it keeps the certificate that it makes. */
-export const CERTIFICATE_SECRET = "wakeline-tls";
-
 export const SERVICE_HOST = `${STANDALONE_NAME}.${SYSTEM_NAMESPACE}.svc`;
+
+export const DEPLOYMENT_KEY = keyFor(kinds.Deployment, SYSTEM_NAMESPACE, STANDALONE_NAME);
+export const SERVICE_KEY = keyFor(kinds.Service, SYSTEM_NAMESPACE, STANDALONE_NAME);
+
+/** The ConfigMap that holds its fleet file, and the file's name there. */
+export const FLEET_KEY = keyFor(kinds.ConfigMap, SYSTEM_NAMESPACE, `${STANDALONE_NAME}-fleet`);
+export const FLEET_FILE = "fleet.yaml";
+
+/** The Secret in which it keeps the certificate that it makes, and the role that lets it. */
+export const CERTIFICATE_KEY = keyFor(kinds.Secret, SYSTEM_NAMESPACE, `${STANDALONE_NAME}-tls`);
+export const CERTIFICATE_ROLE = `${STANDALONE_NAME}-certificate`;
+
+/** In the order to delete them. */
+export const STANDALONE_PARTS = [DEPLOYMENT_KEY, SERVICE_KEY, FLEET_KEY, CERTIFICATE_KEY];
+
+/** Someone who runs `serve admit` may have chosen the same names, so only this label makes an object ours. */
+const PART_LABEL = "wakeline.dev/standalone";
+
+export const partMetadata = ({ name, namespace }: Key): Manifest["metadata"] => ({
+  name,
+  namespace,
+  labels: { [PART_LABEL]: "true" },
+});
+
+export const isStandalonePart = ({ metadata }: Manifest): boolean => metadata.labels?.[PART_LABEL] === "true";
 
 /**
  * Ends its webhooks' names. They differ from those of the functions, so that applying one installation over the other

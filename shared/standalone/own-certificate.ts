@@ -1,14 +1,12 @@
 import { createPrivateKey, randomBytes, X509Certificate } from "node:crypto";
 import { mergePatch } from "../core/merge/merge-patch.ts";
-import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
-import { keyFor, type Live } from "../core/objects/object.ts";
-import { kinds } from "../core/objects/resources.ts";
+import { describe, keyFor, type Live } from "../core/objects/object.ts";
 import { isObject, type Json, listAt, textAt } from "../core/values/json.ts";
 import { CONFIGURATION_NAME, hookPath } from "../engine/admission/address.ts";
 import { CONFIGURATION_KINDS, encodeBundle } from "../engine/admission/ca-bundle.ts";
 import type { Cluster } from "../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../sdk/failures.ts";
-import { CERTIFICATE_SECRET, SERVICE_HOST, WEBHOOK_SUFFIX } from "./names.ts";
+import { CERTIFICATE_KEY, isStandalonePart, partMetadata, SERVICE_HOST, WEBHOOK_SUFFIX } from "./names.ts";
 
 // A standalone installation's certificate, and the secret in its webhooks' paths. Both are kept in a Secret, which all
 // replicas share, so the manifests hold nothing confidential.
@@ -22,7 +20,6 @@ export type OwnCertificate = {
 };
 
 const FIELDS = { cert: "tls.crt", key: "tls.key", bundle: "ca.crt", pathSecret: "path-secret" } as const;
-const SECRET_KEY = keyFor(kinds.Secret, SYSTEM_NAMESPACE, CERTIFICATE_SECRET);
 
 /** A third of its life. */
 const RENEW_BEFORE_MS = 120 * 24 * 3_600_000;
@@ -65,15 +62,15 @@ async function renewed(old: OwnCertificate, now: Date): Promise<OwnCertificate> 
 /** Reads the certificate, after making one if it is missing, broken or old. Of two replicas that race, one wins. */
 export function ensureCertificate(cluster: Cluster, now: Date): Promise<OwnCertificate> {
   return rerunIfStale(async () => {
-    const live = await cluster.get(SECRET_KEY);
+    const live = await cluster.get(CERTIFICATE_KEY);
+    if (live && !isStandalonePart(live)) throw new Error(`${describe(live)} is not ours, and we need its name`);
     const old = stored(live);
     if (isGood(old, now)) return old;
     const next = await renewed(old, now);
     const data = Object.fromEntries(
       Object.entries(FIELDS).map(([name, field]) => [field, btoa(next[name as keyof OwnCertificate])]),
     );
-    const metadata = { name: CERTIFICATE_SECRET, namespace: SYSTEM_NAMESPACE };
-    const object = { apiVersion: "v1", kind: "Secret", metadata, data };
+    const object = { apiVersion: "v1", kind: "Secret", metadata: partMetadata(CERTIFICATE_KEY), data };
     const written = accepted(
       await cluster.write(live ? { do: "patch", live, patch: { data } } : { do: "create", object }),
     );

@@ -5,14 +5,13 @@ import { requestToken } from "../../infra/local/join.ts";
 import { writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { Supervisor } from "../../infra/local/processes.ts";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
-import { modules } from "../../shared/controllers/index.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
-import { missingRights } from "../../shared/operations/doctor/permissions.ts";
-import { modulesOf } from "../../shared/sdk/module.ts";
+import { FORWARDER_KEY } from "../../shared/operations/membership/installation.ts";
+import { STANDALONE_PARTS } from "../../shared/standalone/names.ts";
 import { ensureCertificate } from "../../shared/standalone/own-certificate.ts";
-import { WAKELINE } from "../support/cli.ts";
-import { containerOf, stackOf, web } from "../support/stacks.ts";
+import { WAKELINE, wakeline } from "../support/cli.ts";
+import { containerOf, secret, stackOf, web } from "../support/stacks.ts";
 import { MUTATING, reviewThroughService, VALIDATING } from "../support/standalone.ts";
 import { eventually, useWorld } from "../support/world.ts";
 
@@ -26,15 +25,17 @@ const own = (resource, name) => keyFor(resource, "wakeline-system", name);
 
 afterAll(async () => {
   await supervisor.stop();
-  for (const key of [own(kinds.Deployment, "wakeline"), own(kinds.Secret, "wakeline-tls"), VALIDATING, MUTATING])
+  for (const key of [...STANDALONE_PARTS, FORWARDER_KEY, VALIDATING, MUTATING])
     if (await k8s.get(key)) await k8s.delete(key);
 });
 
-/** Applies what `manifests` prints, as the manual says to. */
+const ADMIN = ["--kubeconfig", k8s.kubeconfig, "--context", "dev-1"];
+const JOIN = ["join", ...ADMIN, "--cluster", "dev-1", "--image", "wakeline:test", "--no-crds", "--no-wait"];
+
+/** Joins with the world's fleet file, and gives the changes. */
 async function install(...flags) {
-  const { stdout, stderr } = await world.wakeline(["manifests", "--cluster", "dev-1", "--no-crds", ...flags]);
-  const applied = await k8s.kubectl(["apply", "--server-side", "--force-conflicts", "-f", "-"], stdout);
-  expect(applied.code, stderr + applied.stderr).toBe(0);
+  const { code, stdout, stderr } = await world.wakeline([...JOIN, ...flags]);
+  expect(code, stderr).toBe(0);
   return stdout;
 }
 
@@ -72,10 +73,12 @@ test("a cluster moves from the functions to the standalone installation and back
   expect(containerOf(before).image).toBe("web:7");
   await world.services.stopProcess("dev-1-forwarder");
   await k8s.delete(VALIDATING).then(() => k8s.delete(MUTATING));
-  await install("--only-webhooks");
+  await install();
 
-  const printed = await install("--standalone", "--image", "wakeline:test");
-  expect(printed).not.toContain(world.services.members[0].admissionSecrets[0]);
+  expect(await install("--standalone")).toContain("delete Deployment wakeline-system/wakeline-forwarder");
+  const printed = await world.wakeline(["manifests", "--standalone", "--image", "wakeline:test"]);
+  expect(printed.stdout).toContain("TAG: ");
+  expect(printed.stdout).not.toContain(world.services.members[0].admissionSecrets[0]);
   const replicas = await Promise.all([serve("--own-certificate"), serve("--own-certificate")]);
   const passesOf = ({ logs }) => logs.filter(({ key }) => key?.endsWith(`${namespace}/shop`));
   for (const replica of replicas) {
@@ -84,6 +87,8 @@ test("a cluster moves from the functions to the standalone installation and back
     expect(await reviewThroughService(k8s, replica.port)).toMatchObject({ allowed: false });
   }
 
+  expect(await install("--standalone")).toBe("");
+
   const [first, second] = replicas;
   await k8s.apply(stackOf([web({ image: "web:${MISSING?}" }, {}, "other")], {}, { namespace, name: "wrong" }));
   const notReady = 'wakeline_objects_not_ready{cluster="dev-1",kind="Stack"} 1\n';
@@ -91,8 +96,12 @@ test("a cluster moves from the functions to the standalone installation and back
   await eventually("the metrics", () =>
     first.get("/metrics").then((all) => all.includes(notReady) && counted.test(all)),
   );
-  const [member] = world.services.members;
-  expect(await missingRights(k8s.store, member, modulesOf(member, modules))).toEqual([]);
+  // With no fleet file, doctor reads the installed one. The emulator's API servers cannot reach a Service.
+  const doctor = await wakeline(["doctor", "--cluster", "dev-1", "-o", "json"], {
+    env: { KUBECONFIG: k8s.kubeconfig },
+  });
+  const failed = JSON.parse(doctor.stdout).clusters[0].checks.filter(({ result }) => result !== "ok");
+  expect(failed).toMatchObject([{ check: "webhook", remedy: expect.stringContaining("logs deployment/wakeline") }]);
 
   for (const { child, logged } of [first, second]) {
     child.signal("SIGTERM");
@@ -100,22 +109,35 @@ test("a cluster moves from the functions to the standalone installation and back
     expect(logged("stopped")).toBeDefined();
   }
 
-  await install("--only-webhooks");
+  await install();
+  for (const key of STANDALONE_PARTS) expect(await k8s.get(key)).toBeUndefined();
   const { webhooks } = await k8s.get(MUTATING);
   expect(webhooks.map(({ clientConfig }) => Object.keys(clientConfig).sort())).toEqual([["caBundle", "url"]]);
-  await install("--no-deployment", "--no-webhooks");
   await eventually("a pass by the function", async () => (await world.reconcile(shop)).outcome === "done");
   expect((await k8s.get(deployment)).metadata.resourceVersion).toBe(before.metadata.resourceVersion);
 });
 
 test("with no certificate it says so, and an edit of the fleet file comes into force by itself", async () => {
-  await install("--standalone", "--image", "wakeline:test", "--no-webhooks");
+  await install("--standalone", "--no-webhooks");
   const { logged, fleet, child } = await serve();
   expect(logged("running without admission, since no certificate was given")).toMatchObject({ severity: "WARNING" });
   const { data } = await k8s.get(own(kinds.ConfigMap, "wakeline-fleet"));
   writeFileSync(fleet, data["fleet.yaml"].replace(/TAG: .*/, 'TAG: "8"'));
   await k8s.until(keyFor(kinds.Deployment, k8s.namespaces[0], "web"), (live) => containerOf(live).image === "web:8");
   await child.stop();
+});
+
+test("join neither lowers the installed revision, nor touches another's object that has one of our names", async () => {
+  const bare = await wakeline([...JOIN, "--standalone"]);
+  expect(bare).toMatchObject({ code: 1, stderr: expect.stringContaining("give --fleet") });
+
+  const theirs = secret("wakeline-tls", { a: "b" }, { namespace: "wakeline-system" });
+  await k8s.apply(theirs);
+  const refused = await world.wakeline([...JOIN, "--standalone"]);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("wakeline-tls is not ours") });
+  await expect(ensureCertificate(k8s.cluster, new Date())).rejects.toThrow("is not ours");
+  expect(await install()).not.toContain("wakeline-tls");
+  await k8s.delete(theirs);
 });
 
 test("a certificate is renewed before it expires, and the CA before it stays trusted", async () => {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { Discovery } from "../../adapters/kube/discovery.ts";
+import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, type Live } from "../../core/objects/object.ts";
 import { firstFew } from "../../core/values/text.ts";
 import { reachesAdmit } from "../../engine/admission/probe.ts";
@@ -9,20 +10,32 @@ import type { Cluster } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
 import { kindsOf, type Module } from "../../sdk/module.ts";
+import { STANDALONE_NAME } from "../../standalone/names.ts";
 import { conversionProblem, managedProblem, runningControllers, sharedCrds } from "../membership/upstream.ts";
 import { waitFor } from "../wait.ts";
 import { missingRights } from "./permissions.ts";
 
 export type Patient = { member: Member; modules: Module[]; store: ApiStore; cluster: Cluster };
 
+/** A cluster, and whether `serve all` serves it. */
+export type Installed = Member & { standalone: boolean };
+
 export type Finding = { result: "ok" | "failed" | "unknown"; detail: string };
 
-export type Check = { name: string; remedy: (member: Member) => string; run: (patient: Patient) => Promise<Finding> };
+export type Check = {
+  name: string;
+  remedy: (member: Installed) => string;
+  run: (patient: Patient) => Promise<Finding>;
+};
 
 /** Covers a cold start of the function. */
 const ROUND_TRIP_TIMEOUT_MS = 15_000;
 
-const install = ({ name }: Member): string => `wakeline join --cluster ${name} --image IMAGE`;
+const install = ({ name, standalone }: Installed): string =>
+  `wakeline join${standalone ? " --standalone" : ""} --cluster ${name} --image IMAGE`;
+
+const readLog = ({ standalone }: Installed): string =>
+  `read its log: kubectl -n ${SYSTEM_NAMESPACE} logs deployment/${standalone ? STANDALONE_NAME : FORWARDER_ACCOUNT}`;
 
 function verdict(problems: string[], words: string, fine: string): Finding {
   return problems.length === 0
@@ -104,12 +117,12 @@ export const CHECKS: Check[] = [
   },
   {
     name: "upstream CRDs",
-    remedy: ({ name }) => `wakeline join --cluster ${name} --image IMAGE --take-over`,
+    remedy: (member) => `${install(member)} --take-over`,
     run: ({ modules, cluster }) => crdFinding(cluster, modules, conversionProblem, "none needs a webhook"),
   },
   {
     name: "forwarder",
-    remedy: () => "read its log: kubectl -n wakeline-system logs deployment/wakeline-forwarder",
+    remedy: readLog,
     async run({ cluster }) {
       const { alive, lastBeat = "ever" } = readHeartbeat(await cluster.get(HEARTBEAT_KEY), new Date());
       return verdict(alive ? [] : [lastBeat], "no heartbeat since ", "its heartbeat is current");
@@ -117,7 +130,10 @@ export const CHECKS: Check[] = [
   },
   {
     name: "webhook",
-    remedy: (member) => `check that admit is up and has this cluster's secret, then: ${install(member)}`,
+    remedy: (member) =>
+      member.standalone
+        ? `check that the API server may reach port 8443 of the pod, and ${readLog(member)}`
+        : `check that admit is up and has this cluster's secret, then: ${install(member)}`,
     async run({ member, cluster }) {
       if (await reachesAdmit(cluster)) return { result: "ok", detail: "the API server reaches admit" };
       return member.paused
@@ -127,8 +143,10 @@ export const CHECKS: Check[] = [
   },
   {
     name: "round trip",
-    remedy: ({ name }) =>
-      `look for "publish failed" in the forwarder's log, at the subscription wakeline-${name}, and in the reconcile function's log`,
+    remedy: (member) =>
+      member.standalone
+        ? readLog(member)
+        : `look for "publish failed" in the forwarder's log, at the subscription wakeline-${member.name}, and in the reconcile function's log`,
     async run({ cluster }) {
       const [nonce, started] = [randomBytes(8).toString("hex"), Date.now()];
       await annotateHeartbeat(cluster, PING, nonce);
@@ -137,7 +155,7 @@ export const CHECKS: Check[] = [
         return lease !== undefined && annotationOf(lease, PONG) === nonce;
       };
       await waitFor("the function's answer", isAnswered, { timeoutMs: ROUND_TRIP_TIMEOUT_MS });
-      return { result: "ok", detail: `watch, Pub/Sub, function and patch took ${Date.now() - started} ms` };
+      return { result: "ok", detail: `watch, delivery, pass and patch took ${Date.now() - started} ms` };
     },
   },
 ];

@@ -4,6 +4,7 @@ import { messageOf } from "../../core/values/errors.ts";
 import { createCluster } from "../../engine/write/executor.ts";
 import type { Member } from "../../sdk/member.ts";
 import { modulesOf } from "../../sdk/module.ts";
+import { runsStandalone } from "../installed.ts";
 import { CHECKS, type Check, CREDENTIALS, type Finding } from "./checks.ts";
 
 export type CheckResult = Finding & { check: string; remedy?: string };
@@ -12,6 +13,7 @@ export const hasFailed = ({ result }: CheckResult): boolean => result === "faile
 
 /** Runs every check on one cluster. A check that throws has failed. */
 export async function examine(member: Member, connect: (member: Member) => ApiStore): Promise<CheckResult[]> {
+  let standalone = false;
   const perform = async ({ name, run, remedy }: Check): Promise<CheckResult> => {
     let finding: Finding;
     try {
@@ -22,8 +24,15 @@ export async function examine(member: Member, connect: (member: Member) => ApiSt
     } catch (error) {
       finding = { result: "failed", detail: messageOf(error) };
     }
-    return { check: name, ...finding, remedy: finding.result === "failed" ? remedy(member) : undefined };
+    return {
+      check: name,
+      ...finding,
+      remedy: finding.result === "failed" ? remedy({ ...member, standalone }) : undefined,
+    };
   };
   const first = await perform(CREDENTIALS);
-  return [first, ...(first.result === "ok" ? await Promise.all(CHECKS.map(perform)) : [])];
+  if (first.result !== "ok") return [first];
+  // It only words the remedies, and the check of permissions reports a failure of the same read.
+  standalone = await runsStandalone(connect(member)).catch(() => false);
+  return [first, ...(await Promise.all(CHECKS.map(perform)))];
 }

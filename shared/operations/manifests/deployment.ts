@@ -7,6 +7,8 @@ export const PROBE_PORT = 9090;
 export type DeploymentOptions = {
   /** Also its service account's. */
   name: string;
+  /** For it and its pods, beside those that select them. */
+  labels?: Record<string, string>;
   replicas?: number;
   container: JsonObject & { ports?: JsonObject[] };
   volumes?: JsonObject[];
@@ -16,8 +18,9 @@ export type DeploymentOptions = {
 export const podLabels = (name: string): Record<string, string> => ({ "app.kubernetes.io/name": name });
 
 /** One of wakeline's own Deployments. Its pod meets the restricted standard, and serves probes and metrics. */
-export function ownDeployment({ name, replicas = 1, container, volumes, podAnnotations }: DeploymentOptions): Manifest {
-  const labels = podLabels(name);
+export function ownDeployment(options: DeploymentOptions): Manifest {
+  const { name, replicas = 1, container, volumes, podAnnotations } = options;
+  const labels = { ...podLabels(name), ...options.labels };
   const hardened = {
     ...container,
     ports: [{ name: "metrics", containerPort: PROBE_PORT }, ...(container.ports ?? [])],
@@ -50,7 +53,7 @@ export function ownDeployment({ name, replicas = 1, container, volumes, podAnnot
       replicas,
       // Two at once are harmless, so the old pod stays until the new one is ready.
       strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
-      selector: { matchLabels: labels },
+      selector: { matchLabels: podLabels(name) },
       template: { metadata: { labels, annotations }, spec: pod },
     },
   };

@@ -4,7 +4,16 @@ import { kinds } from "../../core/objects/resources.ts";
 import { digest, type JsonObject, without } from "../../core/values/json.ts";
 import { formatYaml } from "../../core/values/yaml.ts";
 import type { Member } from "../../sdk/member.ts";
-import { CERTIFICATE_SECRET, STANDALONE_NAME } from "../../standalone/names.ts";
+import {
+  CERTIFICATE_KEY,
+  CERTIFICATE_ROLE,
+  DEPLOYMENT_KEY,
+  FLEET_FILE,
+  FLEET_KEY,
+  partMetadata,
+  SERVICE_KEY,
+  STANDALONE_NAME,
+} from "../../standalone/names.ts";
 import { ownDeployment, PROBE_PORT, podLabels } from "./deployment.ts";
 import { STANDALONE_IDENTITY } from "./identities.ts";
 import { grant } from "./rbac.ts";
@@ -19,9 +28,6 @@ export type Standalone = {
 
 const WEBHOOK_PORT = 8443;
 const FLEET_FOLDER = "/etc/wakeline";
-const FLEET_NAME = `${STANDALONE_NAME}-fleet`;
-
-const metadata = (name: string): Manifest["metadata"] => ({ name, namespace: SYSTEM_NAMESPACE });
 
 /** The pod reaches its cluster with its own account, and makes its own secret, so nothing confidential is left. */
 function fleetText(member: Member, revision: number): string {
@@ -33,8 +39,8 @@ function fleetText(member: Member, revision: number): string {
 export function certificateRbac(): Manifest[] {
   const secret = { resources: [kinds.Secret], namespace: SYSTEM_NAMESPACE };
   return grant(
-    `${STANDALONE_NAME}-certificate`,
-    [ROTATION, { ...secret, verbs: ["create"] }, { ...secret, verbs: ["get", "patch"], names: [CERTIFICATE_SECRET] }],
+    CERTIFICATE_ROLE,
+    [ROTATION, { ...secret, verbs: ["create"] }, { ...secret, verbs: ["get", "patch"], names: [CERTIFICATE_KEY.name] }],
     [STANDALONE_IDENTITY],
   );
 }
@@ -42,9 +48,10 @@ export function certificateRbac(): Manifest[] {
 /** `serve all` as one Deployment, with its fleet file and the Service of its webhooks. */
 export function standaloneManifests(member: Member, image: string, { revision, admission }: Standalone): Manifest[] {
   const fleet = fleetText(member, revision);
-  const args = ["serve", "all", "--fleet", `${FLEET_FOLDER}/fleet.yaml`, "--address", "0.0.0.0"];
+  const args = ["serve", "all", "--fleet", `${FLEET_FOLDER}/${FLEET_FILE}`, "--address", "0.0.0.0"];
   const deployment = ownDeployment({
     name: STANDALONE_NAME,
+    labels: partMetadata(DEPLOYMENT_KEY).labels,
     container: {
       name: STANDALONE_NAME,
       image,
@@ -60,18 +67,18 @@ export function standaloneManifests(member: Member, image: string, { revision, a
       resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "1Gi" } },
       volumeMounts: [{ name: "fleet", mountPath: FLEET_FOLDER, readOnly: true }],
     },
-    volumes: [{ name: "fleet", configMap: { name: FLEET_NAME } }],
+    volumes: [{ name: "fleet", configMap: { name: FLEET_KEY.name } }],
     // A mounted ConfigMap takes a minute to change. With a new pod, a finished rollout means that the edit is in force.
     podAnnotations: { "wakeline.dev/fleet-digest": digest(fleet, 16) },
   });
   const service = {
     apiVersion: "v1",
     kind: "Service",
-    metadata: metadata(STANDALONE_NAME),
+    metadata: partMetadata(SERVICE_KEY),
     spec: { selector: podLabels(STANDALONE_NAME), ports: [{ name: "webhook", port: 443, targetPort: "webhook" }] },
   };
   return [
-    { apiVersion: "v1", kind: "ConfigMap", metadata: metadata(FLEET_NAME), data: { "fleet.yaml": fleet } },
+    { apiVersion: "v1", kind: "ConfigMap", metadata: partMetadata(FLEET_KEY), data: { [FLEET_FILE]: fleet } },
     ...(admission ? [service] : []),
     deployment,
   ];

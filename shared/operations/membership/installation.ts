@@ -7,6 +7,8 @@ import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
 import type { Module } from "../../sdk/module.ts";
+import { CERTIFICATE_ROLE } from "../../standalone/names.ts";
+import { installedFleet } from "../installed.ts";
 import { ACCOUNTS } from "../manifests/identities.ts";
 
 // Finds what wakeline has installed in a cluster, whether `join` applied it or kubectl did.
@@ -19,12 +21,10 @@ export const ROTATION_ROLE = `${ADMIT_ACCOUNT}-rotation`;
 const STACK_BINDING_PREFIX = "wakeline-stack-account:";
 
 /** kubectl's context is chosen apart from `--cluster`, so the two may disagree. */
-export async function refuseOtherCluster(reader: Reader, name: string): Promise<void> {
+export async function refuseOtherCluster(reader: Reader, modules: readonly Module[], name: string): Promise<void> {
   const environment = listAt(await reader.get(FORWARDER_KEY), "spec", "template", "spec", "containers", 0, "env");
-  const joined = textAt(
-    environment.find((variable) => at(variable, "name") === "WAKELINE_CLUSTER"),
-    "value",
-  );
+  const variable = environment.find((other) => at(other, "name") === "WAKELINE_CLUSTER");
+  const joined = (await installedFleet(reader, modules))?.members[0]?.name ?? textAt(variable, "value");
   if (joined !== undefined && joined !== name)
     throw new InputError(
       `this context's cluster has joined as ${joined}, not as ${name}: choose another with --context`,
@@ -34,7 +34,7 @@ export async function refuseOtherCluster(reader: Reader, name: string): Promise<
 /** Every role and binding of ours, with the bindings first. */
 export async function installedRights(reader: Reader, modules: readonly Module[]): Promise<Live[]> {
   const perModule = ACCOUNTS.flatMap((account) => modules.map(({ name }) => `${account}-${name}`));
-  const names = new Set([...ACCOUNTS, ...perModule, ROTATION_ROLE]);
+  const names = new Set([...ACCOUNTS, ...perModule, ROTATION_ROLE, CERTIFICATE_ROLE]);
   const types = [kinds.ClusterRoleBinding, kinds.RoleBinding, kinds.ClusterRole, kinds.Role];
   const lists = await Promise.all(types.map((type) => reader.list({ ...type, metadataOnly: true })));
   return lists.flat().filter(({ metadata: { name } }) => names.has(name) || name.startsWith(STACK_BINDING_PREFIX));

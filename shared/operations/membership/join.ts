@@ -32,6 +32,7 @@ import {
   stackAccountBindings,
   stackAccountObjects,
 } from "./installation.ts";
+import { replacedParts, standaloneObstacles } from "./moving.ts";
 import { conversionProblem, leftoverWebhooks, managedProblem, runningControllers, sharedCrds } from "./upstream.ts";
 import { convertsByWebhook, hasOurSchema, takenOver } from "./upstream-crds.ts";
 
@@ -41,6 +42,8 @@ export type JoinRequest = {
   modules: readonly Module[];
   /** What `manifests` prints. */
   objects: readonly Manifest[];
+  /** Present if they are a standalone installation. */
+  standalone?: { revision: number };
   takeOver?: boolean;
   dryRun?: boolean;
   onChange?: (change: ObjectChange) => void;
@@ -56,7 +59,7 @@ const idOf = (object: Manifest): string => formatKey(keyOf(object));
 /** All that is in the way, each with what to do about it. */
 async function obstacles(
   cluster: Cluster,
-  { member, modules: all, objects, takeOver }: JoinRequest,
+  { member, modules: all, objects, standalone, takeOver }: JoinRequest,
 ): Promise<string[]> {
   const modules = modulesOf(member, all);
   const applied = new Set(objects.map(idOf));
@@ -78,6 +81,7 @@ async function obstacles(
       (webhook) => `upstream's ${webhook} would refuse our writes: delete it`,
     ),
     ...(await sharedCrds(cluster, modules)).flatMap(crdObstacle),
+    ...(await standaloneObstacles(cluster, all, objects, standalone?.revision)),
   ];
 }
 
@@ -118,7 +122,7 @@ export async function joinCluster(store: Store, request: JoinRequest): Promise<O
   const { member, modules, objects, onChange } = request;
   const dryRun = request.dryRun || undefined;
   const cluster = createCluster(store, { manager: MANAGER, ignorePause: true });
-  await refuseOtherCluster(cluster, member.name);
+  await refuseOtherCluster(cluster, modules, member.name);
   const found = await obstacles(cluster, request);
   if (found.length > 0)
     throw new InputError([`${member.name} cannot join, and nothing was changed:`, ...found].join("\n  "));
@@ -153,7 +157,7 @@ export async function joinCluster(store: Store, request: JoinRequest): Promise<O
     record(await rerunIfStale(() => createIfMissing(cluster, object, dryRun)));
   for (const object of rest.filter((other) => !isHome(other)))
     record(await rerunIfStale(() => apply(cluster, object, dryRun)));
-  for (const before of await staleRights(cluster, modules, rest)) {
+  for (const before of [...(await replacedParts(cluster, rest)), ...(await staleRights(cluster, modules, rest))]) {
     if (!dryRun) await deleteIfPresent(cluster, keyOf(before));
     record({ before, after: undefined, confidential: false });
   }

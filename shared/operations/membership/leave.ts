@@ -17,6 +17,8 @@ import { accepted, rerunIfStale } from "../../sdk/failures.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import { kindsOf, type Module } from "../../sdk/module.ts";
 import { inParallel } from "../../sdk/parallel.ts";
+import { isStandalonePart, STANDALONE_NAME } from "../../standalone/names.ts";
+import { runsStandalone } from "../installed.ts";
 import { crdName } from "../manifests/crds.ts";
 import { FLOW_CONTROL_KEYS } from "../manifests/flow-control.ts";
 import { CREDENTIALS_NAME } from "../manifests/forwarder.ts";
@@ -24,6 +26,7 @@ import { ACCOUNTS } from "../manifests/identities.ts";
 import { waitFor } from "../wait.ts";
 import { deleteIfPresent, FORWARDER_KEY, installedRights, refuseOtherCluster } from "./installation.ts";
 import { tokenSecretName } from "./kubeconfigs.ts";
+import { standaloneParts } from "./moving.ts";
 import { crdKey } from "./upstream.ts";
 import { hasOurSchema, providerOf } from "./upstream-crds.ts";
 
@@ -40,12 +43,16 @@ export type LeaveStep = { action: "delete" | "keep"; object: string; note?: stri
 
 const WEBHOOK_KEYS = CONFIGURATION_KINDS.map((type) => keyFor(type, undefined, CONFIGURATION_NAME));
 
+const accountKeys = (account: string): Key[] => [
+  keyFor(kinds.Secret, SYSTEM_NAMESPACE, tokenSecretName(account)),
+  keyFor(kinds.ServiceAccount, SYSTEM_NAMESPACE, account),
+];
+
 const OWN_OBJECTS: Key[] = [
   ...FLOW_CONTROL_KEYS,
   HEARTBEAT_KEY,
   keyFor(kinds.ConfigMap, SYSTEM_NAMESPACE, CREDENTIALS_NAME),
-  ...ACCOUNTS.map((account) => keyFor(kinds.Secret, SYSTEM_NAMESPACE, tokenSecretName(account))),
-  ...ACCOUNTS.map((account) => keyFor(kinds.ServiceAccount, SYSTEM_NAMESPACE, account)),
+  ...ACCOUNTS.flatMap(accountKeys),
 ];
 
 /** Any of these in our namespace is someone's workload or data. */
@@ -124,9 +131,16 @@ async function deleteKind(cluster: Cluster, resource: Resource): Promise<void> {
 }
 
 async function othersInNamespace(reader: Reader, keptKinds: Resource[]): Promise<Live[]> {
-  const ownNames = [FORWARDER_ACCOUNT, CREDENTIALS_NAME, "kube-root-ca.crt", ...ACCOUNTS.map(tokenSecretName)];
-  const isOwn = ({ metadata }: Live): boolean =>
-    ownNames.includes(metadata.name) || metadata.labels?.["app.kubernetes.io/name"] === FORWARDER_ACCOUNT;
+  const ownNames = [
+    FORWARDER_ACCOUNT,
+    CREDENTIALS_NAME,
+    "kube-root-ca.crt",
+    ...[...ACCOUNTS, STANDALONE_NAME].map(tokenSecretName),
+  ];
+  const isOwn = (live: Live): boolean =>
+    ownNames.includes(live.metadata.name) ||
+    live.metadata.labels?.["app.kubernetes.io/name"] === FORWARDER_ACCOUNT ||
+    isStandalonePart(live);
   const types = [...CONTENT_KINDS, ...keptKinds.filter(({ namespaced }) => namespaced)];
   const lists = await inParallel(types, (type) =>
     reader.list({ ...type, namespace: SYSTEM_NAMESPACE, metadataOnly: true }),
@@ -138,7 +152,7 @@ async function othersInNamespace(reader: Reader, keptKinds: Resource[]): Promise
 export async function leaveCluster(store: Store, request: LeaveRequest): Promise<LeaveStep[]> {
   const { name, modules, dryRun, onStep } = request;
   const cluster = createCluster(store, { manager: "wakeline-cli", ignorePause: true });
-  if (name !== undefined) await refuseOtherCluster(cluster, name);
+  if (name !== undefined) await refuseOtherCluster(cluster, modules, name);
   const rights = await installedRights(cluster, modules);
   const handled = await handledKinds(cluster, modules, rights);
   const doomed = handled.filter(({ group }) => request.deleteUpstreamCrds || group === WAKELINE_GROUP);
@@ -162,7 +176,10 @@ export async function leaveCluster(store: Store, request: LeaveRequest): Promise
   await remove(WEBHOOK_KEYS);
   // A template may have been held between the first look and the webhooks' removal.
   if (hasReleases) await refuseReleases(cluster, "only the webhooks are gone");
-  await remove([FORWARDER_KEY, ...rights.map(keyOf), ...OWN_OBJECTS]);
+  const standaloneAccount = (await runsStandalone(cluster)) ? accountKeys(STANDALONE_NAME) : [];
+  // The rights go first, or a standalone pod that is still draining would make its Secret again.
+  await remove([FORWARDER_KEY, ...rights.map(keyOf), ...OWN_OBJECTS, ...standaloneAccount]);
+  await remove((await standaloneParts(cluster)).map(keyOf));
   if (!dryRun) {
     for (const resource of doomed) await letGo(cluster, resource, { orphan: true });
     // With no controller, a completed release's finalizer would hold up the deletion of its namespace.

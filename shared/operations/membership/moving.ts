@@ -1,0 +1,51 @@
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { describe, formatKey, type Key, keyFor, keyOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import type { Reader } from "../../sdk/contract.ts";
+import type { Module } from "../../sdk/module.ts";
+import { CERTIFICATE_KEY, isStandalonePart, SERVICE_KEY, STANDALONE_PARTS } from "../../standalone/names.ts";
+import { installedFleet } from "../installed.ts";
+import { CREDENTIALS_NAME } from "../manifests/forwarder.ts";
+import { FORWARDER_KEY } from "./installation.ts";
+
+// A cluster runs either a forwarder or the standalone Deployment. Joining with one replaces the other.
+
+async function present(reader: Reader, keys: Key[]): Promise<Live[]> {
+  const found = await Promise.all(keys.map((key) => reader.get(key, { metadataOnly: true })));
+  return found.filter((live) => live !== undefined);
+}
+
+/** The Service stands for the Secret, which the process makes to serve it. */
+function wantsPart(wanted: readonly Manifest[]): (live: Live) => boolean {
+  const ids = new Set(wanted.map((object) => formatKey(keyOf(object))));
+  if (ids.has(formatKey(SERVICE_KEY))) ids.add(formatKey(CERTIFICATE_KEY));
+  return (live) => ids.has(formatKey(keyOf(live)));
+}
+
+export async function standaloneParts(reader: Reader): Promise<Live[]> {
+  return (await present(reader, STANDALONE_PARTS)).filter(isStandalonePart);
+}
+
+/** What an earlier installation runs in the cluster, and the wanted one does not. */
+export async function replacedParts(reader: Reader, wanted: readonly Manifest[]): Promise<Live[]> {
+  const forwarder = await present(reader, [FORWARDER_KEY, keyFor(kinds.ConfigMap, SYSTEM_NAMESPACE, CREDENTIALS_NAME)]);
+  const isWanted = wantsPart(wanted);
+  return [...forwarder, ...(await standaloneParts(reader))].filter((live) => !isWanted(live));
+}
+
+/** `revision` is that of the standalone installation that is wanted, if one is. */
+export async function standaloneObstacles(
+  reader: Reader,
+  modules: readonly Module[],
+  wanted: readonly Manifest[],
+  revision: number | undefined,
+): Promise<string[]> {
+  const others = (await present(reader, STANDALONE_PARTS)).filter((live) => !isStandalonePart(live));
+  const installed = (await installedFleet(reader, modules))?.revision ?? 0;
+  return [
+    ...others.filter(wantsPart(wanted)).map((live) => `${describe(live)} is not ours, and we need its name: remove it`),
+    ...(revision !== undefined && revision < installed
+      ? [`it runs revision ${installed} of a fleet file: give --fleet, with that revision or a higher one`]
+      : []),
+  ];
+}
