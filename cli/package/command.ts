@@ -17,6 +17,7 @@ export function addPackage(program: Command): void {
     .addOption(namespaceOption())
     .addOption(outputOption().default("yaml"))
     .option("--service-account <name>", "the account that the Stack acts as, for add-ons")
+    .option("--adopt", "take over the objects that exist, as after Helm or kubectl")
     .addHelpText("after", example(stackExample))
     .action(async (name, options) => (await import("./run.ts")).runPackageStack(name, options));
   parent

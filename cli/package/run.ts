@@ -15,6 +15,7 @@ type StackOptions = {
   recursive?: boolean;
   namespace?: string;
   serviceAccount?: string;
+  adopt?: boolean;
   output: Format;
 };
 

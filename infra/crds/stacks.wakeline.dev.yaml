@@ -274,10 +274,8 @@ spec:
                                         type: string
                                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       replicas:
-                        type: integer
                         description: The number of pods; with an autoscaler, its minimum.
-                        minimum: 0
-                        maximum: 2147483647
+                        x-kubernetes-int-or-string: true
                       containers:
                         type: array
                         description: Changes to containers.
@@ -353,6 +351,125 @@ spec:
                 adopt:
                   type: boolean
                   description: Take over existing objects that belong to no Stack.
+                ignore:
+                  type: array
+                  description: Fields that are someone else's once their object exists.
+                  maxItems: 256
+                  items:
+                    type: object
+                    required:
+                      - paths
+                    properties:
+                      target:
+                        type: object
+                        description: "The objects. All that is given must match. Default: all."
+                        properties:
+                          group:
+                            type: string
+                            description: The API group; "" is the core group.
+                          kind:
+                            type: string
+                            description: The kind.
+                          namespace:
+                            type: string
+                            description: The namespace.
+                          name:
+                            type: string
+                            description: The name.
+                          selector:
+                            type: object
+                            description: The objects' labels.
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all be present with these values.
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                type: array
+                                description: Requirements that must all hold.
+                                maxItems: 256
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      description: The label's key.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      type: array
+                                      description: The values, for In and NotIn.
+                                      maxItems: 256
+                                      items:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      paths:
+                        type: array
+                        minItems: 1
+                        maxItems: 64
+                        description: JSON pointers such as /spec/replicas. A step * stands for every item or member.
+                        items:
+                          type: string
+                          maxLength: 1024
+                          pattern: ^\/
+                dependsOn:
+                  type: array
+                  description: "Stacks that must be ready before a change of this one is applied: each a name, or {name, namespace}."
+                  maxItems: 64
+                  items:
+                    x-kubernetes-preserve-unknown-fields: true
+                healthChecks:
+                  type: array
+                  description: When objects of a kind count as healthy.
+                  maxItems: 64
+                  items:
+                    type: object
+                    required:
+                      - apiVersion
+                      - kind
+                      - current
+                    properties:
+                      apiVersion:
+                        type: string
+                        minLength: 1
+                        description: The kind's group and version. Only the group must match.
+                      kind:
+                        type: string
+                        minLength: 1
+                        description: The kind.
+                      inProgress:
+                        type: string
+                        description: "CEL, asked first: true while the object is on its way."
+                        minLength: 1
+                        maxLength: 4096
+                      failed:
+                        type: string
+                        description: "CEL, asked next: true if the object has failed."
+                        minLength: 1
+                        maxLength: 4096
+                      current:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: "CEL, asked last: true if the object is healthy."
+                targetNamespace:
+                  type: string
+                  description: The namespace for objects that name none. It is created if it is missing. Needs serviceAccountName.
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 serviceAccountName:
                   type: string
                   description: An account of this namespace to act as. The fleet file must list it in stackAccounts.
@@ -422,7 +539,7 @@ spec:
                         description: The name.
                       uid:
                         type: string
-                        description: The uid. Absent until the object has been written.
+                        description: The uid. Absent until the object has been written, and where the status would not fit otherwise.
                       awaitsRollout:
                         type: boolean
                         description: It has left the Stack, and stays until no pod may need it.
@@ -443,6 +560,9 @@ spec:
                               - Succeeded
                               - Failed
                             description: How far it was seen to get.
+                          ttlWithheld:
+                            type: boolean
+                            description: The Job cannot remove itself before its end is recorded.
                 departed:
                   type: array
                   description: Objects that were pruned in the last minutes, in case a slow instance creates one again.
@@ -492,9 +612,52 @@ spec:
                       namespaced:
                         type: boolean
                         description: Whether its objects have a namespace.
+                      namespaces:
+                        type: array
+                        description: Where they are, if not all in the Stack's namespace.
+                        items:
+                          type: string
                 unwatched:
                   type: array
                   description: The kinds that the forwarder may not watch. Their drift is repaired at the next resync.
+                  items:
+                    type: string
+                overflow:
+                  type: string
+                  description: What does not fit in inventory and departed, as gzipped JSON in base64.
+                applied:
+                  type: string
+                  description: Identifies the content that was last applied in full.
+                checked:
+                  type: object
+                  description: The dry run of the change that is under way.
+                  required:
+                    - digest
+                  properties:
+                    digest:
+                      type: string
+                      description: Identifies the change.
+                    through:
+                      type: string
+                      description: The last object that has been tried, while others have not.
+                releases:
+                  type: array
+                  description: The releases that hold the Stack's workloads.
+                  items:
+                    type: object
+                    required:
+                      - namespace
+                      - name
+                    properties:
+                      namespace:
+                        type: string
+                        description: The namespace.
+                      name:
+                        type: string
+                        description: The name.
+                missingGroups:
+                  type: array
+                  description: The API groups whose CRDs the Stack waits for.
                   items:
                     type: string
                 warnings:

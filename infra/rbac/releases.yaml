@@ -31,6 +31,7 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - namespaces
       - pods
     verbs:
       - list
@@ -140,6 +141,12 @@ rules:
       - apps
     resources:
       - controllerrevisions
+    verbs:
+      - get
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
     verbs:
       - get
 ---

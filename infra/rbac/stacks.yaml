@@ -174,6 +174,7 @@ rules:
       - services
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -185,6 +186,7 @@ rules:
       - statefulsets
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -195,6 +197,7 @@ rules:
       - jobs
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -204,6 +207,7 @@ rules:
       - horizontalpodautoscalers
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -213,6 +217,7 @@ rules:
       - poddisruptionbudgets
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -223,6 +228,7 @@ rules:
       - networkpolicies
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -234,6 +240,7 @@ rules:
       - restartschedules
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
@@ -243,28 +250,34 @@ rules:
       - verticalpodautoscalers
     verbs:
       - get
+      - list
       - create
       - patch
       - delete
   - apiGroups:
       - ""
     resources:
-      - configmaps
-      - secrets
+      - pods
     verbs:
       - list
   - apiGroups:
-      - autoscaling
+      - storage.k8s.io
     resources:
-      - horizontalpodautoscalers
+      - storageclasses
     verbs:
-      - list
+      - get
   - apiGroups:
       - authorization.k8s.io
     resources:
       - subjectaccessreviews
     verbs:
       - create
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -11,8 +11,16 @@ export const formatWakeup = (wakeup: Wakeup): string => `${formatKey(wakeup)} ${
 /** `sender` is for a notice: the cluster whose pass has news for a key of another. */
 export type Publish = (cluster: string, wakeup: Wakeup, sender?: string) => Promise<void>;
 
-/** `resync` is the id of a resync that was asked for shortly before the message was published. */
-export type Delivery = { cluster: string; key: Wakeup; messageId?: string; sender?: string; resync?: string };
+export type Delivery = {
+  cluster: string;
+  key: Wakeup;
+  messageId?: string;
+  sender?: string;
+  /** The id of a resync that was asked for shortly before the message was published. */
+  resync?: string;
+  /** By the clock of the broker. */
+  publishedAt?: Date;
+};
 
 /** A delivery that is nacked comes again. */
 export type Receive = (delivery: Delivery) => Promise<"ack" | "nack">;

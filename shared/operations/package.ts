@@ -15,7 +15,7 @@ const STACK_BUNDLE_BYTES = 180_000;
 export function packageStack(
   name: string,
   objects: Manifest[],
-  { namespace, serviceAccount }: { namespace?: string; serviceAccount?: string },
+  { namespace, serviceAccount, adopt }: { namespace?: string; serviceAccount?: string; adopt?: boolean },
 ): Manifest[] {
   parse(dnsLabelSchema, name, "the Stack's name");
   const isSecret = (object: Manifest): boolean => isKind(object, kinds.Secret);
@@ -40,7 +40,7 @@ export function packageStack(
   const sources = bundles.map(({ kind, metadata }) => ({
     [kind === "Secret" ? "secret" : "configMap"]: { name: metadata.name },
   }));
-  const spec = { sources, serviceAccountName: serviceAccount };
+  const spec = { sources, serviceAccountName: serviceAccount, adopt };
   const stack = { apiVersion: apiVersionOf(STACK), kind: STACK.kind, metadata: { name, namespace }, spec };
   return [...bundles, stack];
 }

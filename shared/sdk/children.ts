@@ -1,14 +1,88 @@
-import { type Live, type Manifest, refOf } from "../core/objects/object.ts";
-import type { Cluster, Reader, Written } from "./contract.ts";
-import { accepted } from "./failures.ts";
+import {
+  formatKey,
+  formatKind,
+  type GroupKind,
+  keyOf,
+  type Live,
+  type Manifest,
+  type Ref,
+  refOf,
+} from "../core/objects/object.ts";
+import type { Selector } from "../core/objects/selector.ts";
+import { groupBy } from "../core/values/groups.ts";
+import type { Applying, Cluster, Query, Reader, Written } from "./contract.ts";
+import { accepted, unlessForbidden } from "./failures.ts";
 import { inParallel } from "./parallel.ts";
 
-/** A wanted object beside the live one of that name. */
-export type Child = { object: Manifest; live: Live | undefined };
+/** A wanted object beside the live one of that name, and how it is to be applied. */
+export type Child = Applying & { confidential?: boolean };
+
+export type ReadOptions = {
+  /** Matches the objects that were written before, so that one list finds them. */
+  selector?: Selector;
+  /** Objects that the selector does not match count as absent. */
+  selectedOnly?: boolean;
+  /** Whether metadata will do for every object of this kind. `needsContent` may then ask for more of some. */
+  metadataFirst?: (type: GroupKind) => boolean;
+  needsContent?: (live: Live) => boolean;
+};
+
+/** Up to this many objects of one kind and namespace are read one by one, which costs less than a list may. */
+const FEW = 3;
+
+/** `refs` are of one kind and namespace. */
+async function readGroup(reader: Reader, refs: Ref[], options: ReadOptions): Promise<Live[]> {
+  const [{ group, kind, version, namespace }] = refs as [Ref];
+  const { selector, selectedOnly, metadataFirst, needsContent = () => false } = options;
+  const names = new Set(refs.map(({ name }) => name));
+  const scope = { group, kind, version, namespace };
+  const metadataOnly = metadataFirst?.(scope) ?? false;
+  const getEach = async (some: string[], isBrief = false): Promise<Live[]> =>
+    (await inParallel(some, (name) => reader.get({ ...scope, name }, { metadataOnly: isBrief }))).flatMap(
+      (live) => live ?? [],
+    );
+  // `undefined` for an account that may `get` but not `list`.
+  const list = async (query: Pick<Query, "selector" | "metadataOnly">): Promise<Live[] | undefined> =>
+    (await unlessForbidden(reader.list({ ...scope, ...query })))?.filter(({ metadata }) => names.has(metadata.name));
+  const namesOf = (objects: Live[]): string[] => objects.map(({ metadata }) => metadata.name);
+
+  const listed = names.size > FEW ? await list({ selector, metadataOnly }) : undefined;
+  if (!listed) return getEach([...names], metadataOnly && !options.needsContent);
+  const partial = metadataOnly ? listed.filter(needsContent) : [];
+  const whole = (partial.length > FEW && (await list({ selector }))) || (await getEach(namesOf(partial)));
+  const reread = new Set(namesOf(partial.length > FEW ? listed : partial));
+  const found = [...listed.filter(({ metadata }) => !reread.has(metadata.name)), ...whole];
+  if (!selector || selectedOnly) return found;
+
+  // The rest are mostly absent, but one may be someone else's or have lost its label.
+  const seen = new Set(namesOf(found));
+  const rest = [...names].filter((name) => !seen.has(name));
+  const present = rest.length > FEW ? await list({ metadataOnly: true }) : undefined;
+  return [...found, ...(await getEach(present ? namesOf(present).filter((name) => !seen.has(name)) : rest))];
+}
+
+/** Reads many objects, with a list for each kind and namespace that has more than a few. The result is by `formatKey`. */
+export async function readAll(
+  reader: Reader,
+  refs: readonly Ref[],
+  options: ReadOptions = {},
+): Promise<Map<string, Live>> {
+  const groups = groupBy(refs, (ref) => `${formatKind(ref)} ${ref.version} ${ref.namespace}`);
+  const found = await inParallel(groups, (group) => readGroup(reader, group, options));
+  return new Map(found.flat().map((live) => [formatKey(keyOf(live)), live]));
+}
 
 /** Reads all targets before any is written, so that the pass's inputs are confirmed once. */
-export function readChildren(reader: Reader, objects: readonly Manifest[]): Promise<Child[]> {
-  return inParallel(objects, async (object) => ({ object, live: await reader.get(refOf(object)) }));
+export async function readChildren(
+  reader: Reader,
+  objects: readonly Manifest[],
+  options?: ReadOptions,
+): Promise<Child[]> {
+  // Without a selector, a list would bring every object of the kind, whoever it belongs to.
+  if (!options?.selector)
+    return inParallel(objects, async (object) => ({ object, live: await reader.get(refOf(object)) }));
+  const found = await readAll(reader, objects.map(refOf), options);
+  return objects.map((object) => ({ object, live: found.get(formatKey(keyOf(object))) }));
 }
 
 export async function applyChild(cluster: Cluster, child: Child): Promise<Exclude<Written, { result: "refused" }>> {

@@ -23,11 +23,30 @@ export interface Reader {
   list(query: Query): Promise<Live[]>;
 }
 
+/** The steps of a JSON pointer. `*` stands for every item or member. */
+export type FieldPath = readonly string[];
+
+export type Applying = {
+  object: Manifest;
+  live: Live | undefined;
+  /** Fields that are someone else's once the object exists. They are neither set nor removed. */
+  leave?: readonly FieldPath[];
+  /** When the object changes, what kubectl, Helm, Argo CD or Flux set and `object` lacks is removed. */
+  takeOver?: boolean;
+};
+
 /** A write, as data. `live` is the object as this pass read it, and fences the write. */
 export type Change = (
-  | { do: "apply"; object: Manifest; live: Live | undefined }
+  | ({ do: "apply" } & Applying)
   | { do: "create"; object: Manifest }
-  | { do: "patch"; live: Live; patch: JsonObject; subresource?: "status" | "resize" }
+  | {
+      do: "patch";
+      live: Live;
+      patch: JsonObject;
+      subresource?: "status" | "resize";
+      /** The field that the patch keeps in force. If another writer keeps undoing it, the patch is slowed as an apply is. */
+      repairs?: string;
+    }
   | { do: "delete"; live: Live; propagation?: "Background" | "Foreground" | "Orphan" }
   | { do: "evict"; live: Live }
 ) & {
@@ -38,10 +57,34 @@ export type Change = (
   confidential?: boolean;
 };
 
+export type RefusalCause =
+  | "invalid"
+  | "exists"
+  | "missing"
+  | "rights"
+  | "quota"
+  | "allocated"
+  | "policy"
+  | "webhook"
+  | "webhook-down"
+  | "no-dry-run"
+  | "other";
+
+/** `by` names the webhook or admission policy, if one refused. */
+export type Refusal = {
+  result: "refused";
+  live?: undefined;
+  code: number;
+  cause: RefusalCause;
+  by?: string;
+  message: string;
+};
+
 export type Written =
   | { result: "created" | "updated" | "unchanged" | "deleted" | "evicted"; live: Live }
-  | { result: "paused"; live?: Live }
-  | { result: "refused"; live?: undefined; code: number; message: string };
+  /** `isBraked`: no pause holds the write back, but the engine, since another writer keeps undoing it. */
+  | { result: "paused"; live?: Live; isBraked?: true }
+  | Refusal;
 
 export interface Cluster extends Reader {
   /** How the cluster serves a kind, if it does. */
@@ -49,7 +92,7 @@ export interface Cluster extends Reader {
   /** A refusal is a result. A stale read throws, and the pass is rerun. A write that changes nothing is not sent. */
   write(change: Change): Promise<Written>;
   /** Whether `object` is what was last applied to `live`, drift aside. */
-  wasApplied(object: Manifest, live: Live, manager?: string): boolean;
+  wasApplied(applying: Applying & { manager?: string }): boolean;
   /** The same cluster with a service account's rights in place of ours. */
   actingAs(account: { namespace: string; name: string }): Cluster;
 }
@@ -79,14 +122,23 @@ export type Pass = {
   settings: JsonObject;
   /** Fixed for the whole pass. */
   now: Date;
-  /** A write after this time ends the pass, and the next one carries on from the cluster's state. */
+  /** A write after this time throws `OutOfTime`, and the next pass carries on from the cluster's state. */
   deadline: Date;
+  /** How much of the time until the deadline has gone: 0 at the start, 1 at the deadline. */
+  budgetUsed: () => number;
+  /** In `render` and `diff`. Nothing will ever become ready, so a controller shows all its work and waits for nothing. */
+  isRehearsal: boolean;
+  /** The wakeline object that an object belongs to, as the modules' hooks see it. */
+  ownerOf: (object: Manifest) => Owner | undefined;
   random: Random;
   /** Whether any object is ready, by the same rules as the commands use. */
   readinessOf: (object: Manifest) => Readiness;
   /** The cluster whose notice caused this pass, if one did. It says where to look, never what is there. */
   sender?: string;
 };
+
+/** `isRemote`: the owner is in another cluster, so it cannot be looked up. */
+export type Owner = Key & { isRemote?: true };
 
 /** The object that a pass is about, with its spec and status parsed. */
 export type Subject<Spec, Status> = { live: Live; spec: Spec; status: Status | undefined };
@@ -119,6 +171,8 @@ export type Outcome = {
   warnings?: string[];
   /** When to look again if nothing else happens. Return the same time from each pass, or each pass is a write. */
   wakeAt?: Date;
+  /** The pass ran out of time. The status is saved, and another pass is due at once. */
+  unfinished?: boolean;
   /** Save the status, then run again at once. */
   again?: boolean;
   /** Work goes on that the kind's status has no way to show, such as pods being replaced. */

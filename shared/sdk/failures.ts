@@ -57,3 +57,11 @@ export async function rerunIfStale<T>(work: () => Promise<T>): Promise<T> {
     }
   }
 }
+
+/** `undefined` if the reader lacks the right. */
+export function unlessForbidden<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error) => {
+    if (error instanceof ApiError && error.code === 403) return undefined;
+    throw error;
+  });
+}

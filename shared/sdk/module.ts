@@ -1,10 +1,18 @@
 import type * as z from "zod";
-import type { GroupKind, Key, Live, Manifest } from "../core/objects/object.ts";
+import {
+  controllerOf,
+  type GroupKind,
+  type Key,
+  keyFor,
+  type Live,
+  type Manifest,
+  parseApiVersion,
+} from "../core/objects/object.ts";
 import type { Readiness } from "../core/objects/readiness.ts";
 import type { Resource } from "../core/objects/resources.ts";
 import type { Selector } from "../core/objects/selector.ts";
 import type { Json, JsonObject } from "../core/values/json.ts";
-import type { Admit, Notice, Pass } from "./contract.ts";
+import type { Admit, Cluster, Notice, Owner, Pass } from "./contract.ts";
 import type { Run } from "./controller.ts";
 import type { Definition } from "./definition.ts";
 import { hasModule, type Member } from "./member.ts";
@@ -31,6 +39,11 @@ export type Watch = {
    * of no concern at all. By default all but `status` and bookkeeping, or with `metadataOnly` any change.
    */
   reads?: (object: Live, readinessOf: Pass["readinessOf"]) => Json | undefined;
+  /**
+   * Whether the object is in a state that usually passes by itself, as while an autoscaler adds pods. Until that has
+   * lasted half a minute, `reads` is told that the object is ready.
+   */
+  isPassing?: (object: Live) => boolean;
   /** Keys that the object stands for, such as its owner's. They wake that subject, and whoever has an interest in them. */
   concerns?: (object: Live) => Key[];
   /** Tells this watch from another of the same objects that reads something else. */
@@ -46,6 +59,9 @@ export type Interest = GroupKind & {
   watch?: Watch;
 };
 
+/** Looks at a subject for a change that no watch would show. They come ever more slowly, and start anew with each `cause`. */
+export type Polling = { cause: string; firstMs: number; mostLooks?: number };
+
 export type Controller = {
   /** A DNS label, unique among all modules. It is stored in messages, annotations and field managers. */
   name: string;
@@ -54,6 +70,16 @@ export type Controller = {
   /** Other objects, which wake a subject through their `concerns` or the subject's `interests`. */
   watches?: readonly Watch[];
   interests?: (subject: Live) => Interest[];
+  polls?: (subject: Live) => Polling | undefined;
+  /** The finalizer that it puts on its subjects, if any. */
+  finalizer?: {
+    name: string;
+    /**
+     * Called, paused or not, before the engine removes the finalizer of a subject whose namespace is being deleted. It
+     * frees what else it holds there, and names what stays behind elsewhere. `undefined` means not yet.
+     */
+    letGo: (subject: Live, cluster: Cluster) => Promise<string[] | undefined>;
+  };
   /**
    * Its annotations have no `.<name>` at the end, and its field manager is named after its module. That is how the first
    * controllers stored them, and only one controller of a kind can have it.
@@ -85,6 +111,8 @@ export type Handled = {
 export type Hooks = {
   /** Answers before the kind's own rule does, or gives `undefined`. */
   readiness?: (object: Manifest) => Readiness | undefined;
+  /** The object of this module that wrote `object` and keeps it in force, where no owner reference says so. */
+  ownerOf?: (object: Manifest) => Owner | undefined;
   /** Amends an apply to an object that exists. */
   beforeApply?: (draft: Draft, live: Live) => Draft;
   /** A merge patch for a subject's annotations, stored before its controller runs. */
@@ -152,4 +180,15 @@ export function declaredResources(modules: readonly Module[]): Resource[] {
 
 export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
   return modules.filter(({ name }) => hasModule(member, name));
+}
+
+/** Which wakeline object, if any, an object belongs to. */
+export function ownerRegistry(modules: readonly Module[]): Pass["ownerOf"] {
+  return (object) => {
+    const { apiVersion = "", kind, name = "" } = controllerOf(object) ?? {};
+    const { group } = parseApiVersion(apiVersion);
+    const type = kindsOf(modules).find(({ resource }) => resource.group === group && resource.kind === kind)?.resource;
+    if (type) return keyFor(type, type.namespaced ? object.metadata.namespace : undefined, name);
+    return modules.map(({ ownerOf }) => ownerOf?.(object)).find(Boolean);
+  };
 }

@@ -1,29 +1,26 @@
-import { autoscalerOf, keepingScale } from "../core/objects/autoscaled.ts";
-import { isKind, keyOf, type Live, type Manifest } from "../core/objects/object.ts";
-import { kinds } from "../core/objects/resources.ts";
-import { inStages, isFoundation } from "../core/render/apply-order.ts";
+import { keyOf, type Live } from "../core/objects/object.ts";
+import { inApplyOrder, isFoundation } from "../core/render/apply-order.ts";
 import type { Child } from "./children.ts";
-import type { Cluster, Written } from "./contract.ts";
-import { failureOf } from "./failures.ts";
+import type { Cluster, Refusal, Written } from "./contract.ts";
+import { failureOf, OutOfTime } from "./failures.ts";
 import { inParallel } from "./parallel.ts";
 
-export type Target = Child & { confidential?: boolean };
-
 export type Applied<T> = {
-  /** The targets that were not refused, each with the object as the cluster now has it. */
-  results: { target: T; live: Live | undefined; paused: boolean }[];
-  refusals: string[];
+  /** The children that were not refused, each with the object as the cluster now has it. */
+  results: { child: T; live: Live | undefined; paused: boolean }[];
+  refusals: { child: T; refusal: Refusal }[];
+  /** The deadline came before every child had its turn. */
+  unfinished: boolean;
 };
 
-export type ApplyOptions<T> = {
-  /** Autoscalers outside the set, whose workloads keep their size as well. */
-  autoscalers?: readonly Manifest[];
-  /** For targets that need more than an apply. */
-  write?: (target: T) => Promise<Written>;
-};
+export function applyOne(cluster: Cluster, child: Child, dryRun?: true): Promise<Written> {
+  const { object, live, leave, takeOver, confidential } = child;
+  return cluster.write({ do: "apply", object, live, leave, takeOver, confidential, dryRun });
+}
 
-export function applyTarget(cluster: Cluster, { object, live, confidential }: Target): Promise<Written> {
-  return cluster.write({ do: "apply", object, live, confidential });
+/** Turns a server's error into a refusal, so that one object's trouble does not hide the others'. */
+export function refusalFrom(error: unknown): Refusal {
+  return { result: "refused", code: 500, cause: "other", message: failureOf(error).message };
 }
 
 /**
@@ -32,27 +29,27 @@ export function applyTarget(cluster: Cluster, { object, live, confidential }: Ta
  * Nothing is built on a refused foundation: a workload must not roll without its new configuration. Other refusals do
  * not stop the rest, since an object may be waiting for a webhook whose Service comes later.
  */
-export async function applySet<T extends Target>(
-  cluster: Cluster,
-  targets: readonly T[],
-  { autoscalers = [], write = (target) => applyTarget(cluster, target) }: ApplyOptions<T> = {},
+export async function applySet<T extends Child>(
+  children: readonly T[],
+  write: (child: T) => Promise<Written>,
 ): Promise<Applied<T>> {
-  const own = targets.map(({ object }) => object).filter((object) => isKind(object, kinds.HorizontalPodAutoscaler));
-  const scalers = [...own, ...autoscalers];
-  const attempt = async (target: T): Promise<{ target: T; written: Written }> => {
-    const object = keepingScale(target.object, target.live, autoscalerOf(target.object, scalers));
-    const written = await write({ ...target, object }).catch(
-      (error): Written => ({ result: "refused", code: 500, message: failureOf(error).message }),
-    );
-    return { target, written };
-  };
-  const applied: Applied<T> = { results: [], refusals: [] };
-  for (const stage of inStages(targets, ({ object }) => keyOf(object))) {
-    for (const { target, written } of await inParallel(stage, attempt)) {
-      if (written.result === "refused") applied.refusals.push(written.message);
-      else applied.results.push({ target, live: written.live, paused: written.result === "paused" });
+  const applied: Applied<T> = { results: [], refusals: [], unfinished: false };
+  const attempt = async (child: T): Promise<{ child: T; written: Written }[]> => {
+    try {
+      return [{ child, written: await write(child) }];
+    } catch (error) {
+      if (!(error instanceof OutOfTime)) return [{ child, written: refusalFrom(error) }];
+      applied.unfinished = true;
+      return [];
     }
-    if (applied.refusals.length > 0 && stage.some(({ object }) => isFoundation(keyOf(object)))) break;
+  };
+  for (const step of inApplyOrder(children, ({ object }) => keyOf(object))) {
+    for (const { child, written } of (await inParallel(step, attempt)).flat()) {
+      if (written.result === "refused") applied.refusals.push({ child, refusal: written });
+      else applied.results.push({ child, live: written.live, paused: written.result === "paused" });
+    }
+    const isUnsound = applied.refusals.length > 0 && step.some(({ object }) => isFoundation(keyOf(object)));
+    if (isUnsound || applied.unfinished) break;
   }
   return applied;
 }

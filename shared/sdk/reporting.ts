@@ -15,6 +15,8 @@ export type Reporting = {
   withFailure(status: JsonObject, failure: Failure | undefined, now: Date): JsonObject;
   /** `pause` says what is paused; `undefined` takes the notice away. */
   withPause(status: JsonObject, pause: string | undefined, now: Date): JsonObject;
+  /** `contest` says which fields another writer keeps changing; `undefined` takes the notice away. */
+  withContest?(status: JsonObject, contest: string | undefined, now: Date): JsonObject;
 };
 
 /** Sets a condition that is only ever shown as true, or removes it. */
@@ -50,6 +52,8 @@ export const conditionReporting: Reporting = {
   },
   withPause: (status, message, now) =>
     withFlagCondition(status, "Paused", message === undefined ? undefined : { reason: "Paused", message }, now),
+  withContest: (status, message, now) =>
+    withFlagCondition(status, "Contested", message === undefined ? undefined : { reason: "Contested", message }, now),
 };
 
 /** For kinds whose status is not ours to write. Failures show as events. */

@@ -26,6 +26,6 @@ const sourceSchema = z
     ({ configMap, secret, objects }) => [configMap, secret, objects].filter(Boolean).length === 1,
     "needs exactly one of configMap, secret and objects",
   );
-export type Source = z.infer<typeof sourceSchema>;
+export type SourceEntry = z.infer<typeof sourceSchema>;
 
 export const sourcesSchema = z.array(sourceSchema).min(1).max(256).describe("Where the objects come from, in order.");

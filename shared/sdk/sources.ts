@@ -2,47 +2,68 @@ import { unpack } from "../core/objects/bundle.ts";
 import { type Located, toManifest } from "../core/objects/documents.ts";
 import { byName, keyFor, type Live } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { Allowance } from "../core/values/allowance.ts";
 import { InputError } from "../core/values/errors.ts";
-import { formatPath, type Path } from "../core/values/json.ts";
+import { formatPath, type Path, stringify } from "../core/values/json.ts";
 import type { Reader } from "./contract.ts";
 import { inParallel } from "./parallel.ts";
-import type { Source } from "./source-schema.ts";
+import type { SourceEntry } from "./source-schema.ts";
 
 /** `confidential` objects came out of a Secret: no message may quote their values. */
 export type Sourced = Located & { confidential: boolean };
 
 /** An entry of `spec.sources`, with the ConfigMaps or Secrets that it names. */
-export type Fetched = { source: Source; index: number; bundles: Live[] };
+export type Fetched = { source: SourceEntry; index: number; bundles: Live[] };
 
 const placeOf = (index: number, ...rest: Path): string => formatPath(["spec", "sources", index, ...rest]);
 
-export function fetchSources(reader: Reader, sources: readonly Source[], namespace: string): Promise<Fetched[]> {
+/** A ConfigMap or Secret holds up to 1 MiB, so a list of this many stays within the limit. */
+const MOST_LISTED = 32;
+
+export function fetchSources(reader: Reader, sources: readonly SourceEntry[], namespace: string): Promise<Fetched[]> {
+  const stored = new Allowance();
   return inParallel(sources, async (source, index) => {
     const { name, selector } = source.configMap ?? source.secret ?? {};
     const type = source.secret ? kinds.Secret : kinds.ConfigMap;
-    if (name !== undefined) {
-      const bundle = await reader.get(keyFor(type, namespace, name));
-      if (!bundle) throw new InputError(`${placeOf(index)}: ${type.kind} ${namespace}/${name} does not exist`);
-      return { source, index, bundles: [bundle] };
-    }
-    const bundles = selector ? await reader.list({ ...type, namespace, selector }) : [];
-    if (selector && bundles.length === 0)
+    const counted = (bundle: Live): Live => {
+      const bytes = stringify([bundle.data ?? null, bundle.binaryData ?? null]).length;
+      // Base64 makes a third more of what unpacking will count.
+      stored.spend({ bytes: bytes * 0.75 }, () => placeOf(index));
+      return bundle;
+    };
+    const get = async (wanted: string): Promise<Live> => {
+      const bundle = await reader.get(keyFor(type, namespace, wanted));
+      if (!bundle) throw new InputError(`${placeOf(index)}: ${type.kind} ${namespace}/${wanted} does not exist`);
+      return counted(bundle);
+    };
+    if (!selector) return { source, index, bundles: name === undefined ? [] : [await get(name)] };
+    const query = { ...type, namespace, selector };
+    const matched = await reader.list({ ...query, metadataOnly: true });
+    const bundles =
+      matched.length * sources.length <= MOST_LISTED
+        ? (await reader.list(query)).map(counted)
+        : await inParallel(matched, ({ metadata }) => get(metadata.name), 4);
+    if (bundles.length === 0)
       throw new InputError(`${placeOf(index)}: no ${type.kind} in ${namespace} matches the selector`);
     return { source, index, bundles: bundles.sort(byName) };
   });
 }
 
 /** The objects of one source. An empty one is refused, since it would read as "remove everything". */
-export function openSource({ source, index, bundles }: Fetched): Sourced[] {
+function openSource({ source, index, bundles }: Fetched, allowance: Allowance): Sourced[] {
   const inline = (source.objects ?? []).map((value, position) => {
     const locate = (): string => placeOf(index, "objects", position);
     return { object: toManifest(value, locate), locate };
   });
   const unpacked = bundles.flatMap((bundle) => {
-    const objects = unpack(bundle);
+    const objects = unpack(bundle, allowance);
     if (objects.length > 0) return objects;
     throw new InputError(`${placeOf(index)}: ${bundle.kind} ${bundle.metadata.name} renders nothing`);
   });
   if (inline.length + unpacked.length === 0) throw new InputError(`${placeOf(index)}: renders nothing`);
   return [...inline, ...unpacked].map((item) => ({ ...item, confidential: source.secret !== undefined }));
+}
+
+export function openSources(fetched: readonly Fetched[], allowance: Allowance): Sourced[] {
+  return fetched.flatMap((item) => openSource(item, allowance));
 }

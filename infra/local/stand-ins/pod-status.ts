@@ -18,8 +18,8 @@ export function startDelayMs(pod: Live): number {
 }
 
 /** From the range kept for benchmarks, and never dialled. */
-function podAddress(pod: Live): string {
-  const [high = 0, middle = 0, low = 0] = createHash("sha256").update(pod.metadata.uid).digest();
+export function madeUpAddress(object: Live): string {
+  const [high = 0, middle = 0, low = 0] = createHash("sha256").update(object.metadata.uid).digest();
   return `198.${18 + (high % 2)}.${middle}.${1 + (low % 254)}`;
 }
 
@@ -66,8 +66,8 @@ export function podStatus(pod: Live, now: Date): JsonObject {
   return {
     phase: finished ? "Succeeded" : "Running",
     startTime,
-    podIP: podAddress(pod),
-    podIPs: [{ ip: podAddress(pod) }],
+    podIP: madeUpAddress(pod),
+    podIPs: [{ ip: madeUpAddress(pod) }],
     conditions: [
       ...ours,
       ...listAt(pod, "status", "conditions").filter((other) => !ourTypes.includes(at(other, "type"))),

@@ -57,7 +57,12 @@ export class OverlayStore implements Store {
       return { ok: true };
     }
     if (change.do === "patch") {
-      const result = mergePatch(await this.get(refOf(change.live)), change.patch) as Manifest;
+      const isUntouched = !change.subresource && !this.recorded.differences.has(formatKey(keyOf(change.live)));
+      // Only the server knows which of the fields that a patch removes it would fill in again.
+      const tried = isUntouched ? await this.real.send({ ...change, dryRun: true }) : undefined;
+      if (tried && !tried.ok && tried.code !== 409) return tried;
+      const result =
+        (tried?.ok && tried.live) || (mergePatch(await this.get(refOf(change.live)), change.patch) as Manifest);
       return { ok: true, live: await this.put(change.live, result, change.confidential) };
     }
     const current = await this.get(refOf(change.object));
@@ -66,7 +71,7 @@ export class OverlayStore implements Store {
     const isReplacement = before !== undefined && current === undefined;
     const tried = isReplacement
       ? undefined
-      : await this.real.send({ ...change, do: "apply", live: before, dryRun: true });
+      : await this.real.send({ ...change, ...(change.do === "apply" && { live: before }), dryRun: true });
     if (tried && !tried.ok && tried.code !== 404 && tried.code !== 409) return tried;
     const result = (tried?.ok && tried.live) || (applyOver(current ?? {}, {}, change.object) as Manifest);
     return { ok: true, live: await this.put(change.object, result, change.confidential) };

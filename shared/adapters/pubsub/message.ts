@@ -2,6 +2,7 @@ import * as z from "zod";
 import { formatKey, keyFor } from "../../core/objects/object.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { parseJson } from "../../core/values/json.ts";
+import { parseTime } from "../../core/values/time.ts";
 import { parse } from "../../core/values/validation.ts";
 import type { Delivery, Receive, Wakeup } from "../../engine/delivery.ts";
 import type { Log } from "../../engine/log.ts";
@@ -29,6 +30,7 @@ const pushSchema = z.object({
   message: z.object({
     data: z.string().default(""),
     messageId: z.string().max(256).optional(),
+    publishTime: z.string().max(64).optional().catch(undefined),
     attributes: z
       .object({ sender: z.string().max(63).optional(), resync: z.string().max(63).optional() })
       .optional()
@@ -75,8 +77,14 @@ export function parseDelivery(body: unknown): Delivery {
   const { subscription, message } = push.data;
   const name = subscription.slice(subscription.lastIndexOf("/") + 1);
   if (!name.startsWith(PREFIX)) throw new InputError(`subscription ${name} is not named ${PREFIX}<cluster>`);
-  const { data, messageId, attributes } = message;
-  return { cluster: name.slice(PREFIX.length), key: parseData(data), messageId, ...attributes };
+  const { data, messageId, attributes, publishTime } = message;
+  return {
+    cluster: name.slice(PREFIX.length),
+    key: parseData(data),
+    messageId,
+    ...attributes,
+    publishedAt: parseTime(publishTime),
+  };
 }
 
 /** Handles the body of a push request. One that cannot be read is acked, since it would be no better the next time. */

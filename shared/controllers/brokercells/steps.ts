@@ -54,7 +54,8 @@ export async function removeSurplusResources(cluster: Cluster, wanted: Manifest,
     }
     return trimmed;
   });
-  accepted(await cluster.write({ do: "patch", live, patch: { spec: { template: { spec: { containers } } } } }));
+  const patch = { spec: { template: { spec: { containers } } } };
+  accepted(await cluster.write({ do: "patch", live, patch, repairs: "the containers' resources" }));
 }
 
 /** Touching a pod makes its kubelet refresh the volume now rather than within a minute. Returns what went wrong. */

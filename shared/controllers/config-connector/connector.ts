@@ -81,7 +81,7 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   const results = await install(cluster, objects.map(own));
   const reported = await customizations.report();
 
-  const crdResults = results.filter(({ target }) => isKind(target.object, kinds.CustomResourceDefinition));
+  const crdResults = results.filter(({ child }) => isKind(child.object, kinds.CustomResourceDefinition));
   const isComplete =
     crdResults.every(({ paused }) => !paused) && crds.every((crd) => isKind(crd, kinds.CustomResourceDefinition));
   if (crdsAreCurrent || !isComplete) return reported;

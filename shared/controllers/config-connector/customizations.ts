@@ -91,7 +91,8 @@ export class Customizations {
     const patch = { webhooks: present.map((webhook) => withTimeout(webhook, timeouts)) };
     const unmatched = [...timeouts.keys()].filter((full) => !present.some((hook) => textAt(hook, "name") === full));
     try {
-      if (present.length > 0) accepted(await this.pass.cluster.write({ do: "patch", live, patch }));
+      if (present.length > 0)
+        accepted(await this.pass.cluster.write({ do: "patch", live, patch, repairs: "webhooks" }));
       const error = `the following webhook customizations were not applied: ${nameList(unmatched)}`;
       this.verdicts.set(customization, unmatched.length > 0 ? error : undefined);
     } catch (error) {

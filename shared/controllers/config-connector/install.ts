@@ -1,3 +1,4 @@
+import { autoscalerOf, REPLICAS } from "../../core/objects/autoscaled.ts";
 import {
   annotationOf,
   describe,
@@ -10,10 +11,10 @@ import {
 import { kinds } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
 import { summarize } from "../../core/values/text.ts";
-import { readChildren } from "../../sdk/children.ts";
+import { type Child, readChildren } from "../../sdk/children.ts";
 import type { Cluster, Reader } from "../../sdk/contract.ts";
-import { accepted } from "../../sdk/failures.ts";
-import { type Applied, applySet, type Target } from "../../sdk/object-set.ts";
+import { accepted, OutOfTime } from "../../sdk/failures.ts";
+import { type Applied, applyOne, applySet } from "../../sdk/object-set.ts";
 import { DOMAIN, MANAGER_LABELS, WORKLOAD_NAMESPACE } from "./names.ts";
 import { notYet } from "./outcome.ts";
 
@@ -22,14 +23,17 @@ import { notYet } from "./outcome.ts";
 const IGNORE = "addons.k8s.io/ignore";
 const NEVER_UNINSTALLED = [`servicemappings.core.${DOMAIN}`, `gameservicesrealms.gameservices.${DOMAIN}`];
 
-export async function install(cluster: Cluster, objects: readonly Manifest[]): Promise<Applied<Target>["results"]> {
+export async function install(cluster: Cluster, objects: readonly Manifest[]): Promise<Applied<Child>["results"]> {
   const children = await readChildren(cluster, objects);
   // One that is being deleted is made anew by the pass that its going causes.
   const isSkipped = (live: Live): boolean =>
     annotationOf(live, IGNORE) !== undefined || live.metadata.deletionTimestamp !== undefined;
   const targets = children.filter(({ live }) => !live || !isSkipped(live));
-  const { results, refusals } = await applySet(cluster, targets);
-  if (refusals.length > 0) throw notYet(summarize(refusals));
+  const { results, refusals, unfinished } = await applySet(targets, (child) =>
+    applyOne(cluster, { ...child, leave: autoscalerOf(child.object, objects) && [REPLICAS] }),
+  );
+  if (refusals.length > 0) throw notYet(summarize(refusals.map(({ refusal }) => refusal.message)));
+  if (unfinished) throw new OutOfTime("the package is not installed in full");
   return results;
 }
 

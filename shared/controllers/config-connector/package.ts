@@ -46,7 +46,7 @@ export class Package {
       if (bundle?.metadata.resourceVersion === listed.metadata.resourceVersion) return bundle;
       throw new StaleRead(`the package's part ${part} changed during the pass`);
     });
-    return bundles.flatMap(unpack).map(({ object }) => object);
+    return bundles.flatMap((bundle) => unpack(bundle)).map(({ object }) => object);
   }
 
   /** Refuses to move an installation to another major version. `part` is where to look for the version first. */

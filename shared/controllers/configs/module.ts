@@ -1,4 +1,4 @@
-import { keyFor, type Live } from "../../core/objects/object.ts";
+import { annotationOf, isKind, keyFor, type Live } from "../../core/objects/object.ts";
 import { progressing } from "../../core/objects/readiness.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { selectorSchema } from "../../core/objects/selector.ts";
@@ -6,7 +6,7 @@ import { at, objectAt, textAt } from "../../core/values/json.ts";
 import type { Interest, Module } from "../../sdk/module.ts";
 import { conditionReporting, type Reporting } from "../../sdk/reporting.ts";
 import { isFinished, RESTART } from "../restarts/names.ts";
-import { LAYERED_CONFIG } from "./names.ts";
+import { LAYERED_CONFIG, OUTPUT_OF } from "./names.ts";
 
 function interests(config: Live): Interest[] {
   const { namespace } = config.metadata;
@@ -56,6 +56,10 @@ export const configs: Module = {
       load: async () => (await import("./controller.ts")).layeredConfigController,
     },
   ],
+  ownerOf(object) {
+    const name = isKind(object, kinds.ConfigMap) ? annotationOf(object, OUTPUT_OF) : undefined;
+    return name ? keyFor(LAYERED_CONFIG, object.metadata.namespace, name) : undefined;
+  },
   permissions: () => [
     { resources: [kinds.ConfigMap], verbs: ["get", "list", "create", "patch"] },
     { resources: [RESTART], verbs: ["get", "list", "create", "delete"] },

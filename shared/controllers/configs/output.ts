@@ -3,10 +3,10 @@ import { annotationOf, type Live, type Manifest } from "../../core/objects/objec
 import { selects } from "../../core/objects/selector.ts";
 import { digest, type JsonObject, stringify } from "../../core/values/json.ts";
 import { formatYaml } from "../../core/values/yaml.ts";
+import { OUTPUT_OF } from "./names.ts";
 import type { ConfigSpec, ConfigStatus } from "./schema.ts";
 
-/** Annotations of the output. It has no owner reference, so that consumers keep it when the LayeredConfig goes. */
-const OWNER = "wakeline.dev/layered-config";
+/** Annotations of the output. */
 const CONTENT = "wakeline.dev/content-digest";
 export const RESTART_OWED = "wakeline.dev/restart-owed";
 
@@ -16,7 +16,7 @@ export function outputConflict(config: Live, spec: ConfigSpec, output: Live | un
   const name = `ConfigMap ${output.metadata.name}`;
   if (spec.dropIns && selects(spec.dropIns, output.metadata.labels))
     return `spec.output: ${name} is one of its own drop-ins`;
-  const owner = annotationOf(output, OWNER);
+  const owner = annotationOf(output, OUTPUT_OF);
   if (owner === config.metadata.name) return undefined;
   return `spec.output: ${name} exists and ${owner ? `belongs to LayeredConfig ${owner}` : "is not ours"}`;
 }
@@ -39,7 +39,7 @@ export function outputFor(
     ? digest([(live ?? config).metadata.uid, (live ?? config).metadata.resourceVersion], 10)
     : live && annotationOf(live, RESTART_OWED);
   const annotations = {
-    [OWNER]: config.metadata.name,
+    [OUTPUT_OF]: config.metadata.name,
     [CONTENT]: content,
     ...(spec.restart && token ? { [RESTART_OWED]: token } : {}),
   };

@@ -84,7 +84,7 @@ function writeAll(cluster: Cluster, children: Child[], rollout: string): Promise
     const confidential = /\bSecret\b/.test(stringify(object));
     const manager = `wakeline-fleet-${rollout}`;
     const written = accepted(await cluster.write({ do: "apply", object, live, confidential, manager }));
-    if (written.live && (written.result !== "paused" || cluster.wasApplied(object, written.live, manager)))
+    if (written.live && (written.result !== "paused" || cluster.wasApplied({ object, live: written.live, manager })))
       return written.live;
     throw new Held(`${describe(object)} cannot be written: it or its cluster is paused`);
   });

@@ -1,11 +1,12 @@
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { isKind, keyFor } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { type Module, modulesOf } from "../../sdk/module.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
 import { carriedKinds } from "./carried.ts";
 import { confirmationHooks } from "./confirmation.ts";
-import { FLEET_MODULE, FLEET_ROLLOUT } from "./names.ts";
+import { FLEET_MODULE, FLEET_ROLLOUT, stampOf } from "./names.ts";
 
 /** `others` are the modules whose kinds a rollout may hold. */
 export function fleetModule(others: readonly Module[]): Module {
@@ -42,5 +43,11 @@ export function fleetModule(others: readonly Module[]): Module {
       ...(member.hub ? [{ resources: [kinds.Secret], verbs: ["delete"] as const, namespace: SYSTEM_NAMESPACE }] : []),
     ],
     ...confirmationHooks,
+    ownerOf(object) {
+      const stamp = stampOf(object);
+      // Rollouts and Stacks may share a Namespace.
+      if (!stamp || stamp.leftBehind || isKind(object, kinds.Namespace)) return undefined;
+      return { ...keyFor(FLEET_ROLLOUT, SYSTEM_NAMESPACE, stamp.rollout), isRemote: true };
+    },
   };
 }

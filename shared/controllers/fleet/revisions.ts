@@ -14,6 +14,7 @@ import {
   refOf,
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { Allowance } from "../../core/values/allowance.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { digest, textAt } from "../../core/values/json.ts";
 import { summarize } from "../../core/values/text.ts";
@@ -22,7 +23,7 @@ import { applyChild } from "../../sdk/children.ts";
 import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { accepted, PassFailure } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import { fetchSources, openSource } from "../../sdk/sources.ts";
+import { fetchSources, openSources } from "../../sdk/sources.ts";
 import { RESTART } from "../restarts/names.ts";
 import type { Carried } from "./carried.ts";
 import type { RolloutSpec } from "./schema.ts";
@@ -38,7 +39,7 @@ export async function readObjects(reader: Reader, spec: RolloutSpec, carried: Ca
   const fetched = await fetchSources(reader, spec.sources, SYSTEM_NAMESPACE);
   const places = new Map(fetched.flatMap(({ bundles }) => bundles).map((live) => [formatKey(keyOf(live)), "a source"]));
   const problems: string[] = [];
-  const objects = fetched.flatMap(openSource).map(({ object: given, locate }) => {
+  const objects = openSources(fetched, new Allowance()).map(({ object: given, locate }) => {
     const resource = carried.find((kind) => isKind(given, kind.resource))?.resource;
     const object = intentOf(resource?.namespaced === false ? patched(given, { metadata: { namespace: null } }) : given);
     const id = formatKey(keyOf(object));
@@ -97,7 +98,8 @@ export class RevisionStore {
   async load(revision: string): Promise<Manifest[]> {
     const parts = await inParallel(this.partsOf(revision) ?? [], (part) => this.hub.get(refOf(part)));
     const found = parts.filter((part) => part !== undefined);
-    if (found.length > 0 && found.length === parts.length) return found.flatMap(unpack).map(({ object }) => object);
+    if (found.length > 0 && found.length === parts.length)
+      return found.flatMap((bundle) => unpack(bundle)).map(({ object }) => object);
     const message = `cannot return to revision ${revision}: its Secrets in ${SYSTEM_NAMESPACE} are gone; edit the rollout`;
     throw new PassFailure({ reason: "RevisionLost", message });
   }

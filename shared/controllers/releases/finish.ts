@@ -1,12 +1,11 @@
 import { mergePatch, patchBetween } from "../../core/merge/merge-patch.ts";
-import { isPaused } from "../../core/objects/marks.ts";
+import { isPaused, RESTART_MARKS } from "../../core/objects/marks.ts";
 import { annotationOf, describe, type Live, patched } from "../../core/objects/object.ts";
 import { isGenerationObserved } from "../../core/objects/workload.ts";
 import { equal, type JsonObject, objectAt } from "../../core/values/json.ts";
 import { appliedTemplateOf } from "../../sdk/applied.ts";
 import type { Outcome, Pass } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
-import { RESTART_MARKS } from "../restarts/names.ts";
 import { failingPods, unfinished } from "./batch-rules.ts";
 import {
   ABORT,

@@ -24,6 +24,7 @@ import {
   holderOf,
   PARKED,
   RELEASE_CONTROL,
+  RELEASE_FINALIZER,
   RELEASE_HOLD,
   RELEASED_TEMPLATE,
   ROLLOUT_ID,
@@ -101,6 +102,13 @@ const releaseController: Controller = {
   // A release that waits for a rival hears of its end through `concerns`.
   for: { resource: BATCH_RELEASE, concerns: releaseParts },
   interests: releaseInterests,
+  finalizer: {
+    name: RELEASE_FINALIZER,
+    async letGo(release, cluster) {
+      await (await import("./workloads/canary.ts")).dismissCanaries(release, cluster, false);
+      return [];
+    },
+  },
   plainMarks: true,
   load: async () => (await import("./controller.ts")).releaseController,
 };

@@ -1,3 +1,4 @@
+import { RESTARTED_AT } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
 import { wakelineResource } from "../../core/objects/resources.ts";
 import { type JsonObject, textAt } from "../../core/values/json.ts";
@@ -20,12 +21,6 @@ export function isFinished(restart: Manifest): boolean {
 export function prunableAt(restart: Manifest): Date {
   return after(parseTime(restart.metadata.creationTimestamp) ?? new Date(0), STRAGGLER_MS);
 }
-
-/** On a pod template. Its value only rises. */
-const RESTARTED_AT = "wakeline.dev/restarted-at";
-
-/** The annotations that roll a workload and change nothing else. */
-export const RESTART_MARKS = [RESTARTED_AT, "kubectl.kubernetes.io/restartedAt"];
 
 export function restartedAtOf(workload: Manifest): string | undefined {
   return textAt(workload, "spec", "template", "metadata", "annotations", RESTARTED_AT);

@@ -1,25 +1,19 @@
 import { toManifest } from "../../core/objects/documents.ts";
-import {
-  annotationOf,
-  describe,
-  formatKey,
-  isKind,
-  keyOf,
-  type Live,
-  type Manifest,
-  patched,
-  refOf,
-} from "../../core/objects/object.ts";
-import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { derivedName } from "../../core/objects/names.ts";
+import { describe, isKind, keyOf, type Live, type Manifest, patched, refOf } from "../../core/objects/object.ts";
+import { findResource, kinds, type Resource } from "../../core/objects/resources.ts";
 import { selects } from "../../core/objects/selector.ts";
 import { substitute, type Variables } from "../../core/render/placeholders.ts";
+import { Allowance } from "../../core/values/allowance.ts";
 import { InputError } from "../../core/values/errors.ts";
-import { formatPath, type JsonObject, textAt } from "../../core/values/json.ts";
-import { summarize } from "../../core/values/text.ts";
+import { digest, equal, formatPath, type JsonObject, type Path, textAt } from "../../core/values/json.ts";
+import { shorten, summarize } from "../../core/values/text.ts";
 import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
-import { fetchSources, openSource, type Sourced } from "../../sdk/sources.ts";
+import { fetchSources, openSources, type Sourced } from "../../sdk/sources.ts";
+import { isHook, isUnrendered, neverRuns } from "./hooks.ts";
+import { idOf } from "./names.ts";
 import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
 import { ownerLabels } from "./ownership.ts";
@@ -29,46 +23,88 @@ import type { Override, StackSpec } from "./schema.ts";
 // From a Stack's sources to the objects that it wants. Nothing is written here, so bad input changes nothing.
 
 export type Wanted = Sourced & { resource: Resource };
-export type Composition = { wanted: Wanted[]; attributions: Attribution[]; warnings: string[] };
+export type Composition = {
+  /** Several may have one key, if they are hooks. */
+  wanted: Wanted[];
+  /** Hooks that are never applied. */
+  unrendered: Manifest[];
+  attributions: Attribution[];
+  /** Identifies what is wanted, but for the values of Secrets. */
+  content: string;
+  /** Changes with any edit of the Stack or its sources. */
+  edition: string;
+};
+
+/** The Stack has objects of kinds that the cluster does not serve. */
+export class KindsMissing extends PassFailure {
+  constructor(
+    message: string,
+    readonly groups: string[],
+  ) {
+    super({ reason: "KindNotServed", message });
+  }
+}
+
 export type Surroundings = { inputs: Reader; cluster: Pick<Cluster, "resolve">; member: Member };
 
 /** The inventory lists every object, and must fit in the Stack's own 1.5 MiB. */
 const MOST_OBJECTS = 5000;
 
-const SKIPPED_HOOK = /^(test(-success|-failure)?|(pre|post)-(delete|rollback))$/;
+const MOST_PROBLEMS = 100;
 
 function refuse(problems: string[]): void {
   if (problems.length > 0) throw new InputError(summarize(problems));
 }
 
-/** A hook that also runs at an install or upgrade is an ordinary object. */
-function isSkippedHook({ object }: Sourced): boolean {
-  const hooks = annotationOf(object, "helm.sh/hook")?.split(",");
-  return hooks?.every((hook) => SKIPPED_HOOK.test(hook.trim())) ?? false;
+/** Argo CD's hooks often have only a `generateName`. They get a name that stays the same, so that each runs once. */
+function withHookNames(items: Sourced[]): Sourced[] {
+  const counts = new Map<string, number>();
+  return items.map((item) => {
+    const { name, generateName } = item.object.metadata;
+    if (name || !generateName || !isHook(item.object)) return item;
+    const id = `${item.object.kind} ${generateName}`;
+    counts.set(id, (counts.get(id) ?? 0) + 1);
+    const metadata = {
+      name: derivedName(generateName.replace(/-+$/, ""), `hook-${counts.get(id)}`),
+      generateName: null,
+    };
+    return { ...item, object: patched(item.object, { metadata }) };
+  });
 }
 
-function fillObjects(items: Sourced[], variables: Variables): Sourced[] {
-  const filled = items.map((item) => ({
-    item,
-    ...substitute(item.object, variables, { confidential: isKind(item.object, kinds.Secret) }),
-  }));
+function fillObjects(items: Sourced[], variables: Variables, allowance: Allowance): Sourced[] {
+  const problems: string[] = [];
+  const filled = items.map((item) => {
+    const confidential = item.confidential || isKind(item.object, kinds.Secret);
+    const onGrowth = (bytes: number): void => allowance.spend({ bytes }, item.locate);
+    const { value, problems: found } = substitute(item.object, variables, { confidential, onGrowth });
+    // In a Secret that is malformed, a key may be a piece of a value. The line says enough.
+    const fieldOf = (path: Path): string => (item.confidential ? "" : ` ${formatPath(path)}:`);
+    for (const { path, message } of found.slice(0, MOST_PROBLEMS - problems.length))
+      problems.push(`${item.locate(path)}:${fieldOf(path)} ${message}`);
+    return { ...item, object: value };
+  });
+  refuse(problems);
+  const named = withHookNames(filled);
   refuse(
-    filled.flatMap(({ item, problems }) =>
-      problems.map(({ path, message }) => `${item.locate(path)}: ${formatPath(path)}: ${message}`),
-    ),
+    named.flatMap(({ object, locate }) => (object.metadata.name ? [] : `${locate()}: metadata.name: Required value`)),
   );
-  const nameless = filled.filter(({ value }) => !value.metadata.name);
-  refuse(nameless.map(({ item }) => `${item.locate()}: metadata.name: Required value`));
-  return filled.map(({ item, value }) => ({ ...item, object: toManifest(value, item.locate) }));
+  return named.map((item) => ({ ...item, object: toManifest(item.object, item.locate, item.confidential) }));
 }
 
-function layersFor(overrides: Override[], member: Member, variables: Variables): Layer[] {
+function layersFor(overrides: Override[], member: Member, variables: Variables, allowance: Allowance): Layer[] {
   return overrides.flatMap((override, index) => {
     if (!selects(override.clusterSelector ?? {}, member.labels)) return [];
     const place = `spec.overrides[${index}]${override.name ? ` (${override.name})` : ""}`;
-    const { value, problems } = substitute(override as JsonObject, variables);
+    const onGrowth = (bytes: number): void => allowance.spend({ bytes }, () => place);
+    const { value, problems } = substitute(override as JsonObject, variables, { onGrowth });
     refuse(problems.map(({ path, message }) => `${place}: ${formatPath(path)}: ${message}`));
-    return [{ override: value as Override, place }];
+    const count = value.replicas;
+    if (typeof count === "string" && !/^\d{1,9}$/.test(count))
+      refuse([
+        `${place}: replicas: ${override.replicas} is ${JSON.stringify(shorten(count, 40))}, which is no whole number`,
+      ]);
+    return [{ override: { ...(value as Override), replicas: count === undefined ? undefined : Number(count) }, place }];
   });
 }
 
@@ -100,20 +136,37 @@ function place(item: Sourced, resource: Resource | undefined, home: string): Sou
   return { ...item, object: patched(item.object, { metadata: { namespace } }) };
 }
 
-function checkIdentities(items: Sourced[], inputs: Live[]): void {
-  const reserved = new Set(inputs.map((live) => formatKey(keyOf(live))));
-  const first = new Map<string, Sourced>();
-  refuse(
-    items.flatMap((item) => {
-      const id = formatKey(keyOf(item.object));
-      const earlier = first.get(id);
-      first.set(id, earlier ?? item);
-      if (reserved.has(id)) return `${item.locate()}: ${describe(item.object)} is this Stack or one of its sources`;
-      return earlier
-        ? `${item.locate()}: ${describe(item.object)} is given twice; the first is at ${earlier.locate()}`
-        : [];
-    }),
-  );
+/** Drops exact repeats. Other objects may share a key only as hooks, of which `chooseVariant` picks one. */
+function withoutRepeats(items: Sourced[], inputs: Live[]): Sourced[] {
+  const reserved = new Set(inputs.map(idOf));
+  const seen = new Map<string, Sourced[]>();
+  const problems: string[] = [];
+  const kept = items.filter((item) => {
+    const { object, locate } = item;
+    const earlier = seen.get(idOf(object)) ?? [];
+    if (earlier.some((other) => equal(other.object, object))) return false;
+    seen.set(idOf(object), [...earlier, item]);
+    const rival = earlier.find((other) => !isHook(other.object) && !isHook(object));
+    if (reserved.has(idOf(object)))
+      problems.push(`${locate()}: ${describe(object)} is this Stack or one of its sources`);
+    else if (rival) problems.push(`${locate()}: ${describe(object)} is given twice; the first is at ${rival.locate()}`);
+    return true;
+  });
+  refuse(problems);
+  return kept;
+}
+
+function withResource(items: Sourced[], resources: Map<string, Resource | undefined>): Wanted[] {
+  const unserved = items.filter(({ object }) => !resources.get(typeOf(object)) && !neverRuns(object));
+  const [first] = unserved;
+  if (first) {
+    const groups = [...new Set(unserved.map(({ object }) => keyOf(object).group))].sort();
+    throw new KindsMissing(`${first.locate()}: the cluster does not serve ${typeOf(first.object)}`, groups);
+  }
+  return items.flatMap((item) => {
+    const resource = resources.get(typeOf(item.object));
+    return resource ? [{ ...item, resource }] : [];
+  });
 }
 
 export async function compose(
@@ -122,42 +175,52 @@ export async function compose(
   { inputs, cluster, member }: Surroundings,
 ): Promise<Composition> {
   const namespace = stack.metadata.namespace ?? "";
+  const home = spec.targetNamespace ?? namespace;
   const fetched = ofOneRevision(stack, await fetchSources(inputs, spec.sources, namespace));
+  const bundles = fetched.flatMap((item) => item.bundles);
   checkWholePackages(fetched);
-  const sourced = fetched.flatMap(openSource);
+  const allowance = new Allowance();
+  const sourced = openSources(fetched, allowance);
   if (sourced.length > MOST_OBJECTS)
     throw new InputError(`spec.sources: ${sourced.length} objects; a Stack is limited to ${MOST_OBJECTS}`);
-  const used = sourced.filter((item) => !isSkippedHook(item));
-  if (used.length === 0) throw new InputError("spec.sources: renders nothing but Helm hooks that are skipped");
+  if (sourced.every(({ object }) => neverRuns(object)))
+    throw new InputError("spec.sources: renders nothing but hooks that are skipped");
 
-  const variables = new Map(
-    Object.entries({ ...spec.vars, ...member.vars, NAMESPACE: namespace, CLUSTER: member.name }),
+  const variables = new Map(Object.entries({ ...spec.vars, ...member.vars, NAMESPACE: home, CLUSTER: member.name }));
+  const filled = fillObjects(
+    sourced.filter(({ object }) => !isUnrendered(object)),
+    variables,
+    allowance,
   );
-  const filled = fillObjects(used, variables);
   const resources = await resolveKinds(filled, cluster);
-  const placed = filled.map((item) => place(item, resources.get(typeOf(item.object)), namespace));
-  checkIdentities(placed, [stack, ...fetched.flatMap(({ bundles }) => bundles)]);
-  const layers = layersFor(spec.overrides ?? [], member, variables);
+  const placed = withoutRepeats(
+    filled.map((item) => place(item, resources.get(typeOf(item.object)), home)),
+    [stack, ...bundles],
+  );
+  const layers = layersFor(spec.overrides ?? [], member, variables, allowance);
   const { objects, attributions } = applyOverrides(
     placed.map(({ object }) => object),
     layers,
+    allowance,
   );
 
-  const refusals = objects.flatMap(
-    (object) => refusalOf(object, { namespace, account: spec.serviceAccountName }) ?? [],
-  );
+  const authority = { namespace, account: spec.serviceAccountName };
+  const refusals = objects.flatMap((object) => (neverRuns(object) ? [] : (refusalOf(object, authority) ?? [])));
   if (refusals.length > 0) throw forbidden(summarize(refusals));
-  const wanted = placed.map((item, index): Wanted => {
-    const object = patched(objects[index] ?? item.object, { metadata: { labels: ownerLabels(stack) } });
-    const resource = resources.get(typeOf(object));
-    if (resource) return { ...item, object, resource };
-    throw new PassFailure({
-      reason: "KindNotServed",
-      message: `${item.locate()}: the cluster does not serve ${typeOf(object)}`,
-    });
-  });
-  const warnings = sourced
-    .filter(isSkippedHook)
-    .map(({ object }) => `${describe(object)} is skipped: it is a Helm ${annotationOf(object, "helm.sh/hook")} hook`);
-  return { wanted, attributions, warnings };
+  const metadata = { labels: ownerLabels(stack) };
+  const labelled = placed.map((item, index) => ({
+    ...item,
+    object: patched(objects[index] ?? item.object, { metadata }),
+  }));
+  const content = digest(labelled.map(({ object }) => (isKind(object, kinds.Secret) ? idOf(object) : object)));
+  const versions = bundles.map((bundle) => bundle.metadata.resourceVersion);
+  return {
+    wanted: withResource(labelled, resources),
+    unrendered: sourced
+      .filter(({ object }) => isUnrendered(object))
+      .map((item) => place(item, findResource(keyOf(item.object), []), home).object),
+    attributions,
+    content,
+    edition: digest([content, stack.metadata.generation ?? 0, versions]),
+  };
 }

@@ -3,9 +3,10 @@ import { isPaused } from "../../core/objects/marks.ts";
 import { formatKey, isKind, keyFor, keyOf, type Manifest, patched } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { isRollingWorkload } from "../../core/objects/workload.ts";
-import { digest, type Json, listAt, objectAt, textAt } from "../../core/values/json.ts";
+import { digest, type Json, listAt, objectAt, textAt, without } from "../../core/values/json.ts";
 import { intentOf } from "../../sdk/applied.ts";
 import type { Child } from "../../sdk/children.ts";
+import { isAppliedOnce } from "./names.ts";
 
 /** On a pod template. It changes with the Stack's ConfigMaps and Secrets that the pods use, and so rolls them. */
 const CONFIG_DIGEST = "wakeline.dev/config-digest";
@@ -31,10 +32,16 @@ export function configKeys(workload: Manifest): string[] {
   return [...new Set(keys)].sort();
 }
 
-/** A paused one keeps its live content, and its workloads roll when the pause ends and it is written. */
-function contentOf({ object, live }: Child): Json {
-  const config = intentOf(live && isPaused(live) ? live : object);
-  return [objectAt(config, "data"), objectAt(config, "binaryData")];
+/**
+ * What pods get from a ConfigMap or Secret, less what the Stack ignores. A paused one keeps its live content, and its
+ * workloads roll when the pause ends and it is written.
+ */
+function contentOf({ object, live, leave = [] }: Child): Json {
+  const config = intentOf(live && (isPaused(live) || isAppliedOnce(object)) ? live : object);
+  return ["data", "binaryData"].map((field) => {
+    const ignored = leave.filter(([first]) => first === field).map(([, key = "*"]) => key);
+    return ignored.includes("*") ? {} : without(objectAt(config, field), ...ignored);
+  });
 }
 
 export function withConfigDigests<T extends Child>(children: readonly T[]): T[] {

@@ -1,188 +1,109 @@
-import { type Condition, withCondition } from "../../core/objects/conditions.ts";
-import { describe, type Live, refOf } from "../../core/objects/object.ts";
-import { failed, progressing, type Readiness, ready } from "../../core/objects/readiness.ts";
-import { kinds } from "../../core/objects/resources.ts";
-import { isRollingWorkload } from "../../core/objects/workload.ts";
-import { at, objectAt, textAt } from "../../core/values/json.ts";
+import type { Condition } from "../../core/objects/conditions.ts";
+import { describe } from "../../core/objects/object.ts";
 import { summarize } from "../../core/values/text.ts";
-import { earliest } from "../../core/values/time.ts";
-import type { Cluster, Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
+import { earliest, parseTime } from "../../core/values/time.ts";
+import type { Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
-import { accepted } from "../../sdk/failures.ts";
+import { OutOfTime, PassFailure } from "../../sdk/failures.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
-import { type Applied, applySet, applyTarget, type Target } from "../../sdk/object-set.ts";
-import { inParallel } from "../../sdk/parallel.ts";
-import { compose } from "./compose.ts";
-import { withConfigDigests } from "./config-digest.ts";
-import { hasOldPods, keepWhatPodsUse, pruneDeparted } from "./departed.ts";
-import { checkOwnership, Inventory, prune } from "./inventory.ts";
+import { KindsMissing } from "./compose.ts";
+import { type Converged, converge } from "./converge.ts";
+import { finalize } from "./deletion.ts";
+import { type Finding, withCauses } from "./health.ts";
+import { Ledger } from "./ledger.ts";
+import { STACK_FINALIZER } from "./names.ts";
 import { MixedRevisions } from "./one-revision.ts";
-import { belongsTo } from "./ownership.ts";
-import { clusterFor } from "./privilege.ts";
-import { withoutSoak, wouldRunAgain } from "./rollback.ts";
-import { isEarlierRun, isOneShot, isSpent, runOf, withRunDigest, writeOneShot } from "./runs.ts";
-import { type InventoryEntry, type StackSpec, type StackStatus, stack } from "./schema.ts";
-import { watchStatus } from "./watching.ts";
+import { type StackSpec, stack as stackDefinition } from "./schema.ts";
+import type { StackStatus } from "./status.ts";
 
-const FINALIZER = "wakeline.dev/delete-objects";
 const MOST_WARNINGS = 20;
 
-type Finding = { target: Target; health: Readiness };
+const notReady = (reason: string, message: string): Omit<Condition, "type"> => ({ status: "False", reason, message });
 
-/** A workload that is as we applied it, at the size that we gave it, has no autoscaler's work to lose. */
-function mayLoseScale(cluster: Cluster, { object, live }: Target): boolean {
-  if (!live || !isRollingWorkload(object)) return false;
-  const size = at(object, "spec", "replicas");
-  return !cluster.wasApplied(object, live) || (size !== undefined && size !== at(live, "spec", "replicas"));
+const wordsOf = ({ child, health }: Finding): string => `${describe(child.object)}: ${health.message}`;
+
+/** `unready` are the findings that are not ready, failures first. */
+function failureIn({ refusals, isRefusedForGood, pruned }: Converged, unready: Finding[]): Failure | undefined {
+  if (refusals.length > 0) return { reason: "ApplyFailed", message: summarize(refusals), stalled: isRefusedForGood };
+  if (pruned?.refusals.length) return { reason: "PruneFailed", message: summarize(pruned.refusals) };
+  const failures = unready.filter(({ health }) => health.state === "failed").map(wordsOf);
+  return failures.length > 0 ? { reason: "RolloutFailed", message: summarize(failures), terminal: true } : undefined;
 }
 
-/** Those of the workloads' namespaces, whoever made them. */
-async function liveAutoscalers(reader: Cluster, targets: Target[]): Promise<Live[]> {
-  const namespaces = [
-    ...new Set(targets.filter((target) => mayLoseScale(reader, target)).map(({ object }) => object.metadata.namespace)),
-  ];
-  const found = await inParallel(namespaces, (namespace) =>
-    reader.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
+function conditionOf(
+  { findings, held, unmet, unfinished, pruned }: Converged,
+  unready: Finding[],
+  ledger: Ledger,
+): Omit<Condition, "type"> {
+  if (unmet.length > 0) return notReady("DependencyNotReady", `waiting for ${summarize(unmet)}`);
+  const listed = ledger.inventory.list().length;
+  if (unfinished && pruned)
+    return notReady("Progressing", `${Math.max(listed - findings.length, 0)} objects are still to be pruned`);
+  if (unfinished) return notReady("Progressing", `${findings.length} objects are applied so far`);
+  if (unready.length === 0)
+    return { status: "True", reason: "RolledOut", message: `${findings.length} objects are up to date` };
+  const behind = held.length > 0 ? `. ${held.length} objects come after that` : "";
+  return notReady("Progressing", `waiting for ${summarize(unready.map(wordsOf))}${behind}`);
+}
+
+async function outcomeOf(converged: Converged, ledger: Ledger, pass: Pass): Promise<Outcome> {
+  const { warnings, unfinished, findings } = converged;
+  const unready = unfinished ? [] : await withCauses(findings, pass);
+  const failure = failureIn(converged, unready);
+  const releases = findings.flatMap(({ health: { see } }) =>
+    see?.namespace ? [{ namespace: see.namespace, name: see.name }] : [],
   );
-  return found.flat();
-}
-
-function findingOf({ target, live, paused }: Applied<Target>["results"][number], pass: Pass): Finding {
-  const waiting = (message: string): Finding => ({ target, health: progressing("Waiting", message) });
-  if (!live || (paused && !pass.cluster.wasApplied(target.object, live)))
-    return waiting("it is paused, and has a change waiting");
-  return isEarlierRun(target, live)
-    ? waiting("its earlier run is being deleted")
-    : { target, health: pass.readinessOf(live) };
-}
-
-function spentFinding(target: Target, entry: InventoryEntry | undefined): Finding {
-  const gone = failed("Failed", "it failed and is gone; change it to run it again");
-  return { target, health: entry?.run?.state === "Failed" ? gone : ready() };
-}
-
-function readiness(findings: Finding[]): Omit<Condition, "type"> {
-  const having = (state: Readiness["state"]): string[] =>
-    findings.flatMap(({ target, health }) =>
-      health.state === state && "message" in health ? `${describe(target.object)}: ${health.message}` : [],
-    );
-  const [failed, waiting] = [having("failed"), having("progressing")];
-  if (failed.length > 0) return { status: "False", reason: "RolloutFailed", message: summarize(failed) };
-  if (waiting.length > 0)
-    return { status: "False", reason: "Progressing", message: `waiting for ${summarize(waiting)}` };
-  return { status: "True", reason: "RolledOut", message: `${findings.length} objects are up to date` };
-}
-
-async function converge(
-  { live: subject, spec, status = {} }: Subject<StackSpec, StackStatus>,
-  pass: Pass,
-): Promise<Outcome> {
-  // First, so that going back to Orphan holds even while the sources are broken.
-  const live = await setFinalizer(pass.cluster, subject, FINALIZER, spec.deletionPolicy === "Delete");
-  const authority = { namespace: live.metadata.namespace ?? "", account: spec.serviceAccountName };
-  const cluster = clusterFor(authority, pass);
-  const { wanted, warnings } = await compose(live, spec, pass);
-  const targets: Target[] = withConfigDigests(
-    await inParallel(wanted, async ({ object, confidential }) => ({
-      object: withRunDigest(object),
-      confidential,
-      live: await cluster.get(refOf(object)),
-    })),
-  ).map((target) => withoutSoak(live, target));
-  const inventory = new Inventory(status.inventory);
-  await checkOwnership(pass.cluster, targets, { stack: live, inventory, adopt: spec.adopt ?? false });
-  const autoscalers = await liveAutoscalers(pass.cluster, targets);
-  const watching = await watchStatus(
-    pass.cluster,
-    wanted.map(({ resource }) => resource),
+  ledger.note({
+    warnings: warnings.length > 0 ? warnings.slice(0, MOST_WARNINGS) : undefined,
+    releases: releases.length > 0 ? releases : undefined,
+  });
+  ledger.noteReady(
+    failure ? notReady(failure.reason, failure.message) : conditionOf(converged, unready, ledger),
+    pass.now,
   );
-
-  // Recorded before it is written, so that an instance that dies in between leaves nothing that cannot be pruned.
-  const hasNews = keepWhatPodsUse(inventory, targets) || targets.some(({ object }) => !inventory.find(object));
-  for (const { object } of targets) inventory.record(object);
-  const ahead = { status: { inventory: inventory.list(), watched: watching.watched } };
-  if (hasNews) accepted(await pass.cluster.write({ do: "patch", live, patch: ahead, subresource: "status" }));
-
-  const spent = targets.filter((target) => isSpent(target, inventory.find(target.object)));
-  const skipped = targets.filter((target) => !spent.includes(target) && wouldRunAgain(live, target));
-  const { results, refusals } = await applySet(
-    cluster,
-    targets.filter((target) => !spent.includes(target) && !skipped.includes(target)),
-    {
-      autoscalers,
-      write: (target) => (isOneShot(target.object) ? writeOneShot(cluster, target) : applyTarget(cluster, target)),
-    },
-  );
-  for (const result of results)
-    if (result.live && belongsTo(result.live, live))
-      inventory.record(result.target.object, result.live, runOf(result.live, pass));
-  const pruning = { stack: live, cluster, authority, inventory };
-  const isRolling = results.some((result) => hasOldPods(result.live, pass));
-  const earlier = status.departed ?? [];
-  const { refusals: unpruned, departed } =
-    refusals.length > 0
-      ? { refusals: [], departed: earlier }
-      : await pruneDeparted(earlier, targets, pruning, { now: pass.now, isRolling });
-
-  const unseen = spent.filter(({ object }) => inventory.find(object)?.run?.state === "Started");
-  const notes = [
-    ...warnings,
-    ...unseen.map(({ object }) => `${describe(object)} went before its result was seen`),
-    ...skipped.map(({ object }) => `${describe(object)} is not run again in a rollback`),
-  ];
-  const problems = [...refusals, ...unpruned];
-  const failure: Failure | undefined =
-    problems.length > 0
-      ? { reason: refusals.length > 0 ? "ApplyFailed" : "PruneFailed", message: summarize(problems) }
-      : undefined;
-  const findings = [
-    ...results.map((result) => findingOf(result, pass)),
-    ...spent.map((target) => spentFinding(target, inventory.find(target.object))),
-  ];
-  const condition = readiness(findings);
+  // What has departed is looked for again only once everything is applied.
+  const looks = converged.pruned && !converged.pruned.refusals.length ? ledger.departed : [];
   return {
-    status: {
-      ...watching,
-      inventory: inventory.list(),
-      departed: departed.length > 0 ? departed : undefined,
-      warnings: notes.length > 0 ? notes.slice(0, MOST_WARNINGS) : undefined,
-      conditions: withCondition(status.conditions, { type: "Ready", ...condition }, pass.now),
-    },
-    failure:
-      failure ??
-      (condition.reason === "RolloutFailed"
-        ? { reason: condition.reason, message: condition.message ?? "", terminal: true }
-        : undefined),
-    wakeAt: failure ? undefined : earliest(...departed.map(({ until }) => new Date(until))),
-    warnings: notes,
+    status: ledger.status(),
+    failure,
+    unfinished,
+    warnings,
+    wakeAt: earliest(...looks.map(({ until }) => parseTime(until))),
   };
 }
 
-async function reconcile(subject: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
-  return converge(subject, pass).catch((error): Outcome => {
-    if (error instanceof MixedRevisions) {
-      const waiting = { type: "Ready", status: "False", reason: "MixedRevisions", message: error.message } as const;
+async function reconcile({ live, spec, status = {} }: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
+  // First, so that going back to Orphan holds even while the sources are broken.
+  const stack = await setFinalizer(pass.cluster, live, STACK_FINALIZER, spec.deletionPolicy === "Delete");
+  const ledger = new Ledger(
+    pass.cluster,
+    stack,
+    status.missingGroups ? { ...status, missingGroups: undefined } : status,
+  );
+  const waiting = (reason: string, message: string): Outcome => {
+    ledger.noteReady(notReady(reason, message), pass.now);
+    return { status: ledger.status() };
+  };
+  try {
+    return await outcomeOf(await converge(stack, spec, ledger, pass), ledger, pass);
+  } catch (error) {
+    if (error instanceof MixedRevisions) return waiting("MixedRevisions", error.message);
+    if (error instanceof OutOfTime) {
+      const through = ledger.notes.checked?.through;
       return {
-        status: { ...subject.status, conditions: withCondition(subject.status?.conditions, waiting, pass.now) },
+        ...waiting(
+          "Progressing",
+          through ? `the dry run has got as far as ${through}` : "the change goes on in the next pass",
+        ),
+        unfinished: true,
       };
     }
+    if (error instanceof KindsMissing)
+      return { status: { ...status, missingGroups: error.groups }, failure: error.failure };
+    // An object that was listed while it was being read is someone else's.
+    if (error instanceof PassFailure && error.failure.reason === "NotOurs") return { status, failure: error.failure };
     throw error;
-  });
-}
-
-/** Reads the spec as it stands, valid or not. */
-async function finalize(live: Live, pass: Pass): Promise<Outcome> {
-  if (at(live, "spec", "deletionPolicy") === "Delete" && live.metadata.finalizers?.includes(FINALIZER)) {
-    const authority = { namespace: live.metadata.namespace ?? "", account: textAt(live, "spec", "serviceAccountName") };
-    const inventory = new Inventory(stack.status.parse(objectAt(live, "status")).inventory);
-    const pruning = { stack: live, cluster: clusterFor(authority, pass), authority, inventory };
-    const { refusals, paused } = await prune(inventory.keysBeside([]), pruning);
-    const causes = paused > 0 ? [...refusals, `${paused} objects are paused`] : refusals;
-    const message = `${summarize(causes)}. Set spec.deletionPolicy to Orphan to leave them`;
-    if (causes.length > 0) return { failure: { reason: "PruneFailed", message } };
   }
-  await setFinalizer(pass.cluster, live, FINALIZER, false);
-  return {};
 }
 
-export const stackController = defineController(stack, { reconcile, finalize });
+export const stackController = defineController(stackDefinition, { reconcile, finalize });

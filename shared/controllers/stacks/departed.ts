@@ -1,24 +1,22 @@
 import { isPaused } from "../../core/objects/marks.ts";
-import { formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { formatKey, type Key, type Live } from "../../core/objects/object.ts";
 import { isRollingWorkload } from "../../core/objects/workload.ts";
 import { after, timestamp } from "../../core/values/time.ts";
 import type { Child } from "../../sdk/children.ts";
 import { type Pass, STRAGGLER_MS } from "../../sdk/contract.ts";
 import { configKeys } from "./config-digest.ts";
-import { type Inventory, type Pruning, prune } from "./inventory.ts";
-import type { StackStatus } from "./schema.ts";
-
-type Departed = NonNullable<StackStatus["departed"]>;
+import type { Inventory } from "./inventory.ts";
+import type { Ledger } from "./ledger.ts";
+import { type Pruned, type Pruning, prune } from "./prune.ts";
+import type { Departed } from "./status.ts";
 
 /**
  * Marks the departing ConfigMaps and Secrets that live workloads use, and says whether there were any. It must be saved
  * before the apply, after which no template names them, although old pods and a rollback still need them.
  */
-export function keepWhatPodsUse(inventory: Inventory, targets: readonly Child[]): boolean {
-  const used = new Set(targets.flatMap(({ live }) => (live && isRollingWorkload(live) ? configKeys(live) : [])));
-  const needed = inventory
-    .keysBeside(targets)
-    .filter((key) => used.has(formatKey(key)) && !inventory.awaitsRollout(key));
+export function keepWhatPodsUse(inventory: Inventory, leaving: Key[], children: readonly Child[]): boolean {
+  const used = new Set(children.flatMap(({ live }) => (live && isRollingWorkload(live) ? configKeys(live) : [])));
+  const needed = leaving.filter((key) => used.has(formatKey(key)) && !inventory.awaitsRollout(key));
   for (const key of needed) inventory.keepForRollout(key);
   return needed.length > 0;
 }
@@ -34,22 +32,22 @@ export function hasOldPods(live: Live | undefined, { readinessOf }: Pass): boole
  * so each is remembered until no such instance can be alive, and then pruned once more.
  */
 export async function pruneDeparted(
-  earlier: Departed,
-  targets: readonly Child[],
+  ledger: Ledger,
+  named: ReadonlySet<string>,
   pruning: Pruning,
   { now, isRolling }: { now: Date; isRolling: boolean },
-): Promise<{ refusals: string[]; departed: Departed }> {
-  const idsOf = (keys: Key[]): Set<string> => new Set(keys.map(formatKey));
-  const leaving = pruning.inventory.keysBeside(targets);
-  const listed = idsOf([...targets.map(({ object }) => keyOf(object)), ...leaving]);
-  const remembered = earlier.filter((key) => !listed.has(formatKey(key)));
-  const due = remembered.filter(({ until }) => new Date(until) <= now);
-  const { refusals } = await prune(
-    [...leaving.filter((key) => !(isRolling && pruning.inventory.awaitsRollout(key))), ...due],
-    pruning,
-  );
-  const stayed = idsOf(pruning.inventory.keysBeside(targets));
+): Promise<Pruned> {
+  const { inventory } = ledger;
+  const leaving = inventory.keysBeside(named);
+  const remembered = ledger.departed.filter((key) => !named.has(formatKey(key)) && !inventory.has(key));
+  const isDue = ({ until }: Departed[number]): boolean => !(new Date(until) > now);
+  const ready = leaving.filter((key) => !(isRolling && inventory.awaitsRollout(key)));
+  const pruned = await prune([...ready, ...remembered.filter(isDue)], pruning);
   const until = timestamp(after(now, STRAGGLER_MS));
-  const gone = leaving.filter((key) => !stayed.has(formatKey(key))).map((key) => ({ ...key, until }));
-  return { refusals, departed: [...remembered.filter((key) => refusals.length > 0 || !due.includes(key)), ...gone] };
+  const isDone = pruned.refusals.length === 0 && !pruned.unfinished;
+  ledger.departed = [
+    ...remembered.filter((key) => !(isDone && isDue(key))),
+    ...leaving.filter((key) => !inventory.has(key)).map((key) => ({ ...key, until })),
+  ];
+  return pruned;
 }

@@ -1,20 +1,17 @@
-import { describe, formatKey, type Key, keyOf, type Live, type Manifest, sameKind } from "../../core/objects/object.ts";
-import { inStages } from "../../core/render/apply-order.ts";
-import { at, compareText, listAt } from "../../core/values/json.ts";
-import { summarize } from "../../core/values/text.ts";
-import type { Child } from "../../sdk/children.ts";
-import type { Cluster, Reader } from "../../sdk/contract.ts";
-import { failureOf, PassFailure } from "../../sdk/failures.ts";
-import { inParallel } from "../../sdk/parallel.ts";
-import { KEPT_KINDS } from "./names.ts";
-import { belongsTo, isKept, ownerOf } from "./ownership.ts";
-import { type Authority, outOfReach } from "./privilege.ts";
-import type { InventoryEntry } from "./schema.ts";
+import { formatKey, type Key, keyOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import { compareText } from "../../core/values/json.ts";
+import { idOf } from "./names.ts";
+import type { InventoryEntry } from "./status.ts";
 
-const keyOfEntry = ({ apiVersion, kind, namespace, name }: InventoryEntry): Key =>
+export const keyOfEntry = ({ apiVersion, kind, namespace, name }: InventoryEntry): Key =>
   keyOf({ apiVersion, kind, metadata: { namespace, name } });
 
-const idOf = (object: Manifest): string => formatKey(keyOf(object));
+const identityOf = ({ apiVersion, kind, metadata: { namespace, name = "" } }: Manifest): InventoryEntry => ({
+  apiVersion,
+  kind,
+  namespace,
+  name,
+});
 
 /** The objects that a Stack has written or is about to write. */
 export class Inventory {
@@ -32,12 +29,15 @@ export class Inventory {
     return this.entries.get(idOf(object));
   }
 
-  /** `live` is given once the object is known to be the Stack's. */
-  record(object: Manifest, live?: Live, run?: InventoryEntry["run"]): void {
-    const { apiVersion, kind, metadata } = object;
-    const known = live ? { uid: live.metadata.uid, run } : this.find(object);
-    const entry = { ...known, apiVersion, kind, namespace: metadata.namespace, name: metadata.name ?? "" };
-    this.entries.set(idOf(object), entry);
+  /** Lists an object that may not have been written yet. */
+  expect(object: Manifest, run?: InventoryEntry["run"]): void {
+    const known = this.find(object);
+    this.entries.set(idOf(object), { ...identityOf(object), uid: known?.uid, run: known?.run ?? run });
+  }
+
+  /** Lists an object that is known to be the Stack's. */
+  record(live: Live, run: InventoryEntry["run"]): void {
+    this.entries.set(idOf(live), { ...identityOf(live), uid: live.metadata.uid, run });
   }
 
   awaitsRollout(key: Key): boolean {
@@ -53,59 +53,12 @@ export class Inventory {
     this.entries.delete(formatKey(key));
   }
 
-  keysBeside(wanted: readonly Child[]): Key[] {
-    const ids = new Set(wanted.map(({ object }) => idOf(object)));
+  has(key: Key): boolean {
+    return this.entries.has(formatKey(key));
+  }
+
+  /** `ids` are by `formatKey`. */
+  keysBeside(ids: ReadonlySet<string>): Key[] {
     return [...this.entries].filter(([id]) => !ids.has(id)).map(([, entry]) => keyOfEntry(entry));
   }
-}
-
-/** A Stack that is gone, or that has let the object go, has no claim on it. */
-async function claimant(reader: Reader, live: Live): Promise<Live | undefined> {
-  const owner = ownerOf(live);
-  const other = owner && (await reader.get(owner));
-  if (!other || at(other, "status", "inventory") === undefined) return other;
-  return new Inventory(listAt(other, "status", "inventory") as InventoryEntry[]).find(live) && other;
-}
-
-/** Throws unless the Stack may write every one of its objects that exists. */
-export async function checkOwnership(
-  reader: Reader,
-  children: readonly Child[],
-  { stack, inventory, adopt }: { stack: Live; inventory: Inventory; adopt: boolean },
-): Promise<void> {
-  const refusals = await inParallel(children, async ({ live }) => {
-    if (!live || belongsTo(live, stack)) return [];
-    const other = await claimant(reader, live);
-    if (other) return [`${describe(live)} belongs to ${describe(other)}`];
-    const lostItsLabel = inventory.find(live)?.uid === live.metadata.uid;
-    return adopt || lostItsLabel
-      ? []
-      : [`${describe(live)} exists and is not this Stack's; set spec.adopt to take it over`];
-  });
-  if (refusals.flat().length > 0) throw new PassFailure({ reason: "NotOurs", message: summarize(refusals.flat()) });
-}
-
-export type Pruning = { stack: Live; cluster: Cluster; authority: Authority; inventory: Inventory };
-
-/** Deletes those of `keys` that are still the Stack's. What cannot be deleted stays in the inventory, and is returned. */
-export async function prune(
-  keys: Key[],
-  { stack, cluster, authority, inventory }: Pruning,
-): Promise<{ refusals: string[]; paused: number }> {
-  const result = { refusals: [] as string[], paused: 0 };
-  const pruneOne = async (key: Key): Promise<void> => {
-    if (KEPT_KINDS.some((type) => sameKind(type, key))) return inventory.forget(key);
-    const limit = outOfReach(key, authority);
-    if (limit) throw new Error(`cannot delete ${formatKey(key)}: ${limit}`);
-    const live = await cluster.get(key, { metadataOnly: true });
-    if (!live || !belongsTo(live, stack) || isKept(live)) return inventory.forget(key);
-    const written = await cluster.write({ do: "delete", live });
-    if (written.result === "refused") throw new Error(written.message);
-    if (written.result === "paused") result.paused++;
-    else inventory.forget(key);
-  };
-  for (const stage of inStages(keys, (key) => key).reverse()) {
-    await inParallel(stage, (key) => pruneOne(key).catch((error) => result.refusals.push(failureOf(error).message)));
-  }
-  return { ...result, refusals: result.refusals.sort() };
 }

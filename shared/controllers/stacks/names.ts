@@ -1,4 +1,16 @@
+import {
+  annotationOf,
+  formatKey,
+  type GroupKind,
+  isKind,
+  type Key,
+  keyFor,
+  keyOf,
+  type Manifest,
+  sameKind,
+} from "../../core/objects/object.ts";
 import { clusterResource, kinds, type Resource, wakelineResource } from "../../core/objects/resources.ts";
+import { listAt, textAt } from "../../core/values/json.ts";
 import { LAYERED_CONFIG } from "../configs/names.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/names.ts";
 import { VPA } from "../sizing/names.ts";
@@ -59,6 +71,34 @@ export const KEPT_KINDS: readonly Resource[] = [
 /** These act once, when they are created. */
 export const ONE_SHOT_KINDS: readonly Resource[] = [kinds.Job, RESTART];
 
+export const STACK_FINALIZER = "wakeline.dev/delete-objects";
+
+/** The field manager of a Stack's objects. */
+export const STACKS_MANAGER = "wakeline-stacks";
+
+export const WEBHOOK_KINDS: readonly Resource[] = [
+  kinds.MutatingWebhookConfiguration,
+  kinds.ValidatingWebhookConfiguration,
+];
+
+export const isOneOf = (object: Manifest, types: readonly GroupKind[]): boolean =>
+  types.some((type) => isKind(object, type));
+
+export const idOf = (object: Manifest): string => formatKey(keyOf(object));
+
+/** Created, and then never updated. */
+export const isAppliedOnce = (object: Manifest): boolean => annotationOf(object, "wakeline.dev/apply") === "once";
+
+/** The Stacks that `spec.dependsOn` names. The spec may be invalid. */
+export function dependenciesOf(stack: Manifest): Key[] {
+  return listAt(stack, "spec", "dependsOn").flatMap((item) => {
+    const name = textAt(item) ?? textAt(item, "name");
+    return name ? keyFor(STACK, textAt(item, "namespace") ?? stack.metadata.namespace, name) : [];
+  });
+}
+
 export const ACCESS_REVIEW = clusterResource("authorization.k8s.io/v1", "SubjectAccessReview");
 
 export const WATCHABLE_KINDS = [...ORDINARY_KINDS, ...ADD_ON_KINDS];
+
+export const isWatchable = (kind: GroupKind): boolean => WATCHABLE_KINDS.some((type) => sameKind(type, kind));

@@ -1,14 +1,19 @@
 import * as z from "zod";
-import { conditionFields } from "../../core/objects/conditions.ts";
 import { labelNameErrors } from "../../core/objects/names.ts";
+import { dnsLabelSchema, type Manifest, objectNameSchema } from "../../core/objects/object.ts";
 import { selectorSchema } from "../../core/objects/selector.ts";
 import { VARIABLE_NAME } from "../../core/render/placeholders.ts";
 import { quantitySchema } from "../../core/values/quantity.ts";
 import { type FieldError, scalarTextSchema } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { openObjectSchema, sourcesSchema } from "../../sdk/source-schema.ts";
+import { type StackStatus, stackStatusSchema } from "./status.ts";
 
 const BUILT_IN_VARIABLES = ["NAMESPACE", "CLUSTER"];
+
+const NOT_A_COUNT = "must be a whole number that is not negative, or a placeholder such as ${REPLICAS?}";
+
+const CEL_LENGTH_LIMIT = 4096;
 
 const amounts = (what: string) => z.record(z.string(), quantitySchema).optional().describe(`The ${what} to change.`);
 
@@ -29,6 +34,8 @@ export type ContainerOverride = z.infer<typeof containerSchema>;
 
 const pointer = z.string().regex(/^\//, "must be a JSON pointer such as /spec/ports/0");
 
+const IDENTITY = /^\/(\*|apiVersion|kind|metadata(\/(\*|name|namespace))?)?$/;
+
 const operationSchema = z
   .strictObject({
     op: z.enum(["add", "remove", "replace", "move", "copy", "test"]).describe("What to do."),
@@ -38,26 +45,50 @@ const operationSchema = z
   })
   .refine(({ op, from }) => !["move", "copy"].includes(op) || from !== undefined, "move and copy need from");
 
+const targetSchema = z.strictObject({
+  group: z.string().optional().describe('The API group; "" is the core group.'),
+  kind: z.string().optional().describe("The kind."),
+  namespace: z.string().optional().describe("The namespace."),
+  name: z.string().optional().describe("The name."),
+  selector: selectorSchema.optional().describe("The objects' labels."),
+});
+
 const overrideSchema = z.strictObject({
   name: z.string().min(1).optional().describe("What errors and `wakeline render --explain` call this override."),
   clusterSelector: selectorSchema
     .optional()
     .describe("The clusters where it holds, by their labels in the fleet file."),
-  target: z
-    .strictObject({
-      group: z.string().optional().describe('The API group; "" is the core group.'),
-      kind: z.string().optional().describe("The kind."),
-      namespace: z.string().optional().describe("The namespace."),
-      name: z.string().optional().describe("The name."),
-      selector: selectorSchema.optional().describe("The objects' labels."),
-    })
-    .describe("The objects to change. All that is given must match."),
-  replicas: z.int32().min(0).optional().describe("The number of pods; with an autoscaler, its minimum."),
+  target: targetSchema.describe("The objects to change. All that is given must match."),
+  replicas: z
+    .union([z.int32(), z.string()], NOT_A_COUNT)
+    .refine((count) => (typeof count === "number" ? count >= 0 : /^\$\{\w+\?\}$/.test(count)), NOT_A_COUNT)
+    .optional()
+    .describe("The number of pods; with an autoscaler, its minimum."),
   containers: z.array(containerSchema).optional().describe("Changes to containers."),
   patch: openObjectSchema.optional().describe("A JSON merge patch (RFC 7386). It replaces a list whole."),
   jsonPatch: z.array(operationSchema).optional().describe("A JSON patch (RFC 6902), for items of lists."),
 });
 export type Override = z.infer<typeof overrideSchema>;
+
+const expression = z.string().min(1).max(CEL_LENGTH_LIMIT, `is limited to ${CEL_LENGTH_LIMIT} characters`);
+
+const healthCheckSchema = z.strictObject({
+  apiVersion: z.string().min(1).describe("The kind's group and version. Only the group must match."),
+  kind: z.string().min(1).describe("The kind."),
+  inProgress: expression.optional().describe("CEL, asked first: true while the object is on its way."),
+  failed: expression.optional().describe("CEL, asked next: true if the object has failed."),
+  current: expression.describe("CEL, asked last: true if the object is healthy."),
+});
+export type HealthCheck = z.infer<typeof healthCheckSchema>;
+
+const ignoreSchema = z.strictObject({
+  target: targetSchema.optional().describe("The objects. All that is given must match. Default: all."),
+  paths: z
+    .array(pointer.max(1024).refine((path) => !IDENTITY.test(path), "may not hold an object's identity"))
+    .min(1)
+    .max(64)
+    .describe("JSON pointers such as /spec/replicas. A step * stands for every item or member."),
+});
 
 const specSchema = z.strictObject({
   sources: sourcesSchema,
@@ -70,6 +101,25 @@ const specSchema = z.strictObject({
     .describe("Values for ${NAME?} placeholders. The cluster's vars in the fleet file win over these."),
   overrides: z.array(overrideSchema).optional().describe("Changes to the sources' objects, in order. The last wins."),
   adopt: z.boolean().optional().describe("Take over existing objects that belong to no Stack."),
+  ignore: z
+    .array(ignoreSchema)
+    .max(256)
+    .optional()
+    .describe("Fields that are someone else's once their object exists."),
+  dependsOn: z
+    .array(
+      z.union(
+        [objectNameSchema, z.strictObject({ name: objectNameSchema, namespace: dnsLabelSchema.optional() })],
+        "must be a Stack's name, or {name, namespace}",
+      ),
+    )
+    .max(64)
+    .optional()
+    .describe("Stacks that must be ready before a change of this one is applied: each a name, or {name, namespace}."),
+  healthChecks: z.array(healthCheckSchema).max(64).optional().describe("When objects of a kind count as healthy."),
+  targetNamespace: dnsLabelSchema
+    .optional()
+    .describe("The namespace for objects that name none. It is created if it is missing. Needs serviceAccountName."),
   serviceAccountName: z
     .string()
     .min(1)
@@ -82,63 +132,6 @@ const specSchema = z.strictObject({
 });
 export type StackSpec = z.infer<typeof specSchema>;
 
-const typeFields = {
-  apiVersion: z.string().describe("The group and version."),
-  kind: z.string().describe("The kind."),
-};
-
-const entrySchema = z.object({
-  ...typeFields,
-  namespace: z.string().optional().describe("The namespace."),
-  name: z.string().describe("The name."),
-  uid: z.string().optional().describe("The uid. Absent until the object has been written."),
-  awaitsRollout: z.boolean().optional().describe("It has left the Stack, and stays until no pod may need it."),
-  run: z
-    .object({
-      digest: z.string().describe("Identifies the content that was started."),
-      state: z.enum(["Started", "Succeeded", "Failed"]).describe("How far it was seen to get."),
-    })
-    .optional()
-    .describe("For a Job or Restart: its latest run."),
-});
-export type InventoryEntry = z.infer<typeof entrySchema>;
-
-const statusSchema = z.object({
-  ...conditionFields,
-  inventory: z
-    .array(entrySchema)
-    .optional()
-    .describe("The Stack's objects. Only what has been listed here is ever pruned."),
-  departed: z
-    .array(
-      z.object({
-        group: z.string().describe("The API group."),
-        kind: typeFields.kind,
-        namespace: entrySchema.shape.namespace,
-        name: entrySchema.shape.name,
-        until: z.string().describe("When it is looked for one last time."),
-      }),
-    )
-    .optional()
-    .describe("Objects that were pruned in the last minutes, in case a slow instance creates one again."),
-  watched: z
-    .array(
-      z.object({
-        ...typeFields,
-        plural: z.string().describe("The kind's name in the API's paths."),
-        namespaced: z.boolean().describe("Whether its objects have a namespace."),
-      }),
-    )
-    .optional()
-    .describe("The kinds whose drift is repaired at once."),
-  unwatched: z
-    .array(z.string())
-    .optional()
-    .describe("The kinds that the forwarder may not watch. Their drift is repaired at the next resync."),
-  warnings: z.array(z.string()).optional().describe("What was skipped or could not be known."),
-});
-export type StackStatus = z.infer<typeof statusSchema>;
-
 function variableErrors({ vars = {} }: StackSpec): FieldError[] {
   return BUILT_IN_VARIABLES.filter((variable) => Object.hasOwn(vars, variable)).map((variable) => ({
     path: ["spec", "vars", variable],
@@ -146,11 +139,16 @@ function variableErrors({ vars = {} }: StackSpec): FieldError[] {
   }));
 }
 
+function targetErrors({ targetNamespace, serviceAccountName }: StackSpec, { metadata }: Manifest): FieldError[] {
+  if (!targetNamespace || targetNamespace === metadata.namespace || serviceAccountName) return [];
+  return [{ path: ["spec", "targetNamespace"], message: "Forbidden: another namespace needs spec.serviceAccountName" }];
+}
+
 export const stack: Definition<StackSpec, StackStatus> = {
   description: "Manifests with variables and overrides, kept in force.",
   categories: ["wakeline"],
   columns: READY_COLUMNS,
   spec: specSchema,
-  status: statusSchema,
-  rules: (spec, { object }) => [...labelNameErrors(object), ...variableErrors(spec)],
+  status: stackStatusSchema,
+  rules: (spec, { object }) => [...labelNameErrors(object), ...variableErrors(spec), ...targetErrors(spec, object)],
 };

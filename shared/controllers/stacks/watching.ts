@@ -1,16 +1,17 @@
 import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { accountUser } from "../../core/objects/names.ts";
-import { apiVersionOf, formatKind, sameKind } from "../../core/objects/object.ts";
+import { apiVersionOf, formatKind, type Manifest } from "../../core/objects/object.ts";
 import type { Resource } from "../../core/objects/resources.ts";
+import { groupBy } from "../../core/values/groups.ts";
 import { at, compareText } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { inParallel } from "../../sdk/parallel.ts";
-import { ACCESS_REVIEW, WATCHABLE_KINDS } from "./names.ts";
-import type { StackStatus } from "./schema.ts";
+import { ACCESS_REVIEW, isWatchable } from "./names.ts";
+import type { StackStatus } from "./status.ts";
 
 /** An administrator may have granted the forwarder more than the module asks for, so the API server is asked. */
 async function mayWatch(cluster: Cluster, resource: Resource): Promise<boolean> {
-  if (WATCHABLE_KINDS.some((type) => sameKind(type, resource))) return true;
+  if (isWatchable(resource)) return true;
   const answers = await inParallel(["list", "watch"], async (verb) => {
     const spec = {
       user: accountUser(SYSTEM_NAMESPACE, FORWARDER_ACCOUNT),
@@ -22,18 +23,41 @@ async function mayWatch(cluster: Cluster, resource: Resource): Promise<boolean> 
   return answers.every(Boolean);
 }
 
-/** Tells the forwarder which kinds to watch for this Stack, and people which it may not. */
+type Placed = { object: Manifest; resource: Resource };
+
+const byKind = (children: readonly Placed[]): [Placed, ...Placed[]][] =>
+  groupBy(children, ({ resource }) => formatKind(resource)).sort(([left], [right]) =>
+    compareText(formatKind(left.resource), formatKind(right.resource)),
+  );
+
+/** Tells the forwarder which kinds to watch for this Stack, and where. */
+export function watchedKinds(children: readonly Placed[], home: string): Pick<StackStatus, "watched"> {
+  const watched = byKind(children).map((group) => {
+    const { kind, plural, namespaced, ...rest } = group[0].resource;
+    const namespaces = [...new Set(group.flatMap(({ object }) => object.metadata.namespace ?? []))].sort();
+    const isElsewhere = namespaces.some((namespace) => namespace !== home);
+    return {
+      apiVersion: apiVersionOf(rest),
+      kind,
+      plural,
+      namespaced,
+      namespaces: isElsewhere ? namespaces : undefined,
+    };
+  });
+  return { watched };
+}
+
+/** Also tells people which kinds the forwarder may not watch. */
 export async function watchStatus(
   cluster: Cluster,
-  resources: Resource[],
+  children: readonly Placed[],
+  home: string,
 ): Promise<Pick<StackStatus, "watched" | "unwatched">> {
-  const distinct = [...new Map(resources.map((resource) => [formatKind(resource), resource]))]
-    .sort(([left], [right]) => compareText(left, right))
-    .map(([, resource]) => resource);
-  const allowed = await inParallel(distinct, (resource) => mayWatch(cluster, resource));
-  const watched = distinct
-    .filter((_, index) => allowed[index])
-    .map(({ kind, plural, namespaced, ...rest }) => ({ apiVersion: apiVersionOf(rest), kind, plural, namespaced }));
-  const unwatched = distinct.filter((_, index) => !allowed[index]).map(formatKind);
-  return { watched, unwatched: unwatched.length > 0 ? unwatched : undefined };
+  const groups = byKind(children);
+  const allowed = await inParallel(groups, ([{ resource }]) => mayWatch(cluster, resource));
+  const unwatched = groups.filter((_, index) => !allowed[index]).map(([{ resource }]) => formatKind(resource));
+  return {
+    ...watchedKinds(groups.filter((_, index) => allowed[index]).flat(), home),
+    unwatched: unwatched.length > 0 ? unwatched : undefined,
+  };
 }

@@ -1,7 +1,7 @@
 import { at, entries, equal, isObject, type Json, type JsonObject } from "../values/json.ts";
 
 /** The lists that the API server merges item by item, with the fields that may identify an item. */
-const LIST_KEYS = new Map([
+export const LIST_KEYS = new Map([
   ["containers", ["name"]],
   ["initContainers", ["name"]],
   ["env", ["name"]],
@@ -9,17 +9,28 @@ const LIST_KEYS = new Map([
   ["imagePullSecrets", ["name"]],
   ["webhooks", ["name"]],
   ["volumeMounts", ["mountPath"]],
-  ["ports", ["containerPort", "port"]],
+  ["volumeDevices", ["devicePath"]],
+  ["hostAliases", ["ip"]],
+  ["ports", ["containerPort", "port", "protocol"]],
   ["ownerReferences", ["uid"]],
   ["finalizers", []],
 ]);
 
+export function itemIdentity(item: Json, keys: readonly string[]): Json {
+  return isObject(item) ? keys.map((key) => at(item, key) ?? (key === "protocol" ? "TCP" : null)) : item;
+}
+
 function mergeList(live: Json[], previous: Json[], wanted: Json[], keys: string[]): Json[] {
-  const identity = (item: Json): Json => (isObject(item) ? keys.map((key) => at(item, key) ?? null) : item);
+  const identity = (item: Json): Json => itemIdentity(item, keys);
   const find = (list: Json[], item: Json): Json | undefined =>
     list.find((other) => equal(identity(other), identity(item)));
   const others = live.filter((item) => find(wanted, item) === undefined && find(previous, item) === undefined);
-  return [...wanted.map((item) => mergeValue(find(live, item), find(previous, item), item) ?? item), ...others];
+  // Items that share a key cannot be told apart, so they take nothing from the live ones.
+  const isRepeated = (item: Json): boolean =>
+    [wanted, live].some((list) => find(list.toReversed(), item) !== find(list, item));
+  const merge = (item: Json): Json =>
+    isRepeated(item) ? item : (mergeValue(find(live, item), find(previous, item), item) ?? item);
+  return [...wanted.map(merge), ...others];
 }
 
 function mergeValue(

@@ -1,5 +1,5 @@
 import { at, numberAt, textAt } from "../values/json.ts";
-import { isKind, type Live, type Manifest, patched } from "./object.ts";
+import { isKind, type Manifest, patched } from "./object.ts";
 import { kinds } from "./resources.ts";
 
 export function autoscalerOf(workload: Manifest, candidates: readonly Manifest[]): Manifest | undefined {
@@ -18,16 +18,10 @@ export function withMinimum(autoscaler: Manifest, minReplicas: number): Manifest
   return patched(autoscaler, { spec: { minReplicas, maxReplicas } });
 }
 
-/** Leaves a live count alone while it is within the autoscaler's range. */
-export function keepingScale(wanted: Manifest, live: Live | undefined, autoscaler: Manifest | undefined): Manifest {
-  const count = numberAt(live, "spec", "replicas");
-  if (!live || !autoscaler || count === undefined) return wanted;
-  const least = numberAt(autoscaler, "spec", "minReplicas") ?? 1;
-  if (count < least || count > (numberAt(autoscaler, "spec", "maxReplicas") ?? least)) return wanted;
-  const owners = live.metadata.managedFields?.filter((record) => at(record, "fieldsV1", "f:spec", "f:replicas"));
-  // A field that its only owner stops applying falls back to 1, so the count is repeated until another takes it over.
-  const repeats = owners
-    ? owners.length > 0 && owners.every((record) => textAt(record, "operation") === "Apply")
-    : at(wanted, "spec", "replicas") !== undefined;
-  return patched(wanted, { spec: { replicas: repeats ? count : null } });
-}
+/** The field that belongs to a workload's autoscaler. */
+export const REPLICAS = ["spec", "replicas"];
+
+const SCALABLE = [kinds.Deployment, kinds.StatefulSet, kinds.ReplicaSet, kinds.CloneSet];
+
+export const isScalable = (object: Manifest): boolean =>
+  SCALABLE.some((type) => isKind(object, type)) || at(object, ...REPLICAS) !== undefined;

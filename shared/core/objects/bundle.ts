@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from "node:zlib";
+import { Allowance, CONTENT_LIMITS } from "../values/allowance.ts";
 import { InputError } from "../values/errors.ts";
 import { compareText, entries, type JsonObject, objectAt } from "../values/json.ts";
 import { decodeText, formatYaml } from "../values/yaml.ts";
@@ -11,16 +12,13 @@ import { kinds } from "./resources.ts";
 /** The API server stores 1 MiB of data in one object. */
 export const BUNDLE_LIMIT_BYTES = 1_000_000;
 
-/** Bounds the memory that one bundle can claim by unpacking. */
-const UNPACKED_LIMIT_BYTES = 32 * 2 ** 20;
-
-function unzip(bytes: Buffer, mostBytes: number, place: string): Buffer {
+function unzip(bytes: Buffer, allowance: Allowance, place: string): Buffer {
   if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes;
   try {
-    return gunzipSync(bytes, { maxOutputLength: Math.max(mostBytes, 1) });
+    return gunzipSync(bytes, { maxOutputLength: allowance.bytesLeft + 1 });
   } catch (cause) {
-    const tooLarge = `unpacks to more than ${UNPACKED_LIMIT_BYTES / 2 ** 20} MiB`;
-    throw new InputError(`${place}: ${cause instanceof RangeError ? tooLarge : "the gzip data is damaged"}`, { cause });
+    if (cause instanceof RangeError) allowance.spend({ bytes: allowance.bytesLeft + 1 }, () => place);
+    throw new InputError(`${place}: the gzip data is damaged`, { cause });
   }
 }
 
@@ -34,13 +32,13 @@ function keysOf(bundle: Manifest): [string, Buffer][] {
 }
 
 /** The objects in a bundle, in the order of its keys. */
-export function unpack(bundle: Manifest): Located[] {
-  let room = UNPACKED_LIMIT_BYTES;
+export function unpack(bundle: Manifest, allowance = new Allowance()): Located[] {
+  const confidential = isKind(bundle, kinds.Secret);
   return keysOf(bundle).flatMap(([key, stored]) => {
     const place = `${describe(bundle)}, key ${key}`;
-    const bytes = unzip(stored, room, place);
-    room -= bytes.length;
-    return parseManifests(decodeText(bytes, place), place);
+    const bytes = unzip(stored, allowance, place);
+    allowance.spend({ bytes: bytes.length }, () => place);
+    return parseManifests(decodeText(bytes, place), place, { confidential, allowance });
   });
 }
 
@@ -63,7 +61,7 @@ export function pack(objects: readonly Manifest[], { compress, aimBytes }: PackO
     const alone = documents.length === 1;
     const gzipped = compress || (alone && text.length > BUNDLE_LIMIT_BYTES);
     const bytes = gzipped ? gzipSync(text) : text;
-    if (bytes.length <= (alone ? BUNDLE_LIMIT_BYTES : aimBytes) && text.length <= UNPACKED_LIMIT_BYTES)
+    if (bytes.length <= (alone ? BUNDLE_LIMIT_BYTES : aimBytes) && text.length <= CONTENT_LIMITS.bytes)
       return [{ bytes, gzipped }];
     if (alone) throw new InputError(`${describe(first.object)} does not fit in 1 MiB, even compressed`);
     const half = Math.ceil(documents.length / 2);

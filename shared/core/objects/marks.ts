@@ -15,7 +15,15 @@ export const FLEET_REVISION = "wakeline.dev/fleet-revision";
 export const ROLLED_OUT_REVISION = "wakeline.dev/rolled-out-revision";
 /** The part of a status that must outlive it, since backups leave the status out. Its content is the controller's. */
 export const STATUS_COPY = "wakeline.dev/status-copy";
+/** A prefix: `wakeline.dev/record.<name>` holds what must outlast a status, and a change of it wakes nothing. */
+export const RECORD = "wakeline.dev/record";
 export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
+
+/** On a pod template. Its value only rises. */
+export const RESTARTED_AT = "wakeline.dev/restarted-at";
+
+/** The annotations of a pod template that roll a workload and change nothing else. */
+export const RESTART_MARKS = [RESTARTED_AT, "kubectl.kubernetes.io/restartedAt"];
 
 export const DEPLOYMENT_REVISION = "deployment.kubernetes.io/revision";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";

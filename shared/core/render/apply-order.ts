@@ -10,20 +10,20 @@ const FOUNDATIONS: GroupKind[][] = [
   [kinds.ConfigMap, kinds.Secret],
 ];
 
-const STAGES: GroupKind[][] = [...FOUNDATIONS, [], [kinds.HorizontalPodAutoscaler], [kinds.Service]];
+const STEPS: GroupKind[][] = [...FOUNDATIONS, [], [kinds.HorizontalPodAutoscaler], [kinds.Service]];
 
-function stageOf(type: GroupKind): number {
-  const stage = STAGES.findIndex((members) => members.some((member) => sameKind(member, type)));
-  return stage < 0 ? FOUNDATIONS.length : stage;
+function stepOf(type: GroupKind): number {
+  const step = STEPS.findIndex((members) => members.some((member) => sameKind(member, type)));
+  return step < 0 ? FOUNDATIONS.length : step;
 }
 
 export function isFoundation(type: GroupKind): boolean {
-  return stageOf(type) < FOUNDATIONS.length;
+  return stepOf(type) < FOUNDATIONS.length;
 }
 
-/** Groups items in the order in which to apply them. Those of one stage do not depend on each other. */
-export function inStages<T>(items: readonly T[], typeOf: (item: T) => GroupKind): T[][] {
-  const stages = STAGES.map((): T[] => []);
-  for (const item of items) stages[stageOf(typeOf(item))]?.push(item);
-  return stages.filter((stage) => stage.length > 0);
+/** Groups items in the order in which to apply them. Those of one group do not depend on each other. */
+export function inApplyOrder<T>(items: readonly T[], typeOf: (item: T) => GroupKind): T[][] {
+  const steps = STEPS.map((): T[] => []);
+  for (const item of items) steps[stepOf(typeOf(item))]?.push(item);
+  return steps.filter((step) => step.length > 0);
 }

@@ -14,7 +14,7 @@ export type TemplateProblem = { path: Path; message: string };
 export function substitute<T extends Json>(
   value: T,
   variables: Variables,
-  { confidential = false } = {},
+  { confidential = false, onGrowth }: { confidential?: boolean; onGrowth?: (bytes: number) => void } = {},
 ): { value: T; problems: TemplateProblem[] } {
   const problems: TemplateProblem[] = [];
   const fill = (text: string, path: () => Path): string =>
@@ -25,7 +25,9 @@ export function substitute<T extends Json>(
           path: path(),
           message: `${confidential ? "a variable" : `the variable ${name}`} has no value`,
         });
-      return variables.get(name) ?? written;
+      const text = variables.get(name) ?? written;
+      onGrowth?.(text.length);
+      return text;
     });
   const visit = (item: Json, path: () => Path): Json => {
     if (typeof item === "string") return fill(item, path);

@@ -14,3 +14,11 @@ export function firstFew(items: readonly string[], most = MOST_LISTED): string[]
 
 /** A message that names the first few of many causes. */
 export const summarize = (causes: readonly string[]): string => firstFew(causes).join("; ");
+
+/** A field's path up to its first map whose keys users choose. In a Secret that is malformed, a key may be part of a value. */
+export function withoutUserKeys(path: string): string {
+  return path.replace(
+    /\b(data|stringData|binaryData|labels|matchLabels|annotations|nodeSelector)[.[].*|\[(?!\d+\]).*/s,
+    "$1",
+  );
+}

@@ -1,5 +1,6 @@
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { dump, type LoadOptions, loadAll, YAMLException } from "js-yaml";
+import type { Allowance } from "./allowance.ts";
 import { InputError } from "./errors.ts";
 import { isObject, type Json, type Path } from "./json.ts";
 import { KUBERNETES_SCHEMA, PRINTING_SCHEMA } from "./yaml-schema.ts";
@@ -9,6 +10,10 @@ const YAML_LIMITS = { depth: 200, aliasedValues: 1_000_000 };
 export type YamlOptions = {
   /** kubectl lets the last of two equal keys win, and so does the default. */
   duplicateKeys?: "last-wins" | "refuse";
+  /** The text is a Secret's, so an error gives its line and nothing that the parser read. */
+  confidential?: boolean;
+  /** Pays for the values, and for text that aliases repeat. */
+  allowance?: Allowance;
 };
 
 /** Text from a file's bytes. PowerShell writes UTF-16, which a byte-order mark announces. */
@@ -32,11 +37,16 @@ function load(text: string, options: YamlOptions, listener?: LoadOptions["listen
 }
 
 /** Copies aliased parts, so that the result is a tree and its size is bounded. */
-function expand(documents: unknown[], text: string, source: string): Json[] {
+function expand(documents: unknown[], text: string, source: string, allowance?: Allowance): Json[] {
+  const place = (): string => source;
+  let paidText = text.length;
   let budget = text.length + YAML_LIMITS.aliasedValues;
   let textBudget = text.length + 64 * YAML_LIMITS.aliasedValues;
   const copy = (value: unknown, depth: number): Json => {
-    if (typeof value === "string") textBudget -= value.length;
+    const length = typeof value === "string" ? value.length : isObject(value) ? Object.keys(value).join("").length : 0;
+    textBudget -= length;
+    allowance?.spend({ values: 1, bytes: Math.max(length - paidText, 0) }, place);
+    paidText = Math.max(paidText - length, 0);
     if (--budget < 0 || textBudget < 0) {
       throw new InputError(`${source}: aliases expand past the limit of ${YAML_LIMITS.aliasedValues} values or 64 MB`);
     }
@@ -69,14 +79,28 @@ function pasteHint(text: string, failedLine: number): string {
   return lines[0]?.startsWith("```") ? "; remove the Markdown fence" : "";
 }
 
+/** The parser opens a node for each key and each value, and may open either twice. */
+const NODES_PER_VALUE = 4;
+
+/** Stops the parser as soon as it has built more than the allowance can pay for. */
+function nodeCounter(allowance: Allowance, source: string): LoadOptions["listener"] {
+  let nodes = 0;
+  return (event) => {
+    if (event === "open" && ++nodes > NODES_PER_VALUE * (allowance.valuesLeft + 1))
+      allowance.spend({ values: nodes }, () => source);
+  };
+}
+
 /** Every document of a YAML or JSON stream, read as kubectl reads it. An empty document is `null`. */
 export function parseYaml(text: string, source: string, options: YamlOptions = {}): Json[] {
   try {
-    return expand(load(text, options), text, source);
+    const { allowance } = options;
+    return expand(load(text, options, allowance && nodeCounter(allowance, source)), text, source, allowance);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const line = (error.mark?.line ?? 0) + 1;
-    throw new InputError(`${source}:${line}: ${causeOf(error)}${pasteHint(text, line)}`);
+    const cause = options.confidential ? "not valid YAML; a value may need quotes" : causeOf(error);
+    throw new InputError(`${source}:${line}: ${cause}${pasteHint(text, line)}`);
   }
 }
 

@@ -1,22 +1,36 @@
-import { isPaused, PAUSED, WAKE_AT } from "../../core/objects/marks.ts";
-import { annotationOf, describe, formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { isPaused, PAUSED, RECORD, WAKE_AT } from "../../core/objects/marks.ts";
+import { annotationOf, describe, formatKey, type Key, keyFor, keyOf, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
 import { selects } from "../../core/objects/selector.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import type { JsonObject } from "../../core/values/json.ts";
+import { firstFew } from "../../core/values/text.ts";
 import { after } from "../../core/values/time.ts";
 import { type Clock, systemClock } from "../../sdk/clock.ts";
 import type { Cluster, Event, Failure, Notice, Outcome, Pass, Random } from "../../sdk/contract.ts";
 import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
-import { annotate } from "../../sdk/metadata-writes.ts";
-import type { Handled, Hooks, Module } from "../../sdk/module.ts";
+import { annotate, setFinalizer } from "../../sdk/metadata-writes.ts";
+import { type Handled, type Hooks, type Module, ownerRegistry } from "../../sdk/module.ts";
 import { readinessRegistry } from "../../sdk/readiness.ts";
 import type { Binding } from "../catalog.ts";
 import type { FleetFile } from "../fleet-file/parse.ts";
+import { Brake } from "../write/brake.ts";
 import { createCluster, type ExecutorOptions, type Write } from "../write/executor.ts";
 import { Fence } from "../write/fence.ts";
 import type { Store } from "../write/store.ts";
-import { eventObject, eventsOf, type Findings, generationMark, statusPatch, wakeMarks } from "./saving.ts";
+import { Deadline } from "./deadline.ts";
+import {
+  eventObject,
+  eventsOf,
+  type Findings,
+  generationMark,
+  OUT_OF_TIME,
+  statusPatch,
+  wakeMarks,
+  withContest,
+} from "./saving.ts";
 
 /** The world as a pass sees it: live clusters in a function, an in-memory one in `render`. */
 export type Environment = {
@@ -30,6 +44,8 @@ export type Environment = {
   random: Random;
   /** How long writes may go on, which must be well within the subscription's ack deadline. */
   budgetMs: number;
+  /** The store only pretends to write. */
+  isRehearsal?: boolean;
 };
 
 export type Task = { member: Member; binding: Binding; key: Key; sender?: string };
@@ -41,6 +57,8 @@ export type Report = {
   notices?: Notice[];
   warnings?: string[];
 };
+
+const REPAIRS = ownMark(RECORD, "repairs");
 
 const MOST_REPEATS = 25;
 const CONFLICT_WAKE_MS = 1000;
@@ -59,7 +77,7 @@ class Attempt {
   constructor(
     private readonly task: Task,
     private readonly environment: Environment,
-    private readonly deadline: Date,
+    private readonly deadline: Deadline,
     private readonly writes: Write[],
   ) {
     this.store = environment.connect(task.member);
@@ -75,20 +93,29 @@ class Attempt {
       await this.mark(wakeMarks(subject, {}, binding, this.now));
       return { outcome: "absent" };
     }
-    if (isPaused(subject) || this.task.member.paused) return this.showPause(subject);
+    const isStopped = isPaused(subject) || this.task.member.paused;
+    if (await this.holdsDeletedNamespace(subject)) return this.letGo(subject, isStopped);
+    if (isStopped) return this.showPause(subject);
     const opening = this.hooks().flatMap(({ beforePass }) => Object.entries(beforePass?.(subject) ?? {}));
     if (await this.mark(Object.fromEntries(opening))) return { outcome: "waiting", again: true };
-    const outcome = await this.reconcile(subject);
+    const repairs = binding.markOf(REPAIRS);
+    const brake = new Brake(annotationOf(subject, repairs), this.now, this.readinessOf(subject).state === "ready");
+    const reconciled = await this.reconcile(subject, brake);
+    const contest = brake.contest();
+    const outcome = withContest(reconciled, contest);
     const pause = this.held.size > 0 ? `${[...this.held].sort().join(", ")} left alone: paused` : undefined;
-    const { generation } = subject.metadata;
+    // The status of a controller that was stopped still describes the earlier generation.
+    const generation = reconciled === OUT_OF_TIME ? undefined : subject.metadata.generation;
     const marks = {
       ...wakeMarks(subject, outcome, binding, this.now),
       ...generationMark(generation, binding.reporting),
+      [repairs]: brake.record(),
     };
-    await this.save(marks, { outcome, pause, generation });
+    await this.save(marks, { outcome, pause, contest: contest?.message, generation });
     const notices = await this.afterPass(outcome);
     const lostEvents = this.wrote ? await this.emit(eventsOf(outcome), this.latest ?? subject) : [];
-    const { failure, again } = outcome;
+    const { failure, again, unfinished } = outcome;
+    if (unfinished) return { outcome: "waiting", notices, warnings: lostEvents };
     const word = failure ? (failure.terminal ? "invalid" : "failed") : outcome.wakeAt ? "waiting" : "done";
     return { outcome: word, failure, again, notices, warnings: [...(outcome.warnings ?? []), ...lostEvents] };
   }
@@ -100,16 +127,52 @@ class Attempt {
     await this.mark({ [this.task.binding.markOf(WAKE_AT)]: after(this.now, delayMs).toISOString() });
   }
 
+  private async holdsDeletedNamespace({ metadata }: Live): Promise<boolean> {
+    const { namespace, deletionTimestamp, finalizers = [] } = metadata;
+    const { finalizer } = this.task.binding.controller;
+    if (!namespace || !deletionTimestamp || !finalizer || !finalizers.includes(finalizer.name)) return false;
+    const home = await this.store.get(keyFor(kinds.Namespace, undefined, namespace), { metadataOnly: true });
+    return home?.metadata.deletionTimestamp !== undefined;
+  }
+
+  /** The controller has one chance to clean up, unless it is paused. Then the finalizer goes, whatever is left. */
+  private async letGo(subject: Live, isStopped: boolean): Promise<Omit<Report, "writes">> {
+    const { binding } = this.task;
+    const outcome = isStopped ? {} : await this.reconcile(subject);
+    const [live, { finalizer }] = [this.latest, binding.controller];
+    if (!live || !finalizer || !live.metadata.finalizers?.includes(finalizer.name)) return { outcome: "done" };
+    const leftBehind = outcome.unfinished ? undefined : await finalizer.letGo(live, this.bookkeeper());
+    if (!leftBehind) {
+      const failure = outcome.failure ?? { reason: "Deleting", message: "its clean-up has not ended" };
+      await this.save(wakeMarks(live, { ...outcome, failure }, binding, this.now), {
+        outcome: { failure },
+        pause: undefined,
+        generation: undefined,
+      });
+      return { outcome: "waiting" };
+    }
+    const message = `${describe(live)} went with its namespace, and left behind ${firstFew(leftBehind, 20).join(", ")}`;
+    const warnings = leftBehind.length > 0 ? [message] : [];
+    // A namespace that is being deleted takes no new events. Those about a Namespace are kept in `default`.
+    const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: live.metadata.namespace } } as Live;
+    const events = warnings.map(
+      (text): Event => ({ type: "Warning", reason: "LeftBehind", message: text, about: home }),
+    );
+    const lostEvents = await this.emit(events, live);
+    await setFinalizer(this.bookkeeper(), live, finalizer.name, false);
+    return { outcome: "done", warnings: [...warnings, ...lostEvents] };
+  }
+
   private hooks(): readonly Hooks[] {
     return this.task.binding.isPrimary ? this.environment.modules : [];
   }
 
   /** Runs once the status is saved, so that whatever a hook records is already true. */
-  private async afterPass({ failure, again, unsettled, reported = [] }: Outcome): Promise<Notice[]> {
+  private async afterPass({ failure, again, unsettled, unfinished, reported = [] }: Outcome): Promise<Notice[]> {
     const isReady = (live: Live): boolean => this.readinessOf(live).state === "ready";
     const handled: Handled[] = reported.map(({ live, hasNews }) => ({ live, hasNews, isSettled: isReady(live) }));
     if (this.latest) {
-      const isSettled = !failure && !again && !unsettled && isReady(this.latest);
+      const isSettled = !failure && !again && !unsettled && !unfinished && isReady(this.latest);
       handled.push({ live: this.latest, isSettled, hasNews: this.writes.length > 0 });
     }
     const notices: Notice[] = [];
@@ -141,14 +204,15 @@ class Attempt {
     return { outcome: "paused" };
   }
 
-  private async reconcile(subject: Live): Promise<Outcome> {
+  private async reconcile(subject: Live, brake?: Brake): Promise<Outcome> {
     const { member, binding, sender } = this.task;
     const { fleet, connect, random } = this.environment;
-    const isOverdue = (): boolean => this.environment.now() > this.deadline;
     const open = (other: Member): Cluster =>
       this.executor(other.name === member.name ? this.store : connect(other), {
         fence: this.fence,
-        isOverdue,
+        isOverdue: this.deadline.isOverdue,
+        // Objects of different clusters have the same keys, and are no fight of this cluster's.
+        brake: other.name === member.name ? brake : undefined,
         clusterPaused: other.paused,
       });
     const pass: Pass = {
@@ -158,7 +222,10 @@ class Attempt {
       fleet: { members: fleet.members, open, after: this.environment.after ?? systemClock.after },
       settings: member.modules[binding.module.name] ?? {},
       now: this.now,
-      deadline: this.deadline,
+      deadline: this.deadline.at,
+      budgetUsed: this.deadline.used,
+      isRehearsal: this.environment.isRehearsal ?? false,
+      ownerOf: ownerRegistry(this.environment.modules),
       random,
       readinessOf: this.readinessOf,
       sender,
@@ -166,13 +233,16 @@ class Attempt {
     try {
       return await (await binding.controller.load())(subject, pass);
     } catch (error) {
-      return { failure: failureOf(error) };
+      return error instanceof OutOfTime ? OUT_OF_TIME : { failure: failureOf(error) };
     }
   }
 
   private executor(store: Store, options: Partial<ExecutorOptions>): Cluster {
     const record = (entry: Write): void => {
-      if (entry.written.result === "paused") return void this.held.add(describe(entry.target));
+      if (entry.written.result === "paused") {
+        if (!entry.written.isBraked) this.held.add(describe(entry.target));
+        return;
+      }
       this.writes.push(entry);
       this.wrote = true;
       if (store === this.store && formatKey(keyOf(entry.target)) === formatKey(this.task.key)) {
@@ -187,6 +257,7 @@ class Attempt {
       manager,
       hasOwnMark: !controller.plainMarks,
       hooks: this.environment.modules,
+      isRehearsal: this.environment.isRehearsal,
       fleetRevision: revisions?.get(this.task.member.name) ?? revision,
       record,
       ...options,
@@ -243,21 +314,16 @@ class Attempt {
  * Throws only if the cluster cannot be reached or the outcome cannot be saved; the message must then be nacked.
  */
 export async function runPass(task: Task, environment: Environment): Promise<Report> {
-  const deadline = after(environment.now(), environment.budgetMs);
+  const deadline = new Deadline(environment.now, environment.budgetMs);
   const writes: Write[] = [];
   const newAttempt = (): Attempt => new Attempt(task, environment, deadline, writes);
   let conflicts = 0;
-  for (
-    let repeats = 0;
-    conflicts < MOST_CONFLICTS && repeats < MOST_REPEATS && environment.now() <= deadline;
-    repeats++
-  ) {
+  for (let repeats = 0; conflicts < MOST_CONFLICTS && repeats < MOST_REPEATS && deadline.used() <= 1; repeats++) {
     const attempt = newAttempt();
     try {
       const { again, ...report } = await attempt.run();
       if (!again) return { ...report, writes };
     } catch (error) {
-      if (error instanceof OutOfTime) break;
       if (error instanceof StaleRead) conflicts++;
       else {
         if (!(error instanceof Interrupt)) await attempt.reportUnsaved(error);

@@ -8,9 +8,16 @@ import type { FleetSource } from "../fleet-file/source.ts";
 import type { Log, Severity } from "../log.ts";
 import { answerPing, HEARTBEAT_KEY } from "../watch/heartbeat.ts";
 import { createCluster, type Write } from "../write/executor.ts";
+import { Backlog } from "./backlog.ts";
 import { type Environment, type Report, runPass, type Task } from "./pass.ts";
 
-export type ReconcilerOptions = Omit<Environment, "fleet"> & { fleet: FleetSource; publish: Publish; log: Log };
+export type ReconcilerOptions = Omit<Environment, "fleet"> & {
+  fleet: FleetSource;
+  publish: Publish;
+  log: Log;
+  /** A clock that is never set. By default the system's. */
+  steadyMs?: () => number;
+};
 
 type LogLine = { severity: Severity; outcome: string; [field: string]: unknown };
 
@@ -91,7 +98,7 @@ export function createReconciler(options: ReconcilerOptions): Receive {
     return tasks.map((task) => ({ controller: task.binding.controller.name, run: () => pass(task, environment) }));
   }
 
-  return async (delivery) => {
+  const receive: Receive = async (delivery) => {
     const { cluster, key, messageId } = delivery;
     let jobs: ReturnType<typeof jobsFor>;
     try {
@@ -118,5 +125,15 @@ export function createReconciler(options: ReconcilerOptions): Receive {
       if (fields.outcome === "nacked") answer = "nack";
     }
     return answer;
+  };
+
+  const backlog = new Backlog({ now, steadyMs: options.steadyMs ?? (() => performance.now()) });
+  return async (delivery) => {
+    const answer = await backlog.run(delivery, () => receive(delivery));
+    if (answer !== "covered") return answer;
+    const { cluster, key, messageId } = delivery;
+    const fields = { cluster, key: formatKey(key), controller: key.controller, writes: 0, durationMs: 0, messageId };
+    log("INFO", "reconciled", { ...fields, outcome: "covered" });
+    return "ack";
   };
 }

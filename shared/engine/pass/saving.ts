@@ -8,10 +8,11 @@ import { after, earliest, parseTime, timestamp } from "../../core/values/time.ts
 import type { Event, Outcome } from "../../sdk/contract.ts";
 import type { Reporting } from "../../sdk/reporting.ts";
 import type { Binding } from "../catalog.ts";
+import type { Brake } from "../write/brake.ts";
 
 // The decisions that turn a pass's outcome into writes on its subject.
 
-const ENGINE_CONDITIONS = ["Paused", "Stalled"];
+const ENGINE_CONDITIONS = ["Paused", "Stalled", "Contested"];
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 5 * 60_000;
@@ -24,14 +25,39 @@ function retryTime(planned: Date | undefined, failingSince: Date, now: Date): Da
 }
 
 /** A merge patch for the annotations that say when this controller is to look again. */
-export function wakeMarks(live: Live, { failure, wakeAt }: Outcome, { markOf }: Binding, now: Date): JsonObject {
+export function wakeMarks(
+  live: Live,
+  { failure, wakeAt, unfinished }: Outcome,
+  { markOf }: Binding,
+  now: Date,
+): JsonObject {
   const stored = (mark: string): Date | undefined => parseTime(annotationOf(live, markOf(mark)));
-  const failingSince = failure && !failure.terminal ? (stored(FAILING_SINCE) ?? now) : undefined;
-  const next = earliest(wakeAt, failingSince && retryTime(stored(WAKE_AT), failingSince, now));
+  const failingSince = failure && !failure.terminal && !unfinished ? (stored(FAILING_SINCE) ?? now) : undefined;
+  const next = earliest(
+    wakeAt,
+    unfinished ? now : undefined,
+    failingSince && retryTime(stored(WAKE_AT), failingSince, now),
+  );
   return {
     [markOf(WAKE_AT)]: next?.toISOString() ?? null,
     [markOf(FAILING_SINCE)]: failingSince?.toISOString() ?? null,
   };
+}
+
+/** What stands in for the outcome of a controller that was stopped at the deadline. It takes an earlier Ready away. */
+export const OUT_OF_TIME: Outcome = {
+  unfinished: true,
+  failure: { reason: "Unfinished", message: "the work did not fit in one pass, and goes on in the next" },
+};
+
+/** While a repair is held back, what is wanted is not in force. */
+export function withContest(outcome: Outcome, contest: ReturnType<Brake["contest"]>): Outcome {
+  if (!contest) return outcome;
+  const wakeAt = earliest(outcome.wakeAt, contest.wakeAt);
+  if (!contest.isWaiting) return { ...outcome, wakeAt };
+  const { message } = contest;
+  const events = [...eventsOf(outcome), { type: "Warning", reason: "Contested", message } as const];
+  return { ...outcome, wakeAt, events, failure: outcome.failure ?? { reason: "Contested", message, terminal: true } };
 }
 
 export function generationMark(generation: number | undefined, reporting: Reporting): JsonObject {
@@ -45,6 +71,8 @@ export type Findings = {
   outcome: Outcome | undefined;
   /** What is paused, if anything. */
   pause: string | undefined;
+  /** Which fields another writer keeps changing, if any. */
+  contest?: string;
   /** The generation that the controller handled; absent if it did not run. */
   generation: number | undefined;
 };
@@ -52,7 +80,7 @@ export type Findings = {
 /** A merge patch for the subject's status; empty if nothing has changed. */
 export function statusPatch(
   live: Live,
-  { outcome, pause, generation }: Findings,
+  { outcome, pause, contest, generation }: Findings,
   reporting: Reporting,
   now: Date,
 ): JsonObject {
@@ -63,6 +91,7 @@ export function statusPatch(
   const carried = conditionsOf(before).filter(({ type }) => ENGINE_CONDITIONS.includes(type) && !has(type));
   if (carried.length > 0) status = { ...status, conditions: [...conditionsOf(status), ...carried] };
   if (outcome) status = reporting.withFailure(status, outcome.failure, now);
+  if (outcome) status = reporting.withContest?.(status, contest, now) ?? status;
   status = reporting.withPause(status, pause, now);
   if (reporting.generation === "status")
     status = { ...status, observedGeneration: generation ?? before.observedGeneration };
@@ -70,8 +99,8 @@ export function statusPatch(
 }
 
 /** A failure gets a warning of its own, unless the controller has worded one. */
-export function eventsOf({ events = [], failure }: Outcome): Event[] {
-  if (!failure || events.some(({ type }) => type === "Warning")) return events;
+export function eventsOf({ events = [], failure, unfinished }: Outcome): Event[] {
+  if (!failure || unfinished || events.some(({ type }) => type === "Warning")) return events;
   return [...events, { type: "Warning", reason: failure.reason, message: failure.message }];
 }
 

@@ -15,13 +15,13 @@ export class Alarms {
   ) {}
 
   /** Setting the same cause again leaves the timer alone. */
-  set(key: Wakeup, cause: string, delayMs: number): void {
+  set(key: Wakeup, cause: string, delayMs: number, mostRings = Number.POSITIVE_INFINITY): void {
     const id = formatWakeup(key);
     if (this.alarms.get(id)?.cause === cause) return;
     this.clear(key);
     const arm = (waitMs: number, repeats: number): void => {
       const cancel = this.clock.after(waitMs, () => {
-        arm(backoffMs(repeats, this.firstRepeatMs, LONGEST_REPEAT_MS), repeats + 1);
+        if (repeats + 1 < mostRings) arm(backoffMs(repeats, this.firstRepeatMs, LONGEST_REPEAT_MS), repeats + 1);
         this.ring(key);
       });
       this.alarms.set(id, { cause, cancel });

@@ -1,21 +1,22 @@
 import { HEARTBEAT_NAME, isPaused, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
-import { annotationOf, formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { annotationOf, formatKey, type Key, keyFor, keyOf, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import { parseTime } from "../../core/values/time.ts";
 import type { Clock } from "../../sdk/clock.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
-import { type Interest, type Module, type Watch, watchesOf } from "../../sdk/module.ts";
+import { type Controller, type Interest, type Module, type Polling, type Watch, watchesOf } from "../../sdk/module.ts";
 import { isObserved } from "../../sdk/reporting.ts";
 import { type Binding, bindingsOf } from "../catalog.ts";
 import { formatWakeup, type Wakeup } from "../delivery.ts";
 import type { Log } from "../log.ts";
 import { Alarms } from "./alarms.ts";
+import { askAbout, changeListener } from "./changes.ts";
 import type { Feed, Scope } from "./feed.ts";
 import { HEARTBEAT_KEY, PING } from "./heartbeat.ts";
 import { Outbox } from "./outbox.ts";
-import { Router, type Trace, traceOf } from "./router.ts";
+import { Router } from "./router.ts";
 import { type Listener, Stream, scopeName } from "./stream.ts";
 
 export type ForwarderOptions = {
@@ -41,6 +42,22 @@ type Route = Binding & { router: Router };
 
 const wakeupOf = (key: Key, { controller }: Route): Wakeup => ({ ...key, controller: controller.name });
 
+/** What the forwarder must do for one subject. */
+type Needs = { interests: Interest[]; polling?: Polling };
+
+function needsOf(subject: Live, { interests, polls, finalizer }: Controller): Needs {
+  const { namespace, deletionTimestamp, finalizers = [] } = subject.metadata;
+  // Deleting a namespace does not touch an object that was being deleted already, and its finalizer must then let go.
+  const isHeld = namespace && deletionTimestamp && finalizer && finalizers.includes(finalizer.name);
+  const watch = { resource: kinds.Namespace, metadataOnly: true };
+  const home = isHeld ? [{ ...keyFor(kinds.Namespace, undefined, namespace), watch }] : [];
+  return {
+    interests: [...(interests?.(subject) ?? []), ...home],
+    polling: isPaused(subject) ? undefined : polls?.(subject),
+  };
+}
+
+const POLL_REPEAT_MS = 4000;
 const WAKE_REPEAT_MS = 2000;
 const UNOBSERVED_REPEAT_MS = 30_000;
 
@@ -54,6 +71,7 @@ export class Forwarder {
   private readonly outbox: Outbox;
   private readonly wakes: Alarms;
   private readonly unobserved: Alarms;
+  private readonly polls: Alarms;
   private cancelResync: (() => void) | undefined;
 
   constructor(private readonly options: ForwarderOptions) {
@@ -64,6 +82,7 @@ export class Forwarder {
     this.outbox = new Outbox({ publish, clock, signal: this.abort.signal, onFailure });
     this.wakes = new Alarms(clock, (key) => this.outbox.add(key), WAKE_REPEAT_MS);
     this.unobserved = new Alarms(clock, (key) => this.outbox.add(key), UNOBSERVED_REPEAT_MS);
+    this.polls = new Alarms(clock, (key) => this.outbox.add(key), POLL_REPEAT_MS);
   }
 
   /** Resolves once every watch has tried its first list. Each subject is published once, for what happened meanwhile. */
@@ -85,6 +104,7 @@ export class Forwarder {
     for (const stream of this.allStreams()) stream.stop();
     this.wakes.clearAll();
     this.unobserved.clearAll();
+    this.polls.clearAll();
     this.cancelResync?.();
   }
 
@@ -136,38 +156,12 @@ export class Forwarder {
     await Promise.all(streams.map(({ tried }) => tried));
   }
 
-  /** A module's fault with one object must not end the watch, which would meet that object again and again. */
-  private ask<T>(object: Live, question: () => T, fallback: () => T): T {
-    try {
-      return question();
-    } catch (error) {
-      this.options.log("ERROR", "object not understood", { key: formatKey(keyOf(object)), error: messageOf(error) });
-      return fallback();
-    }
-  }
-
-  /** Wakes whoever the object concerned before the change, and whoever it concerns after. */
   private changeListener(watch: Watch, route: Route): Listener {
-    const { readinessOf } = this.options;
     const isSubject = watch === route.controller.for;
-    const traces = new Map<string, Trace>();
-    const update = (key: Key, next: Trace | undefined): void => {
-      const id = `${key.namespace}/${key.name}`;
-      const previous = traces.get(id);
-      if (previous?.digest === next?.digest) return;
-      if (next) traces.set(id, next);
-      else traces.delete(id);
-      const woken = [previous, next].flatMap((trace) => (trace ? route.router.wokenBy(key, trace, isSubject) : []));
+    return changeListener(watch, { ...this.options, signal: this.abort.signal }, (key, traces) => {
+      const woken = traces.flatMap((trace) => route.router.wokenBy(key, trace, isSubject));
       for (const subject of new Set(woken)) this.outbox.add(wakeupOf(subject, route));
-    };
-    const anyChange = { resource: watch.resource, metadataOnly: true };
-    return {
-      changed: (object) => {
-        const trace = (by: Watch) => (): Trace | undefined => traceOf(object, by, readinessOf);
-        update(keyOf(object), this.ask(object, trace(watch), trace(anyChange)));
-      },
-      deleted: (key) => update(key, undefined),
-    };
+    });
   }
 
   private subjectListener(route: Route): Listener {
@@ -175,11 +169,14 @@ export class Forwarder {
     return {
       changed: (subject) => {
         const wakeup = wakeupOf(keyOf(subject), route);
-        const interests = this.ask(
+        const { interests, polling } = askAbout<Needs>(
           subject,
-          () => controller.interests?.(subject) ?? [],
-          () => [],
+          this.options.log,
+          () => needsOf(subject, controller),
+          () => ({ interests: [] }),
         );
+        if (polling) this.polls.set(wakeup, polling.cause, polling.firstMs, polling.mostLooks);
+        else this.polls.clear(wakeup);
         // Interests may come from the status, and what they name may have changed before we heard of them.
         if (router.setSubject(subject, interests)) this.outbox.add(wakeup);
         this.demand(wakeup, interests, route);
@@ -198,6 +195,7 @@ export class Forwarder {
         this.demand(wakeup, [], route);
         this.wakes.clear(wakeup);
         this.unobserved.clear(wakeup);
+        this.polls.clear(wakeup);
       },
     };
   }

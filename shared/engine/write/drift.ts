@@ -1,16 +1,9 @@
+import { type FieldSet, fieldRecordsOf, hasKey, isLeaf, keyAt, stepOfItem } from "../../core/objects/field-sets.ts";
 import type { Live, Manifest } from "../../core/objects/object.ts";
-import {
-  at,
-  entries,
-  equal,
-  isObject,
-  type Json,
-  type JsonObject,
-  objectAt,
-  textAt,
-  without,
-} from "../../core/values/json.ts";
+import { at, compareText, entries, equal, isObject, type Json, listAt, without } from "../../core/values/json.ts";
 import { compareQuantities, tryQuantity } from "../../core/values/quantity.ts";
+import { isAppliedBy, isOurRecord } from "./field-owners.ts";
+import { needsMerge } from "./repeated-keys.ts";
 
 const QUANTITY_FIELDS = new Set(["requests", "limits", "hard", "averageValue", "sizeLimit", "overhead", "capacity"]);
 
@@ -44,55 +37,68 @@ function within(leeway: Leeway, field: string): Leeway {
   return QUANTITY_FIELDS.has(field) ? { ...leeway, quantity: true } : leeway;
 }
 
-/** A key field that the item leaves out was defaulted by the server, as a port's protocol is. */
-function hasKey(item: Json, key: JsonObject): boolean {
-  return entries(key).every(([field, value]) => at(item, field) === undefined || equal(at(item, field), value));
+/** The steps to a field, in the form that field sets have. `undefined` means that no field has drifted. */
+type Drift = string[] | undefined;
+
+function firstDrift<T>(items: readonly T[], driftOf: (item: T) => Drift): Drift {
+  for (const item of items) {
+    const drift = driftOf(item);
+    if (drift) return drift;
+  }
+  return undefined;
 }
 
-function itemsHold(wanted: Json[], live: Json[], owned: JsonObject, leeway: Leeway): boolean {
-  const keyed = entries(owned)
-    .filter(([name]) => name.startsWith("k:"))
-    .map(([name, fields]) => ({ key: objectAt(JSON.parse(name.slice(2))), fields }));
-  return wanted.every((item) => {
-    if (!isObject(item)) return live.some((other) => equal(item, other));
-    const candidates = keyed.filter(({ key }) => hasKey(item, key));
-    return candidates.some(({ key, fields }) =>
-      holds(
-        item,
-        live.find((other) => hasKey(other, key)),
-        fields,
-        leeway,
-      ),
-    );
-  });
+const beneath = (step: string, drift: Drift): Drift => drift && [step, ...drift];
+
+function itemDrift(item: Json, live: Json[], owned: FieldSet, leeway: Leeway): Drift {
+  if (!isObject(item)) return live.some((other) => equal(item, other)) ? undefined : [];
+  const step = stepOfItem(owned, item);
+  if (step === undefined) return [];
+  const found = live.find((other) => hasKey(other, keyAt(step)));
+  return beneath(step, driftIn(item, found, owned[step], leeway));
 }
 
-function holds(wanted: Json, live: Json | undefined, owned: Json | undefined, leeway: Leeway): boolean {
-  if (!isObject(owned)) return matches(wanted, live, { ...leeway, liveMayAdd: false });
-  if (typeof wanted !== "object" || wanted === null) return true;
-  if (Object.keys(owned).every((name) => name === ".")) return matches(wanted, live, leeway);
-  if (Array.isArray(wanted)) return itemsHold(wanted, Array.isArray(live) ? live : [], owned, leeway);
-  return entries(wanted).every(([key, value]) =>
-    holds(value, at(live, key), at(owned, `f:${key}`), within(leeway, key)),
+/** Names the field within an object that differs, for the report. */
+function valueDrift(wanted: Json, live: Json | undefined, leeway: Leeway): Drift {
+  if (matches(wanted, live, leeway)) return undefined;
+  if (!isObject(wanted) || !isObject(live)) return [];
+  const inField = ([key, value]: [string, Json]): Drift =>
+    beneath(`f:${key}`, valueDrift(value, at(live, key), within(leeway, key)));
+  return firstDrift(entries(wanted), inField) ?? [];
+}
+
+function driftIn(wanted: Json, live: Json | undefined, owned: Json | undefined, leeway: Leeway): Drift {
+  if (!isObject(owned)) return valueDrift(wanted, live, { ...leeway, liveMayAdd: false });
+  if (typeof wanted !== "object" || wanted === null) return undefined;
+  if (isLeaf(owned)) return valueDrift(wanted, live, leeway);
+  if (Array.isArray(wanted)) return firstDrift(wanted, (item) => itemDrift(item, listAt(live), owned, leeway));
+  return firstDrift(entries(wanted), ([key, value]) =>
+    beneath(`f:${key}`, driftIn(value, at(live, key), at(owned, `f:${key}`), within(leeway, key))),
   );
 }
 
 /**
- * Whether someone has changed a field since `manager` applied `wanted`.
+ * A field that someone has changed since `manager` applied `wanted`, if there is one.
  *
  * Whoever changes a field takes it over in `managedFields`, so a field that is still ours is intact, however the server
  * or a webhook has defaulted or rewritten it. Without that record, values are compared.
  */
-export function hasDrifted(wanted: Manifest, live: Live, manager: string): boolean {
+export function findDrift(wanted: Manifest, live: Live, manager: string): Drift {
   const leeway = { liveMayAdd: true, quantity: false };
   const fields = {
     ...without(wanted, "apiVersion", "kind"),
     metadata: without<Json | undefined>(wanted.metadata, "name", "namespace"),
   };
-  const records = live.metadata.managedFields;
-  if (!records?.length) return !matches(fields, live, leeway);
-  const ours = records.find(
-    (record) => textAt(record, "manager") === manager && textAt(record, "operation") === "Apply",
-  );
-  return ours === undefined || !holds(fields, live, at(ours, "fieldsV1"), leeway);
+  const records = fieldRecordsOf(live);
+  if (records.length === 0 || needsMerge(wanted)) return valueDrift(fields, live, leeway);
+  const ours = records.find((record) => isAppliedBy(record, manager));
+  return ours ? driftIn(fields, live, ours.fields, leeway) : (valueDrift(fields, live, leeway) ?? []);
+}
+
+/** Who last wrote the field. One that was removed has no owner, and then the latest other writer is the likeliest. */
+export function writerOf(live: Live, steps: readonly string[], manager: string): string | undefined {
+  const others = fieldRecordsOf(live)
+    .filter((record) => !isOurRecord(record, manager) && record.stored.subresource !== "status")
+    .sort((left, right) => compareText(right.time, left.time));
+  return (others.find(({ fields }) => at(fields, ...steps) !== undefined) ?? others[0])?.manager;
 }

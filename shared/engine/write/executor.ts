@@ -1,21 +1,19 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { FLEET_REVISION, isPaused } from "../../core/objects/marks.ts";
+import { isMark } from "../../core/objects/bookkeeping.ts";
+import { formatSteps } from "../../core/objects/field-sets.ts";
+import { APPLIED, FLEET_REVISION, isPaused } from "../../core/objects/marks.ts";
 import { accountUser } from "../../core/objects/names.ts";
-import {
-  annotationOf,
-  describe,
-  formatKey,
-  isKind,
-  keyOf,
-  type Live,
-  type Manifest,
-} from "../../core/objects/object.ts";
-import { kinds } from "../../core/objects/resources.ts";
-import { equal } from "../../core/values/json.ts";
+import { annotationOf, describe, formatKey, keyOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import { digest, equal, type Json } from "../../core/values/json.ts";
 import type { Change, Cluster, Written } from "../../sdk/contract.ts";
 import { ApiError, OutOfTime, PassFailure, StaleRead } from "../../sdk/failures.ts";
+import type { Brake, Repair } from "./brake.ts";
+import { writerOf } from "./drift.ts";
 import type { Fence } from "./fence.ts";
-import { type Applier, planApply, wasApplied } from "./plan-apply.ts";
+import { mergeManager } from "./field-owners.ts";
+import { type Applier, type Apply, type ApplyPlan, planApply, wasApplied } from "./plan-apply.ts";
+import { refusalOf } from "./refusals.ts";
+import { needsMerge } from "./repeated-keys.ts";
 import type { Reply, Store } from "./store.ts";
 
 /** A write that was made, or that a pause held back. */
@@ -28,27 +26,69 @@ export type ExecutorOptions = Applier & {
   clusterPaused?: boolean;
   /** For the engine's own bookkeeping, which must reach a paused object. */
   ignorePause?: boolean;
+  /** Asked before each write that would change something. */
   isOverdue?: () => boolean;
+  brake?: Brake;
+  /** The store only pretends to write, so the server cannot be told who owns a field before it is asked for a result. */
+  isRehearsal?: boolean;
   record?: (entry: Write) => void;
 };
 
 const liveOf = (change: Change): Live | undefined => ("live" in change ? change.live : undefined);
 const targetOf = (change: Change): Manifest => ("object" in change ? change.object : change.live);
 
-/** The change as it must be sent, or `undefined` if it would change nothing. */
-function plan(change: Change, applier: Applier): Change | undefined {
+/** A change as it must be sent. */
+type Plan = {
+  request: Change;
+  /** Field owners to store first. */
+  records?: Json[];
+  /** Set if the change may be putting back what someone else undid. */
+  repair?: Repair;
+};
+
+function repairOf({ object, live }: Apply, { applied, drift }: ApplyPlan, manager: string): Repair | undefined {
+  const base = { id: formatKey(keyOf(object)), wanted: applied, isCertain: drift !== undefined };
+  if (!live) return { ...base, what: `${describe(object)} keeps being deleted` };
+  const hasLostMark = !Object.keys(live.metadata.annotations ?? {}).some((name) => isMark(name, APPLIED));
+  if (!drift && !hasLostMark) return undefined;
+  const writer = writerOf(live, drift ?? [], manager) ?? "another writer";
+  return { ...base, what: `${describe(object)}: ${writer} keeps changing ${formatSteps(drift ?? []) || "it"}` };
+}
+
+function planOfApply(change: Apply, options: ExecutorOptions): Plan | undefined {
+  const planned = planApply(change, options);
+  if (!planned) return undefined;
+  const { live, dryRun, confidential } = change;
+  const { body, records } = planned;
+  const repair = repairOf(change, planned, options.manager);
+  const merges = needsMerge(body) || (records !== undefined && (dryRun || options.isRehearsal));
+  if (!merges) return { request: { ...change, object: body, manager: options.manager }, records, repair };
+  const rest = { dryRun, confidential, manager: mergeManager(options.manager) };
+  if (!live) return { request: { do: "create", object: body, ...rest }, repair };
+  return { request: { do: "patch", live, patch: planned.asPatch(), ...rest }, records, repair };
+}
+
+function planOfPatch(change: Extract<Change, { do: "patch" }>, manager: string): Plan | undefined {
+  const { live, patch, repairs } = change;
+  if (equal(mergePatch(live, patch), live)) return undefined;
+  if (!repairs) return { request: change };
+  const what = `${describe(live)}: ${writerOf(live, [], manager) ?? "another writer"} keeps changing ${repairs}`;
+  const id = `${formatKey(keyOf(live))} ${repairs}`;
+  return { request: change, repair: { id, wanted: digest(patch), what, isCertain: false } };
+}
+
+/** `undefined` if the change would change nothing. */
+function plan(change: Change, options: ExecutorOptions): Plan | undefined {
   switch (change.do) {
-    case "apply": {
-      const object = planApply(change.object, change.live, applier);
-      return object && { ...change, object };
-    }
+    case "apply":
+      return planOfApply(change, options);
     case "patch":
-      return equal(mergePatch(change.live, change.patch), change.live) ? undefined : change;
+      return planOfPatch(change, options.manager);
     case "delete":
     case "evict":
-      return change.live.metadata.deletionTimestamp ? undefined : change;
+      return change.live.metadata.deletionTimestamp ? undefined : { request: change };
     case "create":
-      return change;
+      return { request: change };
   }
 }
 
@@ -57,16 +97,6 @@ function refuseOlderFleet(live: Live | undefined, fleetRevision: number | undefi
   if (!live || fleetRevision === undefined || !(revision > fleetRevision)) return;
   const message = `${describe(live)} was written under revision ${revision} of the fleet file, and this instance has ${fleetRevision}`;
   throw new PassFailure({ reason: "FleetFileOutdated", message });
-}
-
-function explain(change: Change, reply: Extract<Reply, { ok: false }>): string {
-  const target = targetOf(change);
-  const step = `cannot ${change.do} ${describe(target)}`;
-  // The API server quotes the values that it refuses. Its words on missing rights name only the user and the kind.
-  const lacksRights = reply.code === 403 && /is forbidden: User "[^"]*" cannot \w+ resource /.test(reply.message);
-  if (lacksRights || !(change.confidential || isKind(target, kinds.Secret))) return `${step}: ${reply.message}`;
-  const where = reply.fields?.length ? ` at ${reply.fields.join(", ")}` : "";
-  return `${step}: refused with status ${reply.code}${where}; the server's message is withheld, since it may quote a Secret`;
 }
 
 function interpret(change: Change, reply: Reply): Written {
@@ -83,23 +113,47 @@ function interpret(change: Change, reply: Reply): Written {
       : live.metadata.resourceVersion !== before.metadata.resourceVersion;
     return { result: stored ? "updated" : "unchanged", live };
   }
-  const message = explain(change, reply);
+  const refusal = refusalOf(change, reply);
+  // The server validates an object before it finds that the name is taken.
+  if (change.dryRun && change.do === "create" && reply.code === 409) return { ...refusal, cause: "exists" };
   if (before && reply.code === 404 && (change.do === "delete" || change.do === "evict"))
     return { result: "unchanged", live: before };
   if (
     reply.code === 409 ||
-    (before && reply.code === 404 && !(change.do === "patch" && change.subresource === "resize"))
+    (before && reply.code === 404 && !change.dryRun && !(change.do === "patch" && change.subresource === "resize"))
   ) {
-    throw new StaleRead(message);
+    throw new StaleRead(refusal.message);
   }
   // For an eviction, 429 is a disruption budget's answer.
-  if (reply.code >= 500 || (reply.code === 429 && change.do !== "evict")) throw new ApiError(reply.code, message);
-  return { result: "refused", code: reply.code, message };
+  const isPassing = reply.code >= 500 || (reply.code === 429 && change.do !== "evict");
+  // The server answers 500 to a field that the kind does not have, and no retry will mend that.
+  const isAnswer = refusal.cause === "invalid" || (change.dryRun && refusal.cause === "webhook-down");
+  if (isPassing && !isAnswer) throw new ApiError(reply.code, refusal.message);
+  return refusal;
 }
 
 /** The one place where writes happen: it honours pauses, skips what changes nothing, and fences the rest. */
 export function createCluster(store: Store, options: ExecutorOptions): Cluster {
-  const { fence } = options;
+  const { fence, brake } = options;
+
+  async function send(request: Change, manager: string): Promise<Written> {
+    const live = liveOf(request);
+    const outgoing = { ...request, manager: request.manager ?? manager };
+    if (request.dryRun) return interpret(request, await store.send(outgoing));
+    await fence?.confirm(live);
+    const sentAt = fence?.willWrite(formatKey(keyOf(targetOf(request)))) ?? 0;
+    const written = interpret(request, await store.send(outgoing));
+    if (written.live && request.do !== "delete" && request.do !== "evict") fence?.wrote(live, written.live, sentAt);
+    return written;
+  }
+
+  async function carryOut({ request, records }: Plan, manager: string): Promise<Written> {
+    const live = liveOf(request);
+    if (!records || !live || request.dryRun || options.isRehearsal) return send(request, manager);
+    const patch = { metadata: { managedFields: records } };
+    const owned = await send({ do: "patch", live, patch, confidential: request.confidential }, manager);
+    return owned.live ? send({ ...request, live: owned.live } as Change, manager) : owned;
+  }
 
   async function execute(change: Change): Promise<Written> {
     const live = liveOf(change);
@@ -111,12 +165,13 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
     if (paused && !options.ignorePause) return { result: "paused", live };
     if (!planned) return { result: "unchanged", live: live as Live };
     if (change.do === "apply" || change.do === "delete") refuseOlderFleet(live, options.fleetRevision);
+    const { repair } = planned;
+    if (repair && !change.dryRun && brake?.holds(repair)) return { result: "paused", live, isBraked: true };
     if (options.isOverdue?.()) throw new OutOfTime("the pass reached its deadline");
-    if (change.dryRun) return interpret(planned, await store.send({ ...planned, manager }));
-    await fence?.confirm(live);
-    const sentAt = fence?.willWrite(formatKey(keyOf(targetOf(change)))) ?? 0;
-    const written = interpret(planned, await store.send({ ...planned, manager }));
-    if (written.live && change.do !== "delete" && change.do !== "evict") fence?.wrote(live, written.live, sentAt);
+    const written = await carryOut(planned, manager);
+    if (change.dryRun || written.result === "refused" || written.result === "unchanged") return written;
+    if (repair) brake?.noteRepair(repair);
+    else if (change.do !== "patch") brake?.forget(formatKey(keyOf(targetOf(change))));
     return written;
   }
 
@@ -130,7 +185,8 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
       if (counts) options.record?.({ change, written, target: written.live ?? targetOf(change) });
       return written;
     },
-    wasApplied: (object, live, manager = options.manager) => wasApplied(object, live, { ...options, manager }),
+    wasApplied: ({ manager = options.manager, ...change }) =>
+      wasApplied({ do: "apply", ...change }, { ...options, manager }),
     actingAs: ({ namespace, name }) => createCluster(store.actingAs(accountUser(namespace, name)), options),
   };
 }

@@ -27,10 +27,12 @@ export class Fence {
   private readonly inputs: Input[] = [];
   private readonly targetReadAt = new WeakMap<Live, number>();
   private lastReadAt = 0;
+  private lastReadBeganAt = 0;
   private readonly written = new Set<string>();
 
   /** Notes when objects that may be written were read. */
   async observe<T extends Live | Live[] | undefined>(read: Promise<T>): Promise<T> {
+    this.lastReadBeganAt = ++this.step;
     const result = await read;
     this.lastReadAt = ++this.step;
     for (const live of [result].flat()) if (live) this.targetReadAt.set(live, this.lastReadAt);
@@ -40,8 +42,9 @@ export class Fence {
   /** A reader whose results are confirmed before writes. */
   track(reader: Reader): Reader {
     const input = async (name: string, read: (metadataOnly?: true) => Promise<Live[]>): Promise<Live[]> => {
-      const readAt = ++this.step;
-      const objects = await this.observe(read());
+      const reading = this.observe(read());
+      const readAt = this.lastReadBeganAt;
+      const objects = await reading;
       const versions = new Map(objects.map((live) => [idOf(live), versionOf(live)]));
       this.inputs.push({ name, readAt, versions, reread: () => read(true) });
       return objects;
@@ -58,7 +61,8 @@ export class Fence {
 
   /** Throws `StaleRead` if an input has changed. Concurrent writes share one round of reads. */
   async confirm(target: Live | undefined): Promise<void> {
-    const targetReadAt = (target && this.targetReadAt.get(target)) ?? this.lastReadAt;
+    // No version fences a create, so a read that was slow is no worse than a write that is slow.
+    const targetReadAt = target ? (this.targetReadAt.get(target) ?? this.lastReadAt) : this.lastReadBeganAt;
     // The write's own preconditions confirm an input that is the target itself.
     const isTarget = ({ name, versions }: Input): boolean =>
       target !== undefined && name === idOf(target) && versions.get(name) === versionOf(target);

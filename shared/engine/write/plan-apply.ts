@@ -1,10 +1,17 @@
+import { patchBetween } from "../../core/merge/merge-patch.ts";
 import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { type FieldSet, fieldRecordsOf, fieldSteps } from "../../core/objects/field-sets.ts";
 import { APPLIED, FLEET_REVISION } from "../../core/objects/marks.ts";
-import { annotationOf, type Live, type Manifest } from "../../core/objects/object.ts";
-import { at, digest, type Json, textAt } from "../../core/values/json.ts";
+import { annotationOf, type Labels, type Live, type Manifest, patched } from "../../core/objects/object.ts";
+import { at, digest, type Json, type JsonObject } from "../../core/values/json.ts";
 import { intentOf, templateMark } from "../../sdk/applied.ts";
+import type { Change } from "../../sdk/contract.ts";
 import type { Draft, Hooks } from "../../sdk/module.ts";
-import { hasDrifted } from "./drift.ts";
+import { findDrift } from "./drift.ts";
+import { isOurRecord, mergedWith, type Ownership, ownershipOf } from "./field-owners.ts";
+import { leavingFields } from "./left-fields.ts";
+import { obstaclesTo } from "./obstacles.ts";
+import { withoutRepeatedVariables } from "./repeated-keys.ts";
 
 /** Who applies. */
 export type Applier = {
@@ -20,11 +27,9 @@ const MANAGER_PREFIX = "wakeline-";
 /** Two managers that kept their digests under one name would overwrite each other's, and never come to rest. */
 function markName(live: Live | undefined, { manager, hasOwnMark }: Applier): string {
   const own = ownMark(APPLIED, manager.replace(MANAGER_PREFIX, ""));
-  const holdsPlainMark = (record: Json): boolean =>
-    at(record, "fieldsV1", "f:metadata", "f:annotations", `f:${APPLIED}`) !== undefined;
-  const holders = (live?.metadata.managedFields ?? [])
-    .filter(holdsPlainMark)
-    .map((record) => textAt(record, "manager") ?? "");
+  const holders = (live ? fieldRecordsOf(live) : [])
+    .filter(({ fields }) => at(fields, ...fieldSteps("metadata", "annotations", APPLIED)) !== undefined)
+    .map((record) => (isOurRecord(record, manager) ? manager : record.manager));
   const isTaken = !holders.includes(manager) && holders.some((name) => name.startsWith(MANAGER_PREFIX));
   return hasOwnMark || isTaken || (live && annotationOf(live, own)) ? own : APPLIED;
 }
@@ -43,16 +48,60 @@ function draftOf(
   return { body: draft.object, applied: template ? `${whole}.${template}` : whole };
 }
 
-export function wasApplied(object: Manifest, live: Live, applier: Applier): boolean {
-  return annotationOf(live, markName(live, applier)) === draftOf(object, live, applier).applied;
+export type Apply = Extract<Change, { do: "apply" }>;
+
+/** Release 0.1 took its digest of an autoscaled workload with the live count, or with none. */
+function earlierForms({ object, live, leave = [] }: Apply): Manifest[] {
+  if (!leave.some((path) => path.join() === "spec,replicas")) return [];
+  return [null, at(live, "spec", "replicas") ?? null].map((replicas) => patched(object, { spec: { replicas } }));
 }
 
-/** The body of an apply, or `undefined` if it would change nothing. */
-export function planApply(object: Manifest, live: Live | undefined, applier: Applier): Manifest | undefined {
+function isRecorded(change: Apply, applied: string, applier: Applier): boolean {
+  const stored = change.live && annotationOf(change.live, markName(change.live, applier));
+  if (stored === undefined) return false;
+  return (
+    stored === applied || earlierForms(change).some((form) => draftOf(form, change.live, applier).applied === stored)
+  );
+}
+
+export function wasApplied(change: Apply, applier: Applier): boolean {
+  return isRecorded(change, draftOf(change.object, change.live, applier).applied, applier);
+}
+
+export type ApplyPlan = {
+  /** Identifies what is wanted. */
+  applied: string;
+  /** Set if the same was applied before, and someone has changed this field since. */
+  drift?: string[];
+  /** The records of field owners to store first, so that the apply removes what it must. */
+  records?: Json[];
+  body: Manifest;
+  /** The same change as a merge patch. */
+  asPatch: () => JsonObject;
+};
+
+/** `undefined` if the apply would change nothing. */
+export function planApply(change: Apply, applier: Applier): ApplyPlan | undefined {
+  const { object, live, leave = [], takeOver = false } = change;
   const { manager, fleetRevision = 0 } = applier;
-  const { body, applied } = draftOf(object, live, applier);
-  const mark = markName(live, applier);
-  if (live && annotationOf(live, mark) === applied && !hasDrifted(body, live, manager)) return undefined;
-  const marks = { [mark]: applied, ...(fleetRevision > 0 && { [FLEET_REVISION]: String(fleetRevision) }) };
-  return { ...body, metadata: { ...body.metadata, annotations: { ...body.metadata.annotations, ...marks } } };
+  const { body: drafted, applied } = draftOf(object, live, applier);
+  const wanted = withoutRepeatedVariables(drafted, live);
+  const marked = (body: Manifest): Manifest => {
+    const revision: Labels = fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {};
+    const annotations = { ...body.metadata.annotations, [markName(live, applier)]: applied, ...revision };
+    return { ...body, metadata: { ...body.metadata, annotations } };
+  };
+  if (!live) return { applied, body: marked(wanted), asPatch: () => ({}) };
+
+  const isSame = isRecorded(change, applied, applier);
+  // A repair takes nothing over. Otherwise an upgrade of wakeline, or any drift, could remove fields and roll pods.
+  const owners = (obstacles: FieldSet): Ownership =>
+    ownershipOf(live, { manager, fromTools: takeOver && !isSame, obstacles });
+  const kept = leave.length > 0 ? leavingFields(wanted, live, leave, owners({})) : wanted;
+  const drift = isSame ? findDrift(kept, live, manager) : undefined;
+  if (isSame && !drift) return undefined;
+  const ownership = owners(obstaclesTo(kept, live));
+  const body = marked(kept);
+  const asPatch = (): JsonObject => patchBetween(live, mergedWith(live, body, ownership));
+  return { applied, drift, records: ownership.records, body, asPatch };
 }

@@ -97,6 +97,7 @@ export async function preview(input: Located[], options: PreviewOptions): Promis
     now: () => now,
     random: randomBytes,
     budgetMs: 1,
+    isRehearsal: true,
   };
   const woken = await wokenBy(given, store, modules);
   // A FleetRollout's work is in other clusters.

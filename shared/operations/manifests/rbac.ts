@@ -10,7 +10,7 @@ import { kinds, type Resource } from "../../core/objects/resources.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { type Binding, bindingsOf } from "../../engine/catalog.ts";
 import type { Member } from "../../sdk/member.ts";
-import { type Module, type Permission, watchesOf } from "../../sdk/module.ts";
+import { type Module, type Permission, type Verb, watchesOf } from "../../sdk/module.ts";
 import { noReporting } from "../../sdk/reporting.ts";
 import { crdName, upstreamKinds } from "./crds.ts";
 import { type Identity, identitiesOf } from "./identities.ts";
@@ -31,6 +31,11 @@ const FUNCTIONS_BASE: Permission[] = [
   { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
 ];
 
+/** A finalizer lets go when its namespace is being deleted, which the engine must be able to see. */
+function namespaceRights({ controllers }: Module, verbs: Verb[]): Permission[] {
+  return controllers.some(({ finalizer }) => finalizer) ? [{ resources: [kinds.Namespace], verbs }] : [];
+}
+
 export function forwarderPermissions(module: Module, member: Member): Permission[] {
   const verbs = ["list", "watch"] as const;
   return [
@@ -38,6 +43,7 @@ export function forwarderPermissions(module: Module, member: Member): Permission
       .flatMap(watchesOf)
       .map(({ resource, namespace }) => ({ resources: [resource], verbs, namespace })),
     ...module.permissions(member).filter(({ holder }) => holder === "forwarder"),
+    ...namespaceRights(module, [...verbs]),
   ];
 }
 
@@ -51,6 +57,7 @@ export function functionPermissions(module: Module, member: Member): Permission[
     // For `doctor`, which looks at who installed these.
     { resources: [kinds.CustomResourceDefinition], verbs: ["get"], names: upstreamKinds([module]).map(crdName) },
     ...module.permissions(member).filter(({ holder }) => holder === undefined),
+    ...namespaceRights(module, ["get"]),
   ];
 }
 

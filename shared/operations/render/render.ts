@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { MemoryStore } from "../../adapters/memory/memory-store.ts";
 import { isMark } from "../../core/objects/bookkeeping.ts";
 import type { Located } from "../../core/objects/documents.ts";
-import { APPLIED, FLEET_REVISION } from "../../core/objects/marks.ts";
+import { APPLIED, FLEET_REVISION, RECORD } from "../../core/objects/marks.ts";
 import {
   describe,
   formatKey,
@@ -134,6 +134,7 @@ async function settle(
     connect: () => store,
     now: () => now,
     budgetMs: 1,
+    isRehearsal: true,
   };
   const warnings = new Set<string>();
   const randoms = new Map<string, Random>();
@@ -158,7 +159,9 @@ async function settle(
 
 /** Leaves out what only means something to the store that held the object. */
 function forOutput(live: Live): Manifest {
-  const marks = Object.keys(live.metadata.annotations ?? {}).filter((name) => isMark(name, APPLIED));
+  const marks = Object.keys(live.metadata.annotations ?? {}).filter(
+    (name) => isMark(name, APPLIED) || isMark(name, RECORD),
+  );
   const annotations = without(live.metadata.annotations, ...marks, FLEET_REVISION);
   const kept = Object.keys(annotations).length > 0 ? annotations : undefined;
   return {

@@ -1,0 +1,66 @@
+// Whether a Stack may write the objects that exist already.
+import { describe, formatKey, isKind, type Live, sameKind } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { at } from "../../core/values/json.ts";
+import { summarize } from "../../core/values/text.ts";
+import type { Child } from "../../sdk/children.ts";
+import type { Owner, Pass, Reader } from "../../sdk/contract.ts";
+import { ApiError, PassFailure } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { Inventory } from "./inventory.ts";
+import { STACK } from "./names.ts";
+import { readLists } from "./overflow.ts";
+import { belongsTo, stackOf } from "./ownership.ts";
+import type { StackSpec } from "./schema.ts";
+import { stackStatusSchema } from "./status.ts";
+
+type Claiming = { stack: Live; spec: StackSpec; inventory: Inventory };
+
+const isHome = (live: Live, { stack, spec }: Claiming): boolean =>
+  isKind(live, kinds.Namespace) && [stack.metadata.namespace, spec.targetNamespace].includes(live.metadata.name);
+
+/** Whether an owner still claims an object. One that is gone does not, and nor does a Stack that has let it go. */
+async function claimsOf(reader: Reader, owner: Owner): Promise<(live: Live) => boolean> {
+  if (owner.isRemote) return () => true;
+  const found = await reader
+    .get(owner)
+    .catch((error) => (error instanceof ApiError && error.code === 403 ? "unknown" : Promise.reject(error)));
+  if (!found) return () => false;
+  const status = sameKind(owner, STACK) ? stackStatusSchema.safeParse(at(found, "status")).data : undefined;
+  if (!status?.inventory) return () => true;
+  const inventory = new Inventory(readLists(status).inventory);
+  return (live) => inventory.find(live) !== undefined;
+}
+
+/** Throws unless the Stack may write all that exist. Returns those to leave out: its Namespace, if another Stack has it. */
+export async function checkClaims<T extends Child>(
+  children: readonly T[],
+  claiming: Claiming,
+  pass: Pass,
+): Promise<T[]> {
+  const { stack, spec, inventory } = claiming;
+  const claims = new Map<string, ReturnType<typeof claimsOf>>();
+  const claimantOf = async (live: Live): Promise<Owner | undefined> => {
+    for (const owner of [stackOf(live), pass.ownerOf(live)].flatMap((key) => key ?? [])) {
+      const claim = claims.get(formatKey(owner)) ?? claimsOf(pass.cluster, owner);
+      claims.set(formatKey(owner), claim);
+      if ((await claim)(live)) return owner;
+    }
+    return undefined;
+  };
+  const shared: T[] = [];
+  const refusals = await inParallel(children, async (child) => {
+    const { live } = child;
+    if (!live || belongsTo(live, stack)) return [];
+    const owner = await claimantOf(live);
+    if (owner && isHome(live, claiming)) shared.push(child);
+    else if (owner)
+      return [`${describe(live)} belongs to ${owner.kind} ${[owner.namespace, owner.name].filter(Boolean).join("/")}`];
+    const lostItsLabels = inventory.find(live)?.uid === live.metadata.uid;
+    if (spec.adopt || lostItsLabels || isHome(live, claiming)) return [];
+    return [`${describe(live)} exists and is not this Stack's; set spec.adopt to take it over`];
+  });
+  if (refusals.flat().length > 0)
+    throw new PassFailure({ reason: "NotOurs", message: summarize(refusals.flat()), stalled: true });
+  return shared;
+}

@@ -1,0 +1,90 @@
+// Which refusals a change cures by itself, because what the object lacks comes with it.
+import { formatKind, type GroupKind, isKind, keyOf, type Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { at, listAt, textAt } from "../../core/values/json.ts";
+import type { Refusal } from "../../sdk/contract.ts";
+import type { StackChild } from "./children.ts";
+import { isOneOf, WEBHOOK_KINDS } from "./names.ts";
+import type { Authority } from "./privilege.ts";
+
+/** `all` are the Stack's objects, and `pending` those that the change writes. */
+export type Cures = {
+  /** The object's CRD or Namespace is part of the change, so the server cannot judge the object yet. */
+  awaitsFoundation: (object: Manifest) => boolean;
+  cures: (object: Manifest, refusal: Refusal) => boolean;
+};
+
+const BINDINGS = [kinds.RoleBinding, kinds.ClusterRoleBinding];
+
+export const hasWebhook = (object: Manifest, name: string | undefined): boolean =>
+  isOneOf(object, WEBHOOK_KINDS) && listAt(object, "webhooks").some((webhook) => at(webhook, "name") === name);
+
+export function curesOf(children: readonly StackChild[], { namespace, account }: Authority): Cures {
+  const all = children.map(({ object }) => object);
+  const pending = children.filter(({ isPending }) => isPending);
+  const ofKinds = (...types: GroupKind[]): Manifest[] =>
+    pending.map(({ object }) => object).filter((object) => isOneOf(object, types));
+  const newNamespaces = new Set(
+    pending.flatMap(({ object, live }) => (!live && isKind(object, kinds.Namespace) ? object.metadata.name : [])),
+  );
+  const changedKinds = new Set(
+    ofKinds(kinds.CustomResourceDefinition).map(
+      (crd) => `${textAt(crd, "spec", "names", "kind")}.${textAt(crd, "spec", "group")}`,
+    ),
+  );
+  const hasPendingRole = (binding: Manifest): boolean =>
+    ofKinds(kinds.Role, kinds.ClusterRole).some(
+      ({ kind, metadata }) =>
+        kind === textAt(binding, "roleRef", "kind") && metadata.name === textAt(binding, "roleRef", "name"),
+    );
+  const isForAccount = (binding: Manifest): boolean =>
+    listAt(binding, "subjects").some((subject) =>
+      at(subject, "kind") === "ServiceAccount"
+        ? at(subject, "name") === account && (at(subject, "namespace") ?? binding.metadata.namespace) === namespace
+        : textAt(subject, "name")?.startsWith("system:"),
+    );
+  const gainsRights = (): boolean =>
+    ofKinds(...BINDINGS).some(isForAccount) ||
+    all.some((object) => isOneOf(object, BINDINGS) && isForAccount(object) && hasPendingRole(object));
+  const servesWebhook = ({ by, message }: Refusal): boolean =>
+    all.some((object) => {
+      const { name, namespace: home } = object.metadata;
+      return hasWebhook(object, by) || (isKind(object, kinds.Service) && message.includes(`//${name}.${home}.svc`));
+    });
+
+  const awaitsFoundation = (object: Manifest): boolean =>
+    newNamespaces.has(object.metadata.namespace ?? "") || changedKinds.has(formatKind(keyOf(object)));
+  const cures = (object: Manifest, refusal: Refusal): boolean => {
+    if (awaitsFoundation(object)) return true;
+    const lacksRole = isOneOf(object, BINDINGS) && hasPendingRole(object);
+    switch (refusal.cause) {
+      case "no-dry-run":
+        return true;
+      case "rights":
+        return lacksRole || gainsRights();
+      case "missing":
+        return (
+          lacksRole ||
+          (isKind(object, kinds.Pod) &&
+            ofKinds(kinds.ServiceAccount, kinds.PriorityClass, kinds.RuntimeClass).length > 0)
+        );
+      case "webhook-down":
+        return servesWebhook(refusal);
+      case "webhook":
+        return ofKinds(...WEBHOOK_KINDS).some((other) => hasWebhook(other, refusal.by));
+      case "policy":
+        return ofKinds(kinds.ValidatingAdmissionPolicy, kinds.ValidatingAdmissionPolicyBinding).length > 0;
+      case "quota":
+        return ofKinds(kinds.ResourceQuota, kinds.LimitRange).length > 0;
+      case "allocated":
+        return pending.some((other) => other.object !== object && other.live && isKind(other.object, kinds.Service));
+      default:
+        return false;
+    }
+  };
+  return { awaitsFoundation, cures };
+}
+
+/** The server has judged the object, and will say the same again. Other refusals may pass, as a starting webhook's does. */
+export const isVerdict = ({ cause }: Refusal): boolean =>
+  ["invalid", "policy", "webhook", "rights", "quota", "allocated"].includes(cause);

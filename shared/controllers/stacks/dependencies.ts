@@ -1,0 +1,58 @@
+import { formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { groupBy } from "../../core/values/groups.ts";
+import type { Pass, Reader } from "../../sdk/contract.ts";
+import { PassFailure } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { isConfirmed, stampOf } from "../fleet/names.ts";
+import { dependenciesOf, idOf } from "./names.ts";
+
+const MOST_STACKS = 200;
+
+const nameOf = ({ namespace, name }: Key): string => `${namespace}/${name}`;
+
+/** The Stacks that this one depends on, however indirectly. Throws if they lead back to it. */
+async function readDependencies(stack: Live, reader: Reader): Promise<Map<string, Live | undefined>> {
+  const found = new Map<string, Live | undefined>();
+  let paths = dependenciesOf(stack).map((key) => ({ key, way: [nameOf(keyOf(stack)), nameOf(key)] }));
+  while (paths.length > 0) {
+    const cycle = paths.find(({ key }) => formatKey(key) === idOf(stack));
+    if (cycle)
+      throw new PassFailure({
+        reason: "DependencyCycle",
+        message: `spec.dependsOn has a cycle: ${cycle.way.join(" -> ")}`,
+        terminal: true,
+      });
+    const unread = groupBy(paths, ({ key }) => formatKey(key))
+      .map(([first]) => first)
+      .filter(({ key }) => !found.has(formatKey(key)));
+    if (found.size + unread.length > MOST_STACKS)
+      throw new InputError(`spec.dependsOn leads to more than the limit of ${MOST_STACKS} Stacks`);
+    const next = await inParallel(unread, async ({ key, way }) => {
+      const live = await reader.get(key);
+      found.set(formatKey(key), live);
+      return (live ? dependenciesOf(live) : []).map((other) => ({ key: other, way: [...way, nameOf(other)] }));
+    });
+    paths = next.flat();
+  }
+  return found;
+}
+
+/** Where one rollout brings both, the other may still show how it fared with the revision before. */
+function lagsBehind(other: Live, stack: Live): boolean {
+  const [ours, its] = [stampOf(stack), stampOf(other)];
+  if (!ours || !its || ours.rollout !== its.rollout || ours.leftBehind || its.leftBehind) return false;
+  return its.revision !== ours.revision || !isConfirmed(other);
+}
+
+/** What a change of the Stack must wait for. Another Stack's message is left out: it may be another tenant's. */
+export async function unmetDependencies(stack: Live, { cluster, readinessOf }: Pass): Promise<string[]> {
+  const found = await readDependencies(stack, cluster);
+  return dependenciesOf(stack).flatMap((key) => {
+    const other = found.get(formatKey(key));
+    if (!other) return [`Stack ${nameOf(key)}, which does not exist`];
+    const { state, reason } = readinessOf(other);
+    if (state !== "ready") return [`Stack ${nameOf(key)} (${reason})`];
+    return lagsBehind(other, stack) ? [`Stack ${nameOf(key)} (it has not rolled out this revision)`] : [];
+  });
+}

@@ -1,0 +1,59 @@
+// Asks the API server about every part of a change before any is written.
+
+import { refOf } from "../../core/objects/object.ts";
+import { compareText } from "../../core/values/json.ts";
+import type { Cluster, Refusal } from "../../sdk/contract.ts";
+import { rerunIfStale } from "../../sdk/failures.ts";
+import { applyOne } from "../../sdk/object-set.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import type { StackChild } from "./children.ts";
+import type { Cures } from "./cures.ts";
+import type { Ledger } from "./ledger.ts";
+import { idOf, isAppliedOnce } from "./names.ts";
+import { mayReplace, refusalOfSuccessor } from "./replace.ts";
+import { mustBeReplaced } from "./runs.ts";
+
+/** Progress is kept after each such batch. It is no more than a late pass may still send. */
+const BATCH_SIZE = 32;
+
+export type Objection = { child: StackChild; refusal: Refusal };
+
+async function refusalFor(cluster: Cluster, child: StackChild): Promise<Refusal | undefined> {
+  if (child.live && isAppliedOnce(child.object)) return undefined;
+  if (mustBeReplaced(child)) return refusalOfSuccessor(cluster, child);
+  let tries = 0;
+  // A workload's status changes all the time, which is no reason to try all the other objects again.
+  const tried = await rerunIfStale(async () =>
+    applyOne(cluster, tries++ === 0 ? child : { ...child, live: await cluster.get(refOf(child.object)) }, true),
+  );
+  if (tried.result !== "refused" || tried.cause === "exists") return undefined;
+  return mayReplace(child, tried) ? refusalOfSuccessor(cluster, child) : tried;
+}
+
+/** The refusals of the pending children. Throws `OutOfTime` with its place noted in the ledger. */
+export async function dryRun(
+  cluster: Cluster,
+  pending: readonly StackChild[],
+  { edition, ledger, cures }: { edition: string; ledger: Ledger; cures: Cures },
+): Promise<Objection[]> {
+  const { checked } = ledger.notes;
+  const through = checked?.digest === edition ? checked.through : "";
+  if (through === undefined) return [];
+  const untried = pending
+    .map((child) => ({ child, id: idOf(child.object) }))
+    .filter(({ child, id }) => id > through && !cures.awaitsFoundation(child.object))
+    .sort((left, right) => compareText(left.id, right.id));
+  const objections: Objection[] = [];
+  for (let start = 0; start < untried.length; start += BATCH_SIZE) {
+    const batch = untried.slice(start, start + BATCH_SIZE);
+    const refusals = await inParallel(batch, ({ child }) => refusalFor(cluster, child), BATCH_SIZE);
+    batch.forEach(({ child }, index) => {
+      const refusal = refusals[index];
+      if (refusal) objections.push({ child, refusal });
+    });
+    if (objections.some(({ child, refusal }) => !cures.cures(child.object, refusal))) return objections;
+    ledger.note({ checked: { digest: edition, through: batch.at(-1)?.id } });
+  }
+  ledger.note({ checked: { digest: edition } });
+  return objections;
+}

@@ -1,0 +1,99 @@
+// A child's health: the registry's answer, with what only a look at other objects can add.
+
+import { findCondition } from "../../core/objects/conditions.ts";
+import {
+  annotationOf,
+  byName,
+  isKind,
+  keyFor,
+  type Live,
+  type Manifest,
+  oldestFirst,
+} from "../../core/objects/object.ts";
+import { PENDING, type Readiness, ready } from "../../core/objects/readiness.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { isPodReady, isRollingWorkload, podSelector, podTrouble } from "../../core/objects/workload.ts";
+import { textAt } from "../../core/values/json.ts";
+import { after, parseTime } from "../../core/values/time.ts";
+import type { Pass } from "../../sdk/contract.ts";
+import { unlessForbidden } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import type { StackChild } from "./children.ts";
+import type { StackSpec } from "./schema.ts";
+
+export type Finding = { child: StackChild; live: Live | undefined; health: Readiness };
+
+export type Judge = (child: StackChild, live: Live) => Promise<Readiness>;
+
+/** A pod that is younger is simply starting. */
+const STARTING_MS = 30_000;
+const STARTING = [
+  "ContainerCreating",
+  "PodInitializing",
+  "ContainersNotReady",
+  "ContainersNotInitialized",
+  "not ready",
+];
+
+/** As many as a message names. */
+const MOST_EXPLAINED = 5;
+
+export const isHealthIgnored = (object: Manifest): boolean => annotationOf(object, "wakeline.dev/health") === "ignore";
+
+export async function createJudge(spec: StackSpec, pass: Pass): Promise<Judge> {
+  const custom = spec.healthChecks?.length ? (await import("./cel.ts")).compileChecks(spec.healthChecks) : undefined;
+  const classes = new Map<string, Promise<Live | undefined>>();
+
+  async function waitsForConsumer(claim: Live): Promise<boolean> {
+    const name = textAt(claim, "spec", "storageClassName");
+    if (!name || annotationOf(claim, "volume.kubernetes.io/selected-node")) return false;
+    const found = classes.get(name) ?? unlessForbidden(pass.cluster.get(keyFor(kinds.StorageClass, undefined, name)));
+    classes.set(name, found);
+    return (await found)?.volumeBindingMode === "WaitForFirstConsumer";
+  }
+
+  return async ({ object, confidential = false }, live) => {
+    if (isHealthIgnored(object)) return ready("Ignored");
+    const health = custom?.(live, confidential || isKind(live, kinds.Secret)) ?? pass.readinessOf(live);
+    if (health.reason === "Unbound" && isKind(live, kinds.PersistentVolumeClaim) && (await waitsForConsumer(live)))
+      return ready("WaitForFirstConsumer");
+    const other = health.see && (await unlessForbidden(pass.cluster.get(health.see)));
+    const its = other && pass.readinessOf(other);
+    if (its?.state !== "failed") return health;
+    return {
+      ...health,
+      state: "failed",
+      reason: its.reason,
+      message: `its release has stopped: ${its.reason}: ${its.message}`,
+    };
+  };
+}
+
+async function podCause(workload: Live, { cluster, now }: Pass): Promise<string | undefined> {
+  const refused = findCondition(workload.status, "ReplicaFailure");
+  if (refused?.status === "True") return `its pods are refused: ${refused.reason}`;
+  const selector = podSelector(workload);
+  if (!selector) return undefined;
+  const pods = await unlessForbidden(cluster.list({ ...kinds.Pod, namespace: workload.metadata.namespace, selector }));
+  const unready = (pods ?? [])
+    .filter(
+      (pod) => !isPodReady(pod) && !pod.metadata.deletionTimestamp && textAt(pod, "status", "phase") !== "Succeeded",
+    )
+    .sort((left, right) => oldestFirst(right, left) || byName(left, right));
+  const isOld = ({ metadata }: Live): boolean => after(parseTime(metadata.creationTimestamp) ?? now, STARTING_MS) < now;
+  const pod = unready.find((item) => !STARTING.includes(podTrouble(item))) ?? unready.find(isOld);
+  return pod && `pod ${pod.metadata.name}: ${podTrouble(pod)}`;
+}
+
+/** Adds the pod at fault to the first few workloads that are not ready. Failures come first. */
+export async function withCauses(findings: readonly Finding[], pass: Pass): Promise<Finding[]> {
+  const having = (state: Readiness["state"]): Finding[] => findings.filter(({ health }) => health.state === state);
+  return inParallel([...having("failed"), ...having("progressing")], async (finding, index) => {
+    const { child, live, health } = finding;
+    const hasPods = live && (isRollingWorkload(live) || isKind(live, kinds.Job));
+    const isWorthALook =
+      hasPods && index < MOST_EXPLAINED && !child.isPending && health.reason !== PENDING && !pass.isRehearsal;
+    const cause = isWorthALook ? await podCause(live, pass) : undefined;
+    return cause ? { ...finding, health: { ...health, message: `${health.message}, ${cause}` } } : finding;
+  });
+}

@@ -1,0 +1,159 @@
+// What wakes a Stack, beside its sources.
+
+import { REPLICAS } from "../../core/objects/autoscaled.ts";
+import { withoutBookkeeping } from "../../core/objects/bookkeeping.ts";
+import { findCondition } from "../../core/objects/conditions.ts";
+import { type FieldSet, fieldRecordsOf, fieldSteps, unionOf } from "../../core/objects/field-sets.ts";
+import { APPLIED } from "../../core/objects/marks.ts";
+import { isKind, type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { clusterResource, kinds, namespacedResource, type Resource } from "../../core/objects/resources.ts";
+import { hasLabel } from "../../core/objects/selector.ts";
+import { isRollingWorkload } from "../../core/objects/workload.ts";
+import { at, digest, isObject, type Json, listAt, objectAt, textAt, without } from "../../core/values/json.ts";
+import type { Pass } from "../../sdk/contract.ts";
+import type { Interest, Polling, Watch } from "../../sdk/module.ts";
+import { sourceInterests } from "../../sdk/source-interests.ts";
+import { isConfirmed, stampOf } from "../fleet/names.ts";
+import { BATCH_RELEASE } from "../releases/names.ts";
+import { dependenciesOf, STACK, STACKS_MANAGER } from "./names.ts";
+import { STACK_LABEL, selectorOf } from "./ownership.ts";
+
+/** Secret or large, and so watched without their content. */
+const CONTENT_UNSEEN = [kinds.Secret, kinds.ConfigMap, kinds.CustomResourceDefinition];
+
+/** Anyone who may write a Stack's status can fill this list, and each entry is a watch. */
+const MOST_WATCHED = 200;
+
+const FIRST_LOOK_MS = 3000;
+/** They cover the ten minutes after which a Deployment reports by itself that it is stuck. */
+const MOST_LOOKS = 8;
+
+/** Ours, and those that a Stack's controller reads: a pause, a release's hold. */
+const OUR_ANNOTATIONS = /^(wakeline\.dev|[a-z.]*rollouts\.kruise\.io)\//;
+
+const ourFields = (child: Live): FieldSet =>
+  unionOf(fieldRecordsOf(child).flatMap(({ manager, fields }) => (manager.startsWith(STACKS_MANAGER) ? [fields] : [])));
+
+/** Whoever changes or removes an annotation that we set takes it out of our fields. Others' annotations are left out. */
+function metadataRead(child: Live): Json {
+  const { annotations = {}, deletionTimestamp } = child.metadata;
+  const ours = Object.entries(annotations).filter(([name]) => OUR_ANNOTATIONS.test(name));
+  const marks = [annotations[APPLIED] ?? null, withoutBookkeeping(Object.fromEntries(ours))];
+  const set = fieldRecordsOf(child).length > 0 ? ourFields(child) : withoutBookkeeping(annotations);
+  return [marks, set, deletionTimestamp ?? null];
+}
+
+/** A change of content shows in the record of the manager that made it. */
+function unseenRead(child: Live): Json {
+  const records = fieldRecordsOf(child);
+  if (records.length === 0) return child.metadata.resourceVersion;
+  const writers = records.filter(({ fields }) => Object.keys(fields).some((step) => step !== "f:metadata"));
+  return [metadataRead(child), writers.map(({ stored }) => stored)];
+}
+
+const hasOthersSize = (child: Live): boolean =>
+  fieldRecordsOf(child).length > 0 && at(ourFields(child), ...fieldSteps(...REPLICAS)) === undefined;
+
+function contentRead(child: Live, readinessOf: Pass["readinessOf"]): Json {
+  const spec = isObject(child.spec) && hasOthersSize(child) ? without(child.spec, "replicas") : child.spec;
+  const { state, reason, message } = readinessOf(child);
+  const health = state === "ready" ? [state] : [state, reason, message];
+  return [metadataRead(child), { ...without(child, "metadata", "status"), spec }, health];
+}
+
+/** An autoscaler is resizing a workload whose rollout has ended. Its pods usually come up without our looking. */
+function isBeingResized(child: Live): boolean {
+  if (!isRollingWorkload(child) || !hasOthersSize(child)) return false;
+  const records = fieldRecordsOf(child);
+  const resize = records.find(({ fields }) => at(fields, ...fieldSteps(...REPLICAS)) !== undefined);
+  const applied = records.find(({ manager }) => manager.startsWith(STACKS_MANAGER));
+  if (!resize || !applied || (resize.time !== "" && resize.time < applied.time)) return false;
+  const { currentRevision, updateRevision } = objectAt(child, "status");
+  const progress = findCondition(child.status, "Progressing")?.reason;
+  return isKind(child, kinds.Deployment) ? progress === "NewReplicaSetAvailable" : currentRevision === updateRevision;
+}
+
+function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
+  const watch = { resource, selector: hasLabel(STACK_LABEL) };
+  if (CONTENT_UNSEEN.some(({ group, plural }) => group === resource.group && plural === resource.plural)) {
+    // A CRD's readiness is in its status, which changes no record when one condition follows another within a second.
+    const isCrd = resource.plural === kinds.CustomResourceDefinition.plural;
+    return { ...watch, metadataOnly: true, reads: isCrd ? undefined : unseenRead };
+  }
+  if (!hasOwnCheck) return { ...watch, reads: contentRead, isPassing: isBeingResized };
+  return {
+    ...watch,
+    variant: "status",
+    reads: (child, readinessOf) => [contentRead(child, readinessOf), child.status ?? null],
+  };
+}
+
+function childInterests(stack: Live): Interest[] {
+  const checked = listAt(stack, "spec", "healthChecks").map((check) => at(check, "kind"));
+  return listAt(stack, "status", "watched")
+    .slice(0, MOST_WATCHED)
+    .flatMap((item): Interest[] => {
+      const [apiVersion, kind, plural] = ["apiVersion", "kind", "plural"].map((field) => textAt(item, field));
+      if (!apiVersion || !kind || !plural) return [];
+      const resource = (at(item, "namespaced") ? namespacedResource : clusterResource)(apiVersion, kind, plural);
+      const listed = listAt(item, "namespaces").map(String);
+      const namespaces = listed.length > 0 ? listed : [resource.namespaced ? stack.metadata.namespace : undefined];
+      const watch = childWatch(resource, checked.includes(kind));
+      return namespaces.map((namespace) => ({
+        group: resource.group,
+        kind,
+        namespace,
+        selector: selectorOf(stack),
+        watch,
+      }));
+    });
+}
+
+const DEPENDENCIES: Watch = {
+  resource: STACK,
+  variant: "dependency",
+  reads: (stack, readinessOf) => {
+    const { state, reason } = readinessOf(stack);
+    return [state, reason, dependenciesOf(stack), stampOf(stack)?.revision ?? null, isConfirmed(stack)];
+  },
+};
+
+const RELEASES: Watch = {
+  resource: BATCH_RELEASE,
+  variant: "release",
+  reads: (release, readinessOf) => readinessOf(release).state === "failed",
+};
+
+/** A CRD's name is `<plural>.<group>`. A Stack knows only the group of a kind that is missing. */
+const groupKey = (group: string): Key => keyFor(kinds.CustomResourceDefinition, undefined, `*.${group}`);
+
+const ARRIVALS: Watch = {
+  resource: kinds.CustomResourceDefinition,
+  metadataOnly: true,
+  concerns: ({ metadata: { name } }) => [groupKey(name.slice(name.indexOf(".") + 1))],
+};
+
+export function stackInterests(stack: Live): Interest[] {
+  const releases = listAt(stack, "status", "releases").map((item) =>
+    keyFor(BATCH_RELEASE, textAt(item, "namespace"), textAt(item, "name") ?? ""),
+  );
+  return [
+    ...sourceInterests(stack),
+    ...childInterests(stack),
+    ...dependenciesOf(stack).map((key) => ({ ...key, watch: DEPENDENCIES })),
+    ...releases.map((key) => ({ ...key, watch: RELEASES })),
+    ...listAt(stack, "status", "missingGroups").map((group) => ({ ...groupKey(String(group)), watch: ARRIVALS })),
+  ];
+}
+
+/** No watch shows why a pod does not start, or anything of a kind that the forwarder may not watch. */
+export function stackPolling({ metadata, status }: Live): Polling | undefined {
+  const { reason, lastTransitionTime } = findCondition(status, "Ready") ?? {};
+  if (reason !== "Progressing" && reason !== "RolloutFailed") return undefined;
+  const cause = digest(
+    [metadata.generation, at(status, "applied"), at(status, "checked"), reason, lastTransitionTime].map(
+      (part) => part ?? null,
+    ),
+  );
+  return { cause, firstMs: FIRST_LOOK_MS, mostLooks: listAt(status, "unwatched").length > 0 ? undefined : MOST_LOOKS };
+}

@@ -1,0 +1,47 @@
+import { formatKey, formatKind, type Key, type Live, sameKind } from "../../core/objects/object.ts";
+import { inApplyOrder } from "../../core/render/apply-order.ts";
+import { groupBy } from "../../core/values/groups.ts";
+import { readAll } from "../../sdk/children.ts";
+import type { Cluster } from "../../sdk/contract.ts";
+import { accepted, failureOf, OutOfTime } from "../../sdk/failures.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import type { Inventory } from "./inventory.ts";
+import { KEPT_KINDS } from "./names.ts";
+import { belongsTo, isKept, selectorOf } from "./ownership.ts";
+import { type Authority, outOfReach } from "./privilege.ts";
+
+export type Pruning = { stack: Live; cluster: Cluster; authority: Authority; inventory: Inventory };
+
+export type Pruned = { refusals: string[]; paused: number; unfinished: boolean };
+
+/** Deletes those of `keys` that are still the Stack's. What is not deleted stays in the inventory. */
+export async function prune(keys: Key[], { stack, cluster, authority, inventory }: Pruning): Promise<Pruned> {
+  const result: Pruned = { refusals: [], paused: 0, unfinished: false };
+  const noting = (error: unknown): void => {
+    if (error instanceof OutOfTime) result.unfinished = true;
+    else result.refusals.push(failureOf(error).message);
+  };
+  const remove = async (key: Key, live: Live | undefined): Promise<void> => {
+    if (!live || !belongsTo(live, stack) || isKept(live)) return inventory.forget(key);
+    const written = accepted(await cluster.write({ do: "delete", live }));
+    if (written.result === "paused") result.paused++;
+    else inventory.forget(key);
+  };
+  const pruneGroup = async (group: [Key, ...Key[]]): Promise<void> => {
+    const [first] = group;
+    if (KEPT_KINDS.some((type) => sameKind(type, first))) return group.forEach((key) => void inventory.forget(key));
+    const limit = outOfReach(first, authority);
+    if (limit) throw new Error(`cannot delete ${formatKey(first)}: ${limit}`);
+    const found = await readAll(cluster, group, {
+      selector: selectorOf(stack),
+      selectedOnly: true,
+      metadataFirst: () => true,
+    });
+    await inParallel(group, (key) => remove(key, found.get(formatKey(key))).catch(noting));
+  };
+  for (const step of inApplyOrder(keys, (key) => key).reverse()) {
+    const groups = groupBy(step, (key) => `${formatKind(key)} ${key.namespace}`);
+    await inParallel(groups, async (group) => (result.unfinished ? undefined : pruneGroup(group).catch(noting)), 4);
+  }
+  return { ...result, refusals: result.refusals.sort() };
+}

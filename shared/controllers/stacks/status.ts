@@ -1,0 +1,80 @@
+import * as z from "zod";
+import { conditionFields } from "../../core/objects/conditions.ts";
+
+const typeFields = {
+  apiVersion: z.string().describe("The group and version."),
+  kind: z.string().describe("The kind."),
+};
+
+export const entrySchema = z.object({
+  ...typeFields,
+  namespace: z.string().optional().describe("The namespace."),
+  name: z.string().describe("The name."),
+  uid: z
+    .string()
+    .optional()
+    .describe("The uid. Absent until the object has been written, and where the status would not fit otherwise."),
+  awaitsRollout: z.boolean().optional().describe("It has left the Stack, and stays until no pod may need it."),
+  run: z
+    .object({
+      digest: z.string().describe("Identifies the content that was started."),
+      state: z.enum(["Started", "Succeeded", "Failed"]).describe("How far it was seen to get."),
+      ttlWithheld: z.boolean().optional().describe("The Job cannot remove itself before its end is recorded."),
+    })
+    .optional()
+    .describe("For a Job or Restart: its latest run."),
+});
+export type InventoryEntry = z.infer<typeof entrySchema>;
+
+export const stackStatusSchema = z.object({
+  ...conditionFields,
+  inventory: z
+    .array(entrySchema)
+    .optional()
+    .describe("The Stack's objects. Only what has been listed here is ever pruned."),
+  departed: z
+    .array(
+      z.object({
+        group: z.string().describe("The API group."),
+        kind: typeFields.kind,
+        namespace: entrySchema.shape.namespace,
+        name: entrySchema.shape.name,
+        until: z.string().describe("When it is looked for one last time."),
+      }),
+    )
+    .optional()
+    .describe("Objects that were pruned in the last minutes, in case a slow instance creates one again."),
+  watched: z
+    .array(
+      z.object({
+        ...typeFields,
+        plural: z.string().describe("The kind's name in the API's paths."),
+        namespaced: z.boolean().describe("Whether its objects have a namespace."),
+        namespaces: z.array(z.string()).optional().describe("Where they are, if not all in the Stack's namespace."),
+      }),
+    )
+    .optional()
+    .describe("The kinds whose drift is repaired at once."),
+  unwatched: z
+    .array(z.string())
+    .optional()
+    .describe("The kinds that the forwarder may not watch. Their drift is repaired at the next resync."),
+  overflow: z.string().optional().describe("What does not fit in inventory and departed, as gzipped JSON in base64."),
+  applied: z.string().optional().describe("Identifies the content that was last applied in full."),
+  checked: z
+    .object({
+      digest: z.string().describe("Identifies the change."),
+      through: z.string().optional().describe("The last object that has been tried, while others have not."),
+    })
+    .optional()
+    .describe("The dry run of the change that is under way."),
+  releases: z
+    .array(z.object({ namespace: z.string().describe("The namespace."), name: entrySchema.shape.name }))
+    .optional()
+    .describe("The releases that hold the Stack's workloads."),
+  missingGroups: z.array(z.string()).optional().describe("The API groups whose CRDs the Stack waits for."),
+  warnings: z.array(z.string()).optional().describe("What was skipped or could not be known."),
+});
+export type StackStatus = z.infer<typeof stackStatusSchema>;
+
+export type Departed = NonNullable<StackStatus["departed"]>;

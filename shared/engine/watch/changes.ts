@@ -1,0 +1,84 @@
+import { formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
+import { ready } from "../../core/objects/readiness.ts";
+import { messageOf } from "../../core/values/errors.ts";
+import type { Clock } from "../../sdk/clock.ts";
+import type { Pass } from "../../sdk/contract.ts";
+import type { Watch } from "../../sdk/module.ts";
+import type { Log } from "../log.ts";
+import { type Trace, traceOf } from "./router.ts";
+import type { Listener } from "./stream.ts";
+
+export type ChangeOptions = { readinessOf: Pass["readinessOf"]; clock: Clock; log: Log; signal: AbortSignal };
+
+/** How long a state that usually passes is given to do so. */
+const PATIENCE_MS = 30_000;
+
+/** A module's fault with one object must not end the watch, which would meet that object again and again. */
+export function askAbout<T>(object: Live, log: Log, question: () => T, fallback: () => T): T {
+  try {
+    return question();
+  } catch (error) {
+    log("ERROR", "object not understood", { key: formatKey(keyOf(object)), error: messageOf(error) });
+    return fallback();
+  }
+}
+
+/** Drops the events that change nothing that a watch reads, and reports the rest with the traces before and after. */
+export function changeListener(
+  watch: Watch,
+  { readinessOf, clock, log, signal }: ChangeOptions,
+  report: (key: Key, traces: Trace[]) => void,
+): Listener {
+  const traces = new Map<string, Trace>();
+  /** Objects in a passing state, with their true traces. */
+  const waiting = new Map<string, { trace: Trace | undefined; cancel?: () => void }>();
+  const idOf = (key: Key): string => `${key.namespace}/${key.name}`;
+
+  function update(key: Key, next: Trace | undefined): void {
+    const previous = traces.get(idOf(key));
+    if (previous?.digest === next?.digest) return;
+    if (next) traces.set(idOf(key), next);
+    else traces.delete(idOf(key));
+    report(key, [previous ?? [], next ?? []].flat());
+  }
+
+  function settle(key: Key, trace: Trace | undefined): void {
+    waiting.get(idOf(key))?.cancel?.();
+    waiting.delete(idOf(key));
+    update(key, trace);
+  }
+
+  function beginWaiting(key: Key): { trace: Trace | undefined; cancel?: () => void } {
+    const wait: ReturnType<typeof beginWaiting> = { trace: undefined };
+    wait.cancel = clock.after(PATIENCE_MS, () => {
+      wait.cancel = undefined;
+      if (!signal.aborted) update(key, wait.trace);
+    });
+    waiting.set(idOf(key), wait);
+    return wait;
+  }
+
+  function changed(object: Live): void {
+    const key = keyOf(object);
+    const trace = traceOf(object, watch, readinessOf);
+    const hopeful = watch.isPassing?.(object) ? traceOf(object, watch, () => ready()) : trace;
+    if (hopeful?.digest === trace?.digest) settle(key, trace);
+    else {
+      const wait = waiting.get(idOf(key)) ?? beginWaiting(key);
+      wait.trace = trace;
+      update(key, wait.cancel ? hopeful : trace);
+    }
+  }
+
+  const anyChange = { resource: watch.resource, metadataOnly: true };
+  return {
+    changed: (object) =>
+      askAbout(
+        object,
+        log,
+        () => changed(object),
+        () => settle(keyOf(object), traceOf(object, anyChange, readinessOf)),
+      ),
+    deleted: (key) => settle(key, undefined),
+  };
+}

@@ -1,0 +1,88 @@
+// Whose fields an apply may remove, beyond those that it applied before.
+
+import { applyOver } from "../../core/merge/apply.ts";
+import {
+  difference,
+  type FieldRecord,
+  type FieldSet,
+  fieldRecordsOf,
+  fieldSteps,
+  ownedPart,
+  setAt,
+  unionOf,
+} from "../../core/objects/field-sets.ts";
+import { DEPLOYMENT_REVISION, RESTART_MARKS } from "../../core/objects/marks.ts";
+import { isKind, type Live, type Manifest } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { equal, type Json, type JsonObject, objectAt } from "../../core/values/json.ts";
+
+/** Tools that deploy whole objects. `kubectl edit`, `patch`, `scale` and `rollout` have other names. */
+const DEPLOY_TOOLS =
+  /^(kubectl(-(client-side-apply|create|replace|last-applied))?|helm|terraform-provider-helm.*|argocd-(application-)?controller|(kustomize|helm)-controller)$/;
+
+const annotation = (name: string): string[] => fieldSteps("metadata", "annotations", name);
+
+/** No source has these, and removing one would roll the pods, orphan the object or skip its clean-up. */
+const NEVER_TAKEN = unionOf(
+  [
+    fieldSteps("status"),
+    fieldSteps("metadata", "finalizers"),
+    fieldSteps("metadata", "ownerReferences"),
+    annotation(DEPLOYMENT_REVISION),
+    ...RESTART_MARKS.map((mark) => [...fieldSteps("spec", "template"), ...annotation(mark)]),
+  ].map(setAt),
+);
+
+/** The server fills in parts of these specs when it creates the object, and then refuses any change. */
+const FIXED_SPECS = [kinds.Job, kinds.Pod, kinds.PersistentVolumeClaim, kinds.PersistentVolume];
+
+/** The manager under which an object is written when the server cannot apply it. */
+export const mergeManager = (manager: string): string => `${manager}.merge`;
+
+export const isAppliedBy = (record: FieldRecord, manager: string): boolean =>
+  record.manager === manager && record.isApply;
+
+export const isOurRecord = (record: FieldRecord, manager: string): boolean =>
+  isAppliedBy(record, manager) || record.manager === mergeManager(manager);
+
+export type Ownership = {
+  /** What the manager has, once it has taken what it may. */
+  ours: FieldSet;
+  theirs: FieldSet;
+  /** The records that say so; `undefined` if the stored ones do. */
+  records: Json[] | undefined;
+};
+
+export type Taking = { manager: string; fromTools: boolean; obstacles: FieldSet };
+
+export function ownershipOf(live: Live, { manager, fromTools, obstacles }: Taking): Ownership {
+  const stored = fieldRecordsOf(live);
+  const spared = FIXED_SPECS.some((type) => isKind(live, type)) ? { ...NEVER_TAKEN, "f:spec": {} } : NEVER_TAKEN;
+  const shares = stored.map((record) => {
+    if (isOurRecord(record, manager)) return { record, taken: record.fields, left: {} };
+    const isTool = fromTools && DEPLOY_TOOLS.test(record.manager) && !record.stored.subresource;
+    const taken = isTool ? difference(record.fields, spared, { whole: true }) : {};
+    return { record, taken, left: difference(difference(record.fields, taken), obstacles, { whole: true }) };
+  });
+  const applied = stored.find((record) => isAppliedBy(record, manager));
+  // An obstacle that the manager has already goes with the apply, like any field that is no longer wanted.
+  const unowned = difference(obstacles, applied?.fields ?? {});
+  const ours = unionOf([...shares.map(({ taken }) => taken), unowned]);
+  const theirs = unionOf(shares.map(({ left }) => left));
+  const others = shares.filter(({ record }) => record !== applied);
+  const isSame = Object.keys(unowned).length === 0 && others.every(({ record, left }) => equal(record.fields, left));
+  if (isSame || stored.length === 0) return { ours, theirs, records: undefined };
+  const identity = { manager, operation: "Apply", apiVersion: live.apiVersion, fieldsType: "FieldsV1" };
+  const kept = others.filter(({ left }) => Object.keys(left).length > 0);
+  const records = [
+    { ...identity, ...applied?.stored, fieldsV1: ours },
+    ...kept.map(({ record, left }) => ({ ...record.stored, fieldsV1: left })),
+  ];
+  return { ours, theirs, records };
+}
+
+/** What applying `body` would make of `live`, worked out here for when the server cannot be asked to. */
+export function mergedWith(live: Live, body: Manifest, { ours, theirs }: Ownership): JsonObject {
+  const alone = difference(ours, theirs);
+  return applyOver(live, Object.keys(alone).length > 0 ? objectAt(ownedPart(live, alone)) : {}, body);
+}

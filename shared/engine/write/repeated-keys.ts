@@ -1,0 +1,52 @@
+// A server-side apply refuses a list in which two items have one key, though the API server stores such lists.
+
+import { itemIdentity, LIST_KEYS } from "../../core/merge/apply.ts";
+import { containersOf, mapContainers } from "../../core/objects/containers.ts";
+import { keyOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import {
+  at,
+  entries,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  stringify,
+  textAt,
+} from "../../core/values/json.ts";
+
+function repeatsIn(list: Json[], field: string): boolean {
+  const keys = LIST_KEYS.get(field);
+  return keys !== undefined && new Set(list.map((item) => stringify(itemIdentity(item, keys)))).size < list.length;
+}
+
+/** Only where pods and Services are described: elsewhere a list of the same name may have no key at all. */
+const HOLDS_KEYED_LISTS = /^(spec|template|jobTemplate|containers|initContainers)$/;
+
+export function hasRepeatedKeys(value: Json | undefined, field = "spec"): boolean {
+  if (Array.isArray(value) && repeatsIn(value, field)) return true;
+  if (!HOLDS_KEYED_LISTS.test(field)) return false;
+  if (Array.isArray(value)) return value.some((item) => hasRepeatedKeys(item, field));
+  return isObject(value) && entries(value).some(([name, item]) => hasRepeatedKeys(item, name));
+}
+
+/** Whether the server would refuse to apply the object. Custom kinds are left to the server's own judgement. */
+export function needsMerge(object: Manifest): boolean {
+  const isBuiltIn = /^(apps|batch|)$/.test(keyOf(object).group);
+  return isBuiltIn && hasRepeatedKeys(object.spec);
+}
+
+/** Keeps the last of each repeated variable, unless one variable refers to another, where their order matters. */
+function lastVariablesOnly(container: JsonObject): JsonObject {
+  const env = listAt(container, "env");
+  if (!repeatsIn(env, "env") || env.some((item) => textAt(item, "value")?.includes("$("))) return container;
+  const isLast = (item: Json, index: number): boolean =>
+    env.findLastIndex((other) => at(other, "name") === at(item, "name")) === index;
+  return { ...container, env: env.filter(isLast) };
+}
+
+/** A workload that has repeats already keeps them, since dropping one would replace its pods. */
+export function withoutRepeatedVariables(object: Manifest, live: Live | undefined): Manifest {
+  const repeats = (workload: Manifest): boolean =>
+    containersOf(workload).some((container) => repeatsIn(listAt(container, "env"), "env"));
+  return repeats(object) && !(live && repeats(live)) ? mapContainers(object, lastVariablesOnly) : object;
+}
