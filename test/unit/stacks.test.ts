@@ -154,7 +154,7 @@ describe("bad input names its place and applies nothing", () => {
 
   test("a source that unpacks without end is refused", () => {
     const binaryData = { a: gzipSync(Buffer.alloc(33 * 2 ** 20, " ")).toString("base64") };
-    expect(() => unpack({ ...configMap("source"), binaryData })).toThrow("unpacks to more than 32 MiB");
+    expect(() => unpack({ ...configMap("source"), binaryData })).toThrow("more than the limit of 32 MiB");
   });
 
   test("a failed patch of a Secret does not quote it", async () => {
@@ -193,7 +193,7 @@ describe("packaging", () => {
           const bundles = pack(objects, { compress, aimBytes: 300 }).map((packed) =>
             bundleOf(kind, { name: "b" }, packed),
           );
-          expect(bundles.flatMap(unpack).map(({ object }) => object)).toEqual(objects);
+          expect(bundles.flatMap((bundle) => unpack(bundle)).map(({ object }) => object)).toEqual(objects);
         },
       ),
       seeded,
@@ -208,7 +208,9 @@ describe("packaging", () => {
       (await wakeline(["package", "stack", "shop", "-n", "shop", "-f", "-", "-o", "json"], { input })).stdout,
     );
     expect(Math.max(...items.map((item) => JSON.stringify(item).length))).toBeLessThan(256 * 1024);
-    expect(JSON.stringify(items.filter(({ kind }) => kind === "ConfigMap").flatMap(unpack))).not.toContain("hunter2");
+    expect(
+      JSON.stringify(items.filter(({ kind }) => kind === "ConfigMap").flatMap((bundle) => unpack(bundle))),
+    ).not.toContain("hunter2");
     const { find } = await rendered(items);
     expect([condition(find("Stack")).status, find("Stack").status.inventory.length]).toEqual(["True", 41]);
   });

@@ -182,8 +182,9 @@ export class Forwarder {
         this.demand(wakeup, interests, route);
         this.setAlarms(subject, wakeup, route);
         if (route.isPrimary)
-          this.ask(
+          askAbout(
             subject,
+            this.options.log,
             () => this.options.onSubject?.(wakeup, subject),
             () => {},
           );
