@@ -171,6 +171,16 @@ test("upstream's objects are carried on: the manager keeps its id and flags, and
   expect(sizing.resourcesOf(pod).requests.cpu).toBe("300m");
 });
 
+test("with upstream's own CRD, which serves another version, the manager keeps being tuned", async () => {
+  const crd = connectorCrds.at(-1);
+  await k8s.patch(crd, { spec: { versions: crd.spec.versions } });
+  const manager = keyFor(kinds.StatefulSet, "cnrm-system", `${kcc.MANAGER}-upstreamsid`);
+  for (const qps of [90, 80]) {
+    await k8s.patch(tuning, { spec: { rateLimit: { qps } } });
+    await k8s.until(manager, ({ spec }) => spec.template.spec.containers[0].args.includes(`--qps=${qps}`));
+  }
+});
+
 test("doctor, with the functions' credentials, notices a VPA that the provider manages", async () => {
   const label = (mode) => k8s.patch(vpaCrd, { metadata: { labels: { "addonmanager.kubernetes.io/mode": mode } } });
   await label("Reconcile");

@@ -81,6 +81,14 @@ describe("a ControllerResource", () => {
   });
 });
 
+test("a ControllerReconciler tunes the manager of cluster mode, and says when there is none", async () => {
+  const tuning = customization("ControllerReconciler", MANAGER, { rateLimit: { qps: 80, burst: 40 } });
+  const { find } = await installing(connector(CLUSTER_MODE), tuning);
+  expect(containerOf(find("StatefulSet", MANAGER)).args.slice(0, 2)).toEqual(["--qps=80", "--burst=40"]);
+  expect(find("ControllerReconciler").status).toEqual({ healthy: true });
+  expect(errorOf((await installing(connector(), tuning)).find("ControllerReconciler"))).toContain("0 instances");
+});
+
 test("a webhook that matches nothing is reported, and the others are applied", async () => {
   const webhooks = [{ name: "deny-unknown-fields" }, { name: "iam-validation", timeoutSeconds: 30 }];
   const kind = "ValidatingWebhookConfigurationCustomization";

@@ -168,6 +168,23 @@ describe("a BatchRelease", () => {
     expect([await partitionWith(undefined), await partitionWith({})]).toEqual([7, 3]);
   });
 
+  test("opens no batch that only its status allows", async () => {
+    const set = claimed(1, "90%");
+    const { strategy, status } = await settled([set, progressing(set, {}, { currentBatch: 2 })]);
+    expect([strategy.partition, status.canaryStatus.currentBatch]).toEqual(["90%", 0]);
+  });
+
+  test("that had ended does not take its workload again when it is restored without its status", async () => {
+    const set = claimed(1, "90%");
+    const ended = await settled([set, progressing(set, { batchPartition: undefined })]);
+    const restored = patched(ended.find("BatchRelease"), { metadata: { uid: "uid-new" }, status: null });
+    const later = updating("CloneSet", 0, { spec: { updateStrategy: { partition: "100%" } } });
+    expect(await settled([later, restored])).toMatchObject({
+      status: { phase: "Completed", ending: "Promoted" },
+      strategy: { partition: "100%" },
+    });
+  });
+
   test("leaves a paused workload and an unknown kind alone", async () => {
     const set = updating("CloneSet", 0, { metadata: { annotations: { "wakeline.dev/paused": "true" } } });
     expect(await settled([set, fresh(set)])).toMatchObject({
@@ -279,6 +296,17 @@ describe("the webhook", () => {
     const empty = patched(labelled("CloneSet", "web:2"), { spec: { replicas: 0 } });
     expect(await update(empty, old)).toEqual(empty);
   });
+
+  test.each(["CloneSet", "StatefulSet", "Deployment"])(
+    "called again, takes back the hold of a %s whose template a later webhook made the stored one",
+    async (kind) => {
+      const old = labelled(kind, "web:adjusted");
+      const held = await update(labelled(kind, "web:1"), old);
+      expect(await update(held, old)).toEqual(held);
+      const again = await update(patched(held, { spec: { template: old.spec.template } }), old);
+      expect([again.spec, again.metadata.annotations]).toEqual([old.spec, old.metadata.annotations]);
+    },
+  );
 
   test("drops the stale marks that kubectl rollout undo brings back, and holds under a new name", async () => {
     const stale = { ...claim(), [RELEASE_HOLD]: '{"rolloutName":"web-old"}' };
