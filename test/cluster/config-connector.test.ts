@@ -157,6 +157,26 @@ test("a context outlives its deletion while its namespace has resources", async 
   expect(Object.keys(ids.data)).toEqual([team]);
 });
 
+test("a paused context holds its terminating namespace only for its resources, and its manager is reported", async () => {
+  const namespace = await k8s.namespace();
+  const metadata = { name: "bucket", namespace, finalizers: ["test.wakeline.dev/slow"] };
+  const thing = { apiVersion: `service0.${DOMAIN}/v1beta1`, kind: "Thing0", metadata };
+  await k8s.apply(context(namespace), thing);
+  await healthy(context(namespace));
+  await k8s.patch(context(namespace), { metadata: { annotations: { "wakeline.dev/paused": "true" } } });
+  const home = keyFor(kinds.Namespace, undefined, namespace);
+  await k8s.delete(home);
+  await failing(context(namespace), "clean-up has not ended");
+  await k8s.patch(thing, { metadata: { finalizers: null } });
+  await k8s.gone(home);
+  const [manager] = await managers(namespace);
+  const events = (await k8s.list(kinds.Event, "default")).filter(
+    ({ involvedObject }) => involvedObject.name === namespace,
+  );
+  expect(events).toMatchObject([{ reason: "LeftBehind", message: expect.stringContaining(manager.metadata.name) }]);
+  await k8s.delete(manager);
+});
+
 test("the switch back to cluster mode, with a key, removes the contexts' managers", async () => {
   await k8s.apply(connector({ mode: "cluster", credentialSecretName: "key" }));
   const manager = await k8s.until(installed("StatefulSet", MANAGER));

@@ -10,6 +10,7 @@ import { Customizations } from "./customizations.ts";
 import { customizeReconciler, customizeResources, nameList } from "./customize.ts";
 import { getWorkloadNamespace, install, installedCrds, managerPodNames, remove, removeInstalled } from "./install.ts";
 import {
+  CONNECTOR_LABEL,
   CONNECTOR_NAME,
   CONTROLLER_RESOURCE,
   crdState,
@@ -70,7 +71,7 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
 
   const live = await setFinalizer(cluster, subject, FINALIZER, true);
   const own = (object: Manifest): Manifest => ownedBy(object, live);
-  if (!namespace) await install(cluster, system.filter(isWorkloadNamespace).map(own));
+  if (!namespace) await install(cluster, system.filter(isWorkloadNamespace).map(own), CONNECTOR_LABEL);
   await leaveOtherMode(cluster, spec);
 
   const customizations = new Customizations(pass);
@@ -78,7 +79,7 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   const sized = await customizations.apply(CONTROLLER_RESOURCE, controllerResource, customizeResources, installable);
   const objects = await customizations.apply(RECONCILER, controllerReconciler, customizeReconciler, sized);
   await customizations.setWebhookTimeouts();
-  const results = await install(cluster, objects.map(own));
+  const results = await install(cluster, objects.map(own), CONNECTOR_LABEL);
   const reported = await customizations.report();
 
   const crdResults = results.filter(({ child }) => isKind(child.object, kinds.CustomResourceDefinition));

@@ -1,18 +1,18 @@
 import { formatKey, keyFor, keyOf, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { InputError } from "../../core/values/errors.ts";
-import { at, compareText, listAt, textAt } from "../../core/values/json.ts";
+import { textAt } from "../../core/values/json.ts";
 import { readChildren } from "../../sdk/children.ts";
 import type { Cluster, Outcome, Pass, Reader } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
-import { inParallel } from "../../sdk/parallel.ts";
 import { Customizations } from "./customizations.ts";
 import { customizeContextResources, customizeReconciler, nameList } from "./customize.ts";
-import { getInstalled, getWorkloadNamespace, install, installedCrds, managerPodNames, remove } from "./install.ts";
+import { getInstalled, getWorkloadNamespace, install, managerPodNames, remove } from "./install.ts";
 import {
   CONNECTOR,
   CONNECTOR_NAME,
+  CONTEXT_LABEL,
   CONTEXT_NAME,
   FINALIZER,
   MANAGER,
@@ -26,6 +26,7 @@ import { allocateId, type NamespaceId, readId, releaseId } from "./namespace-ids
 import { checkBilling, forNamespace, isManager, isManagerService, withContextSpec } from "./objects.ts";
 import { notYet, outcomeOf } from "./outcome.ts";
 import { Package } from "./package.ts";
+import { resourcesIn } from "./resources-left.ts";
 import { type ContextSpec, context, namespacedCustomization, namespacedReconciler } from "./schema.ts";
 
 const POINTLESS = "this ConfigConnectorContext object does not serve any purpose and should be removed";
@@ -128,21 +129,13 @@ async function reconcile(live: Live, spec: ContextSpec, pass: Pass): Promise<Out
   await install(
     cluster,
     await customizations.apply(NAMESPACED_RECONCILER, namespacedReconciler, customizeReconciler, sized),
+    CONTEXT_LABEL,
   );
   return customizations.report();
 }
 
-/** Without their manager, nothing would take the finalizers off a namespace's resources. */
 async function checkNoResources(reader: Reader, namespace: string): Promise<void> {
-  const crds = await installedCrds(reader, { metadataOnly: false });
-  const namespaced = crds.filter((crd) => textAt(crd, "spec", "scope") !== "Cluster");
-  const counts = await inParallel(namespaced, async (crd) => {
-    const served = listAt(crd, "spec", "versions").find((version) => at(version, "served") !== false);
-    const type = { group: textAt(crd, "spec", "group") ?? "", kind: textAt(crd, "spec", "names", "kind") ?? "" };
-    const found = await reader.list({ ...type, version: textAt(served, "name"), namespace, metadataOnly: true });
-    return { kind: type.kind, count: found.length };
-  });
-  const used = counts.filter(({ count }) => count > 0).sort((left, right) => compareText(left.kind, right.kind));
+  const used = await resourcesIn(reader, namespace);
   if (used.length === 0) return;
   const total = used.reduce((sum, { count }) => sum + count, 0);
   const detail = used.map(({ kind, count }) => `${count} ${kind}(s)`).join(", ");

@@ -3,6 +3,7 @@ import {
   annotationOf,
   describe,
   type GroupKind,
+  isKind,
   keyFor,
   type Labels,
   type Live,
@@ -21,19 +22,35 @@ import { notYet } from "./outcome.ts";
 // The reads and writes that a ConfigConnector and its contexts share.
 
 const IGNORE = "addons.k8s.io/ignore";
+const SYSTEM_CRDS = hasLabel(`${DOMAIN}/system`);
 const NEVER_UNINSTALLED = [`servicemappings.core.${DOMAIN}`, `gameservicesrealms.gameservices.${DOMAIN}`];
 
-export async function install(cluster: Cluster, objects: readonly Manifest[]): Promise<Applied<Child>["results"]> {
-  const children = await readChildren(cluster, objects);
+/** `label` is one that the objects carry, by which a list finds them. */
+export async function install(
+  cluster: Cluster,
+  objects: readonly Manifest[],
+  label: string,
+): Promise<Applied<Child>["results"]> {
+  const isCrd = (object: Manifest): boolean => isKind(object, kinds.CustomResourceDefinition);
+  // A package has hundreds of CRDs. Their own label also finds those that were installed some other way.
+  const read = await Promise.all([
+    readChildren(cluster, objects.filter(isCrd), { selector: SYSTEM_CRDS }),
+    readChildren(
+      cluster,
+      objects.filter((object) => !isCrd(object)),
+      { selector: hasLabel(label) },
+    ),
+  ]);
   // One that is being deleted is made anew by the pass that its going causes.
   const isSkipped = (live: Live): boolean =>
     annotationOf(live, IGNORE) !== undefined || live.metadata.deletionTimestamp !== undefined;
-  const targets = children.filter(({ live }) => !live || !isSkipped(live));
+  const targets = read.flat().filter(({ live }) => !live || !isSkipped(live));
   const { results, refusals, unfinished } = await applySet(targets, (child) =>
     applyOne(cluster, { ...child, leave: autoscalerOf(child.object, objects) && [REPLICAS] }),
   );
   if (refusals.length > 0) throw notYet(summarize(refusals.map(({ refusal }) => refusal.message)));
-  if (unfinished) throw new OutOfTime("the package is not installed in full");
+  if (unfinished)
+    throw new OutOfTime(`${results.length} of ${targets.length} objects are applied, and the rest follow`);
   return results;
 }
 
@@ -62,7 +79,6 @@ export async function managerPodNames(reader: Reader, labels: Labels = {}): Prom
 }
 
 export async function installedCrds(reader: Reader, options: { metadataOnly: boolean }): Promise<Live[]> {
-  const selector = hasLabel(`${DOMAIN}/system`);
-  const crds = await reader.list({ ...kinds.CustomResourceDefinition, selector, ...options });
+  const crds = await reader.list({ ...kinds.CustomResourceDefinition, selector: SYSTEM_CRDS, ...options });
   return crds.filter(({ metadata }) => !NEVER_UNINSTALLED.includes(metadata.name));
 }

@@ -1,4 +1,4 @@
-import { FAILING_SINCE, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { FAILING_SINCE, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { failed, progressing, ready } from "../../core/objects/readiness.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
@@ -15,6 +15,7 @@ import {
   CONTEXT_NAME,
   CONTROLLER_RESOURCE,
   crdState,
+  FINALIZER,
   failureText,
   isInDomain,
   MANAGER_LABELS,
@@ -35,7 +36,7 @@ const healthReporting: Reporting = {
   readiness(object) {
     const healthy = at(object, "status", "healthy");
     if (healthy === true) return ready("UpToDate");
-    const willPass = healthy === undefined || annotationOf(object, FAILING_SINCE) !== undefined;
+    const willPass = healthy === undefined || [FAILING_SINCE, WAKE_AT].some((mark) => annotationOf(object, mark));
     return (willPass ? progressing : failed)("UpdateFailed", textAt(object, "status", "errors", 0) ?? "");
   },
   withFailure: (status, failure) =>
@@ -134,6 +135,11 @@ const contextController: Controller = {
     { ...managerPods, selector: { matchLabels: { [SCOPE_LABEL]: namespace } } },
     ...NAMESPACED_CUSTOMIZATIONS.map((type) => ({ ...type, namespace })),
   ],
+  finalizer: {
+    name: FINALIZER,
+    letGo: async (context, cluster) =>
+      (await import("./resources-left.ts")).abandonContext(context, PACKAGE_KINDS, cluster),
+  },
   plainMarks: true,
   load: async () => (await import("./context.ts")).contextController,
 };

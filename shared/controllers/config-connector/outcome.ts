@@ -1,6 +1,6 @@
 import { InputError } from "../../core/values/errors.ts";
 import type { Outcome } from "../../sdk/contract.ts";
-import { failureOf, PassFailure } from "../../sdk/failures.ts";
+import { failureOf, OutOfTime, PassFailure } from "../../sdk/failures.ts";
 import { failureText } from "./names.ts";
 
 const REASON = "UpdateFailed";
@@ -17,6 +17,8 @@ export async function outcomeOf(work: () => Promise<Outcome["reported"]>): Promi
     ];
     return { status: { healthy: true }, events, reported };
   } catch (error) {
+    if (error instanceof OutOfTime)
+      return { unfinished: true, failure: { reason: "Unfinished", message: error.message } };
     const { message } = failureOf(error);
     return {
       failure: { reason: REASON, message, terminal: error instanceof InputError },
