@@ -76,6 +76,13 @@ async function settled(objects, options = undefined) {
   };
 }
 
+function passOver(store, subject) {
+  const member = localMember("local", [releases]);
+  const fleet = { revision: 0, members: [member] };
+  const environment = { modules: [releases], fleet, connect: () => store, now: () => new Date(), budgetMs: 60_000 };
+  return runPass({ member, binding: bindingsOf([releases])[0], key: keyOf(subject) }, environment);
+}
+
 describe("a BatchRelease", () => {
   test("walks through ready batches, and rests on an unready one with the unmet rule", async () => {
     const set = updating("CloneSet", 1);
@@ -176,8 +183,11 @@ describe("a BatchRelease", () => {
 
   test("that had ended does not take its workload again when it is restored without its status", async () => {
     const set = claimed(1, "90%");
-    const ended = await settled([set, progressing(set, { batchPartition: undefined })]);
-    const restored = patched(ended.find("BatchRelease"), { metadata: { uid: "uid-new" }, status: null });
+    const store = new MemoryStore({ now: () => new Date() });
+    store.seed(set);
+    const promoted = store.seed(progressing(set, { batchPartition: undefined }));
+    await passOver(store, promoted);
+    const restored = patched(await store.get(keyOf(promoted)), { metadata: { uid: "uid-new" }, status: null });
     const later = updating("CloneSet", 0, { spec: { updateStrategy: { partition: "100%" } } });
     expect(await settled([later, restored])).toMatchObject({
       status: { phase: "Completed", ending: "Promoted" },
@@ -266,15 +276,7 @@ test("deleting an invalid release takes a Deployment off Recreate, even if its c
       spec: { releasePlan: { batches: [] } },
     }),
   );
-  const member = localMember("local", [releases]);
-  const environment = {
-    modules: [releases],
-    fleet: { revision: 0, members: [member] },
-    connect: () => store,
-    now: () => new Date(),
-    budgetMs: 60_000,
-  };
-  await runPass({ member, binding: bindingsOf([releases])[0], key: keyOf(leaving) }, environment);
+  await passOver(store, leaving);
   expect(await store.get(keyOf(leaving))).toBeUndefined();
   const { spec } = await store.get(keyOf(parked));
   expect([spec.paused, spec.strategy]).toEqual([

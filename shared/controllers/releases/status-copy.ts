@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { STATUS_COPY } from "../../core/objects/marks.ts";
+import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { RECORD } from "../../core/objects/marks.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { digest, stringify } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
@@ -10,6 +11,8 @@ import { type ReleaseStatus, statusSchema } from "./schema.ts";
 
 // Three fields of the status are ours alone, and Kruise Rollouts' CRD prunes them. A restore from a backup drops the
 // whole status. So an annotation holds a copy of the three.
+
+const STATUS_COPY = ownMark(RECORD, "release");
 
 const copySchema = z.object({
   ending: statusSchema.shape.ending,

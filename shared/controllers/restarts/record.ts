@@ -1,6 +1,7 @@
 import * as z from "zod";
+import { ownMark } from "../../core/objects/bookkeeping.ts";
 import { findCondition, withCondition } from "../../core/objects/conditions.ts";
-import { STATUS_COPY } from "../../core/objects/marks.ts";
+import { RECORD } from "../../core/objects/marks.ts";
 import { annotationOf, type Live } from "../../core/objects/object.ts";
 import { digest, parseJson, stringify } from "../../core/values/json.ts";
 import { parseTime } from "../../core/values/time.ts";
@@ -9,6 +10,8 @@ import { annotate } from "../../sdk/metadata-writes.ts";
 import type { RestartStatus } from "./schema.ts";
 
 // A restore from a backup gives a Restart a new creation time and no status. An annotation keeps what it has done.
+
+const RUN_RECORD = ownMark(RECORD, "run");
 
 const time = z.string().refine((text) => parseTime(text) !== undefined);
 
@@ -31,7 +34,7 @@ const identityOf = ({ metadata, spec }: Live): string => digest([metadata.name, 
 
 /** The status, corrected by the record: a run keeps its annotation's value, and one that has ended stays so. */
 export function withRecord(restart: Live, status: RestartStatus | undefined, now: Date): RestartStatus | undefined {
-  const record = recordSchema.safeParse(parseJson(annotationOf(restart, STATUS_COPY) ?? "")).data;
+  const record = recordSchema.safeParse(parseJson(annotationOf(restart, RUN_RECORD) ?? "")).data;
   if (record?.of !== identityOf(restart)) return status;
   const { restartedAt, end } = record;
   if (!end || status?.completionTime) return { ...status, restartedAt };
@@ -45,5 +48,5 @@ export async function saveRecord(cluster: Cluster, restart: Live, status: Restar
   const { restartedAt, completionTime, phase, progress = "" } = status;
   const { reason = "", message = "" } = findCondition(status, "Ready") ?? {};
   const end = completionTime ? { time: completionTime, phase, progress, reason, message } : undefined;
-  await annotate(cluster, restart, { [STATUS_COPY]: stringify({ of: identityOf(restart), restartedAt, end }) });
+  await annotate(cluster, restart, { [RUN_RECORD]: stringify({ of: identityOf(restart), restartedAt, end }) });
 }

@@ -60,7 +60,8 @@ async function advance({ live, spec }: Restart, stored: RestartStatus, pass: Pas
     status: next,
     events: [...turns.events, ...endingEvents(next)],
     wakeAt: wakeTime(entries, spec, turns.waitsForBudget, now),
-    again: turns.isCutShort || next.completionTime !== undefined || entries.some(({ state }) => state === "Starting"),
+    unfinished: turns.isCutShort,
+    again: next.completionTime !== undefined || entries.some(({ state }) => state === "Starting"),
   };
 }
 

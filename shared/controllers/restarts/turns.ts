@@ -1,7 +1,7 @@
 import type { Live } from "../../core/objects/object.ts";
 import { timestamp } from "../../core/values/time.ts";
 import type { Event, Pass } from "../../sdk/contract.ts";
-import { accepted } from "../../sdk/failures.ts";
+import { accepted, OutOfTime } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { Budgets } from "./budgets.ts";
 import { type Obstacle, obstacleOf } from "./eligibility.ts";
@@ -73,7 +73,13 @@ export class Turns {
 
     for (const [index, entry] of this.entries.entries()) {
       if (entry.state !== "Starting" && !(isQueued(entry) && hasRoom())) continue;
-      const next = await this.turnOf(await this.observed(entry), budgetsInUse);
+      const next = await this.turnOf(await this.observed(entry), budgetsInUse).catch((error) => {
+        if (!(error instanceof OutOfTime)) throw error;
+      });
+      if (!next) {
+        this.isCutShort = true;
+        return;
+      }
       rolling += Number(isRolling(next)) - Number(isRolling(entry));
       if (isRolling(next)) for (const id of await this.budgetsOf(next)) budgetsInUse.add(id);
       this.entries[index] = next;

@@ -8,7 +8,6 @@ import {
   OBSERVED_GENERATION,
   RECORD,
   ROLLED_OUT_REVISION,
-  STATUS_COPY,
   WAKE_AT,
 } from "./marks.ts";
 import type { Labels, Live } from "./object.ts";
@@ -21,7 +20,6 @@ const BOOKKEEPING = [
   FAILING_SINCE,
   OBSERVED_GENERATION,
   ROLLED_OUT_REVISION,
-  STATUS_COPY,
   RECORD,
   LAST_APPLIED,
   DEPLOYMENT_REVISION,

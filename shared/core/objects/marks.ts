@@ -13,8 +13,6 @@ export const OBSERVED_GENERATION = "wakeline.dev/observed-generation";
 export const APPLIED = "wakeline.dev/applied";
 export const FLEET_REVISION = "wakeline.dev/fleet-revision";
 export const ROLLED_OUT_REVISION = "wakeline.dev/rolled-out-revision";
-/** The part of a status that must outlive it, since backups leave the status out. Its content is the controller's. */
-export const STATUS_COPY = "wakeline.dev/status-copy";
 /** A prefix: `wakeline.dev/record.<name>` holds what must outlast a status, and a change of it wakes nothing. */
 export const RECORD = "wakeline.dev/record";
 export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
