@@ -156,6 +156,8 @@ export type Failure = {
   terminal?: boolean;
   /** The subject counts as failed, but the pass is tried again: what would mend it may wake nothing. */
   stalled?: boolean;
+  /** The pass itself went well, and found that the work has failed. `render` and `diff` do not count it as a refusal. */
+  isResult?: boolean;
 };
 
 /** A key in another cluster to wake. */

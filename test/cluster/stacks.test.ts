@@ -1,51 +1,12 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { keyFor } from "../../shared/core/objects/object.ts";
+import { describe, expect, test } from "vitest";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { condition } from "../support/offline.ts";
+import { useStackWorld } from "../support/stack-world.ts";
 import { autoscaler, configMap, containerOf, job, secret, stackOf, web } from "../support/stacks.ts";
-import { TestCluster, useWorld } from "../support/world.ts";
 
-const ADD_ONS = `add-ons-${process.pid}`;
+const { world, k8s, ADD_ONS, newStack, readyStack, failing, revisionOf } = useStackWorld({ vars: { REGION: "us" } });
 const RBAC = "rbac.authorization.k8s.io";
-
-// The right to act as an account is granted in its namespace, which must exist before the cluster is joined.
-const early = new TestCluster("dev-1");
-beforeAll(() => early.namespace(ADD_ONS));
-afterAll(() => early.cleanUp());
-
-const world = useWorld({
-  modules: ["stacks"],
-  configure: (member) => ({
-    ...member,
-    vars: { REGION: "us" },
-    stackAccounts: [`${ADD_ONS}/installer`, `${ADD_ONS}/powerless`],
-  }),
-});
-const [k8s] = world.clusters;
-
-async function newStack(objects, spec = {}, given = undefined) {
-  const namespace = given ?? (await k8s.namespace());
-  const stack = stackOf(objects, spec, { namespace });
-  await k8s.apply(stack);
-  const edit = (next, more = spec) => k8s.apply(stackOf(next, more, { namespace }));
-  return { stack, namespace, edit, child: (kind, name) => keyFor(kinds[kind], namespace, name) };
-}
-
-async function readyStack(objects, spec) {
-  const made = await newStack(objects, spec);
-  await k8s.ready(made.stack);
-  return made;
-}
-
-const failing = (stack, reason) =>
-  k8s
-    .until(
-      stack,
-      (live) => live.status?.observedGeneration === live.metadata.generation && condition(live)?.reason === reason,
-    )
-    .then((live) => condition(live).message);
-const revisionOf = async (key) => (await k8s.get(key)).metadata.annotations["deployment.kubernetes.io/revision"];
 const service = { apiVersion: "v1", kind: "Service", metadata: { name: "web" }, spec: { ports: [{ port: 80 }] } };
 
 describe.concurrent("a Stack", () => {
@@ -246,15 +207,7 @@ describe.concurrent("a Stack", () => {
     };
     const widget = { apiVersion: `${group}/v1`, kind: "Widget", metadata: { name: "first" } };
     const role = { apiVersion: `${RBAC}/v1`, kind: "ClusterRole", metadata: { name: ADD_ONS }, rules: [] };
-    const grant = {
-      apiVersion: `${RBAC}/v1`,
-      kind: "ClusterRoleBinding",
-      metadata: { name: ADD_ONS },
-      roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: "cluster-admin" },
-      subjects: [{ kind: "ServiceAccount", name: "installer", namespace: ADD_ONS }],
-    };
-    onTestFinished(() => Promise.all([crd, role, grant].map(k8s.delete)));
-    await k8s.apply(grant);
+    onTestFinished(() => Promise.all([crd, role].map(k8s.delete)));
     const { stack } = await newStack([widget, role, crd], { serviceAccountName: "installer" }, ADD_ONS);
     expect((await k8s.ready(stack)).status.unwatched).toEqual([`Widget.${group}`]);
     const { metadata } = await k8s.delete(role);

@@ -1,6 +1,7 @@
 import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
 import { keyOf, sameKind } from "../../shared/core/objects/object.ts";
 import { selects } from "../../shared/core/objects/selector.ts";
+import { without } from "../../shared/core/values/json.ts";
 import { formatFieldErrors } from "../../shared/core/values/validation.ts";
 import { admit } from "../../shared/engine/admission/admit.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
@@ -63,6 +64,18 @@ export class SimulatedCluster {
   apply = (object) => this.write(object, { do: "apply", object });
   patch = (target, patch, subresource) => this.write(target, { do: "patch", patch, subresource });
   delete = (target) => this.write(target, { do: "delete" });
+
+  /** As from a backup that was taken this moment: the object gets a new uid, and has no status. */
+  async restore(target) {
+    const live = await this.store.get(keyOf(target));
+    if (!live || live.metadata.deletionTimestamp) return;
+    await this.patch(live, { metadata: { finalizers: null } });
+    const { metadata, ...rest } = (await this.delete(live)).live;
+    const kept = without(metadata, "uid", "resourceVersion", "generation", "creationTimestamp");
+    await this.user
+      .write({ do: "create", object: { ...rest, metadata: { ...kept, finalizers: live.metadata.finalizers } } })
+      .catch(() => {});
+  }
 
   /** Ends every watch, and forgets the history that they would resume from. */
   expireWatches() {

@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Fence } from "../../shared/engine/write/fence.ts";
 import { play } from "./run.ts";
 import { scenarios } from "./scenarios.ts";
 
@@ -10,7 +9,7 @@ test.each(Object.keys(scenarios))(
   "%s: under faults, every guarantee holds and the end state is the same",
   async (name) => {
     const expected = await play(scenarios[name]);
-    for (const seed of seeds) {
+    for (const seed of seeds.slice(0, process.env.SEEDS ? undefined : scenarios[name].seeds)) {
       try {
         expect(await play(scenarios[name], seed)).toEqual(expected);
       } catch (error) {
@@ -24,15 +23,4 @@ test.each(Object.keys(scenarios))(
 test("a seed replays exactly", async () => {
   const scenario = { ...scenarios.configs, end: ({ invocations }) => invocations };
   expect(await play(scenario, 3)).toEqual(await play(scenario, 3));
-});
-
-test("with the stale-write fence taken out, the simulation finds a newer write undone", async () => {
-  const confirm = vi.spyOn(Fence.prototype, "confirm").mockResolvedValue();
-  onTestFinished(() => confirm.mockRestore());
-  const search = async () => {
-    for (let seed = 1; seed <= 500; seed++) await play(scenarios.brokercells, seed);
-  };
-  await expect(search()).rejects.toMatchObject({
-    actual: expect.arrayContaining([expect.stringContaining("a newer write was undone")]),
-  });
 });

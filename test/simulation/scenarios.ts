@@ -4,6 +4,7 @@ import { isPodReady, podsReadiness } from "../../shared/core/objects/workload.ts
 import { CLUSTER_MODE, connector, customization, packageOf } from "../support/config-connector.ts";
 import { ours, workload } from "../support/workloads.ts";
 import { rollouts, snapshot } from "./run.ts";
+import { stackScenarios } from "./stack-scenarios.ts";
 
 const NS = "shop";
 const configMap = (name, data, labels) => ({
@@ -342,6 +343,7 @@ const aborts = {
 };
 
 export const scenarios = {
+  ...stackScenarios,
   aborts,
   releases,
   fleet,

@@ -42,7 +42,9 @@ export class Simulation {
   pubsubDown = false;
   forwarders = new Map();
 
-  constructor({ seed = 0, modules, clusters = 1, resyncMs = 6 * 3_600_000 }) {
+  constructor({ seed = 0, modules, clusters = 1, resyncMs = 6 * 3_600_000, budgetMs = PASS_BUDGET_MS, restores = [] }) {
+    this.budgetMs = budgetMs;
+    this.restores = restores;
     this.random = seeded(seed);
     this.resyncMs = resyncMs;
     this.modules = MODULES.filter(({ name }) => modules.includes(name));
@@ -119,7 +121,7 @@ export class Simulation {
       now: () => new Date(this.clock.time + skewMs),
       after: this.clock.after,
       random: this.random.bytes,
-      budgetMs: PASS_BUDGET_MS,
+      budgetMs: this.fault(0.1) ? this.random.pick([30, 100, 300]) : this.budgetMs,
       log: (_, __, fields) => this.invocations.push({ at: this.clock.time, ...fields }),
     });
   }
@@ -176,6 +178,8 @@ export class Simulation {
     cluster.silent = false;
     if (trouble === "expire") cluster.expireWatches();
     if (trouble === "restart") this.startForwarder(cluster);
+    if (this.restores.length > 0 && this.fault(0.3))
+      for (const live of this.restores.flatMap(cluster.all)) await cluster.restore(live);
   }
 
   async resync() {

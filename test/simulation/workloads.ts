@@ -81,7 +81,18 @@ async function budget(cluster, live) {
   await setStatus(cluster, live, { currentHealthy: covered.length, desiredHealthy: live.spec.minAvailable });
 }
 
-const STEPS = { Deployment: deployment, StatefulSet: statefulSet, Pod: pod, PodDisruptionBudget: budget };
+/** It has no pods: it starts in one step, ends in the next, and then goes at once if it has a time to live. */
+async function job(cluster, live) {
+  if (live.spec.suspend) return;
+  if (!live.status?.startTime) await setStatus(cluster, live, { startTime: live.metadata.creationTimestamp });
+  else if (!live.status.conditions)
+    await setStatus(cluster, live, {
+      conditions: [{ type: isBroken(live.spec.template) ? "Failed" : "Complete", status: "True" }],
+    });
+  else if (live.spec.ttlSecondsAfterFinished !== undefined) await cluster.delete(live);
+}
+
+const STEPS = { Job: job, Deployment: deployment, StatefulSet: statefulSet, Pod: pod, PodDisruptionBudget: budget };
 
 export function runWorkloadControllers(cluster, clock, random) {
   const due = new Set();

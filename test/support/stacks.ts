@@ -47,3 +47,35 @@ export const stackOf = (objects, spec = {}, metadata = {}) => ({
 });
 
 export const containerOf = (workload) => workload.spec.template.spec.containers[0];
+
+export const annotated = (object, annotations, name = object.metadata.name) => ({
+  ...object,
+  metadata: { ...object.metadata, name, annotations: { ...object.metadata.annotations, ...annotations } },
+});
+
+export const serviceOf = (spec = {}, name = "web") => ({
+  apiVersion: "v1",
+  kind: "Service",
+  metadata: { name },
+  spec: { ports: [{ name: "http", port: 80 }], ...spec },
+});
+
+export const crdOf = (group) => ({
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  metadata: { name: `queues.${group}` },
+  spec: {
+    group,
+    scope: "Namespaced",
+    names: { kind: "Queue", plural: "queues" },
+    versions: [
+      {
+        name: "v1",
+        served: true,
+        storage: true,
+        subresources: { status: {} },
+        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+      },
+    ],
+  },
+});

@@ -235,9 +235,9 @@ test("600 CRDs of 12 MB install on a slow server across passes, and a customizat
   expect(store.all().filter(({ kind }) => kind === "CustomResourceDefinition")).toHaveLength(600);
 
   reads.length = 0;
+  // The size of a workload that has an autoscaler is the autoscaler's, so only its minimum moves.
   store.seed(customization("ControllerResource", WEBHOOK, { replicas: 3 }));
   expect((await pass()).writes.map(({ target }) => target.kind)).toEqual([
-    "Deployment",
     "HorizontalPodAutoscaler",
     "ControllerResource",
   ]);

@@ -125,7 +125,7 @@ describe("bad input names its place and applies nothing", () => {
     ],
     [
       "objects[1]: Deployment default/web is given twice; the first is at spec.sources[0].objects[0]",
-      [stackOf([web(), web()])],
+      [stackOf([web(), web({ image: "web:2" })])],
     ],
     ["spec.overrides[0] (big): its target matches no object", overriding({ target: { name: "api" } })],
     ["has a container sidecar", overriding({ containers: [{ name: "sidecar" }] })],
@@ -167,7 +167,7 @@ describe("bad input names its place and applies nothing", () => {
 
 test("Helm's test, delete and rollback hooks are skipped with a warning, and its others are applied", async () => {
   const hook = (name, hooks) => ({ ...job("x"), metadata: { name, annotations: { "helm.sh/hook": hooks } } });
-  const hooks = [hook("a", "test"), hook("b", "pre-delete, post-rollback"), hook("c", "pre-upgrade,pre-rollback")];
+  const hooks = [hook("a", "test"), hook("b", "pre-delete, post-rollback"), hook("c", "pre-install,pre-rollback")];
   const { objects, find, warnings } = await rendered([stackOf(hooks)]);
   expect(objects.filter(({ kind }) => kind === "Job").map(({ metadata }) => metadata.name)).toEqual(["c"]);
   expect([warnings.length, find("Stack").status.warnings.length]).toEqual([2, 2]);

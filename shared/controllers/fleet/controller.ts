@@ -104,7 +104,7 @@ async function reconcile(
       warnings: warnings.length > 0 ? warnings : undefined,
       conditions: withCondition(saved.conditions, condition, pass.now),
     },
-    failure: hasFailed ? { reason: event.reason, message: event.message, terminal: true } : undefined,
+    failure: hasFailed ? { reason: event.reason, message: event.message, terminal: true, isResult: true } : undefined,
     events: isNews ? [event] : [],
     wakeAt: wakeTime(progress, rules),
     again: beginsMore(saved, progress) || progress.completedRevision !== saved.completedRevision,

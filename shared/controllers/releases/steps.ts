@@ -138,7 +138,7 @@ export async function progress(situation: Situation): Promise<Outcome> {
   const batch = currentBatch(situation);
   if ((await upgrade(situation)) || (await workload.drive?.(batch))) return { status, again: true };
   if (halted) {
-    const failure = { reason: "BatchTimedOut", message: halted, terminal: true };
+    const failure = { reason: "BatchTimedOut", message: halted, terminal: true, isResult: true };
     return { status: { ...status, message: halted }, failure };
   }
   const unmet = unmetRule(workload, batch, release.plan);

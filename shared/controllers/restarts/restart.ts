@@ -44,7 +44,7 @@ async function expire(
   return {
     status,
     wakeAt: expiry,
-    failure: status?.phase === "Failed" ? { reason, message, terminal: true } : undefined,
+    failure: status?.phase === "Failed" ? { reason, message, terminal: true, isResult: true } : undefined,
   };
 }
 

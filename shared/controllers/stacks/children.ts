@@ -14,7 +14,7 @@ import { withConfigDigests } from "./config-digest.ts";
 import { compareStages, FIRST_STAGE, isHook, neverRuns, type Occasion, type Stage, stageOf } from "./hooks.ts";
 import { idOf, isAppliedOnce, STACKS_MANAGER } from "./names.ts";
 import { fieldsOfOthers, leavingSizes } from "./others-fields.ts";
-import { selectorOf, stackOf } from "./ownership.ts";
+import { owningStack, selectorOf } from "./ownership.ts";
 import { withoutSoak } from "./rollback.ts";
 import { isEarlierRun, isOneShot, withRunDigest } from "./runs.ts";
 import type { StackSpec } from "./schema.ts";
@@ -85,7 +85,7 @@ function isPending(child: Child, cluster: Cluster): boolean {
   return isOneShot(object) ? isEarlierRun(child, live) : !cluster.wasApplied(child);
 }
 
-const belongsToSame = (live: Live, object: Manifest): boolean => equal(stackOf(live), stackOf(object));
+const belongsToSame = (live: Live, object: Manifest): boolean => equal(owningStack(live), owningStack(object));
 
 export type Arranging = { stack: Live; spec: StackSpec; occasion: Occasion; leaving: (key: Key) => boolean };
 

@@ -10,7 +10,7 @@ import { inParallel } from "../../sdk/parallel.ts";
 import { Inventory } from "./inventory.ts";
 import { STACK } from "./names.ts";
 import { readLists } from "./overflow.ts";
-import { belongsTo, stackOf } from "./ownership.ts";
+import { belongsTo, owningStack } from "./ownership.ts";
 import type { StackSpec } from "./schema.ts";
 import { stackStatusSchema } from "./status.ts";
 
@@ -41,7 +41,7 @@ export async function checkClaims<T extends Child>(
   const { stack, spec, inventory } = claiming;
   const claims = new Map<string, ReturnType<typeof claimsOf>>();
   const claimantOf = async (live: Live): Promise<Owner | undefined> => {
-    for (const owner of [stackOf(live), pass.ownerOf(live)].flatMap((key) => key ?? [])) {
+    for (const owner of [owningStack(live), pass.ownerOf(live)].flatMap((key) => key ?? [])) {
       const claim = claims.get(formatKey(owner)) ?? claimsOf(pass.cluster, owner);
       claims.set(formatKey(owner), claim);
       if ((await claim)(live)) return owner;

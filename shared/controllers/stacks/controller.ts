@@ -27,7 +27,9 @@ function failureIn({ refusals, isRefusedForGood, pruned }: Converged, unready: F
   if (refusals.length > 0) return { reason: "ApplyFailed", message: summarize(refusals), stalled: isRefusedForGood };
   if (pruned?.refusals.length) return { reason: "PruneFailed", message: summarize(pruned.refusals) };
   const failures = unready.filter(({ health }) => health.state === "failed").map(wordsOf);
-  return failures.length > 0 ? { reason: "RolloutFailed", message: summarize(failures), terminal: true } : undefined;
+  return failures.length > 0
+    ? { reason: "RolloutFailed", message: summarize(failures), terminal: true, isResult: true }
+    : undefined;
 }
 
 function conditionOf(

@@ -78,7 +78,7 @@ async function sortRuns(
   const sorted = { due: [] as StackChild[], spent: [] as Finding[], notes: [] as string[] };
   for (const child of children) {
     const run = isOneShot(child.object) ? ledger.runOf(child.object) : undefined;
-    const isCopy = run !== undefined && isLateCopy(child, ledger.inventory.find(child.object));
+    const isCopy = run !== undefined && isLateCopy(child, run, ledger.inventory.find(child.object)?.uid);
     if (isCopy && child.live) accepted(await cluster.write({ do: "delete", live: child.live }));
     if (isCopy || isSpent(child, run)) {
       // After a restore, this brings the run back into the inventory.

@@ -13,13 +13,13 @@ export function ownerLabels({ metadata: { name = "", namespace = "" } }: Manifes
   return { [STACK_LABEL]: name, [STACK_NAMESPACE_LABEL]: namespace };
 }
 
-export function stackOf({ metadata: { labels = {} } }: Manifest): Key | undefined {
+export function owningStack({ metadata: { labels = {} } }: Manifest): Key | undefined {
   const [name, namespace] = [labels[STACK_LABEL], labels[STACK_NAMESPACE_LABEL]];
   return name && namespace ? keyFor(STACK, namespace, name) : undefined;
 }
 
 export function belongsTo(object: Manifest, { metadata }: Manifest): boolean {
-  const owner = stackOf(object);
+  const owner = owningStack(object);
   return owner !== undefined && owner.name === metadata.name && owner.namespace === metadata.namespace;
 }
 

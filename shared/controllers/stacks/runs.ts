@@ -78,8 +78,9 @@ export function guarded<T extends Child>(child: T, recorded: InventoryEntry | un
   };
 }
 
-/** A stalled instance created this Job again after its run. It is suspended, so it has done nothing. */
-export function isLateCopy({ object, live }: Child, recorded: InventoryEntry | undefined): boolean {
-  if (!live || !hasTtl(object) || !isSuspended(live) || recorded?.uid === live.metadata.uid) return false;
-  return isSameRun(object, live) && isSpent({ object, live: undefined }, recorded?.run);
+/** A stalled instance created this Job after the wanted content had its run. It is suspended, so it has done nothing. */
+export function isLateCopy({ object, live }: Child, run: RunRecord, recordedUid: string | undefined): boolean {
+  if (!live || !hasTtl(object) || !isSuspended(live) || !contentOf(live) || recordedUid === live.metadata.uid)
+    return false;
+  return isSpent({ object, live: undefined }, run);
 }

@@ -114,7 +114,8 @@ class Attempt {
     await this.save(marks, { outcome, pause, contest: contest?.message, generation });
     const notices = await this.afterPass(outcome);
     const lostEvents = this.wrote ? await this.emit(eventsOf(outcome), this.latest ?? subject) : [];
-    const { failure, again, unfinished } = outcome;
+    const { again, unfinished } = outcome;
+    const failure = outcome.failure?.isResult ? undefined : outcome.failure;
     if (unfinished) return { outcome: "waiting", notices, warnings: lostEvents };
     const word = failure ? (failure.terminal ? "invalid" : "failed") : outcome.wakeAt ? "waiting" : "done";
     return { outcome: word, failure, again, notices, warnings: [...(outcome.warnings ?? []), ...lostEvents] };

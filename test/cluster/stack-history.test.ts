@@ -1,0 +1,545 @@
+import { randomBytes } from "node:crypto";
+import { describe, expect, test } from "vitest";
+import { keyFor } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
+import { without } from "../../shared/core/values/json.ts";
+import { condition } from "../support/offline.ts";
+import { useStackWorld } from "../support/stack-world.ts";
+import {
+  annotated,
+  autoscaler,
+  configMap,
+  containerOf,
+  crdOf,
+  job,
+  secret,
+  serviceOf,
+  stackOf,
+  web,
+} from "../support/stacks.ts";
+import { eventually } from "../support/world.ts";
+
+const { world, k8s, ADD_ONS, newStack, readyStack, newAddOn, failing, revisionOf, changesOf } = useStackWorld({
+  modules: ["stacks", "configs", "restarts", "releases"],
+});
+
+const RBAC = "rbac.authorization.k8s.io/v1";
+const unique = (stem) => `${stem}-${randomBytes(4).toString("hex")}`;
+const env = (...pairs) => ({ env: pairs.map((pair) => ({ name: pair.split("=")[0], value: pair.split("=")[1] })) });
+const kubectl = async (namespace, args, input) =>
+  expect(await k8s.kubectl(["-n", namespace, ...args], input)).toMatchObject({ code: 0 });
+const hook = (name, annotations, image = "job:1", spec = {}) => annotated(job(image, spec), annotations, name);
+const withSidecar = (workload) => {
+  const copy = structuredClone(workload);
+  copy.spec.template.spec.containers.push({ name: "sidecar", image: "sidecar:1" });
+  return copy;
+};
+
+describe.concurrent("taking over", () => {
+  test.each([
+    ["kubectl apply", ["apply"]],
+    ["kubectl create", ["create"]],
+    ["Helm", ["create", "--field-manager=helm"]],
+    ["Argo CD", ["apply", "--server-side", "--field-manager=argocd-controller"]],
+    ["Flux", ["apply", "--server-side", "--field-manager=kustomize-controller"]],
+  ])("what %s set and the source lacks is removed, and what others set stays", async (_, command) => {
+    const namespace = await k8s.namespace();
+    const before = withSidecar(
+      web({ ...env("MODE=a", "SKIP_AUTH=true"), readinessProbe: { tcpSocket: { port: 80 } } }),
+    );
+    await kubectl(namespace, [...command, "-f", "-"], before);
+    await kubectl(namespace, ["rollout", "restart", "deployment/web"]);
+    await kubectl(namespace, ["annotate", "deployment/web", "injected=yes", "--field-manager=injector"]);
+    const after = web({ ...env("MODE=a"), readinessProbe: { httpGet: { port: 80 } } });
+    const { child } = await readyStack([after], { adopt: true }, namespace);
+    const { metadata, spec } = await k8s.get(child("Deployment", "web"));
+    expect(spec.template.spec.containers).toMatchObject([{ name: "app", env: [{ name: "MODE" }] }]);
+    expect(spec.template.spec.containers[0].readinessProbe.tcpSocket).toBeUndefined();
+    expect(metadata.annotations.injected).toBe("yes");
+    expect(spec.template.metadata.annotations).toHaveProperty(["kubectl.kubernetes.io/restartedAt"]);
+  });
+
+  test("diff shows what adoption removes, and adopting the same manifest rolls nothing", async () => {
+    const namespace = await k8s.namespace();
+    const before = web(env("MODE=a", "SKIP_AUTH=true"), { replicas: 2 });
+    await kubectl(namespace, ["apply", "-f", "-"], before);
+    const input = JSON.stringify(stackOf([web(env("MODE=a"))], { adopt: true }, { namespace }));
+    const { stdout } = await world.wakeline(["diff", "-f", "-", "--cluster", "dev-1"], { input });
+    expect(stdout).toMatch(/^-.*env\[name=SKIP_AUTH\]/m);
+    expect(stdout).not.toMatch(/^-.*(replicas|imagePullPolicy|dnsPolicy)/m);
+    const { child } = await readyStack([web(env("MODE=a", "SKIP_AUTH=true"))], { adopt: true }, namespace);
+    const key = child("Deployment", "web");
+    expect([await revisionOf(key), (await k8s.get(key)).spec.replicas]).toEqual(["1", 2]);
+  });
+
+  test("a LayeredConfig's output is never adopted, and a Stack's own Namespace needs no adopt", async () => {
+    const namespace = await k8s.namespace();
+    const spec = {
+      type: "Generic",
+      dropIns: { matchLabels: { layer: "yes" } },
+      output: { name: "out", key: "config" },
+    };
+    const config = {
+      apiVersion: "wakeline.dev/v1alpha1",
+      kind: "LayeredConfig",
+      metadata: { name: "c", namespace },
+      spec,
+    };
+    await k8s.apply(configMap("layer", { a: "a: 1" }, { namespace, labels: { layer: "yes" } }), config);
+    await k8s.ready(config);
+    const { stack } = await newStack([configMap("out")], { adopt: true }, namespace);
+    expect(await failing(stack, "NotOurs")).toContain(`belongs to LayeredConfig ${namespace}/c`);
+    expect((await k8s.get(stack)).status.inventory).toBeUndefined();
+    await k8s.ready((await newAddOn([{ apiVersion: "v1", kind: "Namespace", metadata: { name: ADD_ONS } }])).stack);
+  });
+});
+
+describe.concurrent("what kubectl and Helm accept", () => {
+  test("a repeated variable, and one port under two names, through later changes", async () => {
+    const ports = (...names) => ({ ports: names.map((name) => ({ name, containerPort: 80 })) });
+    const { stack, child, edit } = await readyStack([
+      web({ ...env("LOG=info", "OLD=1", "LOG=debug"), ...ports("http", "metrics") }),
+    ]);
+    const container = async () => containerOf(await k8s.get(child("Deployment", "web")));
+    expect(await container()).toMatchObject({
+      env: [{ name: "OLD" }, { value: "debug" }],
+      ports: [{ name: "http" }, { name: "metrics" }],
+    });
+    expect(await world.reconcile(stack)).toMatchObject({ writes: 0 });
+    for (const names of [["http", "admin"], ["http"], ["http", "metrics"]]) {
+      await edit([web({ ...env("LOG=info"), ...ports(...names) })]);
+      await k8s.ready(stack);
+      expect(await container()).toMatchObject({ env: [{ value: "info" }], ports: names.map((name) => ({ name })) });
+    }
+  });
+
+  test("a change of type that a default or a hand's edit stands in the way of", async () => {
+    const set = (spec) => ({ ...web({}, spec, "db"), kind: "StatefulSet" });
+    const { stack, namespace, child, edit } = await readyStack([web(env("MODE=a")), set(), serviceOf()]);
+    const valueFrom = { fieldRef: { fieldPath: "metadata.name" } };
+    const replace = (target, path, value) =>
+      kubectl(namespace, ["patch", target, "--type=json", "-p", JSON.stringify([{ op: "replace", path, value }])]);
+    await replace("deployment/web", "/spec/template/spec/containers/0/env/0", { name: "MODE", valueFrom });
+    await replace("service/web", "/spec/ports/0/port", 81);
+    await k8s.until(child("Deployment", "web"), (live) => containerOf(live).env[0].value === "a");
+    await k8s.until(child("Service", "web"), ({ spec }) => spec.ports.map(({ port }) => port).join() === "80");
+    await edit([
+      web(env("MODE=a"), { strategy: { type: "Recreate" } }),
+      set({ updateStrategy: { type: "OnDelete" } }),
+      serviceOf(),
+    ]);
+    await k8s.ready(stack);
+    expect((await k8s.get(child("Deployment", "web"))).spec.strategy).toEqual({ type: "Recreate" });
+    expect((await k8s.get(child("StatefulSet", "db"))).spec.updateStrategy).toEqual({ type: "OnDelete" });
+  });
+});
+
+describe.concurrent("what is someone else's", () => {
+  test("the size of a workload with an autoscaler, zero included, and a size that is no longer given", async () => {
+    const { stack, namespace, child, edit } = await readyStack([
+      web({}, { replicas: 2 }),
+      web({}, { replicas: 3 }, "other"),
+    ]);
+    await k8s.apply({ ...autoscaler(1, 9), metadata: { name: "keda", namespace } });
+    await kubectl(namespace, ["scale", "deployment/web", "--replicas=0"]);
+    await edit([web({ image: "web:2" }, { replicas: 2 }), web({}, {}, "other")]);
+    await k8s.ready(stack);
+    const sizes = await Promise.all(
+      ["web", "other"].map(async (name) => (await k8s.get(child("Deployment", name))).spec.replicas),
+    );
+    expect(sizes).toEqual([0, 3]);
+  });
+
+  test("aggregated rules, an injected caBundle and ignored fields", async () => {
+    const name = unique("theirs");
+    const role = {
+      apiVersion: RBAC,
+      kind: "ClusterRole",
+      metadata: { name },
+      rules: [],
+      aggregationRule: { clusterRoleSelectors: [{ matchLabels: { into: name } }] },
+    };
+    const part = {
+      apiVersion: RBAC,
+      kind: "ClusterRole",
+      metadata: { name: `${name}-part`, labels: { into: name } },
+      rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }],
+    };
+    const webhooks = (caBundle) => [
+      {
+        name: "a.example.com",
+        clientConfig: { service: { name: "a", namespace: "a" }, caBundle },
+        sideEffects: "None",
+        admissionReviewVersions: ["v1"],
+      },
+    ];
+    const configuration = {
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name },
+      webhooks: webhooks("Cg=="),
+    };
+    const objects = (version) => [
+      part,
+      ...[role, configuration, configMap("c", { theirs: "a", seed: version })].map((object) =>
+        annotated(object, { version }),
+      ),
+    ];
+    const ignore = [{ target: { kind: "ConfigMap" }, paths: ["/data/theirs", "/data/seed"] }];
+    const { stack, child, edit } = await newAddOn(objects("1"), { ignore });
+    await k8s.ready(stack);
+    const filled = await k8s.until(role, ({ rules }) => rules?.length === 1);
+    await k8s.patch(configuration, { webhooks: webhooks(btoa("injected")) });
+    await k8s.patch(child("ConfigMap", "c"), { data: { theirs: "b" } });
+    await edit(objects("2"));
+    await k8s.ready(stack);
+    expect((await k8s.get(role)).rules).toEqual(filled.rules);
+    expect((await k8s.get(configuration)).webhooks[0].clientConfig.caBundle).toBe(btoa("injected"));
+    expect((await k8s.get(child("ConfigMap", "c"))).data).toEqual({ theirs: "b", seed: "1" });
+    expect(await world.reconcile(stack)).toMatchObject({ writes: 0 });
+  });
+
+  test("an object that is applied once keeps its value, and its workload does not roll", async () => {
+    const objects = (password) => [
+      annotated(secret("db", { password }), { "wakeline.dev/apply": "once" }),
+      web({ envFrom: [{ secretRef: { name: "db" } }] }),
+    ];
+    const { stack, child, edit } = await readyStack(objects("first"));
+    await edit(objects("second"));
+    await k8s.ready(stack);
+    expect([
+      (await k8s.get(child("Secret", "db"))).data.password,
+      await revisionOf(child("Deployment", "web")),
+    ]).toEqual([btoa("first"), "1"]);
+  });
+
+  test("what Helm, Argo CD or Flux would keep is not pruned", async () => {
+    const marks = [
+      { "helm.sh/resource-policy": "keep" },
+      { "argocd.argoproj.io/sync-options": "ServerSideApply=true, Prune=false" },
+      { "argocd.argoproj.io/sync-options": "Delete=false" },
+      { "kustomize.toolkit.fluxcd.io/prune": "disabled" },
+      { "argocd.argoproj.io/sync-options": "PruneLast=false" },
+    ];
+    const { stack, namespace, edit } = await readyStack(
+      marks.map((annotations, index) => configMap(`c${index}`, {}, { annotations })),
+    );
+    await edit([serviceOf()]);
+    await k8s.ready(stack);
+    const left = await k8s.list(kinds.ConfigMap, namespace, { "wakeline.dev/stack": "shop" });
+    expect(left.map(({ metadata }) => metadata.name)).toEqual(["c0", "c1", "c2", "c3"]);
+  });
+
+  test("a writer that keeps undoing a field is named and the repairs slow down, but a changed source does not", async () => {
+    const { stack, namespace, child, edit } = await readyStack([configMap("c", { mode: "ours" })]);
+    const key = child("ConfigMap", "c");
+    let repairs = 0;
+    const isContested = async () => {
+      if ((await k8s.get(key)).data.mode === "ours") {
+        repairs++;
+        await kubectl(namespace, [
+          "patch",
+          "configmap/c",
+          "-p",
+          '{"data": {"mode": "theirs"}}',
+          "--field-manager=rival",
+        ]);
+      }
+      return condition(await k8s.get(stack), "Contested");
+    };
+    expect((await eventually("the contest", isContested)).message).toContain("rival keeps changing data.mode");
+    expect(repairs).toBeGreaterThan(1);
+    await eventually("the event", async () =>
+      (await k8s.list(kinds.Event, namespace)).some(({ reason }) => reason === "Contested"),
+    );
+    await edit([configMap("c", { mode: "new" })]);
+    expect(condition(await k8s.ready(stack), "Contested")).toBeUndefined();
+    expect((await k8s.get(key)).data.mode).toBe("new");
+  });
+});
+
+describe.concurrent("a change that would be refused in part", () => {
+  const app = (label, annotations = {}) => [
+    serviceOf({ selector: { app: label } }),
+    annotated({ ...web({}, {}, label), metadata: { name: "web" } }, annotations),
+  ];
+
+  test("is not begun, and counts as failed; with replace, the object is made anew", async () => {
+    const { stack, child, edit } = await readyStack([...app("a"), configMap("old")]);
+    await edit(app("b"));
+    expect(await failing(stack, "ApplyFailed")).toContain("field is immutable");
+    expect(condition(await k8s.get(stack), "Stalled").status).toBe("True");
+    expect((await k8s.get(child("Service", "web"))).spec.selector.app).toBe("a");
+    expect(await k8s.get(child("ConfigMap", "old"))).toBeDefined();
+    await edit(app("b", { "wakeline.dev/replace": "true" }));
+    await k8s.ready(stack);
+    expect((await k8s.get(child("Deployment", "web"))).spec.selector.matchLabels.app).toBe("b");
+  });
+
+  test("replaces no claim, and nothing whose successor would be refused", async () => {
+    const replaced = (object) => annotated(object, { "wakeline.dev/replace": "true" });
+    const claim = (mode) =>
+      replaced({
+        apiVersion: "v1",
+        kind: "PersistentVolumeClaim",
+        metadata: { name: "data" },
+        spec: { accessModes: [mode], resources: { requests: { storage: "1Gi" } } },
+      });
+    const { stack, edit } = await readyStack([claim("ReadWriteOnce"), replaced(web())]);
+    await edit([claim("ReadWriteMany"), replaced(web())]);
+    await failing(stack, "ApplyFailed", "PersistentVolumeClaim");
+    await edit([claim("ReadWriteOnce"), replaced(web({ image: "" }))]);
+    await failing(stack, "ApplyFailed", "image");
+    expect(changesOf(stack).filter((change) => change.startsWith("deleted"))).toEqual([]);
+  });
+
+  test.each(["mends", "removes"])("goes on if it %s the dead webhook that refuses it", async (how) => {
+    const name = unique("dead");
+    const rules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["configmaps"] }];
+    const configuration = (failurePolicy) => ({
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name },
+      webhooks: [
+        {
+          name: `${name}.example.com`,
+          failurePolicy,
+          rules,
+          objectSelector: { matchLabels: { guard: name } },
+          clientConfig: { service: { name: "a", namespace: "a" } },
+          sideEffects: "None",
+          admissionReviewVersions: ["v1"],
+        },
+      ],
+    });
+    const guardedMaps = (version) =>
+      ["a", "b"].map((each) => configMap(each, { version }, { labels: { guard: name } }));
+    const { stack, namespace, edit } = await newAddOn([configuration("Fail"), ...guardedMaps("1")]);
+    await k8s.ready(stack);
+    await eventually(
+      "the webhook to refuse",
+      async () => (await k8s.kubectl(["-n", namespace, "annotate", "configmap/a", "a=b", "--dry-run=server"])).code,
+    );
+    await edit([...(how === "mends" ? [configuration("Ignore")] : []), ...guardedMaps("2")]);
+    await k8s.ready(stack);
+  });
+});
+
+describe.concurrent("order", () => {
+  const created = (stack) =>
+    changesOf(stack).flatMap((change) => /^created (?:Job|Deployment)\S*\/(\S+)$/.exec(change)?.[1] ?? []);
+  const helm = (name, when, weight = "0", image = "job:1") =>
+    hook(name, { "helm.sh/hook": when, "helm.sh/hook-weight": weight }, image);
+
+  test("Helm's hooks run by weight, install hooks only at first, and skipping one prunes nothing", async () => {
+    const chart = (version) => [
+      helm("after", "post-install,post-upgrade", "0", `job:${version}`),
+      web({ image: `web:${version}` }),
+      helm("ten", "pre-install", "10", `job:${version}`),
+      helm("two", "pre-install,pre-upgrade", "2"),
+      helm("upgrade", "pre-upgrade"),
+      helm("test", "test"),
+      hook("wipe", { "argocd.argoproj.io/hook": "PostDelete" }),
+      hook("alarm", { "argocd.argoproj.io/hook": "SyncFail" }),
+    ];
+    const { stack, child, edit } = await readyStack(chart(1));
+    await world.reconcile(stack);
+    expect(created(stack)).toEqual(["two", "ten", "web", "after"]);
+    await edit(chart(2));
+    await k8s.ready(stack);
+    await world.reconcile(stack);
+    expect(created(stack).slice(4)).toEqual(["upgrade", "after"]);
+    expect(containerOf(await k8s.get(child("Job", "ten"))).image).toBe("job:1");
+  });
+
+  test("an adoption is no first install", async () => {
+    const namespace = await k8s.namespace();
+    await kubectl(namespace, ["create", "-f", "-"], web());
+    const { stack } = await readyStack([web(), helm("seed", "post-install")], { adopt: true }, namespace);
+    expect((await k8s.get(stack)).status.warnings).toEqual([
+      `Job ${namespace}/seed is skipped: it is a Helm post-install hook`,
+    ]);
+    expect(await k8s.list(kinds.Job, namespace)).toEqual([]);
+  });
+
+  test("an application waits for its migration, and nothing is pruned meanwhile", async () => {
+    const release = (image, version) => [
+      hook("migrate", { "argocd.argoproj.io/sync-wave": "-1" }, image),
+      web({ image: `web:${version}` }),
+      configMap(`c${version}`),
+    ];
+    const { stack, child, edit } = await readyStack(release("schema:1", 1));
+    await edit(release("schema:broken", 2));
+    expect(await failing(stack, "Progressing", "CrashLoopBackOff")).toMatch(
+      /Job \S+\/migrate: it has not finished, pod migrate-/,
+    );
+    expect(containerOf(await k8s.get(child("Deployment", "web"))).image).toBe("web:1");
+    expect(await k8s.get(child("ConfigMap", "c1"))).toBeDefined();
+    await edit(release("schema:2", 2));
+    await k8s.ready(stack);
+    expect(await k8s.get(child("ConfigMap", "c1"))).toBeUndefined();
+  });
+
+  test("Helm's post hooks wait until the main objects are applied, and Argo CD's until they are healthy", async () => {
+    const { stack, namespace, child } = await newStack([
+      web({ image: "web:broken" }),
+      helm("helm", "post-install"),
+      hook("argo", { "argocd.argoproj.io/hook": "PostSync", "argocd.argoproj.io/sync-wave": "1" }),
+    ]);
+    await k8s.until(child("Job", "helm"), (live) => condition(live, "Complete"));
+    await world.reconcile(stack);
+    expect(await k8s.list(kinds.Job, namespace)).toHaveLength(1);
+  });
+
+  test("a Stack waits for those that it depends on, and a cycle is reported", async () => {
+    const { stack, namespace, child } = await newStack([configMap("app")], { dependsOn: ["base"] });
+    expect(await failing(stack, "DependencyNotReady")).toContain("does not exist");
+    const base = await newStack([configMap("base")], { dependsOn: [{ name: "shop", namespace }] }, namespace, "base");
+    expect(await failing(stack, "DependencyCycle")).toContain(
+      `${namespace}/shop -> ${namespace}/base -> ${namespace}/shop`,
+    );
+    expect(await k8s.get(child("ConfigMap", "app"))).toBeUndefined();
+    await base.edit([configMap("base")], {});
+    await k8s.ready(stack);
+  });
+});
+
+describe.concurrent("health", () => {
+  test("a kind goes on when its CRD arrives, and is judged by its conditions or by CEL", async ({ onTestFinished }) => {
+    const group = `${unique("health")}.example.com`;
+    const queue = { apiVersion: `${group}/v1`, kind: "Queue", metadata: { name: "q" } };
+    const { stack, namespace, edit } = await newAddOn([queue]);
+    await failing(stack, "KindNotServed");
+    // With no retry due, only the CRD's arrival can wake the Stack.
+    await k8s.patch(stack, { metadata: { annotations: { "wakeline.dev/failing-since": "2020-01-01T00:00:00Z" } } });
+    await k8s.until(
+      stack,
+      ({ metadata }) => new Date(metadata.annotations["wakeline.dev/wake-at"]) > Date.now() + 200_000,
+    );
+    await k8s.apply(crdOf(group));
+    onTestFinished(() => k8s.delete(crdOf(group)));
+    const { spec } = await k8s.ready(stack);
+    const key = { group, kind: "Queue", namespace, name: "q" };
+    await k8s.patch(
+      key,
+      { status: { depth: 3, conditions: [{ type: "Stalled", status: "True", reason: "Crashing" }] } },
+      "status",
+    );
+    await world.reconcile(stack);
+    await failing(stack, "RolloutFailed", "Crashing");
+    const rest = without(spec, "sources");
+    await edit([queue], {
+      ...rest,
+      healthChecks: [{ ...without(queue, "metadata"), current: "status.depth + 1 == 1" }],
+    });
+    await failing(stack, "Progressing", "current is false");
+    await k8s.patch(key, { status: { depth: 0 } }, "status");
+    await k8s.ready(stack);
+    await edit([annotated(queue, { "wakeline.dev/health": "ignore" })], rest);
+    await k8s.ready(stack);
+  });
+
+  test("a broken LayeredConfig fails its Stack", async () => {
+    const spec = {
+      type: "Generic",
+      dropIns: { matchLabels: { layer: "yes" } },
+      output: { name: "out", key: "config" },
+    };
+    const config = { apiVersion: "wakeline.dev/v1alpha1", kind: "LayeredConfig", metadata: { name: "c" }, spec };
+    const { stack } = await newStack([config, configMap("layer", { "a.yaml": "a: [" }, { labels: { layer: "yes" } })]);
+    await failing(stack, "RolloutFailed", "a.yaml");
+  });
+
+  test("claims and load balancers count once they are provided, but one that waits for a pod does not block", async () => {
+    const name = unique("late");
+    const late = {
+      apiVersion: "storage.k8s.io/v1",
+      kind: "StorageClass",
+      metadata: { name },
+      provisioner: "example.com/none",
+      volumeBindingMode: "WaitForFirstConsumer",
+    };
+    const claim = (claimName, storageClassName) => ({
+      apiVersion: "v1",
+      kind: "PersistentVolumeClaim",
+      metadata: { name: claimName },
+      spec: { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+    });
+    const objects = (provision) => [
+      late,
+      claim("later", name),
+      ...[claim("data"), serviceOf({ type: "LoadBalancer" })].map((object) =>
+        annotated(object, { "emulator.wakeline.dev/provision": provision }),
+      ),
+    ];
+    const { stack, child, edit } = await newAddOn(objects("never"));
+    const message = await failing(stack, "Progressing", "no address");
+    expect([message.includes("/data: it is not bound"), message.includes("/later")]).toEqual([true, false]);
+    await edit(objects("now"));
+    await k8s.ready(stack);
+    expect((await k8s.get(child("PersistentVolumeClaim", "later"))).status.phase).toBe("Pending");
+  });
+
+  test("a declared partition is a finished rollout", async () => {
+    const db = (image) => ({
+      ...web({ image }, { replicas: 2, updateStrategy: { rollingUpdate: { partition: 1 } } }),
+      kind: "StatefulSet",
+    });
+    const { stack, child, edit } = await readyStack([db("db:1")]);
+    await edit([db("db:2")]);
+    await k8s.ready(stack);
+    expect((await k8s.get(child("StatefulSet", "web"))).status.updatedReplicas).toBe(1);
+  });
+
+  test("a halted release is a failure, with its reason", async () => {
+    const batched = (image) => ({
+      ...web({ image }, { replicas: 2 }),
+      metadata: {
+        name: "web",
+        labels: { "wakeline.dev/release": "batched" },
+        annotations: { "wakeline.dev/batches": "1,100%", "wakeline.dev/batch-timeout": "2s" },
+      },
+    });
+    const { stack, edit } = await readyStack([batched("web:1")]);
+    await edit([batched("web:broken")]);
+    await failing(stack, "RolloutFailed", "BatchTimedOut");
+  });
+});
+
+describe.concurrent("restores and deletion", () => {
+  test("a Job that removes itself runs once, also when its Stack is restored without a status", async () => {
+    const { stack, child } = await readyStack([job("migrate:1", { ttlSecondsAfterFinished: 0 }), configMap("c")]);
+    await k8s.gone(child("Job", "migrate"));
+    const { metadata } = await k8s.delete(stack);
+    await k8s.change(stack, {
+      do: "create",
+      object: { ...stack, metadata: { ...stack.metadata, annotations: metadata.annotations } },
+    });
+    await k8s.ready(stack);
+    await world.reconcile(stack);
+    expect(changesOf(stack).filter((change) => change.startsWith("created Job"))).toHaveLength(1);
+  });
+
+  test("a paused Stack holds its own deletion, but not its namespace's, and reports what it leaves elsewhere", async () => {
+    const { stack, namespace } = await readyStack([configMap("c")], { deletionPolicy: "Delete" });
+    await k8s.patch(stack, { metadata: { annotations: { "wakeline.dev/paused": "true" } } });
+    await k8s.until(stack, (live) => condition(live, "Paused"));
+    const { inventory } = (await k8s.get(stack)).status;
+    await k8s.patch(
+      stack,
+      { status: { inventory: [...inventory, { apiVersion: RBAC, kind: "ClusterRole", name: "far" }] } },
+      "status",
+    );
+    await k8s.delete(stack);
+    await world.reconcile(stack);
+    expect(await k8s.get(stack)).toBeDefined();
+    await k8s.delete(keyFor(kinds.Namespace, undefined, namespace));
+    await k8s.gone(stack);
+    const events = (await k8s.list(kinds.Event, "default")).filter(
+      ({ involvedObject }) => involvedObject.name === namespace,
+    );
+    expect(events).toMatchObject([
+      { reason: "LeftBehind", message: expect.stringContaining("ClusterRole.rbac.authorization.k8s.io/far") },
+    ]);
+  });
+});
