@@ -84,7 +84,8 @@ test("a customization changes its workload and autoscaler, and touches no CRD", 
   const before = world.passes(connector()).length;
   await k8s.apply(sizing);
   await k8s.until(sizing, ({ status }) => status?.healthy);
-  const live = await k8s.get(webhook);
+  // The autoscaler raises the count to its new minimum.
+  const live = await k8s.until(webhook, ({ spec }) => spec.replicas > 2);
   expect([live.spec.replicas, containerOf(live).env[0].value, containerOf(live).resources.requests.cpu]).toEqual([
     3,
     "272MiB",
