@@ -1,3 +1,4 @@
+import { findCondition } from "../../core/objects/conditions.ts";
 import { isPaused } from "../../core/objects/marks.ts";
 import { describe, keyFor, type Live } from "../../core/objects/object.ts";
 import { isGenerationObserved } from "../../core/objects/workload.ts";
@@ -7,7 +8,7 @@ import type { Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import { conditionReporting, isObserved } from "../../sdk/reporting.ts";
-import { type Ending, finish } from "./finish.ts";
+import { completed, type Ending, finish } from "./finish.ts";
 import { BATCH_RELEASE, claimOf, RELEASE_FINALIZER } from "./names.ts";
 import { isRolledBack, NEW_STATUS, observe, startedOver, UNOBSERVED } from "./observe.ts";
 import { isInCharge, type Release, readRelease, workloadRefOf } from "./release.ts";
@@ -117,8 +118,10 @@ async function run(release: Release, stored: ReleaseStatus | undefined, pass: Pa
 
 async function reconcile({ live, spec, status }: Subject<ReleaseSpec, ReleaseStatus>, pass: Pass): Promise<Outcome> {
   if (status?.phase === "Completed") {
-    await copyStatus(pass.cluster, live, withPrunedFields(live, status));
-    return {};
+    const { ending, ...rest } = withPrunedFields(live, status);
+    await copyStatus(pass.cluster, live, { ...rest, ending });
+    // A passing failure since the end has replaced the verdict in `Ready`.
+    return ending && findCondition(status, "Ready")?.reason !== ending ? completed(status, ending, pass.now) : {};
   }
   if (!targetOf(live)) {
     const { apiVersion, kind } = workloadRefOf(live) ?? {};

@@ -90,6 +90,11 @@ async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, {
   await patchLive(cluster, live, patchBetween(live, marked));
 }
 
+export function completed(status: ReleaseStatus, ending: Ending, now: Date): Outcome {
+  const note = { reason: ending, message: WORDS[ending], ready: ending === "Promoted" };
+  return report({ ...status, phase: "Completed" }, note, now);
+}
+
 /** Gives the workload up, and then completes. The ending is stored in between, so that it is given up only once. */
 export async function finish({ release, status, workload, ending, waits }: Finish, pass: Pass): Promise<Outcome> {
   if (!status.ending) {
@@ -114,9 +119,8 @@ export async function finish({ release, status, workload, ending, waits }: Finis
       );
   }
   if (isCanaryStyle(release)) await dismissCanaries(release, pass.cluster, ending === "Aborted");
-  const note = { reason: ending, message: WORDS[ending], ready: ending === "Promoted" };
   return {
-    ...report({ ...counted, phase: "Completed" }, note, pass.now),
+    ...completed(counted, ending, pass.now),
     again: release.metadata.deletionTimestamp !== undefined,
   };
 }

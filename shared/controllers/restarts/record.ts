@@ -37,7 +37,7 @@ export function withRecord(restart: Live, status: RestartStatus | undefined, now
   const record = recordSchema.safeParse(parseJson(annotationOf(restart, RUN_RECORD) ?? "")).data;
   if (record?.of !== identityOf(restart)) return status;
   const { restartedAt, end } = record;
-  if (!end || status?.completionTime) return { ...status, restartedAt };
+  if (!end || (status?.completionTime && status.workloads)) return { ...status, restartedAt };
   const { time: completionTime, phase, progress, reason, message } = end;
   const ready = { type: "Ready", status: phase === "Succeeded" ? "True" : "False", reason, message } as const;
   return { restartedAt, completionTime, phase, progress, conditions: withCondition(status?.conditions, ready, now) };

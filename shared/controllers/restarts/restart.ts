@@ -33,10 +33,14 @@ function endingEvents(status: RestartStatus): Event[] {
 
 async function expire(
   { live, spec }: Restart,
-  status: RestartStatus,
+  stored: RestartStatus,
   ended: Date,
   { cluster, now }: Pass,
 ): Promise<Outcome> {
+  // A passing failure since the end has replaced the verdict in `Ready`.
+  const status = stored.workloads
+    ? { ...statusFor(stored, stored.workloads, now), completionTime: stored.completionTime }
+    : stored;
   const expiry = spec.ttlAfterFinished ? after(ended, durationMs(spec.ttlAfterFinished)) : undefined;
   if (expiry && expiry <= now) accepted(await cluster.write({ do: "delete", live }));
   else await saveRecord(cluster, live, status);
