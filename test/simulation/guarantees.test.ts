@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { play } from "./run.ts";
 import { scenarios } from "./scenarios.ts";
 

@@ -36,7 +36,7 @@ test.each([
     "a Job ran twice",
     () => vi.spyOn(Ledger.prototype, "saveHistory").mockResolvedValue(),
   ],
-  ["the saved place of a dry run", "deadlines", "did not fall silent", forgetDryRunProgress],
+  ["the saved place of a dry run", "deadlines", "gained no ground", forgetDryRunProgress],
   ["the brake", "fight", "ran on unbraked", () => vi.spyOn(Brake.prototype, "holds").mockReturnValue(false)],
 ])("without %s, the scenario %s finds: %s", async (_, name, symptom, takeOut) => {
   const spy = takeOut();

@@ -19,7 +19,7 @@ function watchForRegressions(cluster, versionOf, violations) {
  * Plays a scenario and gives its end state. A seed of `undefined` is the run without faults.
  *
  * A scenario has `modules`, `setUp` and `edits`; `end`, which reads the end state; and any of `clusters`, `versionOf`,
- * `budgetMs`, `restores` (the kinds that a fault restores from a backup), `mayDelete`, `invariant` (asked after every change, and returning what is wrong) and `check`.
+ * `budgetMs`, `mostPasses`, `restores` (the kinds that a fault restores from a backup), `mayDelete`, `invariant` (asked after every change, and returning what is wrong) and `check`.
  */
 export async function play(scenario, seed) {
   const simulation = new Simulation({ ...scenario, seed });
@@ -43,6 +43,7 @@ export async function play(scenario, seed) {
   if (simulation.lostMessages > 0) await simulation.resync();
   await clock.advance(SETTLE_MS);
 
+  expect(simulation.isRunaway(), "the passes gained no ground").toBe(false);
   const busy = simulation.invocations.length;
   await clock.advance(SETTLE_MS);
   expect(simulation.invocations.slice(busy, busy + 3), "the system did not fall silent").toEqual([]);

@@ -42,9 +42,18 @@ export class Simulation {
   pubsubDown = false;
   forwarders = new Map();
 
-  constructor({ seed = 0, modules, clusters = 1, resyncMs = 6 * 3_600_000, budgetMs = PASS_BUDGET_MS, restores = [] }) {
+  constructor({
+    seed = 0,
+    modules,
+    clusters = 1,
+    resyncMs = 6 * 3_600_000,
+    budgetMs = PASS_BUDGET_MS,
+    restores = [],
+    mostPasses = 10_000,
+  }) {
     this.budgetMs = budgetMs;
     this.restores = restores;
+    this.isRunaway = () => this.invocations.length > mostPasses;
     this.random = seeded(seed);
     this.resyncMs = resyncMs;
     this.modules = MODULES.filter(({ name }) => modules.includes(name));
@@ -92,6 +101,7 @@ export class Simulation {
 
   deliver(body, delayMs, attempt = 0) {
     this.clock.after(delayMs, async () => {
+      if (this.isRunaway()) return;
       let redelivered = false;
       const redeliver = () => {
         if (!redelivered)

@@ -1,9 +1,9 @@
 // Stacks on a cluster that has a history.
+
 import { expect } from "vitest";
 import { isTrue } from "../../shared/core/objects/conditions.ts";
-import { workload } from "../support/releases.ts";
 import { annotated, configMap, job } from "../support/stacks.ts";
-import { ours } from "../support/workloads.ts";
+import { ours, workload } from "../support/workloads.ts";
 import { rollouts, snapshot } from "./run.ts";
 
 const NS = "shop";
@@ -92,6 +92,7 @@ const deadlines = {
   modules: ["stacks"],
   budgetMs: 120,
   seeds: 3,
+  mostPasses: 200,
   setUp: install(crowd("old")),
   edits: [release([...crowd("new"), job("migrate:1", { ttlSecondsAfterFinished: 0 })])],
   invariant: (simulation, { object }) => object.kind === "Job" && ranTwice(simulation),
