@@ -20,11 +20,14 @@ export function findProgram(name) {
   return folders.map((folder) => join(folder, name)).find(isProgram);
 }
 
-/** Stands for a suite that cannot run here. It is skipped aloud, or fails if WAKELINE_REQUIRE_PEERS is set, as in CI. */
-export function couldNotRun(title, reason) {
+/**
+ * Stands for a suite that cannot run here. It is skipped aloud, or fails if WAKELINE_REQUIRE_PEERS is set, as in CI. Only
+ * what .ci/install-peers can install is required.
+ */
+export function couldNotRun(title, reason, { installable = true } = {}) {
   const notice = `COULD NOT RUN "${title}": ${reason}`;
   test(title, ({ skip }) => {
-    if (process.env.WAKELINE_REQUIRE_PEERS) throw new Error(notice);
+    if (installable && process.env.WAKELINE_REQUIRE_PEERS) throw new Error(notice);
     process.stderr.write(`${notice}\n`);
     skip(reason);
   });

@@ -1,32 +1,6 @@
 import { status } from "@grpc/grpc-js";
-import { type Message, Subscription, type SubscriptionConfig, type SubscriptionPorts } from "./subscription.ts";
-
-export class BrokerError extends Error {
-  constructor(
-    readonly code: status,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-type Publication = Pick<Message, "data" | "attributes" | "orderingKey">;
-
-const MOST_DATA_BYTES = 10_000_000;
-const MOST_KEY_BYTES = 1024;
-
-function checkPublications(messages: Publication[]): void {
-  const refuse = (why: string): never => {
-    throw new BrokerError(status.INVALID_ARGUMENT, why);
-  };
-  if (new Set(messages.map(({ orderingKey }) => orderingKey)).size > 1)
-    refuse("all messages of a request must have the same ordering key");
-  for (const { data, attributes, orderingKey } of messages) {
-    if (data.length === 0 && Object.keys(attributes).length === 0) refuse("a message needs data or an attribute");
-    if (data.length > MOST_DATA_BYTES) refuse("a message holds at most 10 MB");
-    if (Buffer.byteLength(orderingKey) > MOST_KEY_BYTES) refuse("an ordering key holds at most 1 KB");
-  }
-}
+import { BrokerError, checkPublications, type Publication } from "./rules.ts";
+import { Subscription, type SubscriptionConfig, type SubscriptionPorts } from "./subscription.ts";
 
 /** Topics and subscriptions, in memory. For local work only. */
 export class Broker {
@@ -50,7 +24,7 @@ export class Broker {
       throw new BrokerError(status.ALREADY_EXISTS, `subscription ${config.name} exists`);
     this.requireTopic(config.topic);
     if (config.deadLetter) this.requireTopic(config.deadLetter.topic);
-    const deadLetter = (topic: string, message: Publication): void => void this.publish(topic, [message]);
+    const deadLetter = (topic: string, message: Publication): void => void this.store(topic, [message]);
     this.subscriptions.set(config.name, new Subscription(config, { ...this.ports, deadLetter }));
   }
 
@@ -64,6 +38,11 @@ export class Broker {
   publish(topic: string, messages: Publication[]): string[] {
     this.requireTopic(topic);
     checkPublications(messages);
+    return this.store(topic, messages);
+  }
+
+  /** A dead letter comes straight here, since its added attributes may take it past the limits. */
+  private store(topic: string, messages: Publication[]): string[] {
     return messages.map(({ data, attributes, orderingKey }) => {
       const message = {
         data,

@@ -7,7 +7,8 @@ import * as z from "zod";
 import { messageOf } from "../../../shared/core/values/errors.ts";
 import { systemClock } from "../../../shared/sdk/clock.ts";
 import { freePort, LOOPBACK } from "../processes.ts";
-import { Broker, BrokerError } from "./broker.ts";
+import { Broker } from "./broker.ts";
+import { BrokerError, MOST_REQUEST_BYTES, nameSchema } from "./rules.ts";
 
 const milliseconds = (fallbackSeconds: number) =>
   z
@@ -15,29 +16,43 @@ const milliseconds = (fallbackSeconds: number) =>
     .default({ seconds: fallbackSeconds, nanos: 0 })
     .transform(({ seconds, nanos }) => seconds * 1000 + nanos / 1e6);
 
+/** In the protocol, 0 asks for the default. */
+const count = (least: number, most: number) =>
+  z
+    .number()
+    .optional()
+    .transform((value) => value || least)
+    .pipe(z.number().min(least).max(most));
+
 const subscriptionSchema = z.object({
-  name: z.string(),
+  name: nameSchema("subscriptions"),
+  filter: z.literal("", "the embedded broker has no filters").optional(),
   topic: z.string(),
   pushConfig: z
     .object({ pushEndpoint: z.url({ protocol: /^http$/, hostname: /^127\.0\.0\.1$/ }).optional() })
     .optional(),
-  ackDeadlineSeconds: z.number().min(10).max(600).default(10),
+  ackDeadlineSeconds: count(10, 600),
   enableMessageOrdering: z.boolean().default(false),
   retryPolicy: z.object({ minimumBackoff: milliseconds(10), maximumBackoff: milliseconds(600) }).optional(),
-  deadLetterPolicy: z
-    .object({ deadLetterTopic: z.string(), maxDeliveryAttempts: z.number().min(5).max(100).default(5) })
-    .optional(),
+  deadLetterPolicy: z.object({ deadLetterTopic: z.string(), maxDeliveryAttempts: count(5, 100) }).optional(),
 });
 
 const publishSchema = z.object({
   topic: z.string(),
-  messages: z.array(
-    z.object({
-      data: z.instanceof(Buffer).default(Buffer.alloc(0)),
-      attributes: z.record(z.string(), z.string()).default({}),
-      orderingKey: z.string().default(""),
-    }),
-  ),
+  messages: z
+    .array(
+      z.object({
+        data: z.instanceof(Buffer).default(Buffer.alloc(0)),
+        attributes: z.record(z.string(), z.string()).default({}),
+        orderingKey: z.string().default(""),
+      }),
+    )
+    .default([]),
+});
+
+const protoTime = (time: Date): { seconds: number; nanos: number } => ({
+  seconds: Math.floor(time.getTime() / 1000),
+  nanos: time.getUTCMilliseconds() * 1e6,
 });
 
 function unary<T>(schema: z.ZodType<T>, run: (request: T, raw: object) => object): handleUnaryCall<object, object> {
@@ -53,7 +68,7 @@ function unary<T>(schema: z.ZodType<T>, run: (request: T, raw: object) => object
 function addServices(server: Server, broker: Broker): void {
   const services = fromJSON(protos as Parameters<typeof fromJSON>[0], { longs: Number });
   server.addService(services["google.pubsub.v1.Publisher"] as ServiceDefinition, {
-    CreateTopic: unary(z.object({ name: z.string() }), (topic) => {
+    CreateTopic: unary(z.object({ name: nameSchema("topics") }), (topic) => {
       broker.createTopic(topic.name);
       return topic;
     }),
@@ -85,7 +100,7 @@ function addServices(server: Server, broker: Broker): void {
         const received = broker.subscription(subscription).pull(maxMessages);
         const withTime = received.map(({ message, ...rest }) => ({
           ...rest,
-          message: { ...message, publishTime: { seconds: Math.floor(message.publishTime.getTime() / 1000) } },
+          message: { ...message, publishTime: protoTime(message.publishTime) },
         }));
         return { receivedMessages: withTime };
       },
@@ -114,7 +129,8 @@ export class EmbeddedPubSub {
   /** After `goOffline`, it comes back on the same port with its backlog. */
   async start(): Promise<void> {
     this.address ||= `${LOOPBACK}:${await freePort()}`;
-    const server = new Server();
+    // gRPC would refuse more than 4 MB by itself.
+    const server = new Server({ "grpc.max_receive_message_length": 2 * MOST_REQUEST_BYTES });
     addServices(server, this.broker);
     await promisify(server.bindAsync.bind(server))(this.address, ServerCredentials.createInsecure());
     this.server = server;
@@ -136,6 +152,7 @@ export class EmbeddedPubSub {
     return new Promise((resolve, reject) => {
       const options = { method: "POST", agent: this.agent, headers: { "content-type": "application/json" }, signal };
       request(endpoint, options, (response) => resolve(response.resume().statusCode ?? 0))
+        .on("information", ({ statusCode }) => statusCode === 102 && resolve(statusCode))
         .on("error", reject)
         .end(JSON.stringify(body));
     });
