@@ -13,13 +13,14 @@ export type DeploymentOptions = {
   container: JsonObject & { ports?: JsonObject[] };
   volumes?: JsonObject[];
   podAnnotations?: Record<string, string>;
+  terminationGracePeriodSeconds?: number;
 };
 
 export const podLabels = (name: string): Record<string, string> => ({ "app.kubernetes.io/name": name });
 
 /** One of wakeline's own Deployments. Its pod meets the restricted standard, and serves probes and metrics. */
 export function ownDeployment(options: DeploymentOptions): Manifest {
-  const { name, replicas = 1, container, volumes, podAnnotations } = options;
+  const { name, replicas = 1, container, volumes, podAnnotations, terminationGracePeriodSeconds } = options;
   const labels = { ...podLabels(name), ...options.labels };
   const hardened = {
     ...container,
@@ -43,6 +44,7 @@ export function ownDeployment(options: DeploymentOptions): Manifest {
     },
     containers: [hardened],
     volumes,
+    terminationGracePeriodSeconds,
   };
   const annotations = { "prometheus.io/scrape": "true", "prometheus.io/port": String(PROBE_PORT), ...podAnnotations };
   return {

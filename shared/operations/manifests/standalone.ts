@@ -26,6 +26,9 @@ export type Standalone = {
   admission: boolean;
 };
 
+/** By default V8 keeps the heap that the first list grew. */
+export const NODE_FLAGS = ["--optimize-for-size"];
+
 const WEBHOOK_PORT = 8443;
 const FLEET_FOLDER = "/etc/wakeline";
 
@@ -55,8 +58,7 @@ export function standaloneManifests(member: Member, image: string, { revision, a
     container: {
       name: STANDALONE_NAME,
       image,
-      // The flag has the same reason as in the image's own entry point.
-      command: ["node", "--optimize-for-size", "/app/wakeline.js"],
+      command: ["node", ...NODE_FLAGS, "/app/wakeline.js"],
       args: [
         ...args,
         ...["--probe-port", String(PROBE_PORT)],
@@ -65,8 +67,12 @@ export function standaloneManifests(member: Member, image: string, { revision, a
       ports: admission ? [{ name: "webhook", containerPort: WEBHOOK_PORT }] : [],
       // As much memory as an instance of the reconcile function has. A CPU limit would only delay reviews.
       resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "1Gi" } },
+      // API servers go on calling a pod for a moment after it has left its Service.
+      lifecycle: { preStop: { sleep: { seconds: 5 } } },
       volumeMounts: [{ name: "fleet", mountPath: FLEET_FOLDER, readOnly: true }],
     },
+    // That sleep, and the 30 s that a drain may take.
+    terminationGracePeriodSeconds: 35,
     volumes: [{ name: "fleet", configMap: { name: FLEET_KEY.name } }],
     // A mounted ConfigMap takes a minute to change. With a new pod, a finished rollout means that the edit is in force.
     podAnnotations: { "wakeline.dev/fleet-digest": digest(fleet, 16) },
