@@ -70,10 +70,13 @@ export class Rig {
   }
 
   /** Starts a Node process, and waits for a line that holds `readyWord`. */
-  async launch(name, args, env, readyWord) {
+  async launch(name, args, env, readyWord, listen = () => {}) {
     let child;
     const ready = new Promise((resolve) => {
-      const onLine = (line) => line.includes(readyWord) && resolve();
+      const onLine = (line) => {
+        listen(line);
+        if (line.includes(readyWord)) resolve();
+      };
       const logFile = join(this.dir, "logs", `${name}.log`);
       child = this.supervisor.start({ name, command: process.execPath, args, env, logFile, onLine });
     });

@@ -10,12 +10,14 @@ import { edits, idle, noChange } from "./rows/invocations.ts";
 import { distantLatency, latency, latencySteps } from "./rows/latency.ts";
 import { largeObjects, memory } from "./rows/memory.ts";
 import { restart } from "./rows/restart.ts";
+import { standalone, standaloneMemory } from "./rows/standalone.ts";
 
 /** Rows that fill the cluster come after those that time single requests. */
 const ROWS = {
   latency,
   "latency-steps": latencySteps,
   "latency-30ms": distantLatency,
+  standalone,
   admission,
   "admission-30ms": distantAdmission,
   "cold-start": coldStart,
@@ -25,6 +27,7 @@ const ROWS = {
   idle,
   "large-objects": largeObjects,
   memory,
+  "standalone-memory": standaloneMemory,
   fleet,
   restart,
 };

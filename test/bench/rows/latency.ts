@@ -8,7 +8,7 @@ import { sequentialRoundTrips } from "../proxies.ts";
 const isSettled = ({ status }) => isTrue(status, "Ready") || isTrue(status, "Available");
 
 /** Spans from sending a parent to seeing its child in a watch. */
-async function sample(rig, size, names = ["wakeline", "resident", "builtIn"]) {
+export async function sample(rig, size, names = ["wakeline", "resident", "builtIn"]) {
   const watches = [];
   const contender = async (childKind, parent) => {
     const namespace = await rig.namespace();

@@ -20,7 +20,7 @@ export function megabytes(pid, field) {
 }
 
 /** Each watches its own Stacks with their Deployments, and shared Deployments that bring the count up. */
-export async function memory(rig) {
+async function fill(rig) {
   const stacksOf = async (group) => (await rig.store.list({ ...STACK, group, metadataOnly: true })).length;
   for (const contender of ["wakeline", "resident"]) await applyMany(rig, contender, 1);
   const stacks = { wakeline: await stacksOf(GROUPS.wakeline), resident: await stacksOf(GROUPS.resident) };
@@ -28,19 +28,36 @@ export async function memory(rig) {
   const namespace = await rig.namespace();
   const labels = { [STACK_LABEL]: "none", [`${GROUPS.resident}/stack`]: "none" };
   await Promise.all([rig.services.stopProcess(FORWARDER), rig.resident.stop()]);
-  // They would spend minutes on ReplicaSets and statuses, which is why this row is the cluster's last.
+  // They would spend minutes on ReplicaSets and statuses, which is why these rows are the cluster's last.
   await rig.planes.stopControllers(CLUSTER);
   const create = (name) => rig.create(namespace, { ...deployment(name), metadata: { name, labels } });
   await inParallel(range(shared), (index) => create(`shared-${index}`), CONCURRENCY);
   await rig.quiet();
+  return mapValues(stacks, (count) => 2 * count + shared);
+}
 
-  await Promise.all([rig.restartForwarder(), rig.restartResident()]);
+/** Fills the cluster, unless another row has, and gives the number of objects that each contender watches. */
+export function filled(rig) {
+  rig.filling ??= fill(rig);
+  return rig.filling;
+}
+
+/** The memory of a process that has just started, beside that of a new resident operator. */
+export async function settledMemory(rig, { pid }) {
+  await rig.restartResident();
   await rig.quiet();
   await sleep(REST_MS);
-  const pids = { wakeline: rig.services.process(FORWARDER).pid, resident: rig.resident.pid };
-  const [rssMb, peakMb] = ["VmRSS", "VmHWM"].map((field) => mapValues(pids, (pid) => megabytes(pid, field)));
+  const pids = { wakeline: pid, resident: rig.resident.pid };
+  const [rssMb, peakMb] = ["VmRSS", "VmHWM"].map((field) => mapValues(pids, (id) => megabytes(id, field)));
+  return { rssMb, peakMb };
+}
+
+export async function memory(rig) {
+  const objects = await filled(rig);
+  await rig.restartForwarder();
+  const { rssMb, peakMb } = await settledMemory(rig, rig.services.process(FORWARDER));
   return {
-    figures: { rssMb, peakMb, objects: mapValues(stacks, (count) => 2 * count + shared) },
+    figures: { rssMb, peakMb, objects },
     checks: [atMost("÷ resident", rssMb.wakeline / rssMb.resident, 0.5), atMost("MB", rssMb.wakeline, 120)],
   };
 }
