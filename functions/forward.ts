@@ -78,6 +78,8 @@ if (settings.WAKELINE_PROBE_PORT !== undefined)
     settings.WAKELINE_PROBE_PORT,
     settings.WAKELINE_PROBE_HOST,
   );
+// A resync may have been asked for while no forwarder ran.
+stamp.renew();
 await forwarder.start();
 await beatOnce();
 setInterval(beatOnce, HEARTBEAT_INTERVAL_MS);

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { openStore, writeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { listenOnLoopback } from "../../infra/local/processes.ts";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
@@ -135,4 +135,15 @@ test("the functions' reads never queue in the same level as their writes", async
   });
   expect(await levelOf({ method: "GET" })).toBe(metadata.uid);
   expect(await levelOf({ method: "POST", body: "{}" })).not.toBe(metadata.uid);
+});
+
+test("the messages of a resync carry a new id, which makes a function read the fleet file again", async () => {
+  const publish = vi.spyOn(world.services.pubsub.broker, "publish");
+  onTestFinished(() => publish.mockRestore());
+  const ids = () => new Set(publish.mock.calls.flatMap(([, [{ attributes }]]) => attributes.resync ?? []));
+  for (const round of [1, 2]) {
+    const known = ids();
+    expect((await world.wakeline(["resync"])).code).toBe(0);
+    await eventually(`the id of resync ${round}`, () => [...ids()].some((id) => !known.has(id)));
+  }
 });
