@@ -1,5 +1,6 @@
 import { FLEET_MODULE } from "../../shared/controllers/fleet/names.ts";
 import { modules } from "../../shared/controllers/index.ts";
+import { dnsLabelSchema } from "../../shared/core/objects/object.ts";
 import { InputError, messageOf } from "../../shared/core/values/errors.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
@@ -22,6 +23,10 @@ function listedEntry(path: string, cluster: string | undefined): Entry {
 }
 
 function madeUpEntry(name: string, list: string): Entry {
+  if (!dnsLabelSchema.safeParse(name).success)
+    throw new UsageError(
+      `--cluster: ${JSON.stringify(name)} is not a name of up to 63 lower-case letters, digits and '-'`,
+    );
   const names = list.split(",").map((module) => module.trim());
   const unknown = names.find((wanted) => !modules.some((module) => module.name === wanted));
   if (unknown !== undefined) {

@@ -102,6 +102,10 @@ test("a cluster moves from the functions to the standalone installation and back
   });
   const failed = JSON.parse(doctor.stdout).clusters[0].checks.filter(({ result }) => result !== "ok");
   expect(failed).toMatchObject([{ check: "webhook", remedy: expect.stringContaining("logs deployment/wakeline") }]);
+  const outside = { name: "dev-1", modules: { stacks: {} }, connection: { kubeconfig: "own.kubeconfig" } };
+  writeFileSync(join(world.dir, "outside.yaml"), JSON.stringify({ clusters: [outside] }));
+  const asItself = await wakeline(["doctor", "--fleet", join(world.dir, "outside.yaml")]);
+  expect(asItself.stdout).toContain("permissions: all granted");
 
   for (const { child, logged } of [first, second]) {
     child.signal("SIGTERM");

@@ -6,14 +6,23 @@ import { readError } from "./wire.ts";
 /** A gateway may be set up differently at any time. */
 const TRUSTED_MS = 60_000;
 
-async function confirm(http: KubeHttp, user: string): Promise<void> {
+/** Asks the API server whom it takes a request with these headers for. */
+export async function whoAmI(
+  http: KubeHttp,
+  headers?: Record<string, string>,
+): Promise<{ seenAs?: string; status: number; text: string }> {
   const { status, text } = await http.request({
     method: "POST",
     path: "/apis/authentication.k8s.io/v1/selfsubjectreviews",
-    headers: { "impersonate-user": user },
+    headers,
     body: stringify({ apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" }),
   });
   const seenAs = status < 300 ? textAt(parseJson(text), "status", "userInfo", "username") : undefined;
+  return { seenAs, status, text };
+}
+
+async function confirm(http: KubeHttp, user: string): Promise<void> {
+  const { seenAs, status, text } = await whoAmI(http, { "impersonate-user": user });
   if (seenAs === user) return;
   const cause = seenAs
     ? `the API server takes us for ${seenAs}, so a gateway or proxy on the way drops the Impersonate-User header`

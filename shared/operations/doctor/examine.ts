@@ -4,8 +4,8 @@ import { messageOf } from "../../core/values/errors.ts";
 import { createCluster } from "../../engine/write/executor.ts";
 import type { Member } from "../../sdk/member.ts";
 import { modulesOf } from "../../sdk/module.ts";
-import { runsStandalone } from "../installed.ts";
 import { CHECKS, type Check, CREDENTIALS, type Finding } from "./checks.ts";
+import { isStandalone } from "./permissions.ts";
 
 export type CheckResult = Finding & { check: string; remedy?: string };
 
@@ -33,6 +33,6 @@ export async function examine(member: Member, connect: (member: Member) => ApiSt
   const first = await perform(CREDENTIALS);
   if (first.result !== "ok") return [first];
   // It only words the remedies, and the check of permissions reports a failure of the same read.
-  standalone = await runsStandalone(connect(member)).catch(() => false);
+  standalone = await isStandalone(connect(member)).catch(() => false);
   return [first, ...(await Promise.all(CHECKS.map(perform)))];
 }

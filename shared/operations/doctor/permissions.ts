@@ -1,4 +1,5 @@
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
+import { whoAmI } from "../../adapters/kube/impersonation.ts";
 import { readError } from "../../adapters/kube/wire.ts";
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { accountUser } from "../../core/objects/names.ts";
@@ -7,7 +8,7 @@ import type { Member } from "../../sdk/member.ts";
 import type { Module, Permission } from "../../sdk/module.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { runsStandalone } from "../installed.ts";
-import { type Identity, identitiesOf } from "../manifests/identities.ts";
+import { type Identity, identitiesOf, STANDALONE_IDENTITY } from "../manifests/identities.ts";
 import { admitPermissions, forwarderPermissions, functionPermissions } from "../manifests/rbac.ts";
 
 type Right = { verb: string; group: string; resource: string; subresource?: string; namespace?: string; name?: string };
@@ -44,12 +45,18 @@ async function lacking(store: ApiStore, user: string | undefined, permissions: P
   );
 }
 
+/** The standalone account may not read the binding that shows how the cluster joined, but its own name shows it too. */
+export async function isStandalone(store: ApiStore): Promise<boolean> {
+  const ownUser = accountUser(SYSTEM_NAMESPACE, STANDALONE_IDENTITY.account);
+  return (await runsStandalone(store)) || (await whoAmI(store.http)).seenAs === ownUser;
+}
+
 /**
  * An administrator may ask about every account. The functions' own credentials may only ask about themselves, and then
  * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
  */
 export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
-  const { forwarder, functions, admit } = identitiesOf(member, await runsStandalone(store));
+  const { forwarder, functions, admit } = identitiesOf(member, await isStandalone(store));
   const userOf = ({ account, users: [user] }: Identity): string => user ?? accountUser(SYSTEM_NAMESPACE, account);
   const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
   const probe = { user: userOf(forwarder), resourceAttributes: { verb: "get", resource: "pods" } };

@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
+import { wakeline } from "../support/cli.ts";
+
+const manifests = (...flags) => wakeline(["manifests", "--image", "i", "--no-crds", "-o", "json", ...flags]);
+
+async function printed(...flags) {
+  const { code, stdout, stderr } = await manifests("--standalone", ...flags);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  const { items } = JSON.parse(stdout);
+  return (kind) => items.filter((item) => item.kind === kind);
+}
+
+const modulesIn = (ofKind) =>
+  Object.keys(parseYaml(ofKind("ConfigMap")[0].data["fleet.yaml"], "fleet.yaml")[0].clusters[0].modules);
+
+test("with no fleet file, one account runs the three default modules", async () => {
+  const ofKind = await printed();
+  expect(modulesIn(ofKind).sort()).toEqual(["configs", "restarts", "stacks"]);
+  const subjects = [...ofKind("ClusterRoleBinding"), ...ofKind("RoleBinding")].flatMap((binding) => binding.subjects);
+  expect(new Set(subjects.map(({ name }) => name))).toEqual(new Set(["wakeline"]));
+  for (const kind of ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"])
+    expect(ofKind(kind)[0].metadata.annotations).toEqual({ "admissions.enforcer/disabled": "true" });
+  expect(ofKind("FlowSchema")).toHaveLength(1);
+});
+
+test("flags choose the modules, and leave out flow control and admission", async () => {
+  const ofKind = await printed("--modules", "sizing, stacks", "--no-flow-control", "--no-webhooks");
+  expect(modulesIn(ofKind)).toEqual(["sizing", "stacks"]);
+  const unwanted = ["FlowSchema", "PriorityLevelConfiguration", "Service", "MutatingWebhookConfiguration"];
+  expect(unwanted.flatMap(ofKind)).toEqual([]);
+});
+
+test.each([
+  [["--standalone", "--modules", "stack"], 'there is no module "stack"'],
+  [["--standalone", "--modules", "brokercells"], "settings can only come from a fleet file"],
+  [["--cluster", "a", "--modules", "stacks"], "--modules needs --standalone"],
+])("%j is refused", async (flags, words) => {
+  expect(await manifests(...flags)).toMatchObject({ stdout: "", stderr: expect.stringContaining(words) });
+});
