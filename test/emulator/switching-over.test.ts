@@ -30,7 +30,7 @@ const emulator = new Emulator({
 });
 const { services } = emulator;
 const PROCESSES = ["reconcile", "dev-1-forwarder"];
-const env = { KUBECONFIG: emulator.kubeconfig, WAKELINE_FLEET: services.fleetFile };
+const env = { HOME: dir, KUBECONFIG: emulator.kubeconfig, WAKELINE_FLEET: services.fleetFile };
 let k8s;
 
 const cli = (...args) => wakeline(args, { env });
