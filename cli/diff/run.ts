@@ -1,6 +1,6 @@
 import { modules } from "../../shared/controllers/index.ts";
 import { formatKey } from "../../shared/core/objects/object.ts";
-import { changesOf } from "../../shared/operations/diff/changes.ts";
+import { changesOf, secretWarnings } from "../../shared/operations/diff/changes.ts";
 import { preview } from "../../shared/operations/diff/preview.ts";
 import { printChanges } from "../support/changes.ts";
 import { type ClusterOptions, connect, loadFleet, pickMember, withOwnEntry } from "../support/clusters.ts";
@@ -24,7 +24,7 @@ export async function runDiff(options: Options): Promise<void> {
   });
   const changes = changesOf(differences);
   printChanges(changes);
-  for (const warning of warnings) tell(`warning: ${warning}`);
+  for (const warning of [...warnings, ...secretWarnings(differences)]) tell(`warning: ${warning}`);
   for (const { key, failure } of failures) tell(`${formatKey(key)}: ${failure.reason}: ${failure.message}`);
   tell(`${member.name}: ${changes.length} ${changes.length === 1 ? "object" : "objects"} would change`);
   if (failures.length > 0) process.exitCode = 1;

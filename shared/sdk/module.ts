@@ -25,6 +25,8 @@ export type Kind = {
   load: () => Promise<Definition>;
   /** Upstream added it late, so a cluster with upstream's CRDs may lack it. */
   isOptional?: boolean;
+  /** CEL over `object`. Where it holds, the CRD's schema has checked everything, and the webhook is not called. */
+  schemaSuffices?: string;
 };
 
 /** A set of objects for the forwarder to follow, and what counts as a change of one. */
@@ -40,8 +42,8 @@ export type Watch = {
    */
   reads?: (object: Live, readinessOf: Pass["readinessOf"]) => Json | undefined;
   /**
-   * Whether the object is in a state that usually passes by itself, as while an autoscaler adds pods. Until that has
-   * lasted half a minute, `reads` is told that the object is ready.
+   * Whether the object is in a state that usually passes by itself, as while an autoscaler adds pods. If the object was
+   * ready and nothing else has changed, that state counts only once it has lasted half a minute.
    */
   isPassing?: (object: Live) => boolean;
   /** Keys that the object stands for, such as its owner's. They wake that subject, and whoever has an interest in them. */

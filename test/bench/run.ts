@@ -1,4 +1,5 @@
 // `npm run bench [-- --json] [-- --only ROW[,ROW]]`. docs/performance.md explains the rows. A miss is a result, not a failure.
+
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { Rig } from "./rig.ts";
@@ -7,6 +8,7 @@ import { burst } from "./rows/burst.ts";
 import { coldStart } from "./rows/cold-start.ts";
 import { fleet } from "./rows/fleet.ts";
 import { edits, idle, noChange } from "./rows/invocations.ts";
+import { distantChange, largeStack } from "./rows/large-stack.ts";
 import { distantLatency, latency, latencySteps } from "./rows/latency.ts";
 import { largeObjects, memory } from "./rows/memory.ts";
 import { restart } from "./rows/restart.ts";
@@ -23,6 +25,8 @@ const ROWS = {
   "cold-start": coldStart,
   edits,
   "no-change": noChange,
+  "change-30ms": distantChange,
+  "large-stack": largeStack,
   burst,
   idle,
   "large-objects": largeObjects,

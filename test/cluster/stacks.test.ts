@@ -4,6 +4,7 @@ import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { condition } from "../support/offline.ts";
 import { useStackWorld } from "../support/stack-world.ts";
 import { autoscaler, configMap, containerOf, job, secret, stackOf, web } from "../support/stacks.ts";
+import { eventually } from "../support/world.ts";
 
 const { world, k8s, ADD_ONS, newStack, readyStack, failing, revisionOf } = useStackWorld({ vars: { REGION: "us" } });
 const RBAC = "rbac.authorization.k8s.io";
@@ -242,8 +243,9 @@ describe.concurrent("wakeline diff", () => {
     ]);
     expect(await diff(stack)).toMatchObject({ code: 0, stdout: "" });
     const next = [web({ image: "web:2" }), secret("key", { password: "new-password" }), service];
-    const { code, stdout } = await diff(stackOf(next, {}, { namespace }));
+    const { code, stdout, stderr } = await diff(stackOf(next, {}, { namespace }));
     expect(code).toBe(0);
+    expect(stderr).toContain(`Secret ${namespace}/key: the value of password would change`);
     expect(stdout).toContain('+   spec.template.spec.containers[name=app].image: "web:2"');
     expect(stdout).toContain(`update Secret ${namespace}/key\n-   data.password: "(hidden)"`);
     expect(stdout).toContain(`create Service ${namespace}/web`);
@@ -275,5 +277,54 @@ describe.concurrent("wakeline diff", () => {
       0,
       ["create Deployment not-there/web", "create Stack not-there/shop"],
     ]);
+  });
+});
+
+describe.concurrent("admission", () => {
+  const review = (spec, name = "shop") =>
+    k8s.kubectl(["create", "--dry-run=server", "-f", "-"], stackOf([], spec, { name, namespace: ADD_ONS }));
+
+  test.each([
+    [{ sources: [{}] }, "needs exactly one of"],
+    [{ sources: [{ objects: [], secret: { name: "a" } }] }, "needs exactly one of"],
+    [{ sources: [{ configMap: {} }] }, "needs either name or selector"],
+    [{ sources: [{ configMap: { name: "a", selector: {} } }] }, "needs either name or selector"],
+    [{ sources: [{ configMap: { name: "A" } }] }, "spec.sources[0].configMap.name"],
+    [{ targetNamespace: "other" }, "needs spec.serviceAccountName"],
+    [{ ignore: [{ paths: ["/metadata/name"] }] }, "identity"],
+    [{ dependsOn: [{ nme: "a" }] }, "spec.dependsOn[0]"],
+  ])("refuses %j, though plain Stacks skip the webhook", async (spec, words) => {
+    expect(await review(spec)).toMatchObject({ code: 1, stderr: expect.stringContaining(words) });
+  });
+
+  test("refuses a name that cannot be a label's value", async () => {
+    expect((await review({}, "a".repeat(64))).stderr).toContain("at most 63 characters");
+  });
+});
+
+describe("cost", () => {
+  test("another writer's annotation, an autoscaler's work and a copy of our labels wake nothing", async () => {
+    const scaler = { ...autoscaler(1, 4), apiVersion: "autoscaling/v1", metadata: { name: "unused" } };
+    scaler.spec.scaleTargetRef.name = "absent";
+    const { stack, namespace, child } = await readyStack([web(), configMap("c", { a: "b" }), scaler]);
+    const scale = (replicas) => k8s.kubectl(["-n", namespace, "scale", "deployment/web", `--replicas=${replicas}`]);
+    const { metadata } = await k8s.get(child("ConfigMap", "c"));
+    const elsewhere = await k8s.namespace();
+    // The forwarder holds a key back for up to a second.
+    await eventually("the Stack to fall silent", () => Date.now() - new Date(world.passes(stack).at(-1).time) > 1500);
+    const before = world.passes(stack).length;
+    for (const kind of ["ConfigMap", "Deployment"])
+      await k8s.patch(child(kind, kind === "ConfigMap" ? "c" : "web"), { metadata: { annotations: { leader: "a" } } });
+    await scale(3);
+    await k8s.patch(
+      child("HorizontalPodAutoscaler", "unused"),
+      { status: { currentReplicas: 2, desiredReplicas: 3 } },
+      "status",
+    );
+    await k8s.apply(configMap("c", {}, { namespace: elsewhere, labels: metadata.labels }));
+    await k8s.until(child("Deployment", "web"), ({ status }) => status.availableReplicas === 3);
+    // Events of one watch arrive in order, so once these have had their passes, the earlier ones have too.
+    await k8s.ready((await newStack([web(), configMap("d")], {}, elsewhere, "later")).stack);
+    expect(world.passes(stack).slice(before)).toEqual([]);
   });
 });

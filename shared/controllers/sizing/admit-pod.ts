@@ -7,7 +7,8 @@ import { formatFieldErrors } from "../../core/values/validation.ts";
 import type { Admit, Reader, Verdict } from "../../sdk/contract.ts";
 import { matchVpa, modeOf } from "./match.ts";
 import { VPA } from "./names.ts";
-import { type Owner, Owners } from "./owners.ts";
+import type { PodOwner } from "./owners.ts";
+import { quickChainOf } from "./quick-chain.ts";
 import { OBSERVED_CONTAINERS, readAutoscaler, recommend, UPDATES, withResources } from "./recommendation.ts";
 import { mergeLimitRanges, type Ranges } from "./rules/limit-ranges.ts";
 import { roomOf } from "./rules/pod-room.ts";
@@ -34,23 +35,11 @@ function sizePod(pod: Manifest, vpa: Live, ranges: Ranges): Manifest {
   return patched(pod, { metadata: { annotations }, spec });
 }
 
-/**
- * Saves a round trip: a ReplicaSet is named after its Deployment, which can therefore be read beside it. Only owner
- * references decide the chain, so a wrong guess costs one read and its failure counts only if the chain leads there.
- */
-async function readAhead(pod: Manifest, owners: Owners): Promise<void> {
-  const owner = controllerOf(pod);
-  if (owner?.kind !== kinds.ReplicaSet.kind) return;
-  await owners.get({ kind: kinds.Deployment.kind, name: owner.name.replace(/-[^-]*$/, "") }).catch(() => {});
-}
-
-async function readSurroundings(pod: Manifest, reads: Reader): Promise<{ chain: Owner[]; limitRanges: Live[] }> {
+async function readSurroundings(pod: Manifest, reads: Reader): Promise<{ chain: PodOwner[]; limitRanges: Live[] }> {
   const { namespace } = pod.metadata;
-  const owners = new Owners(reads, namespace);
   const [chain, limitRanges] = await Promise.all([
-    owners.chainOf(pod),
+    quickChainOf(pod, reads),
     reads.list({ ...kinds.LimitRange, namespace }),
-    readAhead(pod, owners),
   ]);
   return { chain, limitRanges };
 }

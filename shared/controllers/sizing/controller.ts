@@ -13,7 +13,7 @@ import { inParallel } from "../../sdk/parallel.ts";
 import { Evictions } from "./evictions.ts";
 import { matchVpa, modeOf, updatesRunningPods } from "./match.ts";
 import { VPA } from "./names.ts";
-import { type Owner, Owners } from "./owners.ts";
+import { Owners, type PodOwner } from "./owners.ts";
 import { mergeLimitRanges } from "./rules/limit-ranges.ts";
 import { type VpaSpec, type VpaStatus, verticalPodAutoscaler } from "./schema.ts";
 import { sizedNamespaces } from "./settings.ts";
@@ -34,7 +34,7 @@ async function findGroups(vpa: Live, selector: Selector, owners: Owners, { clust
     cluster.list({ ...kinds.Pod, namespace, selector }),
   ]);
   const owned = await inParallel(pods.filter(isLive), async (pod) => ({ pod, chain: await owners.chainOf(pod) }));
-  const groups = new Map<Owner, Live[]>();
+  const groups = new Map<PodOwner, Live[]>();
   for (const { pod, chain } of owned) {
     const [owner] = chain;
     if (!owner || matchVpa(pod, chain, vpas)?.metadata.uid !== uid || chain.some(({ live }) => isPaused(live)))

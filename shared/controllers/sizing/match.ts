@@ -2,7 +2,7 @@ import type { Live, Manifest } from "../../core/objects/object.ts";
 import { selects } from "../../core/objects/selector.ts";
 import { at, compareText, textAt } from "../../core/values/json.ts";
 import { parseTime } from "../../core/values/time.ts";
-import type { Owner } from "./owners.ts";
+import type { PodOwner } from "./owners.ts";
 
 export function modeOf(vpa: Manifest): string {
   const mode = textAt(vpa, "spec", "updatePolicy", "updateMode") ?? "Recreate";
@@ -15,7 +15,7 @@ const createdMs = (vpa: Live): number =>
   parseTime(vpa.metadata.creationTimestamp)?.getTime() ?? Number.MIN_SAFE_INTEGER;
 
 /** The oldest autoscaler that aims at the pod's highest owner, whether or not it has a recommendation. */
-export function matchVpa(pod: Manifest, chain: readonly Owner[], vpas: readonly Live[]): Live | undefined {
+export function matchVpa(pod: Manifest, chain: readonly PodOwner[], vpas: readonly Live[]): Live | undefined {
   const top = chain.at(-1);
   if (!top?.selector || !selects(top.selector, pod.metadata.labels)) return undefined;
   const aimsAtTop = (vpa: Live): boolean =>

@@ -13,7 +13,7 @@ import { parseSelector, type Selector, selectsEverything } from "../../core/obje
 import { podSelector } from "../../core/objects/workload.ts";
 import { at, objectAt, textAt } from "../../core/values/json.ts";
 import type { Reader } from "../../sdk/contract.ts";
-import { ApiError } from "../../sdk/failures.ts";
+import { unlessForbidden } from "../../sdk/failures.ts";
 
 /** Any other kind is known only through its `scale` subresource. */
 export const WELL_KNOWN: readonly Resource[] = [
@@ -29,7 +29,7 @@ export const WELL_KNOWN: readonly Resource[] = [
 export type Reference = { apiVersion?: string; kind: string; name: string };
 
 /** A controller of pods. For a custom kind that we may not read, `live` is its Scale. */
-export type Owner = { key: Key; live: Live; selector: Selector | undefined };
+export type PodOwner = { key: Key; live: Live; selector: Selector | undefined };
 
 /** Only a custom group has a dot, so `extensions/v1beta1` and a missing version both mean the built-in kind. */
 export function wellKnown({ apiVersion = "", kind }: Reference): Resource | undefined {
@@ -48,21 +48,16 @@ export function selectorOf(workload: Manifest): Selector | undefined {
   return at(workload, "spec", "selector") ? podSelector(workload) : undefined;
 }
 
-function unlessForbidden(error: unknown): undefined {
-  if (error instanceof ApiError && error.code === 403) return undefined;
-  throw error;
-}
-
-/** Walks owner references. Each owner is read once, and always from the API server, never from a lagging cache. */
+/** Walks owner references. Each owner is read once. */
 export class Owners {
-  private readonly reads = new Map<string, Promise<Owner | undefined>>();
+  private readonly reads = new Map<string, Promise<PodOwner | undefined>>();
 
   constructor(
     private readonly reader: Reader,
     private readonly namespace: string | undefined,
   ) {}
 
-  get(reference: Reference): Promise<Owner | undefined> {
+  get(reference: Reference): Promise<PodOwner | undefined> {
     const key = keyOfReference(reference, this.namespace);
     const read =
       this.reads.get(formatKey(key)) ?? (wellKnown(reference) ? this.readWhole(key) : this.readScalable(key));
@@ -70,9 +65,14 @@ export class Owners {
     return read;
   }
 
+  /** Spares the read of an owner that the caller knows. */
+  assume(owner: PodOwner): void {
+    this.reads.set(formatKey(owner.key), Promise.resolve(owner));
+  }
+
   /** From the pod's own controller up to the highest one. Empty if no autoscaler can apply. */
-  async chainOf(pod: Manifest): Promise<Owner[]> {
-    const chain: Owner[] = [];
+  async chainOf(pod: Manifest): Promise<PodOwner[]> {
+    const chain: PodOwner[] = [];
     for (let reference = controllerOf(pod); reference && reference.kind !== "Node"; ) {
       const owner = await this.get(reference);
       if (!owner) return wellKnown(reference) ? [] : chain;
@@ -83,16 +83,16 @@ export class Owners {
     return chain;
   }
 
-  private async readWhole(key: Key): Promise<Owner | undefined> {
+  private async readWhole(key: Key): Promise<PodOwner | undefined> {
     const live = await this.reader.get(key);
     return live && { key, live, selector: selectorOf(live) };
   }
 
   /** A Scale names no owner and has no template, so the object itself is read too where we have the right. */
-  private async readScalable(key: Key): Promise<Owner | undefined> {
+  private async readScalable(key: Key): Promise<PodOwner | undefined> {
     const [scale, whole] = await Promise.all([
       this.reader.get(key, { subresource: "scale" }),
-      this.reader.get(key).catch(unlessForbidden),
+      unlessForbidden(this.reader.get(key)),
     ]);
     if (!scale) return undefined;
     const selector = parseSelector(textAt(scale, "status", "selector") ?? "");

@@ -8,7 +8,7 @@ import { APPLIED } from "../../core/objects/marks.ts";
 import { isKind, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { clusterResource, kinds, namespacedResource, type Resource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
-import { isRollingWorkload } from "../../core/objects/workload.ts";
+import { isGenerationObserved, isRollingWorkload } from "../../core/objects/workload.ts";
 import { at, digest, isObject, type Json, listAt, objectAt, textAt, without } from "../../core/values/json.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Polling, Watch } from "../../sdk/module.ts";
@@ -73,6 +73,10 @@ function isBeingResized(child: Live): boolean {
   return isKind(child, kinds.Deployment) ? progress === "NewReplicaSetAvailable" : currentRevision === updateRevision;
 }
 
+/** A Deployment's generation rises with anyone's annotation, and its controller soon catches up. */
+const isPassing = (child: Live): boolean =>
+  isBeingResized(child) || (isRollingWorkload(child) && !isGenerationObserved(child));
+
 function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
   const watch = { resource, selector: hasLabel(STACK_LABEL) };
   if (CONTENT_UNSEEN.some(({ group, plural }) => group === resource.group && plural === resource.plural)) {
@@ -80,7 +84,7 @@ function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
     const isCrd = resource.plural === kinds.CustomResourceDefinition.plural;
     return { ...watch, metadataOnly: true, reads: isCrd ? undefined : unseenRead };
   }
-  if (!hasOwnCheck) return { ...watch, reads: contentRead, isPassing: isBeingResized };
+  if (!hasOwnCheck) return { ...watch, reads: contentRead, isPassing };
   return {
     ...watch,
     variant: "status",

@@ -4,6 +4,13 @@ import { conditionReporting } from "../../sdk/reporting.ts";
 import { stackInterests, stackPolling } from "./interests.ts";
 import { ACCESS_REVIEW, ORDINARY_KINDS, STACK, STACK_FINALIZER, WATCHABLE_KINDS } from "./names.ts";
 
+/** A Stack that has only sources, each with objects or one name, and fields that are plain values. */
+const IS_PLAIN = [
+  "size(object.metadata.name) <= 63",
+  "object.spec.all(field, field in ['sources', 'adopt', 'deletionPolicy', 'serviceAccountName'])",
+  "object.spec.sources.all(source, size(source) == 1 && source.all(form, form == 'objects' || (size(source[form]) == 1 && has(source[form].name))))",
+].join(" && ");
+
 function impersonation(account: string): Permission {
   const [namespace, name = ""] = account.split("/");
   return { resources: [kinds.ServiceAccount], verbs: ["impersonate"], namespace, names: [name] };
@@ -11,7 +18,14 @@ function impersonation(account: string): Permission {
 
 export const stacks: Module = {
   name: "stacks",
-  kinds: [{ resource: STACK, reporting: conditionReporting, load: async () => (await import("./schema.ts")).stack }],
+  kinds: [
+    {
+      resource: STACK,
+      reporting: conditionReporting,
+      load: async () => (await import("./schema.ts")).stack,
+      schemaSuffices: IS_PLAIN,
+    },
+  ],
   controllers: [
     {
       name: "stack",

@@ -51,8 +51,7 @@ export function changeListener(
   function beginWaiting(key: Key): { trace: Trace | undefined; cancel?: () => void } {
     const wait: ReturnType<typeof beginWaiting> = { trace: undefined };
     wait.cancel = clock.after(PATIENCE_MS, () => {
-      wait.cancel = undefined;
-      if (!signal.aborted) update(key, wait.trace);
+      if (!signal.aborted) settle(key, wait.trace);
     });
     waiting.set(idOf(key), wait);
     return wait;
@@ -62,12 +61,9 @@ export function changeListener(
     const key = keyOf(object);
     const trace = traceOf(object, watch, readinessOf);
     const hopeful = watch.isPassing?.(object) ? traceOf(object, watch, () => ready()) : trace;
-    if (hopeful?.digest === trace?.digest) settle(key, trace);
-    else {
-      const wait = waiting.get(idOf(key)) ?? beginWaiting(key);
-      wait.trace = trace;
-      update(key, wait.cancel ? hopeful : trace);
-    }
+    const isOnlyUnready = hopeful?.digest !== trace?.digest && hopeful?.digest === traces.get(idOf(key))?.digest;
+    if (isOnlyUnready) (waiting.get(idOf(key)) ?? beginWaiting(key)).trace = trace;
+    else settle(key, trace);
   }
 
   const anyChange = { resource: watch.resource, metadataOnly: true };

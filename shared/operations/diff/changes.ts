@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Difference } from "../../adapters/memory/overlay-store.ts";
-import { describe, type Live } from "../../core/objects/object.ts";
+import { describe, isKind, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
 import { changedFields, type FieldChange } from "../../core/values/field-changes.ts";
-import { compareText, type Json, objectAt } from "../../core/values/json.ts";
+import { at, compareText, entries, type Json, objectAt } from "../../core/values/json.ts";
+import { firstFew } from "../../core/values/text.ts";
 import { intentOf } from "../../sdk/applied.ts";
 import { Masker } from "./masking.ts";
 
@@ -32,4 +34,16 @@ export function changesOf(differences: readonly Difference[]): ObjectChange[] {
   return changes.sort(
     (left, right) => compareText(left.action, right.action) || compareText(left.object, right.object),
   );
+}
+
+/** A chart that makes up a password does so again each time it is rendered, and the mask would hide that. */
+export function secretWarnings(differences: readonly Difference[]): string[] {
+  return differences.flatMap(({ before, after }) => {
+    if (!before || !after || !isKind(after, kinds.Secret)) return [];
+    const isChanged = ([key, value]: [string, Json]): boolean => (at(after, "data", key) ?? value) !== value;
+    const keys = entries(objectAt(before, "data"))
+      .filter(isChanged)
+      .map(([key]) => key);
+    return keys.length > 0 ? [`${describe(after)}: the value of ${firstFew(keys).join(", ")} would change`] : [];
+  });
 }

@@ -6,7 +6,7 @@ import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../engine/admissi
 import { CONFIGURATION_KINDS, encodeBundle } from "../../engine/admission/ca-bundle.ts";
 import { probeWebhook } from "../../engine/admission/probe.ts";
 import type { Member } from "../../sdk/member.ts";
-import { kindsOf, type Module, modulesOf, type Webhook } from "../../sdk/module.ts";
+import { type Kind, kindsOf, type Module, modulesOf, type Webhook } from "../../sdk/module.ts";
 import { namespaceSelectorOf } from "../../sdk/namespaces.ts";
 import { STANDALONE_NAME, WEBHOOK_SUFFIX } from "../../standalone/names.ts";
 import { identitiesOf } from "./identities.ts";
@@ -38,6 +38,14 @@ const SPEC_CHANGED = {
   expression:
     "oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)",
 };
+
+/** Spares a call for each object that its CRD has checked in full. */
+function needsReview(declared: readonly Kind[]): JsonObject[] {
+  return declared.flatMap(({ resource: { group, kind }, schemaSuffices }) => {
+    const expression = `!(request.kind.group == '${group}' && request.kind.kind == '${kind}' && (${schemaSuffices}))`;
+    return schemaSuffices ? [{ name: `${kind.toLowerCase()}-needs-review`, expression }] : [];
+  });
+}
 
 function addressOf(hook: string, member: Member, target: WebhookTarget): JsonObject {
   if (target === "service") {
@@ -95,7 +103,6 @@ export async function webhookManifests(
     name: VALIDATE_HOOK,
     resources,
     operations: ["CREATE", "UPDATE"],
-    onlySpecChanges: true,
   } as const;
   const mutations = modules.flatMap(({ name, webhooks = [] }) =>
     webhooks.map((hook) => entry(hook, member.modules[name] ?? {}, member, target)),
@@ -108,7 +115,14 @@ export async function webhookManifests(
       : []),
     configuration(
       kinds.ValidatingWebhookConfiguration,
-      resources.length > 0 ? [entry(validation, {}, member, target)] : [],
+      resources.length > 0
+        ? [
+            {
+              ...entry(validation, {}, member, target),
+              matchConditions: [SPEC_CHANGED, ...needsReview(kindsOf(modules))],
+            },
+          ]
+        : [],
     ),
     // Last, so that once the probe is answered the rest is in force too.
     configuration(kinds.MutatingWebhookConfiguration, [...mutations, entry(probeWebhook, {}, member, target)]),

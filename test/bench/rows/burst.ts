@@ -59,7 +59,7 @@ export async function burst(rig) {
       cpuMsPerStack,
     },
     checks: [
-      atMost("÷ floor", wakeline / floor, 2),
+      atMost("÷ floor", wakeline / floor, 1.6),
       below("÷ resident", wakeline / resident, 1),
       atMost("1,000 ÷ 100 Stacks", wakeline / hundred, 12),
     ],

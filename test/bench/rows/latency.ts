@@ -3,7 +3,7 @@ import { refOf } from "../../../shared/core/objects/object.ts";
 import { kinds } from "../../../shared/core/objects/resources.ts";
 import { atMost, below, interleave, mapValues, median, percentile } from "../figures.ts";
 import { deployment, stack } from "../objects.ts";
-import { sequentialRoundTrips } from "../proxies.ts";
+import { isWrite, sequentialRoundTrips } from "../proxies.ts";
 
 const isSettled = ({ status }) => isTrue(status, "Ready") || isTrue(status, "Available");
 
@@ -43,7 +43,7 @@ export async function sample(rig, size, names = ["wakeline", "resident", "builtI
 export async function latency(rig) {
   const { spans, p50Ms, p99Ms } = await sample(rig, { rounds: 100, warmUp: 20 });
   const checks = Object.entries({ p50: p50Ms, p99: p99Ms }).flatMap(([name, { wakeline, builtIn, resident }]) => [
-    atMost(`${name} ÷ built-in`, wakeline / builtIn, 3),
+    atMost(`${name} ÷ built-in`, wakeline / builtIn, name === "p50" ? 2.5 : 3),
     below(`${name} ÷ resident`, wakeline / resident, 1),
   ]);
   const createP50Ms = mapValues(spans, (list) => median(list.map(({ createMs }) => createMs)));
@@ -58,7 +58,10 @@ export const distantLatency = (rig) =>
   rig.recording({ roundTripMs: 30 }, async (recorder) => {
     const { spans, p50Ms } = await sample(rig, { rounds: 12, warmUp: 2 });
     const trips = spans.wakeline.map((span) => sequentialRoundTrips(requestsOf(recorder, span)));
-    return { figures: { p50Ms, roundTripsToApiServer: median(trips) }, checks: [] };
+    return {
+      figures: { p50Ms, roundTripsToApiServer: median(trips) },
+      checks: [atMost("round trips", median(trips), 3)],
+    };
   });
 
 /** Where the time goes, as the broker and a proxy with no delay see it. */
@@ -66,16 +69,16 @@ export const latencySteps = (rig) =>
   rig.recording({}, async (recorder) => {
     const { spans } = await sample(rig, { rounds: 20, warmUp: 2 }, ["wakeline"]);
     const timelines = spans.wakeline.map((span) => {
-      const [readStack, readChild, record] = requestsOf(recorder, span);
+      const [readStack, ...rest] = requestsOf(recorder, span);
+      const create = rest.find((request) => isWrite(request) && request.path.includes("/deployments/"));
       const published = rig.publishTimes.find((time) => time > span.from);
       return {
         createStack: span.createMs,
         watchAndPublish: published - span.from - span.createMs,
         push: readStack.began - published,
-        readStack: readChild.began - readStack.began,
-        readDeployment: record.began - readChild.began,
-        recordInInventory: record.ended - record.began,
-        createDeploymentAndSeeIt: span.to - record.ended,
+        readStack: rest[0].began - readStack.began,
+        readDeploymentAndRecordIt: create.began - rest[0].began,
+        createDeploymentAndSeeIt: span.to - create.began,
       };
     });
     const p50Ms = Object.fromEntries(

@@ -1,0 +1,47 @@
+// A new pod waits for its review, so its owners are found with as few reads as will do.
+
+import { isPaused } from "../../core/objects/marks.ts";
+import { controllerOf, isControlledBy, type Manifest, type OwnerReference } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import type { Reader } from "../../sdk/contract.ts";
+import { Owners, type PodOwner } from "./owners.ts";
+
+/** A ReplicaSet makes its pods in bursts. A pause on the ReplicaSet itself may be noticed this much later. */
+const MEMORY_MS = 10_000;
+const MOST_REMEMBERED = 100;
+
+type Recent = Map<string | undefined, { owner: PodOwner; readAt: number }>;
+
+/** By cluster and uid, the ReplicaSets of recent pods. */
+const replicaSets = new WeakMap<Reader, Recent>();
+
+/** A ReplicaSet is named after its Deployment, which can therefore be read beside it. A wrong guess costs one read. */
+async function readAhead(replicaSet: OwnerReference, owners: Owners): Promise<void> {
+  await owners.get({ kind: kinds.Deployment.kind, name: replicaSet.name.replace(/-[^-]*$/, "") }).catch(() => {});
+}
+
+const isDeployments = ([first, second]: PodOwner[]): boolean =>
+  first !== undefined && isControlledBy(first.live, second?.live) && !isPaused(first.live);
+
+export async function quickChainOf(pod: Manifest, reads: Reader): Promise<PodOwner[]> {
+  const reference = controllerOf(pod);
+  const newOwners = (): Owners => new Owners(reads, pod.metadata.namespace);
+  if (reference?.kind !== kinds.ReplicaSet.kind) return newOwners().chainOf(pod);
+  const recent: Recent = replicaSets.get(reads) ?? new Map();
+  replicaSets.set(reads, recent);
+  const known = recent.get(reference.uid);
+  if (known && performance.now() - known.readAt < MEMORY_MS && known.owner.key.namespace === pod.metadata.namespace) {
+    const owners = newOwners();
+    owners.assume(known.owner);
+    const chain = await owners.chainOf(pod);
+    // The Deployment is always read afresh. If it is not the one that was remembered, so is the rest.
+    if (isDeployments(chain)) return chain;
+  }
+  const owners = newOwners();
+  const [chain] = await Promise.all([owners.chainOf(pod), readAhead(reference, owners)]);
+  recent.delete(reference.uid);
+  if (chain[0] && isDeployments(chain))
+    recent.set(chain[0].live.metadata.uid, { owner: chain[0], readAt: performance.now() });
+  if (recent.size > MOST_REMEMBERED) recent.delete(recent.keys().next().value);
+  return chain;
+}
