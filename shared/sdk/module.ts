@@ -45,7 +45,7 @@ export type Watch = {
    * Whether the object is in a state that usually passes by itself, as while an autoscaler adds pods. If the object was
    * ready and nothing else has changed, that state counts only once it has lasted half a minute.
    */
-  isPassing?: (object: Live) => boolean;
+  isPassing?: (object: Live, wasPassing: boolean) => boolean;
   /** Keys that the object stands for, such as its owner's. They wake that subject, and whoever has an interest in them. */
   concerns?: (object: Live) => Key[];
   /** Tells this watch from another of the same objects that reads something else. */

@@ -5,11 +5,11 @@ import { withoutBookkeeping } from "../../core/objects/bookkeeping.ts";
 import { findCondition } from "../../core/objects/conditions.ts";
 import { type FieldSet, fieldRecordsOf, fieldSteps, unionOf } from "../../core/objects/field-sets.ts";
 import { APPLIED } from "../../core/objects/marks.ts";
-import { isKind, type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { clusterResource, kinds, namespacedResource, type Resource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
 import { isGenerationObserved, isRollingWorkload } from "../../core/objects/workload.ts";
-import { at, digest, isObject, type Json, listAt, objectAt, textAt, without } from "../../core/values/json.ts";
+import { at, digest, isObject, type Json, listAt, textAt, without } from "../../core/values/json.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Polling, Watch } from "../../sdk/module.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
@@ -61,21 +61,13 @@ function contentRead(child: Live, readinessOf: Pass["readinessOf"]): Json {
   return [metadataRead(child), { ...without(child, "metadata", "status"), spec }, health];
 }
 
-/** An autoscaler is resizing a workload whose rollout has ended. Its pods usually come up without our looking. */
-function isBeingResized(child: Live): boolean {
-  if (!isRollingWorkload(child) || !hasOthersSize(child)) return false;
-  const records = fieldRecordsOf(child);
-  const resize = records.find(({ fields }) => at(fields, ...fieldSteps(...REPLICAS)) !== undefined);
-  const applied = records.find(({ manager }) => manager.startsWith(STACKS_MANAGER));
-  if (!resize || !applied || (resize.time !== "" && resize.time < applied.time)) return false;
-  const { currentRevision, updateRevision } = objectAt(child, "status");
-  const progress = findCondition(child.status, "Progressing")?.reason;
-  return isKind(child, kinds.Deployment) ? progress === "NewReplicaSetAvailable" : currentRevision === updateRevision;
+/**
+ * A workload's generation rises when an autoscaler resizes it, and a Deployment's with anyone's annotation. Its
+ * controller then catches up, and new pods usually start without our looking. A pod that fails by itself counts at once.
+ */
+function isPassing(child: Live, wasPassing: boolean): boolean {
+  return isRollingWorkload(child) && (wasPassing || !isGenerationObserved(child));
 }
-
-/** A Deployment's generation rises with anyone's annotation, and its controller soon catches up. */
-const isPassing = (child: Live): boolean =>
-  isBeingResized(child) || (isRollingWorkload(child) && !isGenerationObserved(child));
 
 function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
   const watch = { resource, selector: hasLabel(STACK_LABEL) };
