@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { HttpFunction } from "@google-cloud/functions-framework";
 import { createConnector } from "../shared/adapters/kube/connect.ts";
+import { createOutside } from "../shared/adapters/outside/outside.ts";
 import { pushReceiver } from "../shared/adapters/pubsub/message.ts";
 import { connectPubSub, createPublisher } from "../shared/adapters/pubsub/publisher.ts";
 import { PASS_BUDGET_MS } from "../shared/adapters/pubsub/subscription.ts";
@@ -14,6 +15,7 @@ const reconciler = createReconciler({
   fleet,
   log,
   connect: createConnector(modules),
+  outside: createOutside(process.env),
   publish: createPublisher(() => connectPubSub(process.env)),
   now: systemClock.now,
   random: randomBytes,

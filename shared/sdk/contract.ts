@@ -5,7 +5,9 @@ import type { Selector } from "../core/objects/selector.ts";
 import type { JsonObject } from "../core/values/json.ts";
 import type { FieldError } from "../core/values/validation.ts";
 import type { Clock } from "./clock.ts";
+import type { FleetSettings } from "./fleet-settings.ts";
 import type { Member } from "./member.ts";
+import type { Outside } from "./outside.ts";
 
 export type Query = GroupKind & {
   version?: string;
@@ -99,6 +101,7 @@ export interface Cluster extends Reader {
 
 export interface Fleet {
   members: readonly Member[];
+  settings: FleetSettings;
   /** Another cluster. Its reads and writes throw `Unreachable` when it is down. */
   open(member: Member): Cluster;
   /** A timer, only for giving up on a cluster that does not answer. A pass never sleeps. */
@@ -118,6 +121,7 @@ export type Pass = {
   /** This cluster's entry in the fleet file. */
   member: Member;
   fleet: Fleet;
+  outside: Outside;
   /** This module's settings for this cluster. */
   settings: JsonObject;
   /** Fixed for the whole pass. */

@@ -30,6 +30,13 @@ export class PassFailure extends Error {
   }
 }
 
+/** A service outside the clusters gave no answer. The message names the host, and quotes no path, query or credential. */
+export class OutsideError extends PassFailure {
+  constructor(reason: "HostNotAllowed" | "HostUnreachable" | "TooLarge" | "NoIdentity", message: string) {
+    super({ reason, message, stalled: reason === "HostNotAllowed" || reason === "TooLarge" });
+  }
+}
+
 /** The failure that an error stands for. Interrupts are thrown on. */
 export function failureOf(error: unknown): Failure {
   if (error instanceof Interrupt) throw error;

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { createAdmitConnector, createConnector } from "../adapters/kube/connect.ts";
 import { ambientCredentials } from "../adapters/kube/credentials.ts";
+import { createOutside } from "../adapters/outside/outside.ts";
 import { PASS_BUDGET_MS } from "../adapters/pubsub/subscription.ts";
 import { Queue } from "../adapters/queue/queue.ts";
 import { InputError } from "../core/values/errors.ts";
@@ -57,6 +58,7 @@ export async function serveAll(options: ServeAllOptions, signal: AbortSignal): P
     fleet,
     log,
     connect: createConnector(modules, undefined, ambient),
+    outside: createOutside(env),
     publish: (...notice) => queue.publish(...notice),
     now: clock.now,
     random: randomBytes,

@@ -3,10 +3,16 @@ import { InputError } from "../../core/values/errors.ts";
 import type { Json } from "../../core/values/json.ts";
 import { check, type FieldError, formatFieldError } from "../../core/values/validation.ts";
 import { lineFinder, parseYaml } from "../../core/values/yaml.ts";
+import {
+  type FleetSettings,
+  fleetSettingsSchema,
+  joinFleetSettings,
+  NO_FLEET_SETTINGS,
+} from "../../sdk/fleet-settings.ts";
 import { type Member, memberSchema } from "../../sdk/member.ts";
 import type { Module } from "../../sdk/module.ts";
 
-const fileSchema = z.strictObject({
+const fileSchema = fleetSettingsSchema.extend({
   revision: z.int().nonnegative().default(0),
   clusters: z.array(memberSchema).default([]),
 });
@@ -14,6 +20,7 @@ const fileSchema = z.strictObject({
 export type FleetFile = {
   revision: number;
   members: Member[];
+  settings?: FleetSettings;
   /** By cluster, the revision of the file that lists it: the files of a folder do not change at the same instant. */
   revisions?: Map<string, number>;
 };
@@ -58,6 +65,7 @@ export function parseFleet(files: { path: string; text: string }[], modules: rea
         );
       }
       fleet.revision = Math.max(fleet.revision, value?.revision ?? 0);
+      if (value) fleet.settings = joinFleetSettings(fleet.settings ?? NO_FLEET_SETTINGS, value);
     });
   }
   // An editor that truncates before it writes must not make every message look unknown.

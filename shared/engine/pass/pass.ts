@@ -10,9 +10,11 @@ import { after } from "../../core/values/time.ts";
 import { type Clock, systemClock } from "../../sdk/clock.ts";
 import type { Cluster, Event, Failure, Notice, Outcome, Pass, Random } from "../../sdk/contract.ts";
 import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "../../sdk/failures.ts";
+import { NO_FLEET_SETTINGS } from "../../sdk/fleet-settings.ts";
 import type { Member } from "../../sdk/member.ts";
 import { annotate, setFinalizer } from "../../sdk/metadata-writes.ts";
 import { type Handled, type Hooks, type Module, ownerRegistry } from "../../sdk/module.ts";
+import type { Outside } from "../../sdk/outside.ts";
 import { readinessRegistry } from "../../sdk/readiness.ts";
 import type { Binding } from "../catalog.ts";
 import type { FleetFile } from "../fleet-file/parse.ts";
@@ -21,6 +23,7 @@ import { createCluster, type ExecutorOptions, type Write } from "../write/execut
 import { Fence } from "../write/fence.ts";
 import type { Store } from "../write/store.ts";
 import { Deadline } from "./deadline.ts";
+import { offline } from "./offline.ts";
 import {
   eventObject,
   eventsOf,
@@ -38,6 +41,8 @@ export type Environment = {
   modules: readonly Module[];
   fleet: FleetFile;
   connect: (member: Member) => Store;
+  /** By default nothing outside the clusters can be reached. */
+  outside?: Outside;
   now: () => Date;
   /** By default the system's timers. */
   after?: Clock["after"];
@@ -220,7 +225,13 @@ class Attempt {
       cluster: open(member),
       inputs: this.fence.track(this.store),
       member,
-      fleet: { members: fleet.members, open, after: this.environment.after ?? systemClock.after },
+      fleet: {
+        members: fleet.members,
+        settings: fleet.settings ?? NO_FLEET_SETTINGS,
+        open,
+        after: this.environment.after ?? systemClock.after,
+      },
+      outside: this.environment.outside ?? offline,
       settings: member.modules[binding.module.name] ?? {},
       now: this.now,
       deadline: this.deadline.at,

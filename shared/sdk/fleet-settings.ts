@@ -1,0 +1,27 @@
+import * as z from "zod";
+import { dnsLabelSchema } from "../core/objects/object.ts";
+import { hostSchema } from "../core/values/hosts.ts";
+
+// The fleet file's top-level lists, which hold for every cluster. The lists of several files are joined.
+
+const identitySchema = z.strictObject({
+  repository: z.string().refine((text) => {
+    const [host, ...path] = text.split("/");
+    return hostSchema.safeParse(host).success && path.every((part) => /^[a-z0-9][\w.-]*$/.test(part));
+  }, "must be host/path, with no scheme, tag or wildcard"),
+  namespaces: z.array(dnsLabelSchema).min(1),
+});
+
+export const fleetSettingsSchema = z.strictObject({
+  sourceHosts: z.array(hostSchema).default([]),
+  sourceIdentity: z.array(identitySchema).default([]),
+});
+
+export type FleetSettings = z.infer<typeof fleetSettingsSchema>;
+
+export const NO_FLEET_SETTINGS: FleetSettings = fleetSettingsSchema.parse({});
+
+export function joinFleetSettings(first: FleetSettings, second: FleetSettings): FleetSettings {
+  const names = Object.keys(fleetSettingsSchema.shape) as (keyof FleetSettings)[];
+  return Object.fromEntries(names.map((name) => [name, [...first[name], ...second[name]]])) as FleetSettings;
+}
