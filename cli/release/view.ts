@@ -3,6 +3,8 @@ import { type Release, workloadRefOf } from "../../shared/controllers/releases/r
 import type { ReleaseStatus } from "../../shared/controllers/releases/schema.ts";
 import { findCondition } from "../../shared/core/objects/conditions.ts";
 import { batchSize, deploymentLimit } from "../../shared/core/values/batches.ts";
+import { gateRows } from "../../shared/operations/gates.ts";
+import { gateLines } from "../support/gates.ts";
 import { type Colour, oneLine, paint, table } from "../support/terminal.ts";
 
 const BAR_WIDTH = 20;
@@ -46,6 +48,7 @@ export function releaseView({ live, batches, isCanary }: Release, status: Releas
     paint("bold", oneLine(`${kind} ${live.metadata.namespace}/${name}: BatchRelease ${live.metadata.name}`)),
     header,
     ...lines.map((line, index) => paint(states[index]?.[1] ?? "dim", line)),
+    ...gateLines(gateRows(status.canaryStatus?.gates)),
     ...(missed ? [paint("yellow", oneLine(`HoldMissed: ${missed}`))] : []),
     oneLine(`${reason}: ${message || "the release is starting"}`),
   ].join("\n");

@@ -255,6 +255,89 @@ spec:
                     halted:
                       type: string
                       description: Why the release has stopped until a person or a new template moves it.
+                    gates:
+                      type: array
+                      description: The measurements of each Gate.
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - of
+                          - state
+                          - passed
+                          - failed
+                          - count
+                          - failureLimit
+                        properties:
+                          name:
+                            type: string
+                            description: The Gate.
+                          of:
+                            type: string
+                            description: A digest of the revision and the Gate's spec. The measurements count for no other.
+                          state:
+                            type: string
+                            enum:
+                              - Measuring
+                              - Passed
+                              - Failed
+                            description: Passed and Failed are final.
+                          passed:
+                            type: integer
+                            description: The measurements that passed.
+                          failed:
+                            type: integer
+                            description: The measurements that failed.
+                          count:
+                            type: integer
+                            description: How many must pass.
+                          failureLimit:
+                            type: integer
+                            description: How many may fail.
+                          measuredAt:
+                            type: string
+                            description: The time slot of the last measurement.
+                          nextAt:
+                            type: string
+                            description: The next time slot.
+                          heldSince:
+                            type: string
+                            description: Since when every measurement has had no data or an error.
+                          checks:
+                            type: array
+                            description: The last measurement.
+                            items:
+                              type: object
+                              required:
+                                - name
+                                - result
+                              properties:
+                                name:
+                                  type: string
+                                  description: The check.
+                                result:
+                                  type: string
+                                  enum:
+                                    - Passed
+                                    - Failed
+                                    - NoData
+                                    - Error
+                                  description: What it found. NoData and Error never pass.
+                                value:
+                                  type: string
+                                  description: Of the series that is furthest out of bounds, or nearest to one.
+                                min:
+                                  type: number
+                                  description: The lowest value that passes.
+                                max:
+                                  type: number
+                                  description: The highest value that passes.
+                                message:
+                                  type: string
+                                  description: That series' labels, or what went wrong.
+                          message:
+                            type: string
+                            description: Why the Gate cannot be read.
                     updatedReplicas:
                       type: integer
                       description: The pods on the new revision.
@@ -506,6 +589,89 @@ spec:
                     halted:
                       type: string
                       description: Why the release has stopped until a person or a new template moves it.
+                    gates:
+                      type: array
+                      description: The measurements of each Gate.
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - of
+                          - state
+                          - passed
+                          - failed
+                          - count
+                          - failureLimit
+                        properties:
+                          name:
+                            type: string
+                            description: The Gate.
+                          of:
+                            type: string
+                            description: A digest of the revision and the Gate's spec. The measurements count for no other.
+                          state:
+                            type: string
+                            enum:
+                              - Measuring
+                              - Passed
+                              - Failed
+                            description: Passed and Failed are final.
+                          passed:
+                            type: integer
+                            description: The measurements that passed.
+                          failed:
+                            type: integer
+                            description: The measurements that failed.
+                          count:
+                            type: integer
+                            description: How many must pass.
+                          failureLimit:
+                            type: integer
+                            description: How many may fail.
+                          measuredAt:
+                            type: string
+                            description: The time slot of the last measurement.
+                          nextAt:
+                            type: string
+                            description: The next time slot.
+                          heldSince:
+                            type: string
+                            description: Since when every measurement has had no data or an error.
+                          checks:
+                            type: array
+                            description: The last measurement.
+                            items:
+                              type: object
+                              required:
+                                - name
+                                - result
+                              properties:
+                                name:
+                                  type: string
+                                  description: The check.
+                                result:
+                                  type: string
+                                  enum:
+                                    - Passed
+                                    - Failed
+                                    - NoData
+                                    - Error
+                                  description: What it found. NoData and Error never pass.
+                                value:
+                                  type: string
+                                  description: Of the series that is furthest out of bounds, or nearest to one.
+                                min:
+                                  type: number
+                                  description: The lowest value that passes.
+                                max:
+                                  type: number
+                                  description: The highest value that passes.
+                                message:
+                                  type: string
+                                  description: That series' labels, or what went wrong.
+                          message:
+                            type: string
+                            description: Why the Gate cannot be read.
                     updatedReplicas:
                       type: integer
                       description: The pods on the new revision.

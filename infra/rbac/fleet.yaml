@@ -87,6 +87,7 @@ rules:
   - apiGroups:
       - wakeline.dev
     resources:
+      - gates
       - layeredconfigs
       - restarts
       - restartschedules

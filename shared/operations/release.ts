@@ -21,6 +21,7 @@ import type { JsonObject } from "../core/values/json.ts";
 import { parse } from "../core/values/validation.ts";
 import type { Cluster } from "../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../sdk/failures.ts";
+import { type GateRow, gateRows } from "./gates.ts";
 
 export type FoundRelease = { release: Release; status: ReleaseStatus };
 
@@ -82,11 +83,12 @@ async function isOutdated({ release, status }: FoundRelease, cluster: Cluster): 
 export async function releaseStatus(
   cluster: Cluster,
   key: Key,
-): Promise<{ found?: FoundRelease; verdict: ReleaseVerdict }> {
+): Promise<{ found?: FoundRelease; verdict: ReleaseVerdict; gates: GateRow[] }> {
   const found = await find(cluster, key);
-  if (!found) return { verdict: "moving" };
+  if (!found) return { verdict: "moving", gates: [] };
   const verdict = verdictOn(found);
-  return { found, verdict: verdict !== "moving" && (await isOutdated(found, cluster)) ? "moving" : verdict };
+  const gates = gateRows(found.status.canaryStatus?.gates);
+  return { found, gates, verdict: verdict !== "moving" && (await isOutdated(found, cluster)) ? "moving" : verdict };
 }
 
 /** What was asked of which release. */

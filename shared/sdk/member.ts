@@ -2,6 +2,7 @@ import * as z from "zod";
 import { dnsLabelSchema } from "../core/objects/object.ts";
 import type { JsonObject } from "../core/values/json.ts";
 import { scalarTextSchema } from "../core/values/validation.ts";
+import { prometheusSchema } from "./prometheus-settings.ts";
 
 // A cluster's entry in the fleet file.
 
@@ -52,6 +53,7 @@ export const memberSchema = z.strictObject({
   connection: connectionSchema.optional(),
   admitConnection: connectionSchema.optional(),
   cloud: cloudSchema.optional(),
+  prometheus: prometheusSchema.optional(),
   requestsPerSecond: z.number().positive().default(200),
   admissionSecrets: z
     .array(z.string().regex(/^[\w-]{22,128}$/, "must be 22 to 128 letters, digits, '-' or '_'"))

@@ -158,6 +158,8 @@ export type Webhook = {
 /** What a module tells the rest of wakeline. It must be light to import: schemas and logic load on demand. */
 export type Module = Hooks & {
   name: string;
+  /** It is on wherever one of these modules is, without being listed. */
+  comesWith?: readonly string[];
   kinds?: readonly Kind[];
   /** Of a kind that the module brings, its first controller is the one that writes the status. */
   controllers: readonly Controller[];
@@ -180,8 +182,11 @@ export function declaredResources(modules: readonly Module[]): Resource[] {
   return [...kindsOf(modules), ...watches].map(({ resource }) => resource);
 }
 
+export const isOn = (member: Member, { name, comesWith = [] }: Module): boolean =>
+  [name, ...comesWith].some((listed) => hasModule(member, listed));
+
 export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
-  return modules.filter(({ name }) => hasModule(member, name));
+  return modules.filter((module) => isOn(member, module));
 }
 
 /** Which wakeline object, if any, an object belongs to. */

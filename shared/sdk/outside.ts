@@ -24,4 +24,6 @@ export interface Outside {
   request(request: OutsideRequest): Promise<OutsideResponse>;
   /** An OAuth token of the function's own Google account. Send it only where the fleet file says that it may go. */
   googleToken(): Promise<string>;
+  /** The token in a file that the fleet file names. */
+  fileToken(path: string): Promise<string>;
 }

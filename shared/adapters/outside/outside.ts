@@ -2,6 +2,7 @@ import { messageOf } from "../../core/values/errors.ts";
 import { OutsideError } from "../../sdk/failures.ts";
 import type { Outside } from "../../sdk/outside.ts";
 import { boundedRequest } from "./http.ts";
+import { tokenReader } from "./token-files.ts";
 
 const SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
 
@@ -17,6 +18,7 @@ export function createOutside(env: NodeJS.ProcessEnv): Outside {
   };
   return {
     request: boundedRequest,
+    fileToken: tokenReader(),
     googleToken: () =>
       readToken().catch((error) => {
         // The library remembers a failed search for credentials.

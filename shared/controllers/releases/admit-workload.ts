@@ -8,6 +8,7 @@ import { type FieldError, formatFieldError } from "../../core/values/validation.
 import type { Admit } from "../../sdk/contract.ts";
 import {
   ABORTED_TEMPLATE,
+  EARLIER_TEMPLATES,
   HOLD_ANNOTATIONS,
   holderOf,
   holdName,
@@ -24,7 +25,7 @@ import {
   STABLE_REVISION,
   templateOf,
 } from "./names.ts";
-import { readBatches, readPace } from "./pace.ts";
+import { readBatches, readGating, readPace } from "./pace.ts";
 import {
   holdPatch,
   parkPatch,
@@ -34,7 +35,7 @@ import {
   savedStrategyOf,
 } from "./workloads/fields.ts";
 
-const OUR_ANNOTATIONS = [...HOLD_ANNOTATIONS, RELEASED_TEMPLATE];
+const OUR_ANNOTATIONS = [...HOLD_ANNOTATIONS, RELEASED_TEMPLATE, EARLIER_TEMPLATES];
 const OUR_LABELS = [PARKED, STABLE_REVISION];
 
 const isRecreate = (workload: Manifest): boolean => at(workload, "spec", "strategy", "type") === "Recreate";
@@ -52,6 +53,7 @@ export function batchedErrors(workload: Manifest): FieldError[] {
   return [
     ...(readBatches(workload).errors ?? []),
     ...(readPace(workload).errors ?? []),
+    ...(readGating(workload).errors ?? []),
     ...(field ? [{ path: ["spec", field, "type"], message }] : []),
   ];
 }

@@ -1,5 +1,6 @@
-import { mergePatch, patchBetween } from "../../core/merge/merge-patch.ts";
-import { isPaused, RESTART_MARKS } from "../../core/objects/marks.ts";
+import { patchBetween } from "../../core/merge/merge-patch.ts";
+import { gateVerdict } from "../../core/metrics/measurements.ts";
+import { isPaused } from "../../core/objects/marks.ts";
 import { annotationOf, describe, type Live, patched } from "../../core/objects/object.ts";
 import { isGenerationObserved } from "../../core/objects/workload.ts";
 import { equal, type JsonObject, objectAt } from "../../core/values/json.ts";
@@ -7,17 +8,18 @@ import { appliedTemplateOf } from "../../sdk/applied.ts";
 import type { Outcome, Pass } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
 import { failingPods, unfinished } from "./batch-rules.ts";
+import { earlierTemplates, templateBesideRestarts } from "./earlier-templates.ts";
 import {
   ABORT,
   ABORTED_TEMPLATE,
   claimOf,
+  EARLIER_TEMPLATES,
   holderOf,
   isBatched,
   RELEASE_CONTROL,
   RELEASE_HOLD,
   RELEASED_TEMPLATE,
   templateDigest,
-  templateOf,
 } from "./names.ts";
 import { withCounts } from "./observe.ts";
 import { isCanaryStyle, isInCharge } from "./release.ts";
@@ -63,11 +65,6 @@ async function stableTemplate(workload: Workload, { stableRevision }: ReleaseSta
   throw new PassFailure({ reason: "StableRevisionLost", message, terminal: true });
 }
 
-function templateBesideRestarts(workload: Live): JsonObject {
-  const annotations = Object.fromEntries(RESTART_MARKS.map((name) => [name, null]));
-  return mergePatch(templateOf(workload), { metadata: { annotations } });
-}
-
 /** One patch, so that a Deployment is never unpaused on `Recreate`, and no template is let go but the one meant. */
 async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, { cluster }: Pass): Promise<void> {
   const { live } = workload;
@@ -79,7 +76,11 @@ async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, {
   const applied = appliedTemplateOf(live);
   // Aborting a mere restart says nothing against the source.
   const rejectsSource = reverts && !equal(templateBesideRestarts(live), templateBesideRestarts(next));
+  const isSuperseded = ending === "Promoted" && isBatched(live) && status.stableRevision;
   const annotations = {
+    [EARLIER_TEMPLATES]: isSuperseded
+      ? earlierTemplates(live, await workload.templateAt(status.stableRevision ?? ""))
+      : undefined,
     [RELEASE_CONTROL]: null,
     [RELEASE_HOLD]: null,
     [RELEASED_TEMPLATE]: isBatched(live) ? templateDigest(next) : null,
@@ -91,7 +92,9 @@ async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, {
 }
 
 export function completed(status: ReleaseStatus, ending: Ending, now: Date): Outcome {
-  const note = { reason: ending, message: WORDS[ending], ready: ending === "Promoted" };
+  const gates = gateVerdict(status.canaryStatus?.gates);
+  const cause = ending === "Aborted" && gates.state === "Failed" ? `; ${gates.message}` : "";
+  const note = { reason: ending, message: WORDS[ending] + cause, ready: ending === "Promoted" };
   return report({ ...status, phase: "Completed" }, note, now);
 }
 

@@ -14,8 +14,11 @@ import { hasLabel } from "../../core/objects/selector.ts";
 import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts";
 import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Controller, Interest, Module, Webhook } from "../../sdk/module.ts";
+import { GATE } from "../gates/names.ts";
 import { respectRelease } from "./hold.ts";
 import {
+  BATCH_GATES,
+  BATCH_ON_FAILURE,
   BATCH_RELEASE,
   BATCH_SOAK,
   BATCH_TIMEOUT,
@@ -27,6 +30,7 @@ import {
   RELEASE_FINALIZER,
   RELEASE_HOLD,
   RELEASED_TEMPLATE,
+  RELEASES_MODULE,
   ROLLOUT_ID,
   TEMPLATE_HASH,
   templateDigest,
@@ -89,6 +93,7 @@ function releaseInterests(release: Live): Interest[] {
     { ...target, watch: { resource, namespace, reads: withStatus, concerns: canaryOwner } },
     { ...parts, watch: { resource: kinds.Pod, namespace, reads: podReads, concerns: partOfWorkload } },
     ...(resource === kinds.Deployment ? [{ ...parts, watch: sets }] : []),
+    { ...GATE, namespace, watch: { resource: GATE, namespace } },
   ];
 }
 
@@ -120,6 +125,8 @@ const READ_ANNOTATIONS = [
   BATCHES,
   BATCH_SOAK,
   BATCH_TIMEOUT,
+  BATCH_GATES,
+  BATCH_ON_FAILURE,
   ROLLOUT_ID,
 ];
 
@@ -147,7 +154,7 @@ const labelledControllers = RELEASED_KINDS.map(
 const load: Webhook["load"] = async () => (await import("./admit-workload.ts")).admitWorkload;
 
 export const releases: Module = {
-  name: "releases",
+  name: RELEASES_MODULE,
   kinds: [
     {
       resource: BATCH_RELEASE,

@@ -6,6 +6,7 @@ import { digest, type Json, type JsonObject, objectAt, parseJson, stringify } fr
 
 // Names that are stored in users' clusters: never rename one.
 
+export const RELEASES_MODULE = "releases";
 export const BATCH_RELEASE = namespacedResource("rollouts.kruise.io/v1beta1", "BatchRelease");
 
 /** The webhook lets this field manager's writes through, since they are what moves and lifts a hold. */
@@ -52,6 +53,13 @@ export const ABORTED_TEMPLATE = "wakeline.dev/aborted-template";
 
 /** On a labelled workload: how long each batch must stay ready. */
 export const BATCH_SOAK = "wakeline.dev/batch-soak";
+
+/** On a labelled workload: the Gates that each batch must pass, and whether a failure halts or aborts the release. */
+export const BATCH_GATES = "wakeline.dev/batch-gates";
+export const BATCH_ON_FAILURE = "wakeline.dev/batch-on-failure";
+
+/** On a labelled workload: digests of the templates that it ran before the stable one, oldest first. */
+export const EARLIER_TEMPLATES = "wakeline.dev/earlier-templates";
 
 /** What a workload carries only while it is held. */
 export const HOLD_ANNOTATIONS = [RELEASE_CONTROL, RELEASE_HOLD, SAVED_STRATEGY, EXTRA_STATUS];

@@ -1,8 +1,9 @@
-import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { MOST_GATES } from "../../core/metrics/gate.ts";
+import { annotationOf, type Manifest, objectNameSchema } from "../../core/objects/object.ts";
 import { type Portion, parsePortion } from "../../core/values/batches.ts";
 import { parseDurationMs } from "../../core/values/time.ts";
 import type { Checked, FieldError } from "../../core/values/validation.ts";
-import { BATCH_SOAK, BATCH_TIMEOUT, BATCHES } from "./names.ts";
+import { BATCH_GATES, BATCH_ON_FAILURE, BATCH_SOAK, BATCH_TIMEOUT, BATCHES } from "./names.ts";
 
 // The annotations that say how a labelled workload is released.
 
@@ -28,6 +29,21 @@ export function readPace(object: Manifest): Checked<Pace> {
       ...(timeoutMs ? [] : [invalid(BATCH_TIMEOUT, "Invalid value: must be a duration above zero, such as 10m")]),
     ],
   };
+}
+
+export type Gating = { gates: string[]; abortsOnFailure: boolean };
+
+export function readGating(workload: Manifest): Checked<Gating> {
+  const listed = (annotationOf(workload, BATCH_GATES) ?? "").split(",").map((name) => name.trim());
+  const gates = [...new Set(listed.filter(Boolean))];
+  const onFailure = annotationOf(workload, BATCH_ON_FAILURE) ?? "halt";
+  const errors = gates
+    .filter((name) => !objectNameSchema.safeParse(name).success)
+    .map((name) => invalid(BATCH_GATES, `Invalid value: ${JSON.stringify(name)}: must name a Gate in this namespace`));
+  if (gates.length > MOST_GATES) errors.push(invalid(BATCH_GATES, `Too many: must have at most ${MOST_GATES} gates`));
+  if (!["halt", "abort"].includes(onFailure))
+    errors.push(invalid(BATCH_ON_FAILURE, 'Unsupported value: supported values: "halt", "abort"'));
+  return errors.length > 0 ? { errors } : { value: { gates, abortsOnFailure: onFailure === "abort" } };
 }
 
 /** A count and a percentage compare only once the size is known, so each is checked against its own sort. */

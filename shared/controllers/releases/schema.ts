@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { gateRunsSchema } from "../../core/metrics/gate.ts";
 import { conditionFields } from "../../core/objects/conditions.ts";
 import { annotationOf, type Manifest } from "../../core/objects/object.ts";
 import { portionSchema } from "../../core/values/batches.ts";
@@ -73,6 +74,7 @@ const canarySchema = z.object({
   batchStartTime: text("When the batch was opened, if it has a timeout."),
   batchReadyTime: text("When the batch became ready."),
   halted: text("Why the release has stopped until a person or a new template moves it."),
+  gates: gateRunsSchema,
   updatedReplicas: count("The pods on the new revision."),
   updatedReadyReplicas: count("Those of them that are ready."),
   noNeedUpdateReplicas: count("In a rollback, the pods that never left the revision."),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { gateRunsSchema } from "../../core/metrics/gate.ts";
 import { ownMark } from "../../core/objects/bookkeeping.ts";
 import { RECORD } from "../../core/objects/marks.ts";
 import type { Live } from "../../core/objects/object.ts";
@@ -9,8 +10,8 @@ import { jsonAnnotation } from "./names.ts";
 import { withBatch } from "./observe.ts";
 import { type ReleaseStatus, statusSchema } from "./schema.ts";
 
-// Three fields of the status are ours alone, and Kruise Rollouts' CRD prunes them. A restore from a backup drops the
-// whole status. So an annotation holds a copy of the three.
+// Four fields of the status are ours alone, and Kruise Rollouts' CRD prunes them. A restore from a backup drops the
+// whole status. So an annotation holds a copy of the four.
 
 const STATUS_COPY = ownMark(RECORD, "release");
 
@@ -20,17 +21,23 @@ const copySchema = z.object({
   of: z.string().optional(),
   batchStartTime: z.string().optional(),
   halted: z.string().optional(),
+  gates: gateRunsSchema,
 });
 
 const identityOf = ({ metadata, spec }: Live): string => digest([metadata.name, spec ?? null], 10);
 
-/** The stored status, with any field put back that the CRD has pruned. */
+/**
+ * The stored status, with any field put back that the CRD has pruned. Measurements come from the copy alone, so that the
+ * right to write a status opens no gate.
+ */
 export function withPrunedFields(release: Live, status: ReleaseStatus): ReleaseStatus {
-  const copy = status.phase ? jsonAnnotation(copySchema, release, STATUS_COPY) : undefined;
-  if (!copy) return status;
+  if (!status.phase) return status;
+  const copy = jsonAnnotation(copySchema, release, STATUS_COPY) ?? {};
   const { batchStartTime = copy.batchStartTime, halted = copy.halted } = status.canaryStatus ?? {};
   const ended = { ...status, ending: status.ending ?? copy.ending };
-  return batchStartTime || halted ? withBatch(ended, { batchStartTime, halted }) : ended;
+  const { gates } = copy;
+  const hasBatch = status.canaryStatus || batchStartTime || halted || gates;
+  return hasBatch ? withBatch(ended, { batchStartTime, halted, gates }) : ended;
 }
 
 /** How a release that has no status had ended before it was backed up. */
@@ -45,7 +52,7 @@ export async function copyStatus(
   release: Live,
   { ending, canaryStatus = {} }: ReleaseStatus,
 ): Promise<void> {
-  const { batchStartTime, halted } = canaryStatus;
-  const copy = stringify(ending ? { ending, of: identityOf(release) } : { batchStartTime, halted });
+  const { batchStartTime, halted, gates } = canaryStatus;
+  const copy = stringify(ending ? { ending, of: identityOf(release), gates } : { batchStartTime, halted, gates });
   await annotate(cluster, release, { [STATUS_COPY]: copy === "{}" ? null : copy });
 }

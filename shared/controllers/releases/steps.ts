@@ -1,11 +1,18 @@
+import { gateVerdict, nextMeasurement } from "../../core/metrics/measurements.ts";
 import { withCondition } from "../../core/objects/conditions.ts";
 import { describe } from "../../core/objects/object.ts";
+import { equal } from "../../core/values/json.ts";
 import { after, parseTime, timestamp } from "../../core/values/time.ts";
+import { formatFieldErrors } from "../../core/values/validation.ts";
 import type { Event, Outcome, Pass } from "../../sdk/contract.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { failingPods, unmetRule } from "./batch-rules.ts";
-import { AWAITING_PROMOTION, NO_NEED_UPDATE } from "./names.ts";
+import { isUndo } from "./earlier-templates.ts";
+import { measureBatch } from "./gating.ts";
+import { ABORT, AWAITING_PROMOTION, NO_NEED_UPDATE } from "./names.ts";
 import { reopened, withBatch } from "./observe.ts";
+import { readGating } from "./pace.ts";
 import { batchLabels, isLabelled, isStaying, type Labelling } from "./pod-labels.ts";
 import { nextPartition, type Release } from "./release.ts";
 import { report } from "./report.ts";
@@ -97,10 +104,41 @@ function awaitPods(situation: Situation, unmet: string): Outcome {
   return { status: withBatch(status, { halted }), again: true };
 }
 
+/** The outcome while the workload's gates hold a ready batch. No gate holds a return to an earlier template. */
+async function heldByGates(situation: Situation): Promise<Outcome | undefined> {
+  const { release, workload, pass } = situation;
+  if (!release.pace) return undefined;
+  const { value: gating, errors } = readGating(workload.live);
+  if (errors) return { failure: { reason: "InvalidSpec", message: formatFieldErrors(errors), terminal: true } };
+  const names = release.rollsBackInBatches || isUndo(workload.live) ? [] : gating.gates;
+  const { timeoutMs } = release.pace;
+  const runs = await measureBatch({ ...situation, names, timeoutMs }, pass);
+  const status = withBatch(situation.status, { gates: runs.length > 0 ? runs : undefined });
+  const { state, message } = gateVerdict(runs);
+  const { name } = currentBatch(situation);
+  if (state === "Failed") return { status: withBatch(status, { halted: `${name}: ${message}` }), again: true };
+  if (state === "Measuring") {
+    const note = { reason: "Measuring", message: `${name} is ready; ${message}` };
+    return { ...report(status, note, pass.now), wakeAt: nextMeasurement(runs, timeoutMs) };
+  }
+  // The measurements are stored before the batch that they let go.
+  return equal(status, situation.status) ? undefined : { status, again: true };
+}
+
+async function halt({ release, status, workload, pass }: Situation, message: string): Promise<Outcome> {
+  const reason = gateVerdict(status.canaryStatus?.gates).state === "Failed" ? "GateFailed" : "BatchTimedOut";
+  if (!readGating(workload.live).value?.abortsOnFailure)
+    return { status: { ...status, message }, failure: { reason, message, terminal: true, isResult: true } };
+  await annotate(pass.cluster, release.live, { [ABORT]: "true" });
+  return { status, events: [{ type: "Warning", reason, message }], again: true };
+}
+
 async function leaveReadyBatch(situation: Situation): Promise<Outcome> {
   const { release, status, pass } = situation;
   const { index, name } = currentBatch(situation);
   if (index < (release.allowed ?? 0)) return { status: reopened(status, { currentBatch: index + 1 }), again: true };
+  const held = await heldByGates(situation);
+  if (held) return held;
   const { soakMs } = release.pace ?? {};
   if (soakMs === undefined)
     return report(status, { reason: "BatchReady", message: `${name} is ready`, ready: true }, pass.now);
@@ -137,10 +175,7 @@ export async function progress(situation: Situation): Promise<Outcome> {
   }
   const batch = currentBatch(situation);
   if ((await upgrade(situation)) || (await workload.drive?.(batch))) return { status, again: true };
-  if (halted) {
-    const failure = { reason: "BatchTimedOut", message: halted, terminal: true, isResult: true };
-    return { status: { ...status, message: halted }, failure };
-  }
+  if (halted) return halt(situation, halted);
   const unmet = unmetRule(workload, batch, release.plan);
   if (batchState === "Ready") return unmet ? { status: reopened(status), again: true } : leaveReadyBatch(situation);
   if (unmet) return awaitPods(situation, unmet);

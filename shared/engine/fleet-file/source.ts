@@ -15,6 +15,8 @@ function build({ files, folder }: FleetFiles, modules: readonly Module[]): Fleet
   for (const connection of fleet.members.flatMap((member) => [member.connection, member.admitConnection])) {
     if (connection?.kubeconfig) connection.kubeconfig = resolve(folder, connection.kubeconfig);
   }
+  for (const { prometheus } of fleet.members)
+    if (prometheus?.tokenFile) prometheus.tokenFile = resolve(folder, prometheus.tokenFile);
   return fleet;
 }
 

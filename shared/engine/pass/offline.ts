@@ -9,4 +9,7 @@ export const offline: Outside = {
   googleToken: async () => {
     throw new OutsideError("NoIdentity", "an offline run has no Google identity");
   },
+  fileToken: async () => {
+    throw new OutsideError("NoIdentity", "an offline run reads no token");
+  },
 };

@@ -1,6 +1,6 @@
 import { formatKey, keyFor, keyOf } from "../../core/objects/object.ts";
 import { messageOf } from "../../core/values/errors.ts";
-import { hasModule } from "../../sdk/member.ts";
+import { isOn } from "../../sdk/module.ts";
 import { type Binding, bindingsFor, bindingsOf } from "../catalog.ts";
 import type { Delivery, Publish, Receive } from "../delivery.ts";
 import type { FleetFile } from "../fleet-file/parse.ts";
@@ -40,7 +40,7 @@ function findTasks(
 ): Task[] | string {
   const member = fleet.members.find(({ name }) => name === cluster);
   if (!member) return "the fleet file has no such cluster";
-  const found = bindingsFor(bindings, key).filter(({ module }) => hasModule(member, module.name));
+  const found = bindingsFor(bindings, key).filter(({ module }) => isOn(member, module));
   if (found.length === 0)
     return `no module of this cluster ${key.controller ? "has that controller for" : "reconciles"} that kind`;
   if (found.some(({ controller }) => controller.for.resource.namespaced !== (key.namespace !== undefined)))

@@ -1,0 +1,15 @@
+import type { Module } from "../../sdk/module.ts";
+import { conditionReporting } from "../../sdk/reporting.ts";
+import { FLEET_MODULE } from "../fleet/names.ts";
+import { RELEASES_MODULE } from "../releases/names.ts";
+import { GATE } from "./names.ts";
+
+export const gates: Module = {
+  name: "gates",
+  comesWith: [RELEASES_MODULE, FLEET_MODULE],
+  kinds: [{ resource: GATE, reporting: conditionReporting, load: async () => (await import("./schema.ts")).gate }],
+  controllers: [
+    { name: "gate", for: { resource: GATE }, load: async () => (await import("./controller.ts")).gateController },
+  ],
+  permissions: () => [],
+};

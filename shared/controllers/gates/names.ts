@@ -1,0 +1,3 @@
+import { wakelineResource } from "../../core/objects/resources.ts";
+
+export const GATE = wakelineResource("Gate");

@@ -1,0 +1,18 @@
+import * as z from "zod";
+import { type GateSpec, gateSpecSchema } from "../../core/metrics/gate.ts";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+
+const statusSchema = z.object(conditionFields);
+
+export const gate: Definition<GateSpec, z.infer<typeof statusSchema>> = {
+  description: "Metrics that must be within bounds before a release's batch or a rollout's wave goes on.",
+  categories: ["wakeline"],
+  columns: [
+    { name: "Count", type: "integer", jsonPath: ".spec.count" },
+    { name: "Interval", type: "string", jsonPath: ".spec.interval" },
+    ...READY_COLUMNS,
+  ],
+  spec: gateSpecSchema,
+  status: statusSchema,
+};

@@ -1,0 +1,63 @@
+import { type Check, type GateRun, gateSpecSchema, type Reading } from "../core/metrics/gate.ts";
+import { dueSlot, judge, NOTE_LIMIT, newRun, recorded, timedOut } from "../core/metrics/measurements.ts";
+import { fillQuery, type QueryValues } from "../core/metrics/placeholders.ts";
+import type { Manifest } from "../core/objects/object.ts";
+import { digest, type Json } from "../core/values/json.ts";
+import { shorten } from "../core/values/text.ts";
+import { check, formatFieldErrors } from "../core/values/validation.ts";
+import { failureOf } from "./failures.ts";
+import type { Member } from "./member.ts";
+import type { Outside } from "./outside.ts";
+import { type Prometheus, prometheusOf } from "./prometheus.ts";
+
+/** A gate as it was named, with the object that was found, or the place where it is missing. */
+export type NamedGate = { name: string; object: Manifest | undefined; place: string };
+
+export type Measuring = {
+  gates: readonly NamedGate[];
+  /** The records so far. */
+  runs: readonly GateRun[] | undefined;
+  /** What is measured, such as a revision and a batch. A record of anything else counts for nothing. */
+  subject: Json;
+  /** The cluster whose Prometheus is asked. */
+  member: Member;
+  /** Beside `CLUSTER` and `NAMESPACE`, which is the gate's own. */
+  values: QueryValues;
+  /** How long a gate may go without a verdict. */
+  timeoutMs: number;
+};
+
+type Surroundings = { outside: Outside; now: Date };
+
+async function read(one: Check, values: QueryValues, slot: Date, prometheus: Prometheus): Promise<Reading> {
+  const { name, min, max } = one;
+  const error = (text: string): Reading => ({ name, min, max, result: "Error", message: shorten(text, NOTE_LIMIT) });
+  const { query, problems } = fillQuery(one.query, values);
+  if (problems.length > 0) return error(problems.join("; "));
+  return prometheus.instant(query, slot).then(
+    (samples) => judge(one, samples),
+    (cause) => error(failureOf(cause).message),
+  );
+}
+
+async function measure(gate: NamedGate, measuring: Measuring, { outside, now }: Surroundings): Promise<GateRun> {
+  const { name, object, place } = gate;
+  const { member, subject, timeoutMs } = measuring;
+  const { value: spec, errors } = check(gateSpecSchema, object?.spec, ["spec"]);
+  const pacing = spec ?? {};
+  const of = digest([subject, spec ?? null], 12);
+  const stored = measuring.runs?.find((run) => run.name === name && run.of === of);
+  const run = stored ?? newRun(name, of, pacing, now);
+  const slot = dueSlot(run, pacing, now);
+  if (!slot) return timedOut(run, timeoutMs, now);
+  const values = { ...measuring.values, CLUSTER: member.name, NAMESPACE: object?.metadata.namespace ?? "" };
+  const prometheus = prometheusOf(member, outside);
+  const readings = await Promise.all((spec?.checks ?? []).map((one) => read(one, values, slot, prometheus)));
+  const message = errors && shorten(object ? formatFieldErrors(errors) : `it does not exist in ${place}`, NOTE_LIMIT);
+  return timedOut({ ...recorded(run, pacing, slot, readings), message }, timeoutMs, now);
+}
+
+/** Takes the measurements that are due, and gives the new records. A call with none due asks nothing and changes nothing. */
+export function measureGates(measuring: Measuring, surroundings: Surroundings): Promise<GateRun[]> {
+  return Promise.all(measuring.gates.map((gate) => measure(gate, measuring, surroundings)));
+}

@@ -1,0 +1,100 @@
+import * as z from "zod";
+import type { Sample } from "../core/metrics/measurements.ts";
+import { parseJson } from "../core/values/json.ts";
+import { shorten } from "../core/values/text.ts";
+import { PassFailure } from "./failures.ts";
+import type { Member } from "./member.ts";
+import type { Outside } from "./outside.ts";
+
+export type Series = { labels: Sample["labels"]; points: [timeMs: number, value: number][] };
+
+export type Range = { start: Date; end: Date; stepMs: number };
+
+/** A cluster's metrics. Both methods throw a `PassFailure` that says why there is no answer. */
+export interface Prometheus {
+  instant(query: string, time: Date): Promise<Sample[]>;
+  range(query: string, range: Range): Promise<Series[]>;
+}
+
+const TIMEOUT_MS = 10_000;
+const MOST_BYTES = { query: 2 ** 20, query_range: 16 * 2 ** 20 };
+
+/** Values are text, in which Go writes infinity as `+Inf`. */
+const pointSchema = z.tuple([
+  z.number(),
+  z.string().transform((text) => Number(text.replace("Inf", "Infinity") || "NaN")),
+]);
+const metric = z.record(z.string(), z.string()).default({});
+
+const instantSchema = z.discriminatedUnion("resultType", [
+  z.object({ resultType: z.literal("scalar"), result: pointSchema.transform((value) => [{ metric: {}, value }]) }),
+  z.object({ resultType: z.literal("vector"), result: z.array(z.object({ metric, value: pointSchema })) }),
+]);
+
+const rangeSchema = z.object({
+  resultType: z.literal("matrix"),
+  result: z.array(z.object({ metric, values: z.array(pointSchema) })),
+});
+
+const replySchema = z.object({
+  status: z.enum(["success", "error"]),
+  data: z.unknown().optional(),
+  error: z.string().optional(),
+  warnings: z.array(z.string()).nullish(),
+});
+
+const failure = (message: string, reason = "QueryFailed"): PassFailure =>
+  new PassFailure({ reason, message: shorten(message, 500) });
+
+export const noPrometheus = ({ name }: Pick<Member, "name">): string =>
+  `the cluster ${name} has no prometheus in the fleet file`;
+
+function dataOf(status: number, body: Buffer): unknown {
+  const reply = replySchema.safeParse(parseJson(body.toString())).data;
+  if (reply?.status === "error") throw failure(`Prometheus refused the query: ${reply.error}`);
+  if (!reply || status !== 200) throw failure(`Prometheus answered with status ${status}, and with no result`);
+  // Thanos and remote storage warn when a part of the data is missing. The engine's own advice begins with "PromQL".
+  const warning = reply.warnings?.find((text) => !text.startsWith("PromQL "));
+  if (warning) throw failure(`Prometheus gave a partial result: ${warning}`);
+  return reply.data;
+}
+
+const seconds = (ms: number): string => String(ms / 1000);
+
+export function prometheusOf(member: Pick<Member, "name" | "prometheus">, outside: Outside): Prometheus {
+  const ask = async (path: keyof typeof MOST_BYTES, query: string, times: Record<string, string>): Promise<unknown> => {
+    if (!member.prometheus) throw failure(noPrometheus(member), "NoPrometheus");
+    const { url, tokenFile, googleCredentials, labels = {} } = member.prometheus;
+    const isShared = Object.keys(labels).length > 0;
+    const narrowed = isShared ? (await import("../core/metrics/added-labels.ts")).withLabels(query, labels) : query;
+    const token = tokenFile ? await outside.fileToken(tokenFile) : googleCredentials && (await outside.googleToken());
+    const { status, body } = await outside.request({
+      url: `${url.replace(/\/+$/, "")}/api/v1/${path}`,
+      hosts: [new URL(url).host],
+      // A list of pods soon outgrows a URL.
+      method: "POST",
+      headers: { "content-type": "application/x-www-form-urlencoded" },
+      credentials: token ? { authorization: `Bearer ${token}` } : {},
+      body: new URLSearchParams({ query: narrowed, ...times, timeout: `${seconds(TIMEOUT_MS)}s` }).toString(),
+      maxBytes: MOST_BYTES[path],
+      timeoutMs: TIMEOUT_MS,
+    });
+    return dataOf(status, body);
+  };
+  return {
+    async instant(query, time) {
+      const { data } = instantSchema.safeParse(await ask("query", query, { time: seconds(time.getTime()) }));
+      if (!data) throw failure("the query must give a number, or an instant vector of numbers");
+      return data.result.map(({ metric: labels, value: [, value] }) => ({ labels, value }));
+    },
+    async range(query, { start, end, stepMs }) {
+      const times = { start: seconds(start.getTime()), end: seconds(end.getTime()), step: seconds(stepMs) };
+      const { data } = rangeSchema.safeParse(await ask("query_range", query, times));
+      if (!data) throw failure("Prometheus answered a range query with no matrix of numbers");
+      return data.result.map(({ metric: labels, values }) => ({
+        labels,
+        points: values.map(([time, value]) => [Math.round(time * 1000), value]),
+      }));
+    },
+  };
+}
