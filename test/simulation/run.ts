@@ -19,7 +19,7 @@ function watchForRegressions(cluster, versionOf, violations) {
  * Plays a scenario and gives its end state. A seed of `undefined` is the run without faults.
  *
  * A scenario has `modules`, `setUp` and `edits`; `end`, which reads the end state; and any of `clusters`, `versionOf`,
- * `budgetMs`, `mostPasses`, `restores` (the kinds that a fault restores from a backup), `mayDelete`, `invariant` (asked after every change, and returning what is wrong) and `check`.
+ * `budgetMs`, `mostPasses`, `restores` (the kinds that a fault restores from a backup), `metrics` (the value of a query), `mayDelete`, `invariant` (asked after every change, and returning what is wrong) and `check`.
  */
 export async function play(scenario, seed) {
   const simulation = new Simulation({ ...scenario, seed });

@@ -11,6 +11,7 @@ import { ApiError, Unreachable } from "../../shared/sdk/failures.ts";
 import { readinessRegistry } from "../../shared/sdk/readiness.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 import { SimulatedCluster } from "./cluster.ts";
+import { simulatedPrometheus } from "./prometheus.ts";
 import { seeded } from "./random.ts";
 import { runWorkloadControllers } from "./workloads.ts";
 
@@ -38,6 +39,8 @@ export class Simulation {
   published = [];
   /** What wakeline wrote: `{ cluster, change }`. */
   writes = [];
+  /** What a Prometheus answered: `{ cluster, query, timeMs, value }`. */
+  answers = [];
   lostMessages = 0;
   pubsubDown = false;
   forwarders = new Map();
@@ -50,7 +53,9 @@ export class Simulation {
     budgetMs = PASS_BUDGET_MS,
     restores = [],
     mostPasses = 10_000,
+    metrics,
   }) {
+    this.metrics = metrics;
     this.budgetMs = budgetMs;
     this.restores = restores;
     this.isRunaway = () => this.invocations.length > mostPasses;
@@ -59,6 +64,7 @@ export class Simulation {
     this.modules = MODULES.filter(({ name }) => modules.includes(name));
     this.clusters = Array.from({ length: clusters }, (_, index) => {
       const member = { ...localMember(`c${index}`, this.modules), hub: index === 0 };
+      if (metrics) member.prometheus = { url: `http://${member.name}.test` };
       const cluster = new SimulatedCluster({ member, modules: this.modules, clock: this.clock });
       runWorkloadControllers(cluster, this.clock, this.random);
       return cluster;
@@ -127,6 +133,7 @@ export class Simulation {
           this.clusters.find((cluster) => cluster.member === member),
           life,
         ),
+      outside: this.metrics && simulatedPrometheus(this, () => this.hazard(life)),
       publish: (...message) => this.publish(...message),
       now: () => new Date(this.clock.time + skewMs),
       after: this.clock.after,

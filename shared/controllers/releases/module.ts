@@ -88,12 +88,13 @@ function releaseInterests(release: Live): Interest[] {
   if (!target || !resource) return [];
   const { namespace } = release.metadata;
   const parts = partsOf(namespace, target.name);
+  const isGated = at(release, "status", "canaryStatus", "gates") !== undefined;
   const sets = { resource: kinds.ReplicaSet, namespace, reads: withStatus, concerns: partOfWorkload };
   return [
     { ...target, watch: { resource, namespace, reads: withStatus, concerns: canaryOwner } },
     { ...parts, watch: { resource: kinds.Pod, namespace, reads: podReads, concerns: partOfWorkload } },
     ...(resource === kinds.Deployment ? [{ ...parts, watch: sets }] : []),
-    { ...GATE, namespace, watch: { resource: GATE, namespace } },
+    ...(isGated ? [{ ...GATE, namespace, watch: { resource: GATE, namespace } }] : []),
   ];
 }
 

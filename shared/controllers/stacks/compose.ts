@@ -12,6 +12,7 @@ import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
 import { fetchSources, openSources, type Sourced } from "../../sdk/sources.ts";
+import { variablesFor } from "../gates/names.ts";
 import { isHook, isUnrendered, neverRuns } from "./hooks.ts";
 import { idOf } from "./names.ts";
 import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
@@ -77,7 +78,10 @@ function fillObjects(items: Sourced[], variables: Variables, allowance: Allowanc
   const filled = items.map((item) => {
     const confidential = item.confidential || isKind(item.object, kinds.Secret);
     const onGrowth = (bytes: number): void => allowance.spend({ bytes }, item.locate);
-    const { value, problems: found } = substitute(item.object, variables, { confidential, onGrowth });
+    const { value, problems: found } = substitute(item.object, variablesFor(item.object, variables), {
+      confidential,
+      onGrowth,
+    });
     // In a Secret that is malformed, a key may be a piece of a value. The line says enough.
     const fieldOf = (path: Path): string => (item.confidential ? "" : ` ${formatPath(path)}:`);
     for (const { path, message } of found.slice(0, MOST_PROBLEMS - problems.length))

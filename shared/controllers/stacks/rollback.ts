@@ -1,17 +1,20 @@
 import { annotationOf, type Live, patched } from "../../core/objects/object.ts";
 import type { Child } from "../../sdk/children.ts";
 import { isConfirmed, stampOf } from "../fleet/names.ts";
-import { BATCH_SOAK, isHeldByRelease } from "../releases/names.ts";
+import { BATCH_GATES, BATCH_SOAK, isHeldByRelease } from "../releases/names.ts";
 import { isEarlierRun, isOneShot } from "./runs.ts";
 
 // What a Stack does differently when its FleetRollout returns to an earlier revision.
 
-/** The way back keeps its batches, but waits for no soak and no person. Later releases soak again. */
+/** The way back keeps its batches, but waits for no soak, no gate and no person. Later releases soak again. */
 export function withoutSoak<T extends Child>(stack: Live, child: T): T {
   const { object, live } = child;
   const isReturning = stampOf(stack)?.isRollback && !isConfirmed(stack);
-  if (!isReturning || !live || !isHeldByRelease(live) || annotationOf(object, BATCH_SOAK) === undefined) return child;
-  return { ...child, object: patched(object, { metadata: { annotations: { [BATCH_SOAK]: "0s" } } }) };
+  if (!isReturning || !live || !isHeldByRelease(live)) return child;
+  const waits = Object.entries({ [BATCH_SOAK]: "0s", [BATCH_GATES]: "" });
+  const lifted = waits.filter(([name]) => annotationOf(object, name) !== undefined);
+  if (lifted.length === 0) return child;
+  return { ...child, object: patched(object, { metadata: { annotations: Object.fromEntries(lifted) } }) };
 }
 
 /** That revision's Jobs have had their run, and an old migration must not follow a newer one. */
