@@ -8,6 +8,7 @@ import { addLeave } from "./leave/command.ts";
 import { addManifests } from "./manifests/command.ts";
 import { addMerge } from "./merge/command.ts";
 import { addPackage } from "./package/command.ts";
+import { addRecommend } from "./recommend/command.ts";
 import { addRelease } from "./release/command.ts";
 import { addRender } from "./render/command.ts";
 import { addRestart } from "./restart/command.ts";
@@ -27,6 +28,7 @@ export const commands: ((program: Command) => void)[] = [
   addRestart,
   addRelease,
   addRollout,
+  addRecommend,
   addJoin,
   addLeave,
   addManifests,

@@ -8,6 +8,7 @@ import { noReporting } from "../../sdk/reporting.ts";
 import { updatesRunningPods } from "./match.ts";
 import { VPA } from "./names.ts";
 import { keyOfReference, type Reference, selectorOf, WELL_KNOWN, wellKnown } from "./owners.ts";
+import { RECOMMENDER_PERMISSIONS, recommender } from "./recommender/declaration.ts";
 import { specSchema, verticalPodAutoscaler } from "./schema.ts";
 import { settingsSchema, sizedNamespaces } from "./settings.ts";
 import { surveyOf, vpaReads } from "./survey.ts";
@@ -101,10 +102,12 @@ export const sizing: Module = {
       plainMarks: true,
       load: async () => (await import("./controller.ts")).vpaController,
     },
+    recommender,
   ],
   permissions: () => [
     { resources: WELL_KNOWN, verbs: ["list", "watch"], holder: "forwarder" },
     ...READS,
+    ...RECOMMENDER_PERMISSIONS,
     // `create` is for the dry run before an eviction, which RBAC cannot tell from a real one.
     { resources: [kinds.Pod], verbs: ["get", "list", "create", "patch"] },
     { resources: [kinds.Pod], subresource: "resize", verbs: ["patch"] },

@@ -5,7 +5,7 @@ import { formatQuantity } from "../../core/values/quantity.ts";
 import { type Checked, check } from "../../core/values/validation.ts";
 import { type Amounts, readAmounts } from "./rules/amounts.ts";
 import { type Bounds, type Policy, type Sized, sizeContainers } from "./rules/size.ts";
-import { specSchema, statusSchema, type VpaSpec, type VpaStatus } from "./schema.ts";
+import { type ContainerPolicy, specSchema, statusSchema, type VpaSpec, type VpaStatus } from "./schema.ts";
 
 /** On a pod that an autoscaler matched: the containers that it had at admission. */
 export const OBSERVED_CONTAINERS = "vpaObservedContainers";
@@ -22,12 +22,19 @@ export function readAutoscaler(vpa: Manifest): Checked<Autoscaler> {
   return { value: { spec: spec.value, status: status.value } };
 }
 
+type Policies = Pick<VpaSpec, "resourcePolicy">;
+
 /** An entry is used whole: a named one inherits nothing from `*`. */
-export function policyFor({ resourcePolicy }: VpaSpec, name: string | undefined): Policy {
+export function policyEntry({ resourcePolicy }: Policies, name: string | undefined): ContainerPolicy | undefined {
   const policies = resourcePolicy?.containerPolicies ?? [];
-  const entry =
+  return (
     policies.find(({ containerName }) => containerName === name) ??
-    policies.findLast(({ containerName }) => containerName === "*");
+    policies.findLast(({ containerName }) => containerName === "*")
+  );
+}
+
+export function policyFor(policies: Policies, name: string | undefined): Policy {
+  const entry = policyEntry(policies, name);
   return {
     off: entry?.mode === "Off",
     requestsOnly: entry?.controlledValues === "RequestsOnly",

@@ -40,6 +40,8 @@ const containerPolicySchema = z.object({
   startupBoost,
 });
 
+export type ContainerPolicy = z.infer<typeof containerPolicySchema>;
+
 const evictionRequirementSchema = z.object({
   resources: z.array(z.string()).describe("One of these must meet the requirement."),
   changeRequirement: z
@@ -92,7 +94,7 @@ const recommendationSchema = z.object({
   uncappedTarget: amounts.optional().describe("The target before the policy's bounds. For information only."),
 });
 
-/** The recommender's, not ours: wakeline only reads it. */
+/** It belongs to the recommender, which may be another program. */
 export const statusSchema = z.object({
   observedGeneration: z.int().optional().describe("The generation that the recommender has seen."),
   recommendation: z

@@ -9,6 +9,7 @@ const gate = z.boolean().default(false);
 export const settingsSchema = z.strictObject({
   skipNamespaces: z.array(dnsLabelSchema).default(["kube-system", SYSTEM_NAMESPACE]),
   onlyNamespaces: z.array(dnsLabelSchema).min(1).optional(),
+  recommendAll: z.boolean().default(false),
   featureGates: z.strictObject({ InPlace: gate, CPUStartupBoost: gate, PerVPAConfig: gate }).prefault({}),
 });
 export type Settings = z.infer<typeof settingsSchema>;

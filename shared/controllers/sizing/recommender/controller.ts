@@ -1,0 +1,84 @@
+import { patchBetween } from "../../../core/merge/merge-patch.ts";
+import type { Live } from "../../../core/objects/object.ts";
+import { kinds } from "../../../core/objects/resources.ts";
+import { digest, objectAt, stringify } from "../../../core/values/json.ts";
+import { after, nextTick } from "../../../core/values/time.ts";
+import type { Failure, Outcome, Pass, Subject } from "../../../sdk/contract.ts";
+import { defineController } from "../../../sdk/controller.ts";
+import { accepted, failureOf } from "../../../sdk/failures.ts";
+import { annotate } from "../../../sdk/metadata-writes.ts";
+import { allOf } from "../../../sdk/parallel.ts";
+import { prometheusOf } from "../../../sdk/prometheus.ts";
+import { Owners } from "../owners.ts";
+import { type VpaSpec, type VpaStatus, verticalPodAutoscaler } from "../schema.ts";
+import { readSettings } from "../settings.ts";
+import { advise } from "./advice.ts";
+import { readHistory } from "./history.ts";
+import { killsIn, mergeKills } from "./kills.ts";
+import { RECOMMENDER_NAME, RECOMMENDER_RECORD, type RecommenderRecord, recordOf } from "./record.ts";
+import { advisedStatus, failedStatus } from "./status.ts";
+import { targetOf } from "./target.ts";
+
+const HOUR_MS = 3_600_000;
+
+/** Each autoscaler has its own second of the hour, so that they do not all ask at once. */
+function nextTurn({ metadata }: Live, now: Date): Date {
+  const offsetMs = (Number.parseInt(digest(metadata.uid, 8), 16) % 3600) * 1000;
+  return after(nextTick(after(now, -offsetMs), HOUR_MS), offsetMs);
+}
+
+/** The status goes first: a record that is ahead of it would stop the next pass from writing it. */
+async function save(live: Live, next: VpaStatus, record: RecommenderRecord, { cluster }: Pass): Promise<void> {
+  const patch = { status: patchBetween(objectAt(live, "status"), next) };
+  const written = accepted(await cluster.write({ do: "patch", live, patch, subresource: "status" }));
+  await annotate(cluster, written.live ?? live, { [RECOMMENDER_RECORD]: stringify(record) });
+}
+
+async function recommend({ live, spec, status = {} }: Subject<VpaSpec, VpaStatus>, pass: Pass): Promise<Outcome> {
+  const { cluster, now } = pass;
+  const { namespace, generation } = live.metadata;
+  const stored = recordOf(live) ?? {};
+  const wakeAt = nextTurn(live, now);
+  const fail = async (failure: Failure, record: RecommenderRecord): Promise<Outcome> => {
+    await save(live, failedStatus(status, failure, now), { ...record, of: undefined }, pass);
+    return { failure, wakeAt };
+  };
+
+  const owner = await new Owners(cluster, namespace).get(spec.targetRef);
+  if (!owner) {
+    const message = `${spec.targetRef.kind} ${spec.targetRef.name} does not exist`;
+    return fail({ reason: "TargetNotFound", message, terminal: true }, stored);
+  }
+  const { selector } = owner;
+  const [pods, autoscalers] = await allOf([
+    selector ? cluster.list({ ...kinds.Pod, namespace, selector }) : Promise.resolve([]),
+    cluster.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
+  ]);
+  const target = targetOf(owner.key, owner.live, pods, autoscalers);
+  const kills = mergeKills(stored.kills ?? [], target.pods.flatMap(killsIn), now);
+  // Without their times, so that a container that is killed again and again costs no queries.
+  const raises = kills.map(({ container, requestBytes }) => [container, requestBytes]);
+  const of = digest([wakeAt.getTime(), spec, target.containers, target.scaled, raises], 12);
+  const record = { of, selector, kills: kills.length > 0 ? kills : undefined };
+  if (of === stored.of && status.conditions) {
+    await annotate(cluster, live, { [RECOMMENDER_RECORD]: stringify(record) });
+    return { wakeAt };
+  }
+
+  const prometheus = prometheusOf(pass.member, pass.outside);
+  const usages = await readHistory(prometheus, target, now).catch(failureOf);
+  if (!(usages instanceof Map)) return fail({ ...usages, terminal: usages.reason === "NoPrometheus" }, record);
+  const advice = advise({ target, usages, kills, policies: spec, now });
+  await save(live, advisedStatus(status, advice, generation, now), record, pass);
+  return { wakeAt };
+}
+
+export const recommenderController = defineController(verticalPodAutoscaler, {
+  async reconcile(subject, pass) {
+    const isNamed = subject.spec.recommenders?.some(({ name }) => name === RECOMMENDER_NAME);
+    if (pass.isRehearsal) return {};
+    if (isNamed || readSettings(pass.settings).recommendAll) return recommend(subject, pass);
+    await annotate(pass.cluster, subject.live, { [RECOMMENDER_RECORD]: null });
+    return {};
+  },
+});

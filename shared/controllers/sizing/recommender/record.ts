@@ -1,0 +1,26 @@
+import * as z from "zod";
+import { ownMark } from "../../../core/objects/bookkeeping.ts";
+import { RECORD } from "../../../core/objects/marks.ts";
+import { annotationOf, type Manifest } from "../../../core/objects/object.ts";
+import { selectorSchema } from "../../../core/objects/selector.ts";
+import { parseJson } from "../../../core/values/json.ts";
+import { killSchema } from "./kills.ts";
+
+/** The name by which a VerticalPodAutoscaler asks for this recommender. */
+export const RECOMMENDER_NAME = "wakeline";
+
+/** On an autoscaler that the recommender serves. */
+export const RECOMMENDER_RECORD = ownMark(RECORD, "recommender");
+
+const recordSchema = z.object({
+  /** A digest of the hour and the inputs of the last recommendation. While it holds, Prometheus is not asked. */
+  of: z.string().optional(),
+  /** The pods whose OOM kills wake the recommender. */
+  selector: selectorSchema.optional(),
+  /** A pod that is replaced takes the evidence of its kill with it. */
+  kills: z.array(killSchema).optional(),
+});
+export type RecommenderRecord = z.infer<typeof recordSchema>;
+
+export const recordOf = (vpa: Manifest): RecommenderRecord | undefined =>
+  recordSchema.safeParse(parseJson(annotationOf(vpa, RECOMMENDER_RECORD) ?? "")).data;

@@ -1,0 +1,88 @@
+import { type Condition, conditionsOf, withCondition } from "../../../core/objects/conditions.ts";
+import { formatQuantity } from "../../../core/values/quantity.ts";
+import { summarize } from "../../../core/values/text.ts";
+import type { Failure } from "../../../sdk/contract.ts";
+import { amountOf, readAmounts, unitsOf } from "../rules/amounts.ts";
+import type { VpaStatus } from "../schema.ts";
+import type { Advice } from "./advice.ts";
+
+type Recommendation = VpaStatus["recommendation"];
+
+const LEVELS = ["target", "lowerBound", "upperBound", "uncappedTarget"] as const;
+
+const PROVIDED = "RecommendationProvided";
+const OUTDATED = "RecommendationOutdated";
+
+/** Histogram buckets are 5% apart, so usage at the edge of one would otherwise be written back and forth. */
+const LEAST_CHANGE = 0.1;
+
+function recommendationOf(advice: readonly Advice[]): Recommendation {
+  const given = advice.flatMap((one) => (one.levels ? [one] : []));
+  const containerRecommendations = [...new Set(given.map(({ container }) => container))].map((containerName) => {
+    const own = given.filter(({ container }) => container === containerName);
+    const [target = {}, lowerBound, upperBound, uncappedTarget] = LEVELS.map((level) =>
+      Object.fromEntries(
+        own.map(({ resource, levels }) => {
+          const amount = amountOf(resource, BigInt(levels[level]), resource === "cpu" ? "decimal" : "binary");
+          return [resource, formatQuantity(amount)];
+        }),
+      ),
+    );
+    return { containerName, target, lowerBound, upperBound, uncappedTarget };
+  });
+  return containerRecommendations.length > 0 ? { containerRecommendations } : undefined;
+}
+
+function amountsIn(recommendation: Recommendation): Map<string, number> {
+  const lines = (recommendation?.containerRecommendations ?? []).flatMap((container) =>
+    LEVELS.flatMap((level) =>
+      [...readAmounts(container[level])].map(
+        ([resource, amount]) =>
+          [`${container.containerName} ${level} ${resource}`, Number(unitsOf(resource, amount))] as const,
+      ),
+    ),
+  );
+  return new Map(lines);
+}
+
+function isNear(stored: Recommendation, next: Recommendation): boolean {
+  const [before, after] = [amountsIn(stored), amountsIn(next)];
+  const isSmall = ([line, amount]: [string, number]): boolean =>
+    Math.abs((after.get(line) ?? Number.NaN) - amount) < LEAST_CHANGE * amount;
+  return before.size === after.size && [...before].every(isSmall);
+}
+
+function provided(advice: readonly Advice[]): Condition {
+  const withheld = advice.filter(({ levels }) => !levels);
+  const message = summarize(withheld.map((one) => `no ${one.resource} for ${one.container}: ${one.message}`));
+  if (withheld.length < advice.length)
+    return { type: PROVIDED, status: "True", reason: withheld[0]?.reason, message: message || undefined };
+  const reason = withheld[0]?.reason ?? "NothingControlled";
+  return { type: PROVIDED, status: "False", reason, message: message || "the policies leave nothing to recommend" };
+}
+
+/** A small change keeps the stored recommendation, unless the spec has changed: its policies must hold exactly. */
+export function advisedStatus(
+  stored: VpaStatus,
+  advice: readonly Advice[],
+  generation: number | undefined,
+  now: Date,
+): VpaStatus {
+  const next = recommendationOf(advice);
+  const keeps = stored.observedGeneration === generation && isNear(stored.recommendation, next);
+  // Any other condition is left from another recommender.
+  const earlier = conditionsOf(stored).filter(({ type }) => type === PROVIDED);
+  return {
+    observedGeneration: generation,
+    recommendation: keeps ? stored.recommendation : next,
+    conditions: withCondition(earlier, provided(advice), now),
+  };
+}
+
+/** The last recommendation stays in force. */
+export function failedStatus(stored: VpaStatus, { reason, message }: Failure, now: Date): VpaStatus {
+  const condition: Condition = stored.recommendation
+    ? { type: OUTDATED, status: "True", reason, message }
+    : { type: PROVIDED, status: "False", reason, message };
+  return { ...stored, conditions: withCondition(conditionsOf(stored), condition, now) };
+}

@@ -1,0 +1,118 @@
+import { selectorOf } from "../controllers/sizing/owners.ts";
+import { type Advice, advise } from "../controllers/sizing/recommender/advice.ts";
+import { RECOMMENDED_KINDS } from "../controllers/sizing/recommender/declaration.ts";
+import type { SizedResource } from "../controllers/sizing/recommender/estimate.ts";
+import { readHistory } from "../controllers/sizing/recommender/history.ts";
+import { killsIn, mergeKills } from "../controllers/sizing/recommender/kills.ts";
+import { podTemplateOf, type Target, targetOf } from "../controllers/sizing/recommender/target.ts";
+import { readAmounts, unitsOf } from "../controllers/sizing/rules/amounts.ts";
+import { byName, keyOf, type Live } from "../core/objects/object.ts";
+import { kinds } from "../core/objects/resources.ts";
+import { type Selector, selects } from "../core/objects/selector.ts";
+import { isPodFinished, wantedReplicas } from "../core/objects/workload.ts";
+import { at, type Json, listAt } from "../core/values/json.ts";
+import type { Reader } from "../sdk/contract.ts";
+import { failureOf } from "../sdk/failures.ts";
+import { allOf, inParallel } from "../sdk/parallel.ts";
+import type { Prometheus } from "../sdk/prometheus.ts";
+
+/** In millicores or bytes. `saved` is over all pods, and is negative where more is needed. */
+export type ResourceReport = Partial<Record<"request" | "target" | "lowerBound" | "upperBound" | "saved", number>> & {
+  reason?: string;
+  message?: string;
+};
+
+export type ContainerReport = { name: string } & Partial<Record<SizedResource, ResourceReport>>;
+
+export type WorkloadReport = {
+  kind: string;
+  name: string;
+  pods: number;
+  containers: ContainerReport[];
+  error?: string;
+};
+
+export type Recommendations = { namespace: string; workloads: WorkloadReport[]; saved: Record<SizedResource, number> };
+
+type Request = { namespace: string; selector?: Selector; now: Date; onProgress?: (done: number, all: number) => void };
+
+/** Each makes four queries at a time, and the Prometheus has other work. */
+const CONCURRENT_WORKLOADS = 2;
+
+/** Failures that may be one workload's alone. Any other would be repeated for each. */
+const OWN_FAILURES = ["QueryFailed", "TooLarge"];
+
+const total = (amounts: (number | undefined)[]): number => amounts.reduce<number>((sum, one) => sum + (one ?? 0), 0);
+
+/** Admission may have changed the pods' requests, so the template speaks only for pods that do not exist. */
+function runningPods(workload: Live, { pods }: Target): Json[] {
+  const running = pods.filter((pod) => !isPodFinished(pod) && !pod.metadata.deletionTimestamp);
+  if (running.length > 0 || workload.kind === "CronJob") return running;
+  return Array(wantedReplicas(workload)).fill(podTemplateOf(workload));
+}
+
+function requestsOf(pods: (Json | undefined)[], { container, resource }: Advice): number[] {
+  const found = pods.flatMap((pod) => listAt(pod, "spec", "containers")).filter((one) => at(one, "name") === container);
+  return found.map((one) => Number(unitsOf(resource, readAmounts(at(one, "resources", "requests")).get(resource))));
+}
+
+function reportOn(advice: Advice, workload: Live, pods: Json[]): ResourceReport {
+  const requests = requestsOf(pods, advice);
+  const shown = requests.length > 0 ? requests : requestsOf([podTemplateOf(workload)], advice);
+  const request = shown.reduce((most, one) => Math.max(most, one), 0) || undefined;
+  if (!advice.levels) return { request, reason: advice.reason, message: advice.message };
+  const { target, lowerBound, upperBound } = advice.levels;
+  return { request, target, lowerBound, upperBound, saved: total(requests) - target * requests.length };
+}
+
+async function reportOnWorkload(
+  workload: Live,
+  target: Target,
+  prometheus: Prometheus,
+  now: Date,
+): Promise<WorkloadReport> {
+  const pods = runningPods(workload, target);
+  const report = { kind: workload.kind, name: workload.metadata.name, pods: pods.length, containers: [] };
+  try {
+    const usages = await readHistory(prometheus, target, now);
+    const kills = mergeKills([], target.pods.flatMap(killsIn), now);
+    const advice = advise({ target, usages, kills, policies: {}, now });
+    const containers = target.containers.map((name) => {
+      const own = advice.filter(({ container }) => container === name);
+      return { name, ...Object.fromEntries(own.map((one) => [one.resource, reportOn(one, workload, pods)])) };
+    });
+    return { ...report, containers };
+  } catch (error) {
+    const { reason, message } = failureOf(error);
+    if (!OWN_FAILURES.includes(reason)) throw error;
+    return { ...report, error: message };
+  }
+}
+
+/** The requests of a namespace's workloads beside what their history calls for. It only reads. */
+export async function recommendations(
+  cluster: Reader,
+  prometheus: Prometheus,
+  request: Request,
+): Promise<Recommendations> {
+  const { namespace, selector, now, onProgress } = request;
+  const [pods, autoscalers, lists] = await allOf([
+    cluster.list({ ...kinds.Pod, namespace }),
+    cluster.list({ ...kinds.HorizontalPodAutoscaler, namespace }),
+    inParallel(RECOMMENDED_KINDS, (resource) => cluster.list({ ...resource, namespace, selector })),
+  ]);
+  const found = lists.flat().sort(byName);
+  let done = 0;
+  const examine = async (workload: Live): Promise<WorkloadReport> => {
+    const podSelector = selectorOf(workload) ?? {};
+    const selected = pods.filter(({ metadata }) => selects(podSelector, metadata.labels));
+    const target = targetOf(keyOf(workload), workload, selected, autoscalers);
+    const report = await reportOnWorkload(workload, target, prometheus, now);
+    onProgress?.(++done, found.length);
+    return report;
+  };
+  const workloads = await inParallel(found, examine, CONCURRENT_WORKLOADS);
+  const savedOf = (resource: SizedResource): number =>
+    total(workloads.flatMap(({ containers }) => containers.map((container) => container[resource]?.saved)));
+  return { namespace, workloads, saved: { cpu: savedOf("cpu"), memory: savedOf("memory") } };
+}

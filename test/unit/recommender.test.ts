@@ -1,0 +1,190 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { advise } from "../../shared/controllers/sizing/recommender/advice.ts";
+import {
+  afterOom,
+  amountAt,
+  confidenceOf,
+  estimate,
+  widened,
+  withMargin,
+} from "../../shared/controllers/sizing/recommender/estimate.ts";
+import { BUCKETS, DAY_MS, Histogram } from "../../shared/controllers/sizing/recommender/histogram.ts";
+import { readHistory } from "../../shared/controllers/sizing/recommender/history.ts";
+import { mergeKills } from "../../shared/controllers/sizing/recommender/kills.ts";
+import { podNamePattern } from "../../shared/controllers/sizing/recommender/pod-names.ts";
+import { advisedStatus, failedStatus } from "../../shared/controllers/sizing/recommender/status.ts";
+
+const [MINUTE_MS, HOUR_MS, MI] = [60_000, 3_600_000, 2 ** 20];
+const now = new Date("2026-03-09T12:00:00Z");
+
+function filled(buckets, samples, halfLifeMs = DAY_MS) {
+  const histogram = new Histogram(buckets, 0, halfLifeMs);
+  for (const [value, weight = 1, timeMs = 0] of samples) histogram.add(value, weight, timeMs);
+  return histogram;
+}
+
+// The inputs and figures are those of kubernetes/autoscaler, in pkg/recommender/{logic,util}.
+describe("upstream's figures", () => {
+  test("percentiles are within 5% of the sample", () => {
+    const cpu = amountAt("cpu", filled(BUCKETS.cpu, [[1], [2], [3]]), 0.2);
+    const memory = amountAt("memory", filled(BUCKETS.memory, [[1e9], [2e9], [3e9]]), 0.5);
+    for (const ratio of [cpu / 1000, memory / 2e9]) expect(Math.abs(ratio - 1)).toBeLessThanOrEqual(0.05);
+  });
+
+  test.each([
+    [DAY_MS, 0.00625, 907_460, 9.0746e11],
+    [18 * MINUTE_MS, 0.5, 4521, 4.5216e9],
+  ])("nine samples, two minutes apart, in units of %i ms", (unitMs, confidence, cpu, memory) => {
+    expect(confidenceOf({ firstMs: 0, lastMs: 16 * MINUTE_MS, samples: 9 }, unitMs)).toBe(confidence);
+    expect([3140, 3.14e9].map((amount) => widened(amount, confidence, 0.1, 2))).toEqual([cpu, memory]);
+  });
+
+  test("no history gives the largest amount, or none", () => {
+    expect([widened(3140, 0, 1, 1), widened(3140, 0, 0.1, 2), widened(3140, 0, 1, -1)]).toEqual([1e14, 1e14, 0]);
+  });
+
+  test("the margin, the pod's floors, and an OOM kill", () => {
+    expect([withMargin(3140, 0.1), withMargin(3.14e9, 0.1)]).toEqual([3454, 3.454e9]);
+    const floors = (containers) =>
+      ["cpu", "memory"].map(
+        (name) => estimate(name, filled(BUCKETS[name], [[0]]), { confidence: 8, containers }).target,
+      );
+    expect([floors(1), floors(2)]).toEqual([
+      [25, 250 * MI],
+      [12, 125 * MI],
+    ]);
+    expect([afterOom(1000 * MI), afterOom(1 * MI)]).toEqual([1200 * MI, 101 * MI]);
+  });
+
+  test("weights halve, and a percentile is the end of its bucket", () => {
+    const linear = { count: 11, start: (index) => index, indexOf: Math.floor };
+    const at = (samples, fractions) => fractions.map((one) => filled(linear, samples, HOUR_MS).percentile(one));
+    const rising = [1, 2, 3, 4].map((size) => [size, size, (size - 1) * HOUR_MS]);
+    expect(at(rising, [0, 0.02, 0.03, 0.1, 0.11, 0.34, 0.35, 1])).toEqual([2, 2, 3, 3, 4, 4, 5, 5]);
+    const faded = [
+      [2, 1000],
+      [1, 1, 20 * HOUR_MS],
+    ];
+    expect(at(faded, [0.999, 1])).toEqual([2, 3]);
+    expect(at([], [0, 1])).toEqual([0, 0]);
+  });
+});
+
+test("the target covers a steady usage, and lies between its bounds", () => {
+  fc.assert(
+    fc.property(
+      fc.double({ min: 0, max: 900, noNaN: true }),
+      fc.double({ min: 0.3, max: 8, noNaN: true }),
+      (cores, confidence) => {
+        const { lowerBound, target, upperBound } = estimate("cpu", filled(BUCKETS.cpu, [[cores]]), {
+          confidence,
+          containers: 1,
+        });
+        return lowerBound <= target && target <= upperBound && target >= cores * 1000 && target <= cores * 1210 + 25;
+      },
+    ),
+    { seed: 1 },
+  );
+});
+
+/** The history of pods that use 0.5 cores and 1,000 MiB, for `hours`. */
+async function historyOf({ pods = 2, hours = 192 } = {}) {
+  const sizes = [];
+  const range = async (query, { start, end, stepMs }) => {
+    const points = [];
+    for (let time = +start; time <= end; time += stepMs)
+      if (now - time < hours * HOUR_MS) points.push([time, query.includes("cpu") ? 0.5 : 1000 * MI]);
+    sizes.push(points.length * pods);
+    return Array.from({ length: pods }, (_, pod) => ({ labels: { pod: `web-${pod}`, container: "app" }, points }));
+  };
+  return { usages: await readHistory({ range }, { namespace: "shop", pattern: "web-.*" }, now), sizes };
+}
+
+async function adviceFor({ policy, scaled = [], kills = [], ...history } = {}) {
+  const policies = { resourcePolicy: { containerPolicies: policy && [{ containerName: "*", ...policy }] } };
+  return advise({ target: { containers: ["app"], scaled }, ...(await historyOf(history)), kills, policies, now });
+}
+const targets = async (options) => (await adviceFor(options)).map(({ levels, reason }) => levels?.target ?? reason);
+
+// The buckets of 0.5 cores and 1,000 MiB end at 511m and 1,077,095,458 bytes.
+const [CPU, MEMORY] = [587, 1_238_659_775];
+
+test("3,000 pods give the same recommendation as two, from nine replies of bounded size", async () => {
+  expect([await targets(), await targets({ pods: 3000 })]).toEqual(Array(2).fill([CPU, MEMORY]));
+  const { sizes } = await historyOf({ pods: 3000 });
+  expect([sizes.length, Math.max(...sizes) <= 100_000]).toEqual([9, true]);
+});
+
+test("nothing is recommended from a short history, however many pods it has, or for what an autoscaler scales on", async () => {
+  expect(await targets({ pods: 100, hours: 7 })).toEqual(["TooLittleData", "TooLittleData"]);
+  expect(await targets({ scaled: [{ resource: "cpu" }] })).toEqual(["Autoscaled", MEMORY]);
+  expect(await targets({ scaled: [{ resource: "cpu", container: "other" }] })).toEqual([CPU, MEMORY]);
+});
+
+test("policies cap, narrow and switch off", async () => {
+  const [cpu, memory] = await adviceFor({ policy: { maxAllowed: { cpu: "300m" }, minAllowed: { memory: "2Gi" } } });
+  expect(cpu.levels).toEqual({ target: 300, lowerBound: 300, upperBound: 300, uncappedTarget: CPU });
+  expect(memory.levels).toMatchObject({ target: 2048 * MI, lowerBound: 2048 * MI, uncappedTarget: MEMORY });
+  expect(await targets({ policy: { controlledResources: ["memory"] } })).toEqual([MEMORY]);
+  expect(await targets({ policy: { mode: "Off" } })).toEqual([]);
+});
+
+const kill = (hoursAgo, requestBytes = 2000 * MI) => ({
+  container: "app",
+  pod: "web-0",
+  at: new Date(now - hoursAgo * HOUR_MS).toISOString(),
+  requestBytes,
+});
+
+test("one pod's OOM kill among fifty raises memory, by the policy's ratio, and fades", async () => {
+  const memoryAfter = async (kills, policy) => (await targets({ pods: 50, kills, policy }))[1] / 1.15 / MI;
+  expect(await memoryAfter([kill(1)])).toSatisfy((amount) => amount > 2400 && amount < 2400 * 1.06);
+  expect(await memoryAfter([kill(1)], { oomBumpUpRatio: "2" })).toBeGreaterThan(4000);
+  expect(await memoryAfter([kill(100)])).toBeLessThan(1100);
+});
+
+test("a kill outlives its pod, and the resize that answers it is no ground for another raise", () => {
+  const known = mergeKills([], [kill(1)], now);
+  expect([mergeKills(known, [], now), mergeKills(known, [kill(1, 3000 * MI)], now)]).toEqual([known, known]);
+  expect(mergeKills(known, [kill(0, 3000 * MI)], now)).toEqual([kill(0, 3000 * MI)]);
+  expect(mergeKills([kill(200)], [], now)).toEqual([]);
+});
+
+test("a change of a few percent is not written, unless the spec has changed, and a failure keeps what is there", () => {
+  const of = (target) => [
+    {
+      container: "app",
+      resource: "cpu",
+      levels: { target, lowerBound: 100, upperBound: 2000, uncappedTarget: target },
+    },
+  ];
+  const stored = advisedStatus({}, of(1000), 1, now);
+  const cpuOf = (status) => status.recommendation.containerRecommendations[0].target.cpu;
+  expect(advisedStatus(stored, of(1060), 1, new Date())).toEqual(stored);
+  expect([advisedStatus(stored, of(1120), 1, now), advisedStatus(stored, of(1060), 2, now)].map(cpuOf)).toEqual([
+    "1120m",
+    "1060m",
+  ]);
+  const failed = failedStatus(stored, { reason: "HostUnreachable", message: "down" }, now);
+  expect([cpuOf(failed), failed.conditions.length]).toEqual(["1", 2]);
+  expect(advisedStatus(failed, of(1000), 1, now)).toEqual(stored);
+});
+
+const LONG = "a".repeat(52);
+test.each([
+  [
+    "Deployment",
+    "web",
+    ["web-7d9f8c6b54-x2x7k"],
+    ["web-api-7d9f8c6b54-x2x7k", "web-agent-x2x7k", "web-0", "web-x2x7k"],
+  ],
+  ["Deployment", "a.b", ["a.b-7d9f8c6b54-x2x7k"], ["axb-7d9f8c6b54-x2x7k"]],
+  ["Deployment", LONG, [`${LONG}-7d9f8x2x7k`], [`${LONG}-api-7x2x7k`]],
+  ["StatefulSet", "db", ["db-0", "db-12"], ["db-2-0", "db-backup-0"]],
+  ["DaemonSet", "log", ["log-x2x7k"], ["log-7d9f8c6b54-x2x7k", "log-agent"]],
+  ["CronJob", "sync", ["sync-29500000-x2x7k", "sync-29500000-3-x2x7k"], ["sync-7d9f8c6b54-x2x7k"]],
+])("the pods of %s %s are told from its neighbours'", (kind, name, own, others) => {
+  const pattern = new RegExp(`^(${podNamePattern({ kind, name })})$`);
+  expect([...own, ...others].filter((pod) => pattern.test(pod))).toEqual(own);
+});
