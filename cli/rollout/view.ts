@@ -10,6 +10,8 @@ const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
   Failed: ["✖", "red"],
   Unreachable: ["?", "red"],
   Paused: ["‖", "yellow"],
+  Drifted: ["≠", "red"],
+  Degraded: ["!", "red"],
   Left: ["-", "dim"],
 };
 

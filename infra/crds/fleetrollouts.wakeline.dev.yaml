@@ -52,8 +52,6 @@ spec:
             spec:
               description: What is wanted.
               type: object
-              required:
-                - sources
               properties:
                 clusterSelector:
                   type: object
@@ -201,12 +199,487 @@ spec:
                                       items:
                                         type: string
                                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      source:
+                        type: object
+                        description: What a source of this namespace has fetched from a registry or from Git.
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: Its name.
                       objects:
                         type: array
                         description: Objects written in place.
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                stacks:
+                  type: array
+                  description: Stacks for each cluster. Their sources are read in the hub's wakeline-system.
+                  minItems: 1
+                  maxItems: 100
+                  items:
+                    type: object
+                    required:
+                      - sources
+                      - name
+                      - namespace
+                    properties:
+                      sources:
+                        type: array
+                        minItems: 1
+                        maxItems: 256
+                        description: Where the objects come from, in order.
+                        items:
+                          type: object
+                          properties:
+                            configMap:
+                              type: object
+                              description: ConfigMaps of this namespace. Every key is multi-document YAML, perhaps gzipped.
+                              properties:
+                                name:
+                                  type: string
+                                  description: The name of one ConfigMap.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                selector:
+                                  type: object
+                                  description: Every ConfigMap with these labels, in order of name.
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      description: Labels that must all be present with these values.
+                                      additionalProperties:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    matchExpressions:
+                                      type: array
+                                      description: Requirements that must all hold.
+                                      maxItems: 256
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            description: The label's key.
+                                          operator:
+                                            type: string
+                                            enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                            description: How the label relates to the values.
+                                          values:
+                                            type: array
+                                            description: The values, for In and NotIn.
+                                            maxItems: 256
+                                            items:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            secret:
+                              type: object
+                              description: Secrets of this namespace. Every key is multi-document YAML, perhaps gzipped.
+                              properties:
+                                name:
+                                  type: string
+                                  description: The name of one Secret.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                selector:
+                                  type: object
+                                  description: Every Secret with these labels, in order of name.
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      description: Labels that must all be present with these values.
+                                      additionalProperties:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    matchExpressions:
+                                      type: array
+                                      description: Requirements that must all hold.
+                                      maxItems: 256
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            description: The label's key.
+                                          operator:
+                                            type: string
+                                            enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                            description: How the label relates to the values.
+                                          values:
+                                            type: array
+                                            description: The values, for In and NotIn.
+                                            maxItems: 256
+                                            items:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            source:
+                              type: object
+                              description: What a source of this namespace has fetched from a registry or from Git.
+                              required:
+                                - name
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  description: Its name.
+                            objects:
+                              type: array
+                              description: Objects written in place.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                      vars:
+                        type: object
+                        description: Values for ${NAME?} placeholders. The cluster's vars in the fleet file win over these.
+                        x-kubernetes-preserve-unknown-fields: true
+                      overrides:
+                        type: array
+                        description: Changes to the sources' objects, in order. The last wins.
+                        items:
+                          type: object
+                          required:
+                            - target
+                          properties:
+                            name:
+                              type: string
+                              description: What errors and `wakeline render --explain` call this override.
+                              minLength: 1
+                            clusterSelector:
+                              type: object
+                              description: The clusters where it holds, by their labels in the fleet file.
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  description: Labels that must all be present with these values.
+                                  additionalProperties:
+                                    type: string
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                matchExpressions:
+                                  type: array
+                                  description: Requirements that must all hold.
+                                  maxItems: 256
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        description: The label's key.
+                                      operator:
+                                        type: string
+                                        enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                        description: How the label relates to the values.
+                                      values:
+                                        type: array
+                                        description: The values, for In and NotIn.
+                                        maxItems: 256
+                                        items:
+                                          type: string
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            target:
+                              type: object
+                              description: The objects to change. All that is given must match.
+                              properties:
+                                group:
+                                  type: string
+                                  description: The API group; "" is the core group.
+                                kind:
+                                  type: string
+                                  description: The kind.
+                                namespace:
+                                  type: string
+                                  description: The namespace.
+                                name:
+                                  type: string
+                                  description: The name.
+                                selector:
+                                  type: object
+                                  description: The objects' labels.
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      description: Labels that must all be present with these values.
+                                      additionalProperties:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    matchExpressions:
+                                      type: array
+                                      description: Requirements that must all hold.
+                                      maxItems: 256
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            description: The label's key.
+                                          operator:
+                                            type: string
+                                            enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                            description: How the label relates to the values.
+                                          values:
+                                            type: array
+                                            description: The values, for In and NotIn.
+                                            maxItems: 256
+                                            items:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            replicas:
+                              description: The number of pods; with an autoscaler, its minimum.
+                              x-kubernetes-int-or-string: true
+                            containers:
+                              type: array
+                              description: Changes to containers.
+                              items:
+                                type: object
+                                required:
+                                  - name
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    description: The container or init container to change.
+                                  image:
+                                    type: string
+                                    description: Its image.
+                                    minLength: 1
+                                  resources:
+                                    type: object
+                                    description: Other values are kept. An existing GOMEMLIMIT follows the memory request.
+                                    properties:
+                                      requests:
+                                        type: object
+                                        description: The requests to change.
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                      limits:
+                                        type: object
+                                        description: The limits to change.
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                  env:
+                                    type: object
+                                    description: Environment variables to set.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  flags:
+                                    type: object
+                                    description: Flags to set, by name without dashes. Each replaces its earlier value.
+                                    x-kubernetes-preserve-unknown-fields: true
+                            patch:
+                              type: object
+                              description: A JSON merge patch (RFC 7386). It replaces a list whole.
+                              x-kubernetes-preserve-unknown-fields: true
+                            jsonPatch:
+                              type: array
+                              description: A JSON patch (RFC 6902), for items of lists.
+                              items:
+                                type: object
+                                required:
+                                  - op
+                                  - path
+                                properties:
+                                  op:
+                                    type: string
+                                    enum:
+                                      - add
+                                      - remove
+                                      - replace
+                                      - move
+                                      - copy
+                                      - test
+                                    description: What to do.
+                                  path:
+                                    type: string
+                                    pattern: ^\/
+                                    description: Where.
+                                  from:
+                                    type: string
+                                    description: "For move and copy: from where."
+                                    pattern: ^\/
+                                  value:
+                                    description: "For add, replace and test: the value."
+                                    x-kubernetes-preserve-unknown-fields: true
+                      adopt:
+                        type: boolean
+                        description: Take over existing objects that belong to no Stack.
+                      ignore:
+                        type: array
+                        description: Fields that are someone else's once their object exists.
+                        maxItems: 256
+                        items:
+                          type: object
+                          required:
+                            - paths
+                          properties:
+                            target:
+                              type: object
+                              description: "The objects. All that is given must match. Default: all."
+                              properties:
+                                group:
+                                  type: string
+                                  description: The API group; "" is the core group.
+                                kind:
+                                  type: string
+                                  description: The kind.
+                                namespace:
+                                  type: string
+                                  description: The namespace.
+                                name:
+                                  type: string
+                                  description: The name.
+                                selector:
+                                  type: object
+                                  description: The objects' labels.
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      description: Labels that must all be present with these values.
+                                      additionalProperties:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    matchExpressions:
+                                      type: array
+                                      description: Requirements that must all hold.
+                                      maxItems: 256
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            description: The label's key.
+                                          operator:
+                                            type: string
+                                            enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                            description: How the label relates to the values.
+                                          values:
+                                            type: array
+                                            description: The values, for In and NotIn.
+                                            maxItems: 256
+                                            items:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            paths:
+                              type: array
+                              minItems: 1
+                              maxItems: 64
+                              description: JSON pointers such as /spec/replicas. A step * stands for every item or member.
+                              items:
+                                type: string
+                                maxLength: 1024
+                                pattern: ^\/
+                      dependsOn:
+                        type: array
+                        description: "Stacks that must be ready before a change of this one is applied: each a name, or {name, namespace}."
+                        maxItems: 64
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                      healthChecks:
+                        type: array
+                        description: When objects of a kind count as healthy.
+                        maxItems: 64
+                        items:
+                          type: object
+                          required:
+                            - apiVersion
+                            - kind
+                            - current
+                          properties:
+                            apiVersion:
+                              type: string
+                              minLength: 1
+                              description: The kind's group and version. Only the group must match.
+                            kind:
+                              type: string
+                              minLength: 1
+                              description: The kind.
+                            inProgress:
+                              type: string
+                              description: "CEL, asked first: true while the object is on its way."
+                              minLength: 1
+                              maxLength: 4096
+                            failed:
+                              type: string
+                              description: "CEL, asked next: true if the object has failed."
+                              minLength: 1
+                              maxLength: 4096
+                            current:
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              description: "CEL, asked last: true if the object is healthy."
+                      targetNamespace:
+                        type: string
+                        description: The namespace for objects that name none. It is created if it is missing. Needs serviceAccountName.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      serviceAccountName:
+                        type: string
+                        description: An account of this namespace to act as. The fleet file must list it in stackAccounts.
+                        minLength: 1
+                      deletionPolicy:
+                        type: string
+                        description: What becomes of the objects when the Stack is deleted. Default Orphan.
+                        enum:
+                          - Orphan
+                          - Delete
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The Stack's name.
+                      namespace:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        description: Its namespace in each cluster, which is created if it is missing.
                 waves:
                   type: array
                   description: "The waves, in order. Default: one, of every cluster."
@@ -283,6 +756,20 @@ spec:
                   enum:
                     - Halt
                     - Rollback
+                onDrift:
+                  type: string
+                  description: What follows when a cluster's copy is edited or deleted. Default Report.
+                  enum:
+                    - Report
+                    - Repair
+                prune:
+                  type: boolean
+                  description: Delete in each cluster what the rollout created and no longer holds.
+                revisionHistoryLimit:
+                  type: integer
+                  description: How many revisions are kept. Default 5.
+                  minimum: 1
+                  maximum: 25
             status:
               description: What was last observed.
               type: object
@@ -334,7 +821,7 @@ spec:
                   description: Names the present spec and sources.
                 completedRevision:
                   type: string
-                  description: The last revision that passed every wave.
+                  description: The last revision that passed every wave, or the one that an undo returned to.
                 wave:
                   type: integer
                   description: The present wave, counted from 1.
@@ -369,6 +856,8 @@ spec:
                           - Unreachable
                           - Paused
                           - Left
+                          - Drifted
+                          - Degraded
                         description: "How it stands with the revision that is being rolled out. Left: it is no longer part of the rollout."
                       revision:
                         type: string
@@ -390,6 +879,62 @@ spec:
                         description: Objects of earlier revisions that are still there.
                         items:
                           type: string
+                history:
+                  type: array
+                  description: The kept revisions, oldest first.
+                  items:
+                    type: object
+                    required:
+                      - revision
+                    properties:
+                      revision:
+                        type: string
+                        description: The revision.
+                      time:
+                        type: string
+                        description: When it was first seen.
+                      outcome:
+                        type: string
+                        description: Absent if it was replaced, or has not ended.
+                        enum:
+                          - Completed
+                          - Abandoned
+                      sources:
+                        type: array
+                        description: What its Sources had fetched.
+                        items:
+                          type: object
+                          required:
+                            - revision
+                            - name
+                          properties:
+                            revision:
+                              type: string
+                              maxLength: 512
+                              description: The tag or branch, if there is one, with the digest or commit.
+                            commit:
+                              type: string
+                              description: The commit that an artifact says it was made from.
+                              maxLength: 256
+                            name:
+                              type: string
+                              description: The Source.
+                sweep:
+                  type: object
+                  description: How far a look at every cluster has got, if it did not fit in one pass.
+                  required:
+                    - through
+                    - rechecks
+                  properties:
+                    through:
+                      type: string
+                      description: The last cluster that was looked at.
+                    rechecks:
+                      type: boolean
+                      description: Whether ready clusters are looked at too.
+                noticesRead:
+                  type: integer
+                  description: "In a large fleet: the last of the members' notices that was dealt with."
                 kinds:
                   type: array
                   description: The kinds that any revision has held, to find what is left behind.

@@ -155,6 +155,17 @@ spec:
                                       items:
                                         type: string
                                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      source:
+                        type: object
+                        description: What a source of this namespace has fetched from a registry or from Git.
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: Its name.
                       objects:
                         type: array
                         description: Objects written in place.

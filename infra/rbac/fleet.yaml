@@ -8,6 +8,61 @@ rules:
       - wakeline.dev
     resources:
       - fleetrollouts
+      - gates
+      - layeredconfigs
+      - restarts
+      - restartschedules
+      - stacks
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+      - namespaces
+      - secrets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - core.cnrm.cloud.google.com
+    resources:
+      - configconnectorcontexts
+      - configconnectors
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - customize.core.cnrm.cloud.google.com
+    resources:
+      - controllerreconcilers
+      - controllerresources
+      - mutatingwebhookconfigurationcustomizations
+      - namespacedcontrollerreconcilers
+      - namespacedcontrollerresources
+      - validatingwebhookconfigurationcustomizations
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - internal.events.cloud.google.com
+    resources:
+      - brokercells
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - autoscaling.k8s.io
+    resources:
+      - verticalpodautoscalers
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - rollouts.kruise.io
+    resources:
+      - batchreleases
     verbs:
       - list
       - watch
@@ -148,6 +203,59 @@ rules:
       - list
       - create
       - patch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+      - secrets
+    verbs:
+      - delete
+  - apiGroups:
+      - wakeline.dev
+    resources:
+      - gates
+      - layeredconfigs
+      - restarts
+      - restartschedules
+      - stacks
+    verbs:
+      - delete
+  - apiGroups:
+      - core.cnrm.cloud.google.com
+    resources:
+      - configconnectorcontexts
+      - configconnectors
+    verbs:
+      - delete
+  - apiGroups:
+      - customize.core.cnrm.cloud.google.com
+    resources:
+      - controllerreconcilers
+      - controllerresources
+      - mutatingwebhookconfigurationcustomizations
+      - namespacedcontrollerreconcilers
+      - namespacedcontrollerresources
+      - validatingwebhookconfigurationcustomizations
+    verbs:
+      - delete
+  - apiGroups:
+      - internal.events.cloud.google.com
+    resources:
+      - brokercells
+    verbs:
+      - delete
+  - apiGroups:
+      - autoscaling.k8s.io
+    resources:
+      - verticalpodautoscalers
+    verbs:
+      - delete
+  - apiGroups:
+      - rollouts.kruise.io
+    resources:
+      - batchreleases
+    verbs:
+      - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -156,33 +264,6 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: wakeline-functions-fleet
-subjects:
-  - kind: ServiceAccount
-    name: wakeline-functions
-    namespace: wakeline-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: wakeline-functions-fleet
-  namespace: wakeline-system
-rules:
-  - apiGroups:
-      - ""
-    resources:
-      - secrets
-    verbs:
-      - delete
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: wakeline-functions-fleet
-  namespace: wakeline-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
   name: wakeline-functions-fleet
 subjects:
   - kind: ServiceAccount

@@ -1,8 +1,8 @@
 import { carriedKinds } from "../controllers/fleet/carried.ts";
-import { objectsOfRollout } from "../controllers/fleet/delivery.ts";
 import { FLEET_ROLLOUT } from "../controllers/fleet/names.ts";
 import type { RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
 import { ABORT, APPROVE, END_SOAK, fleetRollout } from "../controllers/fleet/schema.ts";
+import { objectsOfRollout } from "../controllers/fleet/visit.ts";
 import { modules, readinessOf } from "../controllers/index.ts";
 import { PAUSED, SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import { describe, keyFor, type Live } from "../core/objects/object.ts";

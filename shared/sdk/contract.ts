@@ -95,6 +95,8 @@ export interface Cluster extends Reader {
   write(change: Change): Promise<Written>;
   /** Whether `object` is what was last applied to `live`, drift aside. */
   wasApplied(applying: Applying & { manager?: string }): boolean;
+  /** Whether an apply would be sent: `object` is not what was last applied, or someone has changed a field of it. */
+  wouldChange(applying: Applying & { manager?: string }): boolean;
   /** The same cluster with a service account's rights in place of ours. */
   actingAs(account: { namespace: string; name: string }): Cluster;
 }
@@ -179,6 +181,8 @@ export type Outcome = {
   wakeAt?: Date;
   /** The pass ran out of time. The status is saved, and another pass is due at once. */
   unfinished?: boolean;
+  /** The work is left to a pass at this time. Only that time is saved, and the status stays as it is. */
+  postponeTo?: Date;
   /** Save the status, then run again at once. */
   again?: boolean;
   /** Work goes on that the kind's status has no way to show, such as pods being replaced. */

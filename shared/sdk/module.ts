@@ -25,6 +25,8 @@ export type Kind = {
   load: () => Promise<Definition>;
   /** Upstream added it late, so a cluster with upstream's CRDs may lack it. */
   isOptional?: boolean;
+  /** It is never written to another cluster. */
+  staysHome?: boolean;
   /** CEL over `object`. Where it holds, the CRD's schema has checked everything, and the webhook is not called. */
   schemaSuffices?: string;
 };
@@ -90,6 +92,15 @@ export type Controller = {
   load: () => Promise<Run>;
 };
 
+/** Passes changes on to a subject in another cluster, as a notice from this one. It runs no pass, so deletions count too. */
+export type Relay = {
+  /** Stands in a message where a controller's name would. */
+  name: string;
+  /** For a cluster with these modules. Their `concerns` are the subjects. The module must grant the forwarder its rights. */
+  watches: (modules: readonly Module[]) => Watch[];
+  to: (members: readonly Member[]) => Member | undefined;
+};
+
 /** An apply on its way to the cluster. */
 export type Draft = {
   /** What is sent. */
@@ -105,6 +116,8 @@ export type Handled = {
   live: Live;
   /** It is ready, and the pass left nothing undone. */
   isSettled: boolean;
+  /** The pass found that waiting will not make it ready. */
+  isFailed: boolean;
   /** The pass wrote something. */
   hasNews: boolean;
 };
@@ -166,6 +179,7 @@ export type Module = Hooks & {
   /** What is needed beyond running the declared watches, reading and reporting on subjects, and recording events. */
   permissions: (member: Member) => readonly Permission[];
   webhooks?: readonly Webhook[];
+  relays?: readonly Relay[];
   /** The schema of this module's entry in the fleet file. */
   settings?: z.ZodType;
   /** Placeholders for required settings, where there is no fleet file. */

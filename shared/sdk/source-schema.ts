@@ -20,11 +20,15 @@ const sourceSchema = z
   .strictObject({
     configMap: bundleSchema("ConfigMap"),
     secret: bundleSchema("Secret"),
+    source: z
+      .strictObject({ name: objectNameSchema.max(63).describe("Its name.") })
+      .optional()
+      .describe("What a source of this namespace has fetched from a registry or from Git."),
     objects: z.array(openObjectSchema).optional().describe("Objects written in place."),
   })
   .refine(
-    ({ configMap, secret, objects }) => [configMap, secret, objects].filter(Boolean).length === 1,
-    "needs exactly one of configMap, secret and objects",
+    ({ configMap, secret, source, objects }) => [configMap, secret, source, objects].filter(Boolean).length === 1,
+    "needs exactly one of configMap, secret, source and objects",
   );
 export type SourceEntry = z.infer<typeof sourceSchema>;
 

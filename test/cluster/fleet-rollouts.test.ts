@@ -139,7 +139,7 @@ describe.concurrent("a FleetRollout", () => {
   });
 
   test("rolls a broken override back by itself, without editing its spec or touching later waves", async () => {
-    const rollout = newRollout({ onFailure: "Rollback" });
+    const rollout = newRollout({ onFailure: "Rollback", revisionHistoryLimit: 1 });
     await rollout.apply("web:1");
     await hub.ready(rollout.key);
     const untouched = await last.get(rollout.stack);

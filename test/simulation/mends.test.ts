@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import * as rolloutRecords from "../../shared/controllers/fleet/record.ts";
 import * as dryRuns from "../../shared/controllers/stacks/dry-run.ts";
 import { Ledger } from "../../shared/controllers/stacks/ledger.ts";
 import * as runs from "../../shared/controllers/stacks/runs.ts";
@@ -37,6 +38,12 @@ test.each([
     () => vi.spyOn(Ledger.prototype, "saveHistory").mockResolvedValue(),
   ],
   ["the saved place of a dry run", "deadlines", "gained no ground", forgetDryRunProgress],
+  [
+    "the record of a rollout",
+    "fleet-restores",
+    "an abandoned revision went out again",
+    () => vi.spyOn(rolloutRecords, "saveRecord").mockResolvedValue(),
+  ],
   ["the brake", "fight", "ran on unbraked", () => vi.spyOn(Brake.prototype, "holds").mockReturnValue(false)],
 ])("without %s, the scenario %s finds: %s", async (_, name, symptom, takeOut) => {
   const spy = takeOut();

@@ -3,6 +3,7 @@ import { patched } from "../../shared/core/objects/object.ts";
 import { isPodReady, podsReadiness } from "../../shared/core/objects/workload.ts";
 import { CLUSTER_MODE, connector, customization, packageOf } from "../support/config-connector.ts";
 import { ours, workload } from "../support/workloads.ts";
+import { fleetScenarios } from "./fleet-scenarios.ts";
 import { gateScenarios } from "./gate-scenarios.ts";
 import { rollouts, snapshot } from "./run.ts";
 import { stackScenarios } from "./stack-scenarios.ts";
@@ -349,6 +350,7 @@ export const scenarios = {
   aborts,
   releases,
   fleet,
+  ...fleetScenarios,
   brokercells,
   stacks,
   restarts,

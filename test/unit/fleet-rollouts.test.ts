@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../infra/local/paths.ts";
-import { visit } from "../../shared/controllers/fleet/delivery.ts";
 import { advance, dueClusters, resume, targetOf, wakeTime } from "../../shared/controllers/fleet/progress.ts";
+import { visit } from "../../shared/controllers/fleet/visit.ts";
 import { planWaves } from "../../shared/controllers/fleet/waves.ts";
 import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { wakeline } from "../support/cli.ts";
@@ -106,7 +106,11 @@ describe("waves", () => {
       updating("new", 19, undefined),
       updating("overdue", 1, "waits"),
     ];
-    expect(dueClusters({ revision: "1", clusters }, rules, "sender")).toEqual(["sender", "new", "overdue"]);
+    expect(dueClusters({ revision: "1", clusters }, rules, { senders: ["sender"] })).toEqual([
+      "sender",
+      "new",
+      "overdue",
+    ]);
     expect(dueClusters({ revision: "1", clusters }, rules)).toHaveLength(4);
   });
 
@@ -236,7 +240,7 @@ describe("offline", () => {
 
   test.each([
     [3, "Complete"],
-    [0, "Progressing"],
+    [0, "Halted"],
   ])("a Config Connector customization with %i replicas leaves its rollout %s", async (replicas, phase) => {
     const sizing = customization("ControllerResource", "cnrm-webhook-manager", { replicas });
     const { find } = await rendered([rollout([...packageOf(), connector(), sizing])]);

@@ -1,53 +1,26 @@
 import { withCondition } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
-import { formatKind, keyOf } from "../../core/objects/object.ts";
+import { SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
+import { annotationOf, formatKind, keyOf, type Live } from "../../core/objects/object.ts";
+import { firstFew } from "../../core/values/text.ts";
+import { after, parseTime } from "../../core/values/time.ts";
 import type { Event, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController, type Run } from "../../sdk/controller.ts";
-import { CONCURRENT_CLUSTERS, inParallel } from "../../sdk/parallel.ts";
 import type { Carried } from "./carried.ts";
-import { type Delivery, visit } from "./delivery.ts";
-import { advance, dueClusters, type Progress, resume, type Sighting, targetOf, wakeTime } from "./progress.ts";
-import { nameRevision, RevisionStore, readObjects } from "./revisions.ts";
-import { fleetRollout, type RolloutSpec, type RolloutStatus } from "./schema.ts";
-import { readyCondition } from "./summary.ts";
+import { nameRevision, readContent } from "./content.ts";
+import { historyOf, withPresent } from "./history.ts";
+import { look, planLooks } from "./looks.ts";
+import { readUpTo, takeNotices } from "./notices.ts";
+import { advance, type Progress, resume, targetOf, wakeTime } from "./progress.ts";
+import { lastOpened, recordOf, saveRecord, startingPoint } from "./record.ts";
+import { RevisionStore } from "./revisions.ts";
+import { fleetRollout, HOLD_UNTIL, LONGEST_HOLD_MS, type RolloutSpec, type RolloutStatus } from "./schema.ts";
+import { fitted, hasStalled, readyCondition } from "./summary.ts";
+import type { Shipment } from "./visit.ts";
 import { planWaves } from "./waves.ts";
 
-type Sightings = Map<string, Sighting>;
+const MOST_WARNINGS = 50;
 
 const refused = (reason: string, message: string): Outcome => ({ failure: { reason, message, terminal: true } });
-
-async function visitAll(names: string[], delivery: Delivery, { fleet }: Pass): Promise<Sightings> {
-  const due = new Set(names);
-  const members = fleet.members.filter(({ name }) => due.has(name));
-  const sightings = await inParallel(
-    members,
-    async (member) => [member.name, await visit(() => fleet.open(member), delivery, fleet)] as const,
-    CONCURRENT_CLUSTERS,
-  );
-  return new Map(sightings);
-}
-
-/**
- * Clusters tend to finish together, and each one that is seen now spares a write of the whole status later. The groups
- * double for as long as half of one is ready, so the looks that find nothing grow only with those that do.
- */
-async function visitWhileReady(names: string[], delivery: Delivery, pass: Pass, size = 1): Promise<Sightings> {
-  const group = await visitAll(names.slice(0, size), delivery, pass);
-  const ready = [...group.values()].filter(({ state }) => state === "Ready").length;
-  if (2 * ready < size) return group;
-  return new Map([...group, ...(await visitWhileReady(names.slice(size), delivery, pass, 2 * size))]);
-}
-
-async function look(due: string[], { clusters }: Progress, delivery: Delivery, pass: Pass): Promise<Sightings> {
-  const sightings = await visitAll(due, delivery, pass);
-  if (pass.sender === undefined || sightings.get(pass.sender)?.state !== "Ready") return sightings;
-  const others = clusters
-    .filter(
-      ({ name, state, revision }) => state === "Updating" && revision === delivery.revision && !sightings.has(name),
-    )
-    .map(({ name }) => name);
-  return new Map([...sightings, ...(await visitWhileReady(others, delivery, pass))]);
-}
 
 /** Whether `progress` begins a revision in a cluster where `earlier` had not. */
 function beginsMore(earlier: RolloutStatus, progress: Progress): boolean {
@@ -58,56 +31,97 @@ function beginsMore(earlier: RolloutStatus, progress: Progress): boolean {
   });
 }
 
+function heldUntil(rollout: Live, now: Date): Date | undefined {
+  const until = parseTime(annotationOf(rollout, HOLD_UNTIL));
+  return until && until > now && until < after(now, LONGEST_HOLD_MS) ? until : undefined;
+}
+
 async function reconcile(
   subject: Subject<RolloutSpec, RolloutStatus>,
   pass: Pass,
   carried: Carried[],
 ): Promise<Outcome> {
-  const { live, spec, status: saved = {} } = subject;
+  const { live, spec, status: stored = {} } = subject;
+  const { now } = pass;
   if (!pass.member.hub || live.metadata.namespace !== SYSTEM_NAMESPACE)
     return refused("NotInHub", `a FleetRollout is honoured only in ${SYSTEM_NAMESPACE} of the hub`);
+  const { heard, gatherUntil } = await takeNotices(live, stored, pass);
+  const postponeTo = gatherUntil ?? heldUntil(live, now);
+  if (postponeTo) return { postponeTo };
   const { waves, warnings } = planWaves(spec, pass.fleet.members);
   if (waves.every(({ clusters }) => clusters.length === 0))
     return refused("NoClusters", `no wave has a cluster: ${warnings.join("; ")}`);
-  const objects = await readObjects(pass.inputs, spec, carried);
-  const revision = nameRevision(saved.revision, spec, objects);
-  const store = await RevisionStore.open(pass.cluster, live);
-  await store.save(revision, objects);
-  await store.keepOnly([revision, saved.revision, saved.completedRevision]);
 
-  const rules = { spec, waves, annotations: live.metadata.annotations ?? {}, now: pass.now };
-  const kinds = [...new Set([...(saved.kinds ?? []), ...objects.map((object) => formatKind(keyOf(object)))])].sort();
-  const resumed = resume(saved, revision, rules);
-  // A cluster is written only once the saved status says so: a rollback must know of it, wherever this instance dies.
-  const due = beginsMore(saved, resumed) ? [] : dueClusters(resumed, rules, pass.sender);
+  const content = await readContent(pass.inputs, spec, carried);
+  const terms = { spec, waves, annotations: live.metadata.annotations ?? {}, now };
+  const saved = startingPoint(live, stored, terms, content.digest);
+  const revision = nameRevision(saved.revision, content);
+  const rules = { ...terms, opened: lastOpened(live, revision) };
+  if (stored.revision) await saveRecord(pass.cluster, live, saved);
+  const kept = [revision, saved.revision, saved.completedRevision, ...historyOf(saved).map((entry) => entry.revision)];
+  const store = await RevisionStore.open(pass.cluster, live, kept);
+  const packed = store.has(revision) ? undefined : await store.save(revision, content.objects());
+  await store.tidy();
+
+  const resumed = resume({ ...saved, history: historyOf(saved) }, revision, rules);
   const target = targetOf(resumed) ?? revision;
-  const delivery = {
+  const isUnprompted = heard.length === 0 && !((parseTime(annotationOf(live, WAKE_AT)) ?? Number.NaN) <= now);
+  const prompt = { senders: heard.map(({ name }) => name), isUnprompted };
+  // A cluster is written only once the stored status says so: a rollback must know of it, wherever this instance dies.
+  const mustSave = beginsMore(stored, resumed);
+  const plan = mustSave
+    ? { urgent: [], swept: [], sweep: undefined }
+    : planLooks(resumed, rules, prompt, revision === stored.revision ? stored.sweep : undefined);
+  const present = packed ?? (spec.stacks ? undefined : content.objects());
+  const isIdle = plan.urgent.length + plan.swept.length === 0;
+  const objects = (target === revision && present) || (isIdle ? undefined : await store.load(target));
+  const newKinds = (present ?? (stored.revision === revision ? [] : content.objects())).map(keyOf).map(formatKind);
+  const kinds = [...new Set([...(saved.kinds ?? []), ...newKinds, ...(objects ?? []).map(keyOf).map(formatKind)])];
+  const shipment: Shipment = {
     rollout: live.metadata.name,
     revision: target,
     isRollback: target !== revision,
-    objects: target === revision || due.length === 0 ? objects : await store.load(target),
+    objects,
     kinds: carried.filter(({ resource }) => kinds.includes(formatKind(resource))),
+    prunes: spec.prune ?? false,
+    repairs: spec.onDrift === "Repair",
     hub: pass.cluster,
     readinessOf: pass.readinessOf,
   };
-  const progress = advance(resumed, await look(due, resumed, delivery, pass), rules);
+  const { sightings, unvisited, sweep } = await look(plan, resumed, rules, shipment, pass);
+  const progress = advance(resumed, sightings, rules, { hasRechecked: !mustSave && unvisited.size === 0 });
 
   const condition = readyCondition(progress, rules);
-  const isNews = progress.phase !== saved.phase || progress.wave !== saved.wave || revision !== saved.revision;
-  const type = progress.phase === "Halted" || progress.abandoned ? "Warning" : "Normal";
-  const event: Event = { type, reason: progress.phase, message: condition.message ?? "" };
-  const hasFailed = progress.phase === "Halted" || progress.phase === "RolledBack";
+  const reason = condition.reason ?? progress.phase;
+  const isNews =
+    progress.phase !== saved.phase ||
+    progress.wave !== saved.wave ||
+    revision !== saved.revision ||
+    reason !== stored.conditions?.find(({ type }) => type === "Ready")?.reason;
+  const isStalled = hasStalled(progress, rules);
+  const event: Event = {
+    type: isStalled || progress.abandoned ? "Warning" : "Normal",
+    reason,
+    message: condition.message ?? "",
+  };
+  const status: RolloutStatus = {
+    ...progress,
+    clusters: fitted(progress.clusters),
+    history: withPresent(historyOf(saved), progress, { spec, origins: content.origins, now }),
+    kinds: shipment.kinds.map(({ resource }) => formatKind(resource)).sort(),
+    sweep,
+    noticesRead: mustSave ? stored.noticesRead : readUpTo(heard, unvisited, stored.noticesRead),
+    warnings: warnings.length > 0 ? firstFew(warnings, MOST_WARNINGS) : undefined,
+    conditions: withCondition(stored.conditions, condition, now),
+  };
+  const wasCutShort = [...sightings.values()].some(({ state, message }) => state === "Updating" && !message);
   return {
-    status: {
-      ...progress,
-      kinds,
-      warnings: warnings.length > 0 ? warnings : undefined,
-      conditions: withCondition(saved.conditions, condition, pass.now),
-    },
-    failure: hasFailed ? { reason: event.reason, message: event.message, terminal: true, isResult: true } : undefined,
+    status,
+    failure: isStalled ? { reason, message: event.message, terminal: true, isResult: true } : undefined,
     events: isNews ? [event] : [],
     wakeAt: wakeTime(progress, rules),
-    again: beginsMore(saved, progress) || progress.completedRevision !== saved.completedRevision,
+    unfinished: unvisited.size > 0 || wasCutShort,
+    again: mustSave || beginsMore(stored, progress) || recordOf(live, status) !== recordOf(live, stored),
   };
 }
 

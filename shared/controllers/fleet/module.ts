@@ -5,8 +5,8 @@ import { type Module, modulesOf } from "../../sdk/module.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
 import { carriedKinds } from "./carried.ts";
-import { confirmationHooks } from "./confirmation.ts";
-import { FLEET_MODULE, FLEET_ROLLOUT, stampOf } from "./names.ts";
+import { confirmationHooks, copiesRelay } from "./confirmation.ts";
+import { FLEET_MODULE, FLEET_ROLLOUT, sourceEntriesOf, stampOf } from "./names.ts";
 
 /** `others` are the modules whose kinds a rollout may hold. */
 export function fleetModule(others: readonly Module[]): Module {
@@ -16,6 +16,7 @@ export function fleetModule(others: readonly Module[]): Module {
       {
         resource: FLEET_ROLLOUT,
         reporting: conditionReporting,
+        staysHome: true,
         load: async () => (await import("./schema.ts")).fleetRollout,
       },
     ],
@@ -28,20 +29,21 @@ export function fleetModule(others: readonly Module[]): Module {
           namespace: SYSTEM_NAMESPACE,
           metadataOnly: true,
         })),
-        interests: sourceInterests,
+        interests: (rollout) => sourceInterests(rollout, sourceEntriesOf(rollout)),
         plainMarks: true,
         load: async () => (await import("./controller.ts")).rolloutController(carriedKinds(others)),
       },
     ],
-    permissions: (member) => [
-      // No `delete`: a rollout never deletes anything in a member.
-      {
-        resources: carriedKinds(modulesOf(member, others)).map(({ resource }) => resource),
-        verbs: ["get", "list", "create", "patch"],
-      },
-      // Old revisions.
-      ...(member.hub ? [{ resources: [kinds.Secret], verbs: ["delete"] as const, namespace: SYSTEM_NAMESPACE }] : []),
-    ],
+    relays: [copiesRelay],
+    permissions(member) {
+      const resources = carriedKinds(modulesOf(member, others)).map(({ resource }) => resource);
+      return [
+        { resources, verbs: ["get", "list", "create", "patch"] },
+        // For `prune`, and in the hub for old revisions.
+        { resources: resources.filter((resource) => resource !== kinds.Namespace), verbs: ["delete"] },
+        { resources, verbs: ["list", "watch"], holder: "forwarder" },
+      ];
+    },
     ...confirmationHooks,
     ownerOf(object) {
       const stamp = stampOf(object);

@@ -1,7 +1,7 @@
 import type { Labels } from "../../core/objects/object.ts";
 import { compareText } from "../../core/values/json.ts";
 import { after, durationMs, earliest, parseTime } from "../../core/values/time.ts";
-import { ABORT, APPROVE, type ClusterEntry, END_SOAK, type RolloutSpec, type RolloutStatus } from "./schema.ts";
+import { ABORT, APPROVE, type ClusterEntry, END_SOAK, type RolloutSpec, type RolloutStatus, UNDO } from "./schema.ts";
 import type { PlannedWave } from "./waves.ts";
 
 // Every decision of a rollout, as pure functions of its status.
@@ -13,11 +13,18 @@ export type Progress = Pick<RolloutStatus, "completedRevision" | "soakUntil" | "
   clusters: ClusterEntry[];
 };
 
-export type Rules = { spec: RolloutSpec; waves: PlannedWave[]; annotations: Labels; now: Date };
+export type Rules = {
+  spec: RolloutSpec;
+  waves: PlannedWave[];
+  annotations: Labels;
+  now: Date;
+  /** The last wave that this revision has been let into. After a restore, no cluster's entry shows that. */
+  opened?: number;
+};
 
 /** What a look at a cluster found. */
 export type Sighting = Pick<ClusterEntry, "message" | "leftBehind"> & {
-  state: "Updating" | "Ready" | "Failed" | "Unreachable" | "Paused";
+  state: Exclude<ClusterEntry["state"], "Pending" | "Left">;
 };
 
 const DEFAULT_TIMEOUT = "15m";
@@ -25,7 +32,9 @@ const RETRY_UNREACHABLE = { firstMs: 1000, longestMs: 60_000 };
 /** Members say when to look. These looks make up for a notice that was lost. */
 const LOOK_UNPROMPTED = { firstMs: 30_000, longestMs: 300_000 };
 
-const isUnsettled = ({ state }: ClusterEntry): boolean => !["Pending", "Ready", "Left"].includes(state);
+/** The cluster has been ready with its revision, whatever has happened there since. */
+export const hasArrived = ({ state }: ClusterEntry): boolean => ["Ready", "Drifted", "Degraded"].includes(state);
+const isUnsettled = (entry: ClusterEntry): boolean => !hasArrived(entry) && !["Pending", "Left"].includes(entry.state);
 const isDown = ({ state }: ClusterEntry): boolean => state === "Failed" || state === "Unreachable";
 const sinceOf = (entry: ClusterEntry, now: Date): Date => parseTime(entry.since) ?? now;
 
@@ -50,6 +59,8 @@ function entering(entry: ClusterEntry, state: ClusterEntry["state"], now: Date):
 const starting = (entry: ClusterEntry, revision: string, now: Date): ClusterEntry => ({
   ...entering({ ...entry, state: "Pending" }, "Updating", now),
   revision,
+  // A return to a revision must be confirmed anew.
+  confirmedRevision: entry.confirmedRevision === revision ? undefined : entry.confirmedRevision,
 });
 
 /** The revision that clusters are to have; `undefined` if it was given up with none to return to. */
@@ -57,14 +68,21 @@ export const targetOf = (progress: Progress): string | undefined =>
   progress.abandoned ? progress.completedRevision : progress.revision;
 
 /** Returns to the last completed revision in every cluster at once. Those that never left it are not touched. */
-function abandon(progress: Progress, why: string, now: Date): Progress {
+function abandon(progress: Progress, why: string | undefined, now: Date): Progress {
   const { completedRevision: safe } = progress;
   const clusters = progress.clusters.map((entry) => {
     if (safe === undefined || entry.revision === undefined || entry.state === "Left") return entry;
     const untouched = entry.revision === safe && entry.confirmedRevision === safe;
-    return untouched ? entering(entry, "Ready", now) : starting(entry, safe, now);
+    if (!untouched) return starting(entry, safe, now);
+    return hasArrived(entry) ? entry : entering(entry, "Ready", now);
   });
   return { ...progress, abandoned: why, soakUntil: undefined, clusters };
+}
+
+/** The completed revision that an undo asks for, unless the fleet is at it or on its way there. */
+function undoTarget({ revision, history = [] }: RolloutStatus, progress: Progress, rules: Rules): string | undefined {
+  const asked = history.find((entry) => rules.annotations[UNDO] === `${revision}/${entry.revision}`);
+  return asked?.outcome === "Completed" && asked.revision !== targetOf(progress) ? asked.revision : undefined;
 }
 
 /** Brings the saved status up to the present revision, fleet and annotations. */
@@ -81,12 +99,15 @@ export function resume(saved: RolloutStatus, revision: string, rules: Rules): Pr
   });
   const { completedRevision, phase = "Progressing", wave = 1, soakUntil, abandoned } = saved;
   if (isNew) return { revision, completedRevision, clusters, phase: "Progressing", wave: 1 };
-  const progress = { revision, completedRevision, clusters, phase, wave, soakUntil, abandoned };
+  const progress = { revision, completedRevision, clusters, phase, wave: Math.max(wave, 1), soakUntil, abandoned };
+  const undone = undoTarget(saved, progress, rules);
+  if (undone)
+    return abandon({ ...progress, completedRevision: undone }, undone === revision ? undefined : "it was undone", now);
   const aborts = rules.annotations[ABORT] === revision && !abandoned && completedRevision !== revision;
   return aborts ? abandon(progress, "it was aborted", now) : progress;
 }
 
-function isSoakOver({ soakUntil, revision, wave }: Progress, { annotations, now }: Rules): boolean {
+export function isSoakOver({ soakUntil, revision, wave }: Progress, { annotations, now }: Rules): boolean {
   const end = parseTime(soakUntil);
   return end !== undefined && (end <= now || annotations[END_SOAK] === `${revision}/${wave}`);
 }
@@ -97,17 +118,22 @@ function needsLook(entry: ClusterEntry, rules: Rules): boolean {
 }
 
 /**
- * The clusters to write and read now. A confirmed one is read again only at the end of its wave's soak.
- *
- * Each cluster sends notices of its own, so one from `sender` is no reason to read the others again.
+ * The clusters to write and read now. With `senders`, only those and the ones that cannot wait: each cluster sends notices
+ * of its own. Any other ready one is read again only with `rechecks`, and during a soak only if it is of that wave.
  */
-export function dueClusters(progress: Progress, rules: Rules, sender?: string): string[] {
-  const rechecks = isSoakOver(progress, rules);
+export function dueClusters(
+  progress: Progress,
+  rules: Rules,
+  { senders, rechecks = isSoakOver(progress, rules) }: { senders?: readonly string[]; rechecks?: boolean } = {},
+): string[] {
+  const heard = new Set(senders);
   const isDue = (entry: ClusterEntry): boolean => {
     if (entry.revision === undefined || entry.revision !== targetOf(progress)) return false;
-    if (entry.state === "Ready") return rechecks && entry.wave === progress.wave;
-    if (sender !== undefined && sender !== entry.name && !needsLook(entry, rules)) return false;
-    return isUnsettled(entry) && (parseTime(entry.retryAt) ?? rules.now) <= rules.now;
+    if (!hasArrived(entry) && !isUnsettled(entry)) return false;
+    // A notice shows that a cluster which could not be reached is back.
+    if (senders) return heard.has(entry.name) || needsLook(entry, rules);
+    if (entry.state === "Ready") return rechecks && (progress.soakUntil === undefined || entry.wave === progress.wave);
+    return (parseTime(entry.retryAt) ?? rules.now) <= rules.now;
   };
   return progress.clusters.filter(isDue).map(({ name }) => name);
 }
@@ -139,14 +165,26 @@ export function failedClusters({ clusters }: Progress, rules: Rules): ClusterEnt
   );
 }
 
+/** The clusters that have become unhealthy with the revision, if they are too many for it to go further. */
+export function degradedClusters(
+  { clusters, revision, completedRevision, abandoned }: Progress,
+  { spec }: Rules,
+): ClusterEntry[] {
+  if (abandoned || completedRevision === revision) return [];
+  const degraded = clusters.filter(({ state }) => state === "Degraded");
+  return degraded.length + clusters.filter(isDown).length > (spec.failureThreshold ?? 0) ? degraded : [];
+}
+
 function startClusters(progress: Progress, waves: PlannedWave[], now: Date): Progress {
-  const chosen = waves.flatMap(({ number, maxConcurrent = Number.POSITIVE_INFINITY }) => {
-    const members = progress.clusters.filter(({ wave }) => wave === number);
-    const room = maxConcurrent - members.filter(({ state }) => state === "Updating").length;
-    return members.filter(({ state }) => state === "Pending").slice(0, Math.max(room, 0));
-  });
+  const chosen = new Set(
+    waves.flatMap(({ number, maxConcurrent = Number.POSITIVE_INFINITY }) => {
+      const members = progress.clusters.filter(({ wave }) => wave === number);
+      const room = maxConcurrent - members.filter(({ state }) => state === "Updating").length;
+      return members.filter(({ state }) => state === "Pending").slice(0, Math.max(room, 0));
+    }),
+  );
   const clusters = progress.clusters.map((entry) =>
-    chosen.includes(entry) ? starting(entry, progress.revision, now) : entry,
+    chosen.has(entry) ? starting(entry, progress.revision, now) : entry,
   );
   return { ...progress, clusters };
 }
@@ -159,15 +197,23 @@ function walkWaves(before: Progress, rules: Rules, soakIsOver: boolean): Progres
     return startClusters({ ...before, ...done, phase: "Complete" }, waves, now);
   }
   const approvals = [wave.number, "all"].map((which) => `${before.revision}/${which}`);
-  const hasBegun = before.clusters.some((entry) => entry.wave === wave.number && entry.state !== "Pending");
+  const hasBegun =
+    wave.number <= (rules.opened ?? 0) ||
+    before.clusters.some((entry) => entry.wave === wave.number && entry.state !== "Pending");
   const isHeld = wave.approval && !hasBegun && !approvals.includes(annotations[APPROVE] ?? "");
+  const degraded = degradedClusters(before, rules);
+  // A soak runs on, since its end checks the wave anyway.
+  if (degraded.length > 0 && !isHeld && (soakIsOver || before.soakUntil === undefined)) {
+    const isOverdue = degraded.some((entry) => deadlineOf(entry, rules) <= now);
+    return { ...before, phase: isOverdue ? "Halted" : "Progressing", soakUntil: undefined };
+  }
   // Earlier waves too, for a cluster that has joined one of them.
   const progress = startClusters(before, waves.slice(0, isHeld ? wave.number - 1 : wave.number), now);
   if (isHeld) return { ...progress, phase: "AwaitingApproval" };
 
   const members = progress.clusters.filter((entry) => entry.wave === wave.number);
   const isReady =
-    members.every((entry) => entry.state === "Ready" || isDown(entry)) &&
+    members.every((entry) => hasArrived(entry) || isDown(entry)) &&
     progress.clusters.filter(isDown).length <= (spec.failureThreshold ?? 0);
   if (!isReady) return { ...progress, phase: "Progressing", soakUntil: undefined };
   const soakMs = members.length > 0 ? durationMs(wave.soak ?? "0") : 0;
@@ -181,8 +227,13 @@ function afterAbandoning(progress: Progress): Progress {
   return { ...progress, phase: progress.clusters.some(isUnsettled) ? "RollingBack" : "RolledBack" };
 }
 
-/** Takes in what was seen of the due clusters, and goes as far as that allows. */
-export function advance(before: Progress, sightings: ReadonlyMap<string, Sighting>, rules: Rules): Progress {
+/** Takes in what was seen of the due clusters, and goes as far as that allows. A soak ends only once it has rechecked. */
+export function advance(
+  before: Progress,
+  sightings: ReadonlyMap<string, Sighting>,
+  rules: Rules,
+  { hasRechecked = true } = {},
+): Progress {
   const clusters = before.clusters.map((entry) => {
     const sighting = sightings.get(entry.name);
     return sighting ? sighted(entry, sighting, rules) : entry;
@@ -191,7 +242,7 @@ export function advance(before: Progress, sightings: ReadonlyMap<string, Sightin
   if (progress.abandoned) return afterAbandoning(progress);
   const failed = failedClusters(progress, rules);
   if (progress.completedRevision === progress.revision || failed.length <= (rules.spec.failureThreshold ?? 0))
-    return walkWaves(progress, rules, isSoakOver(before, rules));
+    return walkWaves(progress, rules, hasRechecked && isSoakOver(before, rules));
   if (rules.spec.onFailure !== "Rollback" || progress.completedRevision === undefined)
     return { ...progress, phase: "Halted", soakUntil: undefined };
   const why = failed.map(({ name, message }) => `it failed in ${name}: ${message}`)[0] ?? "it failed";
@@ -206,5 +257,6 @@ export function wakeTime(progress: Progress, rules: Rules): Date | undefined {
     const look = parseTime(entry.retryAt) ?? nextLook(sinceOf(entry, now), now, LOOK_UNPROMPTED);
     return deadline > now && entry.state !== "Failed" ? [look, deadline] : [look];
   });
-  return earliest(parseTime(progress.soakUntil), ...times);
+  const halts = degradedClusters(progress, rules).map((entry) => deadlineOf(entry, rules));
+  return earliest(parseTime(progress.soakUntil), ...times, ...halts.filter((time) => time > now));
 }

@@ -1,7 +1,14 @@
 import type { Condition } from "../../core/objects/conditions.ts";
-import { summarize } from "../../core/values/text.ts";
-import { failedClusters, type Progress, type Rules } from "./progress.ts";
+import { shorten, summarize } from "../../core/values/text.ts";
+import { degradedClusters, failedClusters, type Progress, type Rules } from "./progress.ts";
 import type { ClusterEntry } from "./schema.ts";
+
+const LAPSES = ["Drifted", "Degraded"] as const;
+
+/** What the messages of all clusters may take, and what their lists of objects may, of the 1.5 MiB that etcd stores. */
+const ROOM_CHARACTERS = 250_000;
+const MESSAGE_LIMIT = 512;
+const MORE = "and more";
 
 const listed = (entries: ClusterEntry[]): string =>
   summarize(entries.map(({ name, state, message }) => `${name} (${state})${message ? `: ${message}` : ""}`));
@@ -18,6 +25,7 @@ export function readyCondition(progress: Progress, rules: Rules): Condition {
   });
   const position = `wave ${wave} of ${rules.waves.length}`;
   const givenUp = `revision ${revision} was given up, since ${abandoned}`;
+  const exceptions = open.length > 0 ? `, but for ${listed(open)}` : "";
   switch (phase) {
     case "Progressing":
       return not(`${position} waits for ${listed(open)}`);
@@ -27,17 +35,51 @@ export function readyCondition(progress: Progress, rules: Rules): Condition {
       return not(`${position} of revision ${revision} waits for \`wakeline rollout promote\``);
     case "Halted":
       if (abandoned) return not(`${givenUp}; no revision has completed, so there is none to return to`);
-      return not(`${position} is halted by ${listed(failedClusters(progress, rules))}`);
+      return not(
+        `${position} is halted by ${listed([...failedClusters(progress, rules), ...degradedClusters(progress, rules)])}`,
+      );
     case "RollingBack":
       return not(`${givenUp}; the return to ${completedRevision} waits for ${listed(open)}`);
     case "RolledBack":
-      return not(`${givenUp}; the fleet is back at ${completedRevision}`);
+      return not(`${givenUp}; the fleet is back at ${completedRevision}${exceptions}`);
     case "Complete": {
       const isTolerated =
         open.every(({ state }) => state === "Failed" || state === "Unreachable") &&
         open.length <= (rules.spec.failureThreshold ?? 0);
-      const message = `revision ${revision} passed every wave${open.length > 0 ? `, but for ${listed(open)}` : ""}`;
-      return isTolerated ? { type: "Ready", status: "True", reason: phase, message } : not(message, "CatchingUp");
+      const message = `revision ${revision} passed every wave${exceptions}`;
+      const lapse = LAPSES.find((state) => open.some((entry) => entry.state === state));
+      return isTolerated
+        ? { type: "Ready", status: "True", reason: phase, message }
+        : not(message, lapse ?? "CatchingUp");
     }
   }
+}
+
+/** Whether waiting will not make the rollout ready. */
+export function hasStalled(progress: Progress, rules: Rules): boolean {
+  const { phase, clusters } = progress;
+  const failed = failedClusters(progress, rules).length;
+  const has = (state: ClusterEntry["state"]): boolean => clusters.some((entry) => entry.state === state);
+  if (phase === "RollingBack") return failed > 0 && !has("Updating");
+  if (phase === "Complete") return LAPSES.some(has) || failed > (rules.spec.failureThreshold ?? 0);
+  return phase === "Halted" || phase === "RolledBack";
+}
+
+function withinRoom(objects: string[], room: number): string[] {
+  let used = 0;
+  const shown = objects.filter((object) => {
+    used += object.length;
+    return used <= room;
+  });
+  return shown.length === objects.length || objects.at(-1) === MORE ? objects : [...shown, MORE];
+}
+
+/** The larger the fleet, the less each entry may say. */
+export function fitted(clusters: ClusterEntry[]): ClusterEntry[] {
+  const room = Math.ceil(ROOM_CHARACTERS / clusters.length);
+  return clusters.map((entry) => ({
+    ...entry,
+    message: entry.message && shorten(entry.message, Math.min(room, MESSAGE_LIMIT)),
+    leftBehind: entry.leftBehind && withinRoom(entry.leftBehind, room),
+  }));
 }

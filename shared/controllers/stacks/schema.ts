@@ -90,7 +90,7 @@ const ignoreSchema = z.strictObject({
     .describe("JSON pointers such as /spec/replicas. A step * stands for every item or member."),
 });
 
-const specSchema = z.strictObject({
+export const stackSpecSchema = z.strictObject({
   sources: sourcesSchema,
   vars: z
     .record(
@@ -130,7 +130,7 @@ const specSchema = z.strictObject({
     .optional()
     .describe("What becomes of the objects when the Stack is deleted. Default Orphan."),
 });
-export type StackSpec = z.infer<typeof specSchema>;
+export type StackSpec = z.infer<typeof stackSpecSchema>;
 
 function variableErrors({ vars = {} }: StackSpec): FieldError[] {
   return BUILT_IN_VARIABLES.filter((variable) => Object.hasOwn(vars, variable)).map((variable) => ({
@@ -148,7 +148,7 @@ export const stack: Definition<StackSpec, StackStatus> = {
   description: "Manifests with variables and overrides, kept in force.",
   categories: ["wakeline"],
   columns: READY_COLUMNS,
-  spec: specSchema,
+  spec: stackSpecSchema,
   status: stackStatusSchema,
   rules: (spec, { object }) => [...labelNameErrors(object), ...variableErrors(spec), ...targetErrors(spec, object)],
 };

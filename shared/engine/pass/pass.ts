@@ -106,6 +106,10 @@ class Attempt {
     const repairs = binding.markOf(REPAIRS);
     const brake = new Brake(annotationOf(subject, repairs), this.now, this.readinessOf(subject).state === "ready");
     const reconciled = await this.reconcile(subject, brake);
+    if (reconciled.postponeTo) {
+      await this.mark({ [binding.markOf(WAKE_AT)]: reconciled.postponeTo.toISOString() });
+      return { outcome: "waiting" };
+    }
     const contest = brake.contest();
     const outcome = withContest(reconciled, contest);
     const pause = this.held.size > 0 ? `${[...this.held].sort().join(", ")} left alone: paused` : undefined;
@@ -176,10 +180,17 @@ class Attempt {
   /** Runs once the status is saved, so that whatever a hook records is already true. */
   private async afterPass({ failure, again, unsettled, unfinished, reported = [] }: Outcome): Promise<Notice[]> {
     const isReady = (live: Live): boolean => this.readinessOf(live).state === "ready";
-    const handled: Handled[] = reported.map(({ live, hasNews }) => ({ live, hasNews, isSettled: isReady(live) }));
+    const hasFailed = (live: Live): boolean => this.readinessOf(live).state === "failed";
+    const handled: Handled[] = reported.map(({ live, hasNews }) => ({
+      live,
+      hasNews,
+      isSettled: isReady(live),
+      isFailed: hasFailed(live),
+    }));
     if (this.latest) {
       const isSettled = !failure && !again && !unsettled && !unfinished && isReady(this.latest);
-      handled.push({ live: this.latest, isSettled, hasNews: this.writes.length > 0 });
+      const isFailed = !again && !unfinished && hasFailed(this.latest);
+      handled.push({ live: this.latest, isSettled, isFailed, hasNews: this.writes.length > 0 });
     }
     const notices: Notice[] = [];
     for (const object of handled) {
@@ -217,8 +228,7 @@ class Attempt {
       this.executor(other.name === member.name ? this.store : connect(other), {
         fence: this.fence,
         isOverdue: this.deadline.isOverdue,
-        // Objects of different clusters have the same keys, and are no fight of this cluster's.
-        brake: other.name === member.name ? brake : undefined,
+        brake: other.name === member.name ? brake : brake?.within(other.name),
         clusterPaused: other.paused,
       });
     const pass: Pass = {

@@ -57,6 +57,7 @@ function describeWrite({ change, written, target }: Write): string {
 export function createReconciler(options: ReconcilerOptions): Receive {
   const { log, now } = options;
   const bindings = bindingsOf(options.modules);
+  const relays = options.modules.flatMap((module) => module.relays ?? []);
 
   async function pass(task: Task, environment: Environment): Promise<LogLine> {
     const { outcome, writes, failure, notices = [], ...report } = await runPass(task, environment);
@@ -88,6 +89,16 @@ export function createReconciler(options: ReconcilerOptions): Receive {
         return { severity: "INFO", outcome: "done" };
       };
       return [{ run }];
+    }
+    const relay = relays.find(({ name }) => name === delivery.key.controller);
+    if (relay && fleet.members.some(({ name }) => name === delivery.cluster)) {
+      const { key, cluster } = delivery;
+      const target = relay.to(fleet.members);
+      const run = async (): Promise<LogLine> => {
+        if (target) await options.publish(target.name, keyFor(key, key.namespace, key.name), cluster);
+        return { severity: "INFO", outcome: "relayed" };
+      };
+      return [{ controller: relay.name, run }];
     }
     // The cluster or module may have been added a moment ago.
     if (typeof findTasks(delivery, fleet, bindings) === "string") fleet = options.fleet({ fresh: true });

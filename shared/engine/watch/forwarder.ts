@@ -92,6 +92,9 @@ export class Forwarder {
       subjectStreams.add(this.listen(route.controller.for, this.subjectListener(route)));
       for (const watch of watchesOf(route.controller)) this.listen(watch, this.changeListener(watch, route));
     }
+    const { modules } = this.options;
+    for (const { name, watches } of modules.flatMap(({ relays = [] }) => relays))
+      for (const watch of watches(modules)) this.listen(watch, this.relayListener(watch, name));
     this.listen({ resource: kinds.Lease, namespace: SYSTEM_NAMESPACE }, this.requestListener());
     // Subjects go last, so that listing the rest wakes nobody.
     await this.startStreams([...this.streams.values()].filter((stream) => !subjectStreams.has(stream)));
@@ -161,6 +164,12 @@ export class Forwarder {
     return changeListener(watch, { ...this.options, signal: this.abort.signal }, (key, traces) => {
       const woken = traces.flatMap((trace) => route.router.wokenBy(key, trace, isSubject));
       for (const subject of new Set(woken)) this.outbox.add(wakeupOf(subject, route));
+    });
+  }
+
+  private relayListener(watch: Watch, relay: string): Listener {
+    return changeListener(watch, { ...this.options, signal: this.abort.signal }, (_, traces) => {
+      for (const key of traces.flatMap(({ concerns }) => concerns)) this.outbox.add({ ...key, controller: relay });
     });
   }
 

@@ -41,6 +41,8 @@ const since = (fight: Fight, delayMs: number): Date => after(new Date(fight.at),
 const dueAt = (fight: Fight): Date => since(fight, delayOf(fight));
 const shownUntil = (fight: Fight): Date => since(fight, Math.max(2 * delayOf(fight), LEAST_SHOWN_MS));
 
+export type Braking = Pick<Brake, "holds" | "noteRepair" | "forget">;
+
 export class Brake {
   private readonly fights: Map<string, Fight>;
   private readonly held = new Set<Fight>();
@@ -80,6 +82,20 @@ export class Brake {
   /** The object was changed or deleted on purpose. */
   forget(id: string): void {
     this.isChanged = this.fights.delete(id) || this.isChanged;
+  }
+
+  /** The same brake for another cluster, whose objects may have the same keys as those of this one. */
+  within(cluster: string): Braking {
+    const there = (repair: Repair): Repair => ({
+      ...repair,
+      id: `${cluster} ${repair.id}`,
+      what: `${cluster}: ${repair.what}`,
+    });
+    return {
+      holds: (repair) => this.holds(there(repair)),
+      noteRepair: (repair) => this.noteRepair(there(repair)),
+      forget: (id) => this.forget(`${cluster} ${id}`),
+    };
   }
 
   /** The annotation's value. An entry that has lapsed is no reason for a write. */

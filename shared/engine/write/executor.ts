@@ -7,7 +7,7 @@ import { annotationOf, describe, formatKey, keyOf, type Live, type Manifest } fr
 import { digest, equal, type Json } from "../../core/values/json.ts";
 import type { Change, Cluster, Written } from "../../sdk/contract.ts";
 import { ApiError, OutOfTime, PassFailure, StaleRead } from "../../sdk/failures.ts";
-import type { Brake, Repair } from "./brake.ts";
+import type { Braking, Repair } from "./brake.ts";
 import { writerOf } from "./drift.ts";
 import type { Fence } from "./fence.ts";
 import { mergeManager } from "./field-owners.ts";
@@ -28,7 +28,7 @@ export type ExecutorOptions = Applier & {
   ignorePause?: boolean;
   /** Asked before each write that would change something. */
   isOverdue?: () => boolean;
-  brake?: Brake;
+  brake?: Braking;
   /** The store only pretends to write, so the server cannot be told who owns a field before it is asked for a result. */
   isRehearsal?: boolean;
   record?: (entry: Write) => void;
@@ -187,6 +187,8 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
     },
     wasApplied: ({ manager = options.manager, ...change }) =>
       wasApplied({ do: "apply", ...change }, { ...options, manager }),
+    wouldChange: ({ manager = options.manager, ...change }) =>
+      planApply({ do: "apply", ...change }, { ...options, manager }) !== undefined,
     actingAs: ({ namespace, name }) => createCluster(store.actingAs(accountUser(namespace, name)), options),
   };
 }

@@ -1,0 +1,15 @@
+import type { Manifest } from "./object.ts";
+
+const PRUNE = "wakeline.dev/prune";
+const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
+
+/** Whether the object asks not to be deleted, in our words or those of Helm, Argo CD or Flux. */
+export function asksToBeKept({ metadata: { labels, annotations = {} } }: Manifest): boolean {
+  return (
+    [annotations[PRUNE], annotations[FLUX_PRUNE], labels?.[FLUX_PRUNE]].some(
+      (word) => word?.toLowerCase() === "disabled",
+    ) ||
+    annotations["helm.sh/resource-policy"]?.trim().toLowerCase() === "keep" ||
+    /(^|,)\s*(Prune|Delete)=(false|confirm)\s*(,|$)/.test(annotations["argocd.argoproj.io/sync-options"] ?? "")
+  );
+}

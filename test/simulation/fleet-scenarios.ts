@@ -1,0 +1,96 @@
+import { expect } from "vitest";
+import { ours } from "../support/workloads.ts";
+import { snapshot } from "./run.ts";
+
+const configMap = (name, version) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: { version } });
+
+const publish =
+  (objects, more) =>
+  ({ cluster }) =>
+    cluster.apply(
+      ours("FleetRollout", "wakeline-system", "shop", {
+        stacks: Object.entries(objects).map(([name, version]) => ({
+          name,
+          namespace: "shop",
+          sources: [{ objects: [configMap(name, version)] }],
+        })),
+        timeout: "9h",
+        ...more,
+      }),
+    );
+
+const statusOf = ({ cluster }) => cluster.find("FleetRollout", "shop").status;
+
+/** The resyncs make up for lost messages. */
+const reach = (phase) => async (simulation) => {
+  for (let rounds = 0; ; rounds++) {
+    const { metadata, status } = simulation.cluster.find("FleetRollout", "shop");
+    if (status?.phase === phase && status.observedGeneration === metadata.generation) return;
+    if (rounds > 400) throw new Error(`the rollout stands at ${JSON.stringify(status)}`);
+    await simulation.resync();
+    await simulation.elapse(rounds % 2 ? 15_000 : 2000);
+  }
+};
+
+const mayDelete = ({ kind, metadata }) => kind === "Secret" && metadata.name.startsWith("shop.revision-");
+const end = ({ clusters }) => clusters.map((cluster) => snapshot(cluster, "FleetRollout", "Stack"));
+
+/** The annotation goes once it has acted, as it would if a tool kept the object as it is in Git. */
+async function abortOnce(simulation) {
+  await reach("Soaking")(simulation);
+  const rollout = simulation.cluster.find("FleetRollout", "shop");
+  const mark = (value) =>
+    simulation.cluster.patch(rollout, { metadata: { annotations: { "wakeline.dev/abort": value } } });
+  await mark(rollout.status.revision);
+  await reach("RolledBack")(simulation);
+  await mark(null);
+  // Long enough for any instance that had stalled.
+  await simulation.clock.advance(600_000);
+  simulation.isRolledBack = true;
+}
+
+const restores = {
+  modules: ["fleet", "stacks"],
+  clusters: 2,
+  seeds: 10,
+  restores: ["FleetRollout"],
+  setUp: publish({ web: "good" }),
+  edits: [publish({ web: "bad" }, { waves: [{ count: 1, soak: "9h" }, {}] }), abortOnce],
+  invariant: ({ isRolledBack }, { object }) =>
+    isRolledBack && object.data?.version === "bad" && "an abandoned revision went out again",
+  mayDelete,
+  check(simulation) {
+    expect(statusOf(simulation).phase).toBe("RolledBack");
+    expect(simulation.clusters.map((cluster) => cluster.find("ConfigMap", "web").data.version)).toEqual([
+      "good",
+      "good",
+    ]);
+  },
+  end,
+};
+
+const repairing = { onDrift: "Repair", prune: true, waves: [{ count: 1 }, {}] };
+
+const repairs = {
+  modules: ["fleet", "stacks"],
+  clusters: 2,
+  seeds: 10,
+  setUp: publish({ web: "1", old: "1" }, repairing),
+  edits: [
+    publish({ web: "2" }, repairing),
+    reach("Complete"),
+    ({ clusters: [, member] }) => member.delete(member.find("Stack", "web")),
+    ({ cluster }) => cluster.patch(cluster.find("Stack", "web"), { spec: { vars: { ADDED: "by hand" } } }),
+  ],
+  mayDelete: (live) => mayDelete(live) || ["old", "old-source-001"].includes(live.metadata.name),
+  check(simulation) {
+    expect(statusOf(simulation).clusters.map(({ state }) => state)).toEqual(["Ready", "Ready"]);
+    for (const cluster of simulation.clusters)
+      expect(cluster.all("Stack").map(({ metadata, spec }) => [metadata.name, spec.vars])).toEqual([
+        ["web", undefined],
+      ]);
+  },
+  end,
+};
+
+export const fleetScenarios = { "fleet-restores": restores, "fleet-repairs": repairs };
