@@ -16,7 +16,7 @@ import { forwarderMetrics, probeServer } from "../shared/engine/watch/metrics.ts
 import { timingSchema } from "../shared/engine/watch/settings.ts";
 import { createCluster } from "../shared/engine/write/executor.ts";
 import { systemClock } from "../shared/sdk/clock.ts";
-import { declaredResources } from "../shared/sdk/module.ts";
+import { declaredResources, isOn } from "../shared/sdk/module.ts";
 import { readinessRegistry } from "../shared/sdk/readiness.ts";
 
 const settingsSchema = timingSchema.extend({
@@ -38,7 +38,7 @@ if (errors) {
 
 const cluster = settings.WAKELINE_CLUSTER;
 const log: Log = (severity, message, fields) => write(severity, message, { cluster, ...fields });
-const enabled = modules.filter(({ name }) => settings.WAKELINE_MODULES.includes(name));
+const enabled = modules.filter((module) => isOn(settings.WAKELINE_MODULES, module));
 const store = ApiStore.over(new KubeHttp(ambientCredentials(process.env)), declaredResources(enabled));
 const pubsub = await connectPubSub(process.env);
 const stamp = new ResyncStamp(systemClock);

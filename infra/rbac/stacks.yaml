@@ -7,6 +7,7 @@ rules:
   - apiGroups:
       - wakeline.dev
     resources:
+      - gates
       - layeredconfigs
       - restarts
       - restartschedules
@@ -235,6 +236,7 @@ rules:
   - apiGroups:
       - wakeline.dev
     resources:
+      - gates
       - layeredconfigs
       - restarts
       - restartschedules

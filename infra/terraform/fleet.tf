@@ -3,8 +3,23 @@ locals {
 
   kubeconfig_clusters = toset([for name, cluster in var.clusters : name if cluster.server == null])
   admit_clusters      = toset(nonsensitive(keys(var.admit_kubeconfigs)))
+  token_clusters      = toset(nonsensitive(keys(var.prometheus_tokens)))
 
-  members = {
+  prometheus = {
+    for name, cluster in var.clusters : name => {
+      prometheus = {
+        url               = cluster.prometheus.url
+        labels            = cluster.prometheus.labels
+        googleCredentials = cluster.prometheus.google_credentials
+        tokenFile         = contains(local.token_clusters, name) ? "../prometheus-tokens/${name}/token" : null
+      }
+    } if cluster.prometheus != null
+  }
+
+  # A cluster with no Prometheus gets no such key, which the functions of an earlier version would refuse.
+  members = { for name, entry in local.entries : name => merge(entry, try(local.prometheus[name], {})) }
+
+  entries = {
     for name, cluster in var.clusters : name => {
       name              = name
       labels            = cluster.labels
@@ -59,6 +74,10 @@ locals {
     {
       for name in local.admit_clusters : "admit-kubeconfig-${name}" =>
       { folder = "/etc/wakeline/admit-credentials/${name}", file = "kubeconfig", readers = ["admit"] }
+    },
+    {
+      for name in local.token_clusters : "prometheus-token-${name}" =>
+      { folder = "/etc/wakeline/prometheus-tokens/${name}", file = "token", readers = ["reconcile"] }
     },
   )
 
@@ -116,6 +135,17 @@ resource "google_secret_manager_secret_version" "admit_kubeconfig" {
 
   secret      = google_secret_manager_secret.this["admit-kubeconfig-${each.key}"].id
   secret_data = var.admit_kubeconfigs[each.key]
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
+resource "google_secret_manager_secret_version" "prometheus_token" {
+  for_each = local.token_clusters
+
+  secret      = google_secret_manager_secret.this["prometheus-token-${each.key}"].id
+  secret_data = var.prometheus_tokens[each.key]
 
   lifecycle {
     create_before_destroy = true

@@ -111,6 +111,7 @@ resource "google_cloudfunctions2_function" "this" {
     google_secret_manager_secret_version.fleet,
     google_secret_manager_secret_version.kubeconfig,
     google_secret_manager_secret_version.admit_kubeconfig,
+    google_secret_manager_secret_version.prometheus_token,
   ]
 }
 

@@ -107,6 +107,18 @@ resource "google_project_iam_member" "connect_elsewhere" {
   member  = "serviceAccount:${google_service_account.function[each.value[1]].email}"
 }
 
+# Managed Prometheus is read through the project that its address names.
+resource "google_project_iam_member" "read_metrics" {
+  for_each = toset(flatten([
+    for entry in local.prometheus : regexall("^https://monitoring\\.googleapis\\.com/v1/projects/([^/]+)/", entry.prometheus.url)
+    if entry.prometheus.googleCredentials
+  ]))
+
+  project = each.key
+  role    = "roles/monitoring.viewer"
+  member  = "serviceAccount:${google_service_account.function["reconcile"].email}"
+}
+
 # A member's pass wakes the rollout on the hub.
 resource "google_pubsub_topic_iam_member" "notify_hub" {
   for_each = { for name, cluster in var.clusters : name => cluster if cluster.hub }

@@ -13,7 +13,7 @@ variable "clusters" {
     The fleet, by cluster name. labels, vars, hub, paused, modules, stack_accounts and requests_per_second go into the
     fleet file. A cluster with a server is reached with Google credentials; one without needs an entry in kubeconfigs.
     Its forwarder signs in through GKE Workload Identity, or through oidc_issuer if that is set. project is that of a GKE
-    cluster outside the functions' project.
+    cluster outside the functions' project. prometheus is for gates and the recommender.
   EOT
   type = map(object({
     labels                     = optional(map(string), {})
@@ -29,6 +29,12 @@ variable "clusters" {
     certificate_authority_data = optional(string)
     oidc_issuer                = optional(string)
     oidc_jwks_json             = optional(string)
+
+    prometheus = optional(object({
+      url                = string
+      google_credentials = optional(bool, false)
+      labels             = optional(map(string), {})
+    }))
   }))
 
   validation {
@@ -63,6 +69,18 @@ variable "admit_kubeconfigs" {
   validation {
     condition     = length(setsubtract(nonsensitive(keys(var.admit_kubeconfigs)), nonsensitive(keys(var.kubeconfigs)))) == 0
     error_message = "A cluster in admit_kubeconfigs must be in kubeconfigs too."
+  }
+}
+
+variable "prometheus_tokens" {
+  description = "By cluster: the bearer token of its prometheus."
+  type        = map(string)
+  default     = {}
+  sensitive   = true
+
+  validation {
+    condition     = alltrue([for name in nonsensitive(keys(var.prometheus_tokens)) : try(!var.clusters[name].prometheus.google_credentials, false)])
+    error_message = "A cluster in prometheus_tokens needs a prometheus, without google_credentials."
   }
 }
 

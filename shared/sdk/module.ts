@@ -15,7 +15,7 @@ import type { Json, JsonObject } from "../core/values/json.ts";
 import type { Admit, Cluster, Notice, Owner, Pass } from "./contract.ts";
 import type { Run } from "./controller.ts";
 import type { Definition } from "./definition.ts";
-import { hasModule, type Member } from "./member.ts";
+import type { Member } from "./member.ts";
 import type { Reporting } from "./reporting.ts";
 
 /** A kind that a module brings. Its CRD, its validation and its readiness all follow from this. */
@@ -196,11 +196,12 @@ export function declaredResources(modules: readonly Module[]): Resource[] {
   return [...kindsOf(modules), ...watches].map(({ resource }) => resource);
 }
 
-export const isOn = (member: Member, { name, comesWith = [] }: Module): boolean =>
-  [name, ...comesWith].some((listed) => hasModule(member, listed));
+/** `listed` are the names of a cluster's modules, as the fleet file has them. */
+export const isOn = (listed: readonly string[], { name, comesWith = [] }: Module): boolean =>
+  [name, ...comesWith].some((one) => listed.includes(one));
 
 export function modulesOf(member: Member, modules: readonly Module[]): Module[] {
-  return modules.filter((module) => isOn(member, module));
+  return modules.filter((module) => isOn(Object.keys(member.modules), module));
 }
 
 /** Which wakeline object, if any, an object belongs to. */

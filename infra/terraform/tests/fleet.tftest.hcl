@@ -156,3 +156,29 @@ run "a_forwarder_whose_identity_is_a_guess_is_warned_of" {
 
   expect_failures = [check.forwarder_identity]
 }
+
+run "a_prometheus_of_each_sort" {
+  variables {
+    clusters = {
+      gke   = { modules = ["sizing"], server = "https://gke.example", prometheus = { url = "https://monitoring.googleapis.com/v1/projects/metrics/location/global/prometheus", google_credentials = true, labels = { cluster = "gke" } } }
+      edge  = { modules = ["releases"], oidc_issuer = "https://edge.example", prometheus = { url = "https://prometheus.example" } }
+      plain = { modules = ["restarts"], server = "https://plain.example" }
+    }
+    prometheus_tokens = { edge = "token" }
+  }
+
+  assert {
+    condition     = keys(google_project_iam_member.read_metrics) == ["metrics"]
+    error_message = "reconcile may read the metrics of the project that a Managed Prometheus names, and no other's."
+  }
+
+  assert {
+    condition     = [for id in keys(google_secret_manager_secret_iam_member.function) : id if strcontains(id, "prometheus")] == ["prometheus-token-edge/reconcile"]
+    error_message = "Only reconcile may read a Prometheus token."
+  }
+
+  assert {
+    condition     = jsondecode(output.fleet_file).clusters[0].prometheus.tokenFile == "../prometheus-tokens/edge/token" && !can(jsondecode(output.fleet_file).clusters[2].prometheus)
+    error_message = "The fleet file must name the mounted token, and no Prometheus where there is none."
+  }
+}

@@ -12,12 +12,13 @@ import {
 import { clusterResource, kinds, type Resource, wakelineResource } from "../../core/objects/resources.ts";
 import { listAt, textAt } from "../../core/values/json.ts";
 import { LAYERED_CONFIG } from "../configs/names.ts";
+import { GATE } from "../gates/names.ts";
 import { RESTART, RESTART_SCHEDULE } from "../restarts/names.ts";
 import { VPA } from "../sizing/names.ts";
 
 export const STACK = wakelineResource("Stack");
 
-/** What a Stack may write in its own namespace with our rights. None can do more than the `edit` role could. */
+/** What a Stack may write in its own namespace with our rights. None can change more than the `edit` role could. */
 export const ORDINARY_KINDS: readonly Resource[] = [
   kinds.ConfigMap,
   kinds.Secret,
@@ -37,6 +38,7 @@ export const ORDINARY_KINDS: readonly Resource[] = [
   RESTART_SCHEDULE,
   LAYERED_CONFIG,
   VPA,
+  GATE,
 ];
 
 /** What add-ons commonly bring. The forwarder may watch these too; only an account can write them. */

@@ -40,7 +40,7 @@ function findTasks(
 ): Task[] | string {
   const member = fleet.members.find(({ name }) => name === cluster);
   if (!member) return "the fleet file has no such cluster";
-  const found = bindingsFor(bindings, key).filter(({ module }) => isOn(member, module));
+  const found = bindingsFor(bindings, key).filter(({ module }) => isOn(Object.keys(member.modules), module));
   if (found.length === 0)
     return `no module of this cluster ${key.controller ? "has that controller for" : "reconciles"} that kind`;
   if (found.some(({ controller }) => controller.for.resource.namespaced !== (key.namespace !== undefined)))
