@@ -8,7 +8,7 @@ import { findCondition } from "../../shared/core/objects/conditions.ts";
 import { patched } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { wakeline } from "../support/cli.ts";
-import { gateOf, OF_NEW_PODS, placeholder } from "../support/gates.ts";
+import { gateOf, OF_NEW_PODS } from "../support/gates.ts";
 import { describeWith } from "../support/peers.ts";
 import { imageOf, workload as released } from "../support/releases.ts";
 import { container, resourcesOf, workload as sized, vpa } from "../support/sizing.ts";
@@ -141,7 +141,6 @@ function suite(programs) {
       expect(await releaseTo(gatedWeb(name, "web:failing-in-dev-1"))).toMatchObject({ code: 0 });
       await allOn(first, name, "web:failing-in-dev-1");
     });
-    //WAVES
   });
 
   describe("the recommender", () => {
