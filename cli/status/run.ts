@@ -33,10 +33,18 @@ function draw(clusters: ClusterStatus[]): string {
       message,
     ]),
   );
-  const overview = table([["CLUSTER", "STATE", "FORWARDER", "READY", ""], ...rows]);
-  return problems.length === 0
-    ? overview
-    : `${overview}\n\n${table([["CLUSTER", "NAMESPACE", "NOT READY", "REASON", "MESSAGE"], ...problems])}`;
+  const reloads = clusters.flatMap(({ name, reloaded = [] }) =>
+    reloaded.map(({ namespace = "", workload, time, causes }) => [name, namespace, workload, time, causes]),
+  );
+  const tables = [
+    [["CLUSTER", "STATE", "FORWARDER", "READY", ""], ...rows],
+    [["CLUSTER", "NAMESPACE", "NOT READY", "REASON", "MESSAGE"], ...problems],
+    [["CLUSTER", "NAMESPACE", "RELOADED", "AT", "FOR"], ...reloads],
+  ];
+  return tables
+    .filter((lines) => lines.length > 1)
+    .map((lines) => table(lines))
+    .join("\n\n");
 }
 
 export async function runStatus(options: Options): Promise<void> {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readinessOf } from "../controllers/index.ts";
 import { Budgets } from "../controllers/restarts/budgets.ts";
-import { REQUEST_TTL } from "../controllers/restarts/request.ts";
+import { REQUEST_TTL } from "../controllers/restarts/names.ts";
 import { runName } from "../controllers/restarts/runs.ts";
 import { type RestartSpec, restart, restartObject, restartSpecSchema } from "../controllers/restarts/schema.ts";
 import { selectWorkloads } from "../controllers/restarts/selection.ts";

@@ -11,8 +11,9 @@ import {
 import type { Readiness } from "../core/objects/readiness.ts";
 import type { Resource } from "../core/objects/resources.ts";
 import type { Selector } from "../core/objects/selector.ts";
+import { selects } from "../core/objects/selector.ts";
 import type { Json, JsonObject } from "../core/values/json.ts";
-import type { Admit, Cluster, Notice, Owner, Pass } from "./contract.ts";
+import type { Admit, Cluster, Notice, Owner, Pass, Reader } from "./contract.ts";
 import type { Run } from "./controller.ts";
 import type { Definition } from "./definition.ts";
 import type { Member } from "./member.ts";
@@ -70,7 +71,10 @@ export type Controller = {
   /** A DNS label, unique among all modules. It is stored in messages, annotations and field managers. */
   name: string;
   /** Its subjects. A change of one always wakes it. Several controllers may have the same kind. */
-  for: Omit<Watch, "namespace">;
+  for: Watch & {
+    /** Narrows the subjects by what no selector can say. The other objects cost no pass. */
+    only?: (object: Live) => boolean;
+  };
   /** Other objects, which wake a subject through their `concerns` or the subject's `interests`. */
   watches?: readonly Watch[];
   interests?: (subject: Live) => Interest[];
@@ -89,6 +93,8 @@ export type Controller = {
    * controllers stored them, and only one controller of a kind can have it.
    */
   plainMarks?: true;
+  /** It only prepares the work of another controller, so `status` and the page do not list its subjects. */
+  isAuxiliary?: true;
   load: () => Promise<Run>;
 };
 
@@ -187,6 +193,17 @@ export type Module = Hooks & {
 };
 
 export const kindsOf = (modules: readonly Module[]): Kind[] => modules.flatMap((module) => module.kinds ?? []);
+
+export function isSubjectOf({ for: { namespace, selector = {}, only } }: Controller, object: Live): boolean {
+  const isInScope = (namespace ?? object.metadata.namespace) === object.metadata.namespace;
+  return isInScope && selects(selector, object.metadata.labels) && (only?.(object) ?? true);
+}
+
+export async function listSubjects(reader: Reader, controller: Controller, within?: string): Promise<Live[]> {
+  const { resource, selector, namespace = within } = controller.for;
+  if (within !== undefined && within !== namespace) return [];
+  return (await reader.list({ ...resource, selector, namespace })).filter((live) => isSubjectOf(controller, live));
+}
 
 export const watchesOf = (controller: Controller): Watch[] => [controller.for, ...(controller.watches ?? [])];
 

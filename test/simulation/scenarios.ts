@@ -5,6 +5,7 @@ import { CLUSTER_MODE, connector, customization, packageOf } from "../support/co
 import { ours, workload } from "../support/workloads.ts";
 import { fleetScenarios } from "./fleet-scenarios.ts";
 import { gateScenarios } from "./gate-scenarios.ts";
+import { reloadScenario } from "./reload-scenario.ts";
 import { rollouts, snapshot } from "./run.ts";
 import { stackScenarios } from "./stack-scenarios.ts";
 
@@ -347,6 +348,7 @@ const aborts = {
 export const scenarios = {
   ...stackScenarios,
   ...gateScenarios,
+  reloads: reloadScenario,
   aborts,
   releases,
   fleet,

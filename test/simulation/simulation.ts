@@ -52,6 +52,7 @@ export class Simulation {
     resyncMs = 6 * 3_600_000,
     budgetMs = PASS_BUDGET_MS,
     restores = [],
+    settings = {},
     mostPasses = 10_000,
     metrics,
   }) {
@@ -65,6 +66,7 @@ export class Simulation {
     this.clusters = Array.from({ length: clusters }, (_, index) => {
       const member = { ...localMember(`c${index}`, this.modules), hub: index === 0 };
       if (metrics) member.prometheus = { url: `http://${member.name}.test` };
+      Object.assign(member.modules, settings);
       const cluster = new SimulatedCluster({ member, modules: this.modules, clock: this.clock });
       runWorkloadControllers(cluster, this.clock, this.random);
       return cluster;

@@ -12,6 +12,7 @@ import { formatKey, keyOf, refOf } from "../../shared/core/objects/object.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
 import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
+import { listSubjects } from "../../shared/sdk/module.ts";
 import { run, wakeline } from "./cli.ts";
 
 /** Polls until `probe` gives a truthy value, and returns it. */
@@ -81,10 +82,8 @@ export class TestCluster {
    * Removes what would wake a later file's wakeline. The namespaces stay, since deleting one takes hundreds of requests.
    */
   async cleanUp() {
-    for (const { resource, selector } of allModules.flatMap(({ controllers }) =>
-      controllers.map((controller) => controller.for),
-    )) {
-      const subjects = await this.store.list({ ...resource, selector, metadataOnly: true });
+    for (const controller of allModules.flatMap(({ controllers }) => controllers)) {
+      const subjects = await listSubjects(this.store, controller);
       for (const live of subjects.filter(({ metadata }) => this.namespaces.includes(metadata.namespace))) {
         // The garbage collector may get there first.
         await this.patch(live, { metadata: { finalizers: null } })

@@ -29,3 +29,6 @@ export function restartedAtOf(workload: Manifest): string | undefined {
 export function restartPatch(restartedAt: string): JsonObject {
   return { spec: { template: { metadata: { annotations: { [RESTARTED_AT]: restartedAt } } } } };
 }
+
+/** How long a Restart that was asked for is kept. A week is far longer than any retry of the request. */
+export const REQUEST_TTL = "168h";

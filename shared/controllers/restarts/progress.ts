@@ -1,7 +1,6 @@
 import { type Condition, withCondition } from "../../core/objects/conditions.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { podsReadiness } from "../../core/objects/workload.ts";
-import { nextOpening } from "../../core/values/schedule.ts";
 import { after, durationMs, parseTime, timestamp } from "../../core/values/time.ts";
 import { isHeldByRelease } from "../releases/names.ts";
 import { hasBeenRolled } from "./eligibility.ts";
@@ -29,19 +28,6 @@ export function restartValue(restart: Live, stored: string | undefined, now: Dat
 
 export function deadlineOf({ state, startTime }: WorkloadEntry, spec: RestartSpec): Date | undefined {
   return state === "Restarting" && startTime ? after(new Date(startTime), durationMs(timeoutOf(spec))) : undefined;
-}
-
-/** `now` if a workload may begin. */
-export function openingOf({ windows }: RestartSpec, now: Date): Date | undefined {
-  if (!windows) return now;
-  return nextOpening(
-    windows.map(({ start, duration, timeZone = "UTC" }) => ({
-      cron: start,
-      timeZone,
-      durationMs: durationMs(duration),
-    })),
-    now,
-  );
 }
 
 /** Moves an entry on by what its workload shows. One that is rolling never goes back, whatever happens to the annotation. */

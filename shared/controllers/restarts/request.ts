@@ -9,7 +9,7 @@ import type { Cluster } from "../../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../sdk/failures.ts";
 import { hasModule, type Member } from "../../sdk/member.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../sdk/parallel.ts";
-import { RESTARTS_MODULE } from "./names.ts";
+import { REQUEST_TTL, RESTARTS_MODULE } from "./names.ts";
 import { runName } from "./runs.ts";
 import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
 
@@ -17,9 +17,6 @@ import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
 
 const REQUEST_LIMIT_BYTES = 256 * 1024;
 const CLOCK_SKEW_MS = 60_000;
-
-/** Nothing else cleans up after a request. A week is far longer than any retry of it. */
-export const REQUEST_TTL = "168h";
 
 const bodySchema = z.strictObject({
   clusterSelector: selectorSchema,

@@ -1,11 +1,12 @@
 import * as z from "zod";
 import { conditionFields } from "../../core/objects/conditions.ts";
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
-import { apiVersionOf, type Manifest, type Metadata, objectNameSchema } from "../../core/objects/object.ts";
-import { selectorSchema, selectsEverything } from "../../core/objects/selector.ts";
+import { apiVersionOf, type Live, type Manifest, type Metadata, objectNameSchema } from "../../core/objects/object.ts";
+import { selectorSchema, selects, selectsEverything } from "../../core/objects/selector.ts";
+import { templateLabels } from "../../core/objects/workload.ts";
 import type { Path } from "../../core/values/json.ts";
-import { cronSchema, openingSchema, timeZoneSchema } from "../../core/values/schedule.ts";
-import { positiveDurationSchema } from "../../core/values/time.ts";
+import { cronSchema, nextOpening, openingSchema, timeZoneSchema } from "../../core/values/schedule.ts";
+import { durationMs, positiveDurationSchema } from "../../core/values/time.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
 import { RESTART } from "./names.ts";
@@ -21,7 +22,7 @@ const nameSchema = objectNameSchema.describe("The workload's name.");
 const timeZone = timeZoneSchema.optional().describe("An IANA time zone. Default UTC.");
 const time = (description: string) => z.string().optional().describe(description);
 
-const windowSchema = z.strictObject({
+export const windowSchema = z.strictObject({
   start: openingSchema.describe("When the window opens, as a cron expression."),
   duration: positiveDurationSchema.describe("How long it stays open."),
   timeZone,
@@ -136,3 +137,22 @@ export const restartSchedule: Definition<ScheduleSpec, ScheduleStatus> = {
   status: scheduleStatusSchema,
   rules: (spec, { object }) => reachErrors(spec.restart, object.metadata.namespace, ["spec", "restart"]),
 };
+
+/** Whether the spec picks this workload, given that it acts in its namespace. */
+export function picks({ selector = {}, workloads }: RestartSpec, live: Live): boolean {
+  if (workloads) return workloads.some(({ kind, name }) => kind === live.kind && name === live.metadata.name);
+  return selects(selector, live.metadata.labels) || selects(selector, templateLabels(live));
+}
+
+/** `now` if a workload may begin. */
+export function openingOf({ windows }: Pick<RestartSpec, "windows">, now: Date): Date | undefined {
+  if (!windows) return now;
+  return nextOpening(
+    windows.map(({ start, duration, timeZone = "UTC" }) => ({
+      cron: start,
+      timeZone,
+      durationMs: durationMs(duration),
+    })),
+    now,
+  );
+}

@@ -1,11 +1,11 @@
-import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { type Key, keyFor } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { selects } from "../../core/objects/selector.ts";
-import { ROLLING_KINDS, templateLabels } from "../../core/objects/workload.ts";
+import { ROLLING_KINDS } from "../../core/objects/workload.ts";
 import { compareText } from "../../core/values/json.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import type { RestartSpec, WorkloadEntry } from "./schema.ts";
+import { picks } from "./schema.ts";
 
 export type WorkloadName = Pick<WorkloadEntry, "kind" | "namespace" | "name">;
 
@@ -20,12 +20,6 @@ export async function selectNamespaces(reader: Reader, spec: RestartSpec, ownNam
   if (!spec.namespaceSelector) return [ownNamespace];
   const found = await reader.list({ ...kinds.Namespace, selector: spec.namespaceSelector, metadataOnly: true });
   return found.map(({ metadata }) => metadata.name);
-}
-
-/** Whether the spec picks this workload, given that it acts in its namespace. */
-export function picks({ selector = {}, workloads }: RestartSpec, live: Live): boolean {
-  if (workloads) return workloads.some(({ kind, name }) => kind === live.kind && name === live.metadata.name);
-  return selects(selector, live.metadata.labels) || selects(selector, templateLabels(live));
 }
 
 /** The workloads that a spec picks, in the order in which they restart. A named one is listed even if it is missing. */

@@ -6,9 +6,10 @@ import { inParallel } from "../../sdk/parallel.ts";
 import { Budgets } from "./budgets.ts";
 import { type Obstacle, obstacleOf } from "./eligibility.ts";
 import { restartPatch } from "./names.ts";
-import { haltAtFailure, isOpen, isQueued, isRolling, observe, openingOf } from "./progress.ts";
+import { haltAtFailure, isOpen, isQueued, isRolling, observe } from "./progress.ts";
 import type { RestartSpec, WorkloadEntry } from "./schema.ts";
-import { describeWorkload, isWithinReach, picks, selectNamespaces } from "./selection.ts";
+import { openingOf, picks } from "./schema.ts";
+import { describeWorkload, isWithinReach, selectNamespaces } from "./selection.ts";
 import { commonNamespace, Workloads } from "./workloads.ts";
 
 /** Why a workload may not begin now. `wakeline restart --dry-run` asks the same. */

@@ -1,3 +1,4 @@
+import { owningStack } from "./names.ts";
 // From the wanted objects to the Stack's children: each beside its live object, with its stage and what to leave alone.
 
 import { fieldRecordsOf } from "../../core/objects/field-sets.ts";
@@ -14,7 +15,7 @@ import { withConfigDigests } from "./config-digest.ts";
 import { compareStages, FIRST_STAGE, isHook, neverRuns, type Occasion, type Stage, stageOf } from "./hooks.ts";
 import { idOf, isAppliedOnce, STACKS_MANAGER } from "./names.ts";
 import { fieldsOfOthers, leavingSizes } from "./others-fields.ts";
-import { owningStack, selectorOf } from "./ownership.ts";
+import { selectorOf } from "./ownership.ts";
 import { withoutSoak } from "./rollback.ts";
 import { isEarlierRun, isOneShot, withRunDigest } from "./runs.ts";
 import type { StackSpec } from "./schema.ts";

@@ -8,9 +8,9 @@ import type { Owner, Pass, Reader } from "../../sdk/contract.ts";
 import { ApiError, PassFailure } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { Inventory } from "./inventory.ts";
-import { STACK } from "./names.ts";
+import { owningStack, STACK } from "./names.ts";
 import { readLists } from "./overflow.ts";
-import { belongsTo, owningStack } from "./ownership.ts";
+import { belongsTo } from "./ownership.ts";
 import type { StackSpec } from "./schema.ts";
 import { stackStatusSchema } from "./status.ts";
 

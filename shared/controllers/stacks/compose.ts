@@ -14,10 +14,9 @@ import type { Member } from "../../sdk/member.ts";
 import { fetchSources, openSources, type Sourced } from "../../sdk/sources.ts";
 import { variablesFor } from "../gates/names.ts";
 import { isHook, isUnrendered, neverRuns } from "./hooks.ts";
-import { idOf } from "./names.ts";
+import { idOf, ownerLabels } from "./names.ts";
 import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
-import { ownerLabels } from "./ownership.ts";
 import { forbidden, refusalOf } from "./privilege.ts";
 import type { Override, StackSpec } from "./schema.ts";
 

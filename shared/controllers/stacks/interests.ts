@@ -1,3 +1,4 @@
+import { STACK_LABEL } from "./names.ts";
 // What wakes a Stack, beside its sources.
 
 import { REPLICAS } from "../../core/objects/autoscaled.ts";
@@ -16,7 +17,7 @@ import { sourceInterests } from "../../sdk/source-interests.ts";
 import { isConfirmed, stampOf } from "../fleet/names.ts";
 import { BATCH_RELEASE } from "../releases/names.ts";
 import { dependenciesOf, STACK, STACKS_MANAGER } from "./names.ts";
-import { STACK_LABEL, selectorOf } from "./ownership.ts";
+import { selectorOf } from "./ownership.ts";
 
 /** Secret or large, and so watched without their content. */
 const CONTENT_UNSEEN = [kinds.Secret, kinds.ConfigMap, kinds.CustomResourceDefinition];

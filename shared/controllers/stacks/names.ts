@@ -6,6 +6,7 @@ import {
   type Key,
   keyFor,
   keyOf,
+  type Labels,
   type Manifest,
   sameKind,
 } from "../../core/objects/object.ts";
@@ -104,3 +105,18 @@ export const ACCESS_REVIEW = clusterResource("authorization.k8s.io/v1", "Subject
 export const WATCHABLE_KINDS = [...ORDINARY_KINDS, ...ADD_ON_KINDS];
 
 export const isWatchable = (kind: GroupKind): boolean => WATCHABLE_KINDS.some((type) => sameKind(type, kind));
+
+/** On a pod template. It changes with the Stack's ConfigMaps and Secrets that the pods use, and so rolls them. */
+export const CONFIG_DIGEST = "wakeline.dev/config-digest";
+
+export const STACK_LABEL = "wakeline.dev/stack";
+const STACK_NAMESPACE_LABEL = "wakeline.dev/stack-namespace";
+
+export function ownerLabels({ metadata: { name = "", namespace = "" } }: Manifest): Labels {
+  return { [STACK_LABEL]: name, [STACK_NAMESPACE_LABEL]: namespace };
+}
+
+export function owningStack({ metadata: { labels = {} } }: Manifest): Key | undefined {
+  const [name, namespace] = [labels[STACK_LABEL], labels[STACK_NAMESPACE_LABEL]];
+  return name && namespace ? keyFor(STACK, namespace, name) : undefined;
+}

@@ -11,8 +11,8 @@ import type { Objection } from "./dry-run.ts";
 import type { Finding, Judge } from "./health.ts";
 import { compareStages, isHelmHook } from "./hooks.ts";
 import type { Ledger } from "./ledger.ts";
-import { isAppliedOnce } from "./names.ts";
-import { belongsTo, ownerLabels } from "./ownership.ts";
+import { isAppliedOnce, ownerLabels } from "./names.ts";
+import { belongsTo } from "./ownership.ts";
 import { mayReplace, replace } from "./replace.ts";
 import { guarded, isEarlierRun, isOneShot, isSameRun, mustBeReplaced, runOf } from "./runs.ts";
 

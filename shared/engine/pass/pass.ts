@@ -2,7 +2,6 @@ import { ownMark } from "../../core/objects/bookkeeping.ts";
 import { isPaused, PAUSED, RECORD, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, describe, formatKey, type Key, keyFor, keyOf, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { selects } from "../../core/objects/selector.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { firstFew } from "../../core/values/text.ts";
@@ -13,7 +12,7 @@ import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } 
 import { NO_FLEET_SETTINGS } from "../../sdk/fleet-settings.ts";
 import type { Member } from "../../sdk/member.ts";
 import { annotate, setFinalizer } from "../../sdk/metadata-writes.ts";
-import { type Handled, type Hooks, type Module, ownerRegistry } from "../../sdk/module.ts";
+import { type Handled, type Hooks, isSubjectOf, type Module, ownerRegistry } from "../../sdk/module.ts";
 import type { Outside } from "../../sdk/outside.ts";
 import { readinessRegistry } from "../../sdk/readiness.ts";
 import type { Binding } from "../catalog.ts";
@@ -94,7 +93,7 @@ class Attempt {
     const { binding } = this.task;
     const subject = await this.read();
     if (!subject) return { outcome: "absent" };
-    if (!selects(binding.controller.for.selector ?? {}, subject.metadata.labels)) {
+    if (!isSubjectOf(binding.controller, subject)) {
       await this.mark(wakeMarks(subject, {}, binding, this.now));
       return { outcome: "absent" };
     }

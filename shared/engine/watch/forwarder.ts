@@ -6,7 +6,15 @@ import { parseTime } from "../../core/values/time.ts";
 import type { Clock } from "../../sdk/clock.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import { ApiError } from "../../sdk/failures.ts";
-import { type Controller, type Interest, type Module, type Polling, type Watch, watchesOf } from "../../sdk/module.ts";
+import {
+  type Controller,
+  type Interest,
+  isSubjectOf,
+  type Module,
+  type Polling,
+  type Watch,
+  watchesOf,
+} from "../../sdk/module.ts";
 import { isObserved } from "../../sdk/reporting.ts";
 import { type Binding, bindingsOf } from "../catalog.ts";
 import { formatWakeup, type Wakeup } from "../delivery.ts";
@@ -16,7 +24,7 @@ import { askAbout, changeListener } from "./changes.ts";
 import type { Feed, Scope } from "./feed.ts";
 import { HEARTBEAT_KEY, PING } from "./heartbeat.ts";
 import { Outbox } from "./outbox.ts";
-import { Router } from "./router.ts";
+import { Router, watchName } from "./router.ts";
 import { type Listener, Stream, scopeName } from "./stream.ts";
 
 export type ForwarderOptions = {
@@ -161,8 +169,9 @@ export class Forwarder {
 
   private changeListener(watch: Watch, route: Route): Listener {
     const isSubject = watch === route.controller.for;
+    const via = watchName(watch);
     return changeListener(watch, { ...this.options, signal: this.abort.signal }, (key, traces) => {
-      const woken = traces.flatMap((trace) => route.router.wokenBy(key, trace, isSubject));
+      const woken = traces.flatMap((trace) => route.router.wokenBy(key, trace, isSubject, via));
       for (const subject of new Set(woken)) this.outbox.add(wakeupOf(subject, route));
     });
   }
@@ -175,8 +184,22 @@ export class Forwarder {
 
   private subjectListener(route: Route): Listener {
     const { controller, router } = route;
+    const forget = (key: Key): void => {
+      const wakeup = wakeupOf(key, route);
+      if (!router.removeSubject(key)) return;
+      if (route.isPrimary) this.options.onSubject?.(key);
+      this.demand(wakeup, [], route);
+      for (const alarms of [this.wakes, this.unobserved, this.polls]) alarms.clear(wakeup);
+    };
     return {
       changed: (subject) => {
+        const isOurs = askAbout(
+          subject,
+          this.options.log,
+          () => isSubjectOf(controller, subject),
+          () => true,
+        );
+        if (!isOurs) return forget(keyOf(subject));
         const wakeup = wakeupOf(keyOf(subject), route);
         const { interests, polling } = askAbout<Needs>(
           subject,
@@ -198,15 +221,7 @@ export class Forwarder {
             () => {},
           );
       },
-      deleted: (key) => {
-        const wakeup = wakeupOf(key, route);
-        router.removeSubject(key);
-        this.options.onSubject?.(key);
-        this.demand(wakeup, [], route);
-        this.wakes.clear(wakeup);
-        this.unobserved.clear(wakeup);
-        this.polls.clear(wakeup);
-      },
+      deleted: forget,
     };
   }
 
@@ -228,7 +243,7 @@ export class Forwarder {
   private demand(asker: Wakeup, interests: Interest[], route: Route): void {
     const id = formatWakeup(asker);
     const watches = interests.flatMap(({ watch }) => watch ?? []);
-    const wanted = new Map(watches.map((watch) => [`${asker.controller} ${scopeName(watch)} ${watch.variant}`, watch]));
+    const wanted = new Map(watches.map((watch) => [`${asker.controller} ${watchName(watch)}`, watch]));
     for (const [name, watch] of wanted) {
       const askers = this.onDemand.get(name)?.askers ?? this.startOnDemand(name, watch, route);
       askers.set(id, asker);

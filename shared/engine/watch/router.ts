@@ -4,6 +4,7 @@ import { selects } from "../../core/objects/selector.ts";
 import { digest } from "../../core/values/json.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Watch } from "../../sdk/module.ts";
+import { scopeName } from "./stream.ts";
 
 /** All that the forwarder remembers of an object. */
 export type Trace = { digest: string; labels?: Labels; concerns: Key[] };
@@ -34,11 +35,18 @@ function bucketOf({ selector, ...scope }: Interest): string {
   return `${formatKind(scope)}/${scope.namespace ?? ""}/${scope.name ?? ""}/${label.join("=")}`;
 }
 
-const identify = (interest: Interest): string => `${bucketOf(interest)} ${JSON.stringify(interest.selector)}`;
+/** Tells apart the watches that interests ask for. */
+export const watchName = (watch: Watch): string => `${scopeName(watch)} ${watch.variant}`;
+
+/** An interest, with only the name of its watch: the watch itself holds on to far more. */
+type Filed = Omit<Interest, "watch"> & { via?: string };
+
+const identify = (interest: Filed): string =>
+  `${bucketOf(interest)} ${JSON.stringify(interest.selector)} ${interest.via}`;
 
 /** Knows one controller's subjects and their interests, and so whom a change must wake. */
 export class Router {
-  private readonly subjects = new Map<string, { key: Key; interests: Interest[] }>();
+  private readonly subjects = new Map<string, { key: Key; interests: Filed[] }>();
   private readonly buckets = new Map<string, Set<string>>();
 
   /** Returns whether the subject is new or has gained an interest. */
@@ -48,26 +56,29 @@ export class Router {
     const earlier = this.subjects.get(id);
     const known = new Set(earlier?.interests.map(identify));
     this.removeSubject(key);
-    // Only what matching needs is kept: an interest's watch holds on to far more.
-    const kept = interests.map(({ group, kind, namespace, name, selector }) => ({
-      group,
-      kind,
-      namespace,
-      name,
-      selector,
-    }));
+    const kept = interests.map(
+      ({ group, kind, namespace, name, selector, watch }): Filed => ({
+        group,
+        kind,
+        namespace,
+        name,
+        selector,
+        via: watch && watchName(watch),
+      }),
+    );
     this.subjects.set(id, { key, interests: kept });
     for (const bucket of kept.map(bucketOf)) this.buckets.set(bucket, (this.buckets.get(bucket) ?? new Set()).add(id));
     return !earlier || kept.some((interest) => !known.has(identify(interest)));
   }
 
-  removeSubject(key: Key): void {
+  /** Returns whether it was known. */
+  removeSubject(key: Key): boolean {
     const id = formatKey(key);
     for (const bucket of this.subjects.get(id)?.interests.map(bucketOf) ?? []) {
       this.buckets.get(bucket)?.delete(id);
       if (this.buckets.get(bucket)?.size === 0) this.buckets.delete(bucket);
     }
-    this.subjects.delete(id);
+    return this.subjects.delete(id);
   }
 
   allSubjects(): Key[] {
@@ -77,25 +88,29 @@ export class Router {
   /**
    * The subjects that a change of the object wakes. `isSubject` says that it came from the watch of subjects, and so
    * wakes itself too. A subject that is not known yet is left out: its own event is still to come, and wakes it.
+   * `via` names the watch that saw the change. An interest that has a watch of its own hears no other, since another
+   * may count changes that its own leaves out.
    */
-  wokenBy(key: Key, { labels, concerns }: Trace, isSubject: boolean): Key[] {
+  wokenBy(key: Key, { labels, concerns }: Trace, isSubject: boolean, via?: string): Key[] {
     const ids = [
       ...(isSubject ? [formatKey(key)] : []),
-      ...this.interestedIn(key, labels),
-      ...concerns.flatMap((named) => [formatKey(named), ...this.interestedIn(named, undefined)]),
+      ...this.interestedIn(key, labels, via),
+      ...concerns.flatMap((named) => [formatKey(named), ...this.interestedIn(named, undefined, via)]),
     ];
     return ids.flatMap((id) => this.subjects.get(id)?.key ?? []);
   }
 
-  private interestedIn(key: Key, labels: Labels | undefined): string[] {
+  private interestedIn(key: Key, labels: Labels | undefined, via: string | undefined): string[] {
     const scopes = [key.namespace, ""].flatMap((namespace) =>
       [key.name, ""].map((name) => keyFor(key, namespace, name)),
     );
     const endings = ["", ...Object.entries(labels ?? {}).map((label) => label.join("="))];
     const buckets = [...new Set(scopes.map(bucketOf))].flatMap((scope) => endings.map((ending) => scope + ending));
     return buckets.flatMap((bucket) => {
-      const matches = (interest: Interest): boolean =>
-        bucketOf(interest) === bucket && selects(interest.selector ?? {}, labels);
+      const matches = (interest: Filed): boolean =>
+        bucketOf(interest) === bucket &&
+        (via === undefined || (interest.via ?? via) === via) &&
+        selects(interest.selector ?? {}, labels);
       return [...(this.buckets.get(bucket) ?? [])].filter((id) => this.subjects.get(id)?.interests.some(matches));
     });
   }

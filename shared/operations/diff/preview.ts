@@ -25,7 +25,7 @@ import type { Store } from "../../engine/write/store.ts";
 import { intentOf } from "../../sdk/applied.ts";
 import type { Failure } from "../../sdk/contract.ts";
 import type { Member } from "../../sdk/member.ts";
-import { declaredResources, type Module, modulesOf } from "../../sdk/module.ts";
+import { declaredResources, listSubjects, type Module, modulesOf } from "../../sdk/module.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { placed } from "../render/render.ts";
 
@@ -60,9 +60,8 @@ const isRollout = ({ key }: { key: Key }): boolean => sameKind(key, FLEET_ROLLOU
 /** The passes that the forwarder would cause for these objects. */
 async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]): Promise<Omit<Task, "member">[]> {
   const tasks = await inParallel(bindingsOf(modules), async (binding) => {
-    const { resource, selector } = binding.controller.for;
     const router = new Router();
-    for (const subject of await store.list({ ...resource, selector }))
+    for (const subject of await listSubjects(store, binding.controller))
       router.setSubject(subject, binding.controller.interests?.(subject) ?? []);
     const keys = objects.flatMap((live) =>
       router.wokenBy(keyOf(live), { digest: "", labels: live.metadata.labels, concerns: [] }, true),

@@ -52,7 +52,13 @@ export function functionPermissions(module: Module, member: Member): Permission[
   const subjects = (some: Binding[]): Resource[] => some.map(({ controller }) => controller.for.resource);
   const reporting = bindings.filter((binding) => binding.reporting !== noReporting);
   return [
-    { resources: subjects(bindings), verbs: ["get", "list", "patch"] },
+    ...bindings.map(
+      ({
+        controller: {
+          for: { resource, namespace },
+        },
+      }): Permission => ({ resources: [resource], namespace, verbs: ["get", "list", "patch"] }),
+    ),
     { resources: subjects(reporting), subresource: "status", verbs: ["patch"] },
     // For `doctor`, which looks at who installed these.
     { resources: [kinds.CustomResourceDefinition], verbs: ["get"], names: upstreamKinds([module]).map(crdName) },

@@ -23,7 +23,7 @@ import { runPass } from "../../engine/pass/pass.ts";
 import type { Store } from "../../engine/write/store.ts";
 import type { Failure, Random } from "../../sdk/contract.ts";
 import type { Member } from "../../sdk/member.ts";
-import { declaredResources, type Module, modulesOf } from "../../sdk/module.ts";
+import { declaredResources, listSubjects, type Module, modulesOf } from "../../sdk/module.ts";
 import { clusterWouldRefuse, refuseMisspeltKind } from "./input-checks.ts";
 
 export type RenderOptions = {
@@ -142,8 +142,7 @@ async function settle(
     const before = memory.version;
     const failures: Rendered["failures"] = [];
     for (const binding of bindings) {
-      const { resource, selector } = binding.controller.for;
-      for (const subject of await store.list({ ...resource, selector, metadataOnly: true })) {
+      for (const subject of await listSubjects(store, binding.controller)) {
         const key = keyOf(subject);
         const random = randoms.get(formatKey(key)) ?? derivedRandom(formatKey(key));
         randoms.set(formatKey(key), random);

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { STACK } from "../../../shared/controllers/stacks/names.ts";
-import { STACK_LABEL } from "../../../shared/controllers/stacks/ownership.ts";
+import { STACK, STACK_LABEL } from "../../../shared/controllers/stacks/names.ts";
 import { LAST_APPLIED } from "../../../shared/core/objects/marks.ts";
 import { kinds } from "../../../shared/core/objects/resources.ts";
 import { inParallel } from "../../../shared/sdk/parallel.ts";

@@ -1,0 +1,47 @@
+import { annotationOf, type Labels, type Manifest } from "../../core/objects/object.ts";
+import { at, type Json, textAt } from "../../core/values/json.ts";
+import { RELOAD_ON } from "./names.ts";
+
+// Which of a workload's annotations ask for reloads. Stakater's Reloader defines all but the first.
+
+const RELOADER = "reloader.stakater.com";
+export const AUTO = `${RELOADER}/auto`;
+export const SEARCH = `${RELOADER}/search`;
+export const PAUSE_PERIOD = `deployment.${RELOADER}/pause-period`;
+
+/** On a ConfigMap or Secret. */
+export const MATCH = `${RELOADER}/match`;
+export const IGNORE = `${RELOADER}/ignore`;
+
+export const INPUT_KINDS = ["ConfigMap", "Secret"] as const;
+export type InputKind = (typeof INPUT_KINDS)[number];
+
+export const typedAuto = (kind: InputKind): string => `${kind.toLowerCase()}.${AUTO}`;
+export const namedList = (kind: InputKind): string => `${kind.toLowerCase()}.${RELOADER}/reload`;
+export const excludedList = (kind: InputKind): string => `${kind.toLowerCase()}s.exclude.${RELOADER}/reload`;
+
+const switchesOf = (kind: InputKind): string[] => [AUTO, SEARCH, typedAuto(kind), namedList(kind)];
+
+/** Reloader's switches for one kind. It reads those of the pod template only if the workload itself has none. */
+export function reloaderSwitches(workload: Manifest, kind: InputKind): Labels {
+  const within = (annotations: Json | undefined): Labels =>
+    Object.fromEntries(
+      switchesOf(kind).flatMap((name) => {
+        const value = textAt(annotations, name);
+        return value === undefined ? [] : [[name, value]];
+      }),
+    );
+  const own = within(workload.metadata.annotations);
+  return Object.keys(own).length > 0 ? own : within(at(workload, "spec", "template", "metadata", "annotations"));
+}
+
+/** What Go's `ParseBool` takes. */
+export const isOn = (value = ""): boolean => /^(1|t|T|true|True|TRUE)$/.test(value);
+export const isOff = (value = ""): boolean => /^(0|f|F|false|False|FALSE|)$/.test(value);
+
+/** A wrong value counts too, so that it is reported. */
+export function asksForReloads(workload: Manifest): boolean {
+  const ours = annotationOf(workload, RELOAD_ON);
+  if (ours !== undefined) return ours !== "false";
+  return INPUT_KINDS.some((kind) => Object.values(reloaderSwitches(workload, kind)).some((value) => !isOff(value)));
+}

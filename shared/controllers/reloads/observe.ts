@@ -1,0 +1,47 @@
+import type { Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { podSelector } from "../../core/objects/workload.ts";
+import type { Event, Pass } from "../../sdk/contract.ts";
+import { INPUT_KINDS } from "./annotations.ts";
+import { changesSince, remembered, runningPods, stillFollowed, templateDigestOf, withChanges } from "./debt.ts";
+import { readFingerprinter } from "./fingerprints.ts";
+import { type Input, readInputs } from "./inputs.ts";
+import { FINGERPRINT_KEY } from "./names.ts";
+import type { Rules } from "./rules.ts";
+import type { ReloadStatus } from "./schema.ts";
+
+export type Observed = { status: ReloadStatus; inputs: Input[]; pods: Live[]; events: Event[] };
+
+async function podsOf(workload: Live, { cluster }: Pass): Promise<Live[]> {
+  const query = { ...kinds.Pod, namespace: workload.metadata.namespace, selector: podSelector(workload) };
+  return runningPods(workload, await cluster.list(query));
+}
+
+/** Compares a workload's inputs with what the status remembers, and adds what has changed to what is owed. */
+export async function observe(workload: Live, rules: Rules, stored: ReloadStatus, pass: Pass): Promise<Observed> {
+  const print = await readFingerprinter(pass);
+  const isSameKey = stored.keyId === print.id;
+  const known = isSameKey ? (stored.inputs ?? []) : [];
+  const inputs = await readInputs(workload, rules, known, print, pass);
+  const changes = changesSince(known, inputs);
+  // Read after the inputs, so that no pod from before a change is missed.
+  const pods = stored.owed || changes.length > 0 ? await podsOf(workload, pass) : [];
+  const template = templateDigestOf(workload);
+  const templates = { before: stored.template ?? template, now: template };
+  const owed = stillFollowed(withChanges(stored.owed, { changes, pods, templates, now: pass.now }), inputs);
+  const searched = INPUT_KINDS.filter((kind) => rules[kind].patterns.length > 0);
+  const message = `Secret ${FINGERPRINT_KEY.namespace}/${FINGERPRINT_KEY.name} is new, so the present content counts as unchanged`;
+  return {
+    status: {
+      ...stored,
+      keyId: print.id,
+      template,
+      inputs: remembered(known, inputs),
+      searched: searched.length > 0 ? searched : undefined,
+      owed,
+    },
+    inputs,
+    pods,
+    events: stored.keyId && !isSameKey ? [{ type: "Warning", reason: "KeyReplaced", message }] : [],
+  };
+}

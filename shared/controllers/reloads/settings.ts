@@ -1,0 +1,15 @@
+import * as z from "zod";
+import { durationSchema, parseDurationMs } from "../../core/values/time.ts";
+import { restartSpecSchema } from "../restarts/schema.ts";
+
+const waitSchema = durationSchema.refine((text) => (parseDurationMs(text) ?? 0) <= 24 * 3_600_000, "is limited to 24h");
+
+export const reloadSettingsSchema = z.strictObject({
+  maxConcurrent: z.int().min(1).max(500).default(5),
+  settle: waitSchema.default("5s"),
+  cooldown: waitSchema.default("1m"),
+  timeout: restartSpecSchema.shape.timeout,
+  windows: restartSpecSchema.shape.windows,
+});
+
+export type ReloadSettings = z.infer<typeof reloadSettingsSchema>;

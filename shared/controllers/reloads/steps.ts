@@ -1,0 +1,81 @@
+import type { Live } from "../../core/objects/object.ts";
+import { podsReadiness } from "../../core/objects/workload.ts";
+import { after, parseTime, timestamp } from "../../core/values/time.ts";
+import { obstacleOf } from "../restarts/eligibility.ts";
+import { hasStalePods, templateDigestOf } from "./debt.ts";
+import { describeInput, type Input } from "./inputs.ts";
+import { causesOf, type Run } from "./runs.ts";
+import type { Owed } from "./schema.ts";
+
+/** A Restart that cannot begin, as under a violated budget, gives its turn to others after this long. */
+const LONGEST_WAIT_MS = 5 * 60_000;
+
+export type Situation = {
+  workload: Live;
+  owed: Owed | undefined;
+  inputs: Input[];
+  /** Read only if something is owed. */
+  pods: Live[];
+  runs: Run[];
+  due: Date | undefined;
+  /** When a window is next open, if ever. */
+  opening: Date | undefined;
+  now: Date;
+};
+
+export type Step =
+  | { do: "rest" }
+  | { do: "restart"; owed: Owed }
+  | { do: "cancel"; run: Run }
+  /** A Restart is under way, and the Reload keeps its turn. */
+  | { do: "follow"; run: Run; until?: Date }
+  | { do: "wait"; reason: string; message: string; until?: Date }
+  | { do: "fail"; reason: string; message: string };
+
+const failedRun = ({ live, message }: Run): Step => ({
+  do: "fail",
+  reason: "RestartFailed",
+  message: `Restart ${live.metadata.name} failed, and is not repeated before the next change: ${message}`,
+});
+
+/** A Restart settles the change that it was made for, even if some pod looks older. So no change is restarted for twice. */
+export function isPaid({ workload, owed, pods, runs }: Situation): boolean {
+  if (!owed || runs.some(({ state, change }) => state === "done" && change === owed.changedAt)) return true;
+  // In a rollout, the old pods that are gone may yet be brought back, and new ones have not proved themselves.
+  const isAtRest = runs.at(-1)?.state !== "rolling" && obstacleOf(workload)?.state !== "Waiting";
+  return isAtRest && !hasStalePods(owed, pods, templateDigestOf(workload));
+}
+
+function stepFor(owed: Owed, { workload, inputs, runs, due, opening, now }: Situation): Step {
+  const wait = (reason: string, why: string, until?: Date): Step => ({
+    do: "wait",
+    reason,
+    message: `${causesOf(owed)} changed; ${why}`,
+    until,
+  });
+  const failed = runs.find(({ state, change }) => state === "failed" && change === owed.changedAt);
+  if (failed) return failedRun(failed);
+  if (due && due > now) return wait("Settling", `the restart is due at ${timestamp(due)}`, due);
+  const obstacle = obstacleOf(workload);
+  if (obstacle)
+    return wait(obstacle.state === "Waiting" ? "Waiting" : "Blocked", `it is not restarted while ${obstacle.message}`);
+  const missing = inputs.find(({ exists, isRequired }) => isRequired && !exists);
+  if (missing) return wait("Blocked", `new pods could not start without ${describeInput(missing)}`);
+  if (!opening || opening > now)
+    return wait("Waiting", `the next window opens ${opening ? `at ${timestamp(opening)}` : "never"}`, opening);
+  return { do: "restart", owed };
+}
+
+/** `situation.owed` must be absent once it is paid. */
+export function nextStep(situation: Situation): Step {
+  const { workload, owed, runs, now } = situation;
+  const run = runs.at(-1);
+  if (run?.state === "rolling") return { do: "follow", run };
+  const step = owed && stepFor(owed, situation);
+  if (run?.state === "unstarted") {
+    const until = after(parseTime(run.live.metadata.creationTimestamp) ?? now, LONGEST_WAIT_MS);
+    return step?.do === "restart" && until > now ? { do: "follow", run, until } : { do: "cancel", run };
+  }
+  if (step) return step;
+  return run?.state === "failed" && podsReadiness(workload).state !== "ready" ? failedRun(run) : { do: "rest" };
+}
