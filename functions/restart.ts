@@ -2,28 +2,33 @@ import type { HttpFunction } from "@google-cloud/functions-framework";
 import { createConnector } from "../shared/adapters/kube/connect.ts";
 import { modules } from "../shared/controllers/index.ts";
 import { parseSchedulerCall, pickClusters, requestRestart } from "../shared/controllers/restarts/request.ts";
+import { parseTriggerPush, triggersOf } from "../shared/controllers/restarts/triggers.ts";
 import { InputError } from "../shared/core/values/errors.ts";
 import { createCluster } from "../shared/engine/write/executor.ts";
 import { fleet, log } from "./setup.ts";
 
 const connect = createConnector(modules);
 
-/** Cloud Scheduler's HTTP target. Any status but 2xx makes it retry, which the Restart's name makes harmless. */
+/** Cloud Scheduler and the triggers' subscriptions call it. Any status but 2xx makes them retry, which the Restart's name makes harmless. */
 export const restart: HttpFunction = async (request, response) => {
-  const { members } = fleet({ fresh: true });
+  const current = fleet({ fresh: true });
   try {
-    const { clusterSelector, object } = parseSchedulerCall(
-      {
-        body: request.rawBody ?? new Uint8Array(),
-        jobName: request.get("x-cloudscheduler-jobname"),
-        scheduleTime: request.get("x-cloudscheduler-scheduletime"),
-      },
-      new Date(),
-    );
-    const clusters = await requestRestart(pickClusters(members, clusterSelector), object, (member) =>
+    const event = parseTriggerPush(request.body, triggersOf(current));
+    const { clusterSelector, object } =
+      event ??
+      parseSchedulerCall(
+        {
+          body: request.rawBody ?? new Uint8Array(),
+          jobName: request.get("x-cloudscheduler-jobname"),
+          scheduleTime: request.get("x-cloudscheduler-scheduletime"),
+        },
+        new Date(),
+      );
+    const clusters = await requestRestart(pickClusters(current.members, clusterSelector), object, (member) =>
       createCluster(connect(member), { manager: "wakeline-restart" }),
     );
-    const failed = clusters.some(({ result }) => result === "failed");
+    // A schedule comes round again, but an event does not, so it waits for a paused cluster.
+    const failed = clusters.some(({ result }) => result === "failed" || (event && result === "paused"));
     log(failed ? "ERROR" : "INFO", "restart requested", { name: object.metadata.name, clusters });
     response.status(failed ? 503 : 200).json({ name: object.metadata.name, clusters });
   } catch (error) {

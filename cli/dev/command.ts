@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { collect, example, integerArgument, pubsubOption } from "../support/options.ts";
 
 export function addDev(program: Command): void {
-  program
+  const dev = program
     .command("dev")
     .description("run wakeline and real Kubernetes control planes on this machine, until interrupted")
     .addOption(
@@ -24,4 +24,12 @@ export function addDev(program: Command): void {
       ),
     )
     .action(async (options) => (await import("./run.ts")).runDev(options));
+  dev
+    .command("publish")
+    .description("publish an event to a topic of the running emulator, for the fleet file's restartTriggers")
+    .argument("<topic>", "the topic that the triggers name")
+    .option("--data <text>", "the message's content", "{}")
+    .option("--attribute <key=value>", "an attribute of the message; may be repeated", collect)
+    .addHelpText("after", example("wakeline dev publish secret-events --attribute eventType=SECRET_VERSION_ADD"))
+    .action(async (topic, options) => (await import("./publish.ts")).runPublish(topic, { ...dev.opts(), ...options }));
 }

@@ -19,7 +19,7 @@ import { isKind, keyFor, type Manifest, refOf } from "../../shared/core/objects/
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { wantedReplicas } from "../../shared/core/objects/workload.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
-import { parseJson } from "../../shared/core/values/json.ts";
+import { type JsonObject, parseJson } from "../../shared/core/values/json.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
@@ -29,6 +29,7 @@ import { hasModule, type Member } from "../../shared/sdk/member.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
 import { STANDALONE_NAME } from "../../shared/standalone/names.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
+import { saveEndpoints } from "./events.ts";
 import { applyAll, requestToken } from "./join.ts";
 import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
 import { LocalAdmit } from "./local-admit.ts";
@@ -75,6 +76,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   private readonly running = new Map<string, Child>();
   private readonly invokerToken = randomBytes(16).toString("hex");
   private revision = 0;
+  private lists: JsonObject = {};
   /** Absent with Google's emulator, and with `standalone`. */
   readonly pubsub: EmbeddedPubSub | undefined;
   private readonly crash = deferred<Error>();
@@ -134,6 +136,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     if (this.members.some((member) => hasModule(member, RESTARTS_MODULE))) await this.addFunction("restart");
     for (const member of this.members) this.addForwarder(member);
 
+    await saveEndpoints(this.options.dir, { address, project, functions: this.urls });
     const client = await connectPubSub(this.env);
     const settings = { ...SUBSCRIPTION, ...this.options.subscription };
     await provision(client, this.options.names, this.urls.reconcile ?? "", settings).finally(() => client.close());
@@ -142,12 +145,13 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await Promise.all(this.members.map(({ name }) => this.startProcess(`${name}-forwarder`)));
   }
 
-  /** Rewrites the fleet file under a higher revision. */
-  async writeFleet(members: Member[]): Promise<void> {
+  /** Rewrites the fleet file under a higher revision. `lists` are its other top-level keys. */
+  async writeFleet(members: Member[], lists: JsonObject = this.lists): Promise<void> {
+    this.lists = lists;
     this.members = members;
     // From the clock, so that it also rises from one run to the next on clusters that outlive the emulator.
     this.revision = Math.max(this.revision + 1, Math.floor(Date.now() / 1000));
-    await writePrivate(this.fleetFile, formatYaml({ revision: this.revision, clusters: members }));
+    await writePrivate(this.fleetFile, formatYaml({ revision: this.revision, ...lists, clusters: members }));
   }
 
   /** `name` is a function's, `<cluster>-forwarder`, or with `standalone`, `all`. */

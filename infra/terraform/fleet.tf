@@ -51,6 +51,11 @@ locals {
     }
   }
 
+  # The fleet file's other top-level keys. The first part holds them.
+  fleet_lists = {
+    restartTriggers = local.restart_triggers
+  }
+
   # By hash, so that a new cluster changes one secret and no mount.
   fleet_parts = {
     for part in range(var.fleet_parts) : "fleet-${part}" => [
@@ -87,7 +92,7 @@ locals {
 # The time of the last change of the fleet, which makes a revision that rises by itself.
 resource "terraform_data" "revision" {
   input            = formatdate("YYYYMMDDhhmmss", plantimestamp())
-  triggers_replace = sha256(jsonencode(local.members))
+  triggers_replace = sha256(jsonencode([local.members, local.fleet_lists]))
 
   lifecycle {
     ignore_changes = [input]
@@ -110,8 +115,12 @@ resource "google_secret_manager_secret" "this" {
 resource "google_secret_manager_secret_version" "fleet" {
   for_each = local.fleet_parts
 
-  secret      = google_secret_manager_secret.this[each.key].id
-  secret_data = jsonencode({ revision = local.revision, clusters = [for name in each.value : local.members[name]] })
+  secret = google_secret_manager_secret.this[each.key].id
+
+  secret_data = jsonencode(merge(
+    { revision = local.revision, clusters = [for name in each.value : local.members[name]] },
+    { for key, items in local.fleet_lists : key => items if each.key == "fleet-0" && length(items) > 0 },
+  ))
 
   # Running instances read "latest" at any moment.
   lifecycle {

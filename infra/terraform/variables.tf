@@ -103,6 +103,25 @@ variable "restart_jobs" {
   default = {}
 }
 
+variable "restart_triggers" {
+  description = "By name: a Pub/Sub topic, each of whose messages that pass the filter restarts workloads across clusters. restart_json is a Restart's spec."
+
+  type = map(object({
+    topic          = string
+    filter         = optional(string)
+    cluster_labels = map(string)
+    namespace      = string
+    restart_json   = string
+  }))
+
+  default = {}
+
+  validation {
+    condition     = alltrue([for name in keys(var.restart_triggers) : can(regex("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$", name))])
+    error_message = "Name each trigger with at most 63 lower-case letters, digits and '-'."
+  }
+}
+
 variable "bundles" {
   description = "The folder with reconcile.zip, admit.zip and restart.zip. By default, what the build wrote."
   type        = string

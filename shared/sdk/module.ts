@@ -188,6 +188,8 @@ export type Module = Hooks & {
   relays?: readonly Relay[];
   /** The schema of this module's entry in the fleet file. */
   settings?: z.ZodType;
+  /** Top-level lists of the fleet file that this module reads, each with the schema of an item. Items have unique names. */
+  fleetLists?: Record<string, z.ZodType<{ name: string }>>;
   /** Placeholders for required settings, where there is no fleet file. */
   localSettings?: JsonObject;
 };

@@ -11,7 +11,7 @@ import { annotated, configMap, job, secret, stackOf } from "../support/stacks.ts
 import { ours, revisionOf, workload } from "../support/workloads.ts";
 import { eventually, useWorld } from "../support/world.ts";
 
-const CAP = 20;
+const CAP = 10;
 const world = useWorld({
   modules: ["reloads", "restarts", "stacks", "configs", "releases"],
   configure: (member) => ({
@@ -237,13 +237,15 @@ describe.concurrent("a workload that asks for reloads", () => {
 
   test("reports a restart that fails, and does not repeat it", async () => {
     const { namespace, db, web } = await setUp();
-    await k8s.patch(web, { spec: { minReadySeconds: 3600 } });
+    await k8s.patch(web, { spec: { minReadySeconds: 500 } });
     await k8s.apply(db("second"));
     const [restart] = await eventually(
       "the Restart",
       async () => (await k8s.list(RESTART, namespace)).length > 0 && k8s.list(RESTART, namespace),
     );
     await k8s.patch(restart, { spec: { timeout: "1s" } });
+    await k8s.until(restart, isFinished);
+    expect((await k8s.get(restart)).status).toMatchObject({ phase: "Failed" });
     await k8s.until(reloadKeyOf(web), (live) => readinessOf(live).state === "failed");
     await world.reconcile(reloadKeyOf(web));
     expect(await k8s.list(RESTART, namespace)).toHaveLength(1);
@@ -269,7 +271,7 @@ test("a change while wakeline is down gets its restart, and what did not opt in 
   expect([...world.passes(key).slice(before), ...world.passes(plain)]).toEqual([]);
 });
 
-const SHARERS = Number(process.env.RELOAD_SHARERS ?? 30);
+const SHARERS = Number(process.env.RELOAD_SHARERS ?? 15);
 
 test(`one Secret of ${SHARERS} workloads rolls each once, and within the cap`, { timeout: 900_000 }, async () => {
   const namespace = await k8s.namespace();

@@ -343,3 +343,48 @@ test("an unreachable cluster fails the tick without holding up the others", asyn
   expect(reply).toMatchObject({ status: 503, clusters: [{ result: "failed" }, { cluster: "dev-1" }] });
   expect(await k8s.list(RESTART, namespace)).toHaveLength(1);
 });
+
+test("an event restarts what its trigger names, once however often it comes, and only if it passes the filter", async () => {
+  const namespace = await k8s.namespace();
+  const [web, other] = ["web", "other"].map((name) => workload("Deployment", namespace, name));
+  await k8s.apply(web, other);
+  const trigger = {
+    name: "rotation",
+    topic: "projects/shop/topics/secret-events",
+    filter: 'attributes.eventType = "SECRET_VERSION_ADD" AND NOT attributes:test',
+    clusterSelector: {},
+    namespace,
+    restart: { workloads: [{ kind: "Deployment", name: "web" }] },
+  };
+  await world.services.writeFleet(world.services.members, { restartTriggers: [trigger] });
+  const hostile = JSON.stringify({ namespace, restart: { workloads: [{ kind: "Deployment", name: "other" }] } });
+  for (const type of ["SECRET_UPDATE", "SECRET_VERSION_ADD"]) {
+    const args = [
+      "dev",
+      "publish",
+      "secret-events",
+      "--dir",
+      world.dir,
+      "--data",
+      hostile,
+      "--attribute",
+      `eventType=${type}`,
+    ];
+    expect(await world.wakeline(args)).toMatchObject({ code: 0 });
+  }
+  await k8s.ready(await eventually("the Restart", async () => (await k8s.list(RESTART, namespace))[0]));
+  const push = (name) =>
+    fetch(world.services.urls.restart, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({
+        subscription: `projects/p/subscriptions/wakeline.trigger.${name}`,
+        message: { messageId: "7", data: btoa(hostile) },
+      }),
+    }).then(({ status }) => status);
+  expect([await push("rotation"), await push("rotation"), await push("unknown")]).toEqual([200, 200, 400]);
+  const restarts = await k8s.list(RESTART, namespace);
+  await Promise.all(restarts.map((restart) => k8s.ready(restart)));
+  expect(restarts).toHaveLength(2);
+  expect([revisionOf(await k8s.get(web)), revisionOf(await k8s.get(other))]).toEqual([3, 1]);
+});

@@ -52,7 +52,8 @@ export class Broker {
         publishTime: this.ports.clock.now(),
       };
       for (const subscription of this.subscriptions.values())
-        if (subscription.config.topic === topic) subscription.add(message);
+        if (subscription.config.topic === topic && (subscription.config.filter?.(attributes) ?? true))
+          subscription.add(message);
       return message.messageId;
     });
   }

@@ -8,6 +8,7 @@ import { messageOf } from "../../../shared/core/values/errors.ts";
 import { systemClock } from "../../../shared/sdk/clock.ts";
 import { freePort, LOOPBACK } from "../processes.ts";
 import { Broker } from "./broker.ts";
+import { parseFilter } from "./filter.ts";
 import { BrokerError, MOST_REQUEST_BYTES, nameSchema } from "./rules.ts";
 
 const milliseconds = (fallbackSeconds: number) =>
@@ -26,7 +27,7 @@ const count = (least: number, most: number) =>
 
 const subscriptionSchema = z.object({
   name: nameSchema("subscriptions"),
-  filter: z.literal("", "the embedded broker has no filters").optional(),
+  filter: z.string().default(""),
   topic: z.string(),
   pushConfig: z
     .object({ pushEndpoint: z.url({ protocol: /^http$/, hostname: /^127\.0\.0\.1$/ }).optional() })
@@ -83,6 +84,7 @@ function addServices(server: Server, broker: Broker): void {
       broker.createSubscription({
         name,
         topic,
+        filter: parseFilter(rest.filter),
         pushEndpoint: rest.pushConfig?.pushEndpoint,
         ackDeadlineMs: rest.ackDeadlineSeconds * 1000,
         ordered: rest.enableMessageOrdering,

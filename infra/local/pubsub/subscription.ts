@@ -1,5 +1,6 @@
 import { backoffMs } from "../../../shared/core/values/time.ts";
 import type { Clock } from "../../../shared/sdk/clock.ts";
+import type { Filter } from "./filter.ts";
 
 export type Message = {
   messageId: string;
@@ -12,6 +13,7 @@ export type Message = {
 export type SubscriptionConfig = {
   name: string;
   topic: string;
+  filter?: Filter;
   /** Absent for a pull subscription. */
   pushEndpoint?: string;
   ackDeadlineMs: number;

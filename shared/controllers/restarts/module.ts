@@ -15,6 +15,7 @@ import {
   restartedAtOf,
   restartPatch,
 } from "./names.ts";
+import { TRIGGERS, triggerSchema } from "./triggers.ts";
 
 function interests(restart: Live): Interest[] {
   if (isFinished(restart)) return [];
@@ -84,6 +85,7 @@ export const restarts: Module = {
     },
   ],
   beforeApply: keepLaterRestart,
+  fleetLists: { [TRIGGERS]: triggerSchema },
   permissions: () => [
     { resources: [RESTART], verbs: ["create", "delete"] },
     { resources: [...ROLLING_KINDS, kinds.PodDisruptionBudget], verbs: ["get", "list", "patch"] },

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { InputError } from "../../core/values/errors.ts";
 import type { Json } from "../../core/values/json.ts";
+import { at, isObject, without } from "../../core/values/json.ts";
 import { check, type FieldError, formatFieldError } from "../../core/values/validation.ts";
 import { lineFinder, parseYaml } from "../../core/values/yaml.ts";
 import {
@@ -17,10 +18,14 @@ const fileSchema = fleetSettingsSchema.extend({
   clusters: z.array(memberSchema).default([]),
 });
 
+const MOST_LIST_ITEMS = 100;
+
 export type FleetFile = {
   revision: number;
   members: Member[];
   settings?: FleetSettings;
+  /** The items of the modules' `fleetLists`, parsed. */
+  lists?: Record<string, { name: string }[]>;
   /** By cluster, the revision of the file that lists it: the files of a folder do not change at the same instant. */
   revisions?: Map<string, number>;
 };
@@ -46,12 +51,35 @@ function rivalErrors(member: Member, others: Member[]): FieldError[] {
   return hub ? [{ path: ["hub"], message: `${hub.name} is the hub already` }] : [];
 }
 
+/** Adds a document's items of the modules' lists to `lists`. */
+function addItems(lists: NonNullable<FleetFile["lists"]>, document: Json, modules: readonly Module[]): FieldError[] {
+  return modules
+    .flatMap(({ fleetLists = {} }) => Object.entries(fleetLists))
+    .flatMap(([key, schema]) => {
+      const { value = [], errors = [] } = check(z.array(schema).max(MOST_LIST_ITEMS), at(document, key) ?? [], [key]);
+      const all = [...(lists[key] ?? []), ...value];
+      lists[key] = all;
+      const repeats = value.flatMap((item, index) =>
+        all.find(({ name }) => name === item.name) === item
+          ? []
+          : [{ path: [key, index, "name"], message: `${item.name} is listed twice` }],
+      );
+      return [...errors, ...repeats];
+    });
+}
+
 /** Joins the files of a fleet. Its revision is the highest among them. */
 export function parseFleet(files: { path: string; text: string }[], modules: readonly Module[]): FleetFile {
-  const fleet: FleetFile = { revision: 0, members: [], revisions: new Map() };
+  const lists: FleetFile["lists"] = {};
+  const fleet: FleetFile = { revision: 0, members: [], revisions: new Map(), lists };
+  const listKeys = modules.flatMap(({ fleetLists = {} }) => Object.keys(fleetLists));
   for (const { path, text } of files) {
     parseYaml(text, path, { duplicateKeys: "refuse" }).forEach((document: Json, index) => {
-      const { value, errors = [] } = check(fileSchema, document ?? {});
+      const { value, errors = [] } = check(
+        fileSchema,
+        isObject(document) ? without(document, ...listKeys) : (document ?? {}),
+      );
+      errors.push(...addItems(lists, document, modules));
       value?.clusters.forEach((member, position) => {
         const found = [...moduleErrors(member, modules), ...roleErrors(member), ...rivalErrors(member, fleet.members)];
         errors.push(...found.map((error) => ({ ...error, path: ["clusters", position, ...error.path] })));

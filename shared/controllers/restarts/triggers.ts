@@ -1,0 +1,66 @@
+import * as z from "zod";
+import { derivedName } from "../../core/objects/names.ts";
+import { dnsLabelSchema, type Manifest } from "../../core/objects/object.ts";
+import { type Selector, selectorSchema } from "../../core/objects/selector.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { digest } from "../../core/values/json.ts";
+import { durationMs, parseDurationMs } from "../../core/values/time.ts";
+import { REQUEST_TTL } from "./names.ts";
+import { reachErrors, restartObject, restartSpecSchema } from "./schema.ts";
+
+// A trigger makes a Restart for each message of a Pub/Sub topic.
+
+export const TRIGGERS = "restartTriggers";
+
+const SUBSCRIPTION_PREFIX = "wakeline.trigger.";
+
+/** The dots keep it apart from any cluster's. */
+export const triggerSubscription = (name: string): string => SUBSCRIPTION_PREFIX + name;
+
+export const triggerSchema = z
+  .strictObject({
+    name: dnsLabelSchema,
+    topic: z
+      .string()
+      .regex(
+        /^(projects\/[^/]+\/topics\/)?[A-Za-z][-\w.~+%]{2,254}$/,
+        "must be a topic's id, or projects/PROJECT/topics/ID",
+      ),
+    filter: z.string().max(256).optional(),
+    clusterSelector: selectorSchema,
+    namespace: dnsLabelSchema,
+    restart: restartSpecSchema,
+  })
+  .superRefine(({ restart, namespace }, context) => {
+    for (const { path, message } of reachErrors(restart, namespace, ["restart"]))
+      context.addIssue({ code: "custom", path: [...path], message });
+    if ((parseDurationMs(restart.ttlAfterFinished ?? REQUEST_TTL) ?? 0) >= durationMs(REQUEST_TTL)) return;
+    const message = `must be at least ${REQUEST_TTL}: the Restart is what keeps a redelivered message from restarting again`;
+    context.addIssue({ code: "custom", path: ["restart", "ttlAfterFinished"], message });
+  });
+
+export type Trigger = z.infer<typeof triggerSchema>;
+
+export const triggersOf = (fleet: { lists?: Record<string, unknown[]> }): Trigger[] =>
+  (fleet.lists?.[TRIGGERS] ?? []) as Trigger[];
+
+/** Only what Pub/Sub sets is read. The data and attributes are the publisher's, and choose nothing. */
+const pushSchema = z.object({
+  subscription: z.string().max(1024),
+  message: z.object({ messageId: z.string().min(1).max(256), publishTime: z.string().max(64).optional() }),
+});
+
+/** What a push request asks for. `undefined` if the body is no push. Every delivery of a message gives the same name. */
+export function parseTriggerPush(
+  body: unknown,
+  triggers: Trigger[],
+): { clusterSelector: Selector; object: Manifest } | undefined {
+  const push = pushSchema.safeParse(body).data;
+  if (!push) return undefined;
+  const subscription = push.subscription.slice(push.subscription.lastIndexOf("/") + 1);
+  const trigger = triggers.find(({ name }) => triggerSubscription(name) === subscription);
+  if (!trigger) throw new InputError(`the fleet file has no entry in ${TRIGGERS} for the subscription ${subscription}`);
+  const { name, namespace, clusterSelector, restart } = trigger;
+  const metadata = { name: derivedName(name, digest(push.message, 12)), namespace };
+  return { clusterSelector, object: restartObject(metadata, { ttlAfterFinished: REQUEST_TTL, ...restart }) };
+}
