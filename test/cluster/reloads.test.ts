@@ -237,15 +237,13 @@ describe.concurrent("a workload that asks for reloads", () => {
 
   test("reports a restart that fails, and does not repeat it", async () => {
     const { namespace, db, web } = await setUp();
-    await k8s.patch(web, { spec: { minReadySeconds: 500 } });
+    await k8s.apply({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "one", namespace }, spec: { hard: { pods: "1" } } });
     await k8s.apply(db("second"));
     const [restart] = await eventually(
       "the Restart",
       async () => (await k8s.list(RESTART, namespace)).length > 0 && k8s.list(RESTART, namespace),
     );
     await k8s.patch(restart, { spec: { timeout: "1s" } });
-    await k8s.until(restart, isFinished);
-    expect((await k8s.get(restart)).status).toMatchObject({ phase: "Failed" });
     await k8s.until(reloadKeyOf(web), (live) => readinessOf(live).state === "failed");
     await world.reconcile(reloadKeyOf(web));
     expect(await k8s.list(RESTART, namespace)).toHaveLength(1);

@@ -88,14 +88,14 @@ export class Router {
   /**
    * The subjects that a change of the object wakes. `isSubject` says that it came from the watch of subjects, and so
    * wakes itself too. A subject that is not known yet is left out: its own event is still to come, and wakes it.
-   * `via` names the watch that saw the change. An interest that has a watch of its own hears no other, since another
+   * `via` names the watch that saw the change. An interest with a watch of its own hears of its objects from no other, which
    * may count changes that its own leaves out.
    */
   wokenBy(key: Key, { labels, concerns }: Trace, isSubject: boolean, via?: string): Key[] {
     const ids = [
       ...(isSubject ? [formatKey(key)] : []),
       ...this.interestedIn(key, labels, via),
-      ...concerns.flatMap((named) => [formatKey(named), ...this.interestedIn(named, undefined, via)]),
+      ...concerns.flatMap((named) => [formatKey(named), ...this.interestedIn(named, undefined, undefined)]),
     ];
     return ids.flatMap((id) => this.subjects.get(id)?.key ?? []);
   }
