@@ -19,7 +19,7 @@ export function addRollout(program: Command): void {
     .addOption(outputOption().conflicts("watch"))
     .option("-w, --watch", "follow until it completes (exit 0), or halts or is rolled back (exit 1)")
     .action(async (name, options) => (await work()).showRollout(name, options));
-  verb("promote", "let the next wave go: approve it, and end a soak in progress", " --all")
+  verb("promote", "let the next wave go: approve it, end a soak in progress, and override gates that hold it", " --all")
     .option("--all", "approve every remaining wave; their soaks still hold")
     .action(async (name, options) => (await work()).runPromote(name, options));
   verb("abort", "return to the last completed revision, without soaks").action(async (name, options) =>

@@ -1,11 +1,13 @@
 import type { ClusterEntry, Wave } from "../../shared/controllers/fleet/schema.ts";
 import { isPaused } from "../../shared/core/objects/marks.ts";
 import type { RolloutReport } from "../../shared/operations/rollout.ts";
+import { gateLines } from "../support/gates.ts";
 import { type Colour, oneLine, paint } from "../support/terminal.ts";
 
 const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
   Pending: ["·", "dim"],
   Updating: ["◐", "yellow"],
+  Measuring: ["◑", "yellow"],
   Ready: ["✔", "green"],
   Failed: ["✖", "red"],
   Unreachable: ["?", "red"],
@@ -15,8 +17,13 @@ const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
   Left: ["-", "dim"],
 };
 
-function heading({ approval, soak, maxConcurrent }: Wave, number: number): string {
-  const terms = [approval && "needs approval", maxConcurrent && `${maxConcurrent} at a time`, soak && `soak ${soak}`];
+function heading({ approval, soak, maxConcurrent, gates }: Wave, number: number): string {
+  const terms = [
+    approval && "needs approval",
+    maxConcurrent && `${maxConcurrent} at a time`,
+    gates?.length && `gates ${oneLine(gates.join(" "))}`,
+    soak && `soak ${soak}`,
+  ];
   const given = terms.filter(Boolean);
   return `wave ${number}${given.length > 0 ? ` (${given.join(", ")})` : ""}`;
 }
@@ -30,7 +37,7 @@ function clusterLines(
   return [line.trimEnd(), ...leftBehind.map((object) => `      left behind: ${oneLine(object)}`)];
 }
 
-export function drawRollout({ live, spec, status, readiness: { reason, message } }: RolloutReport): string {
+export function drawRollout({ live, spec, status, gates, readiness: { reason, message } }: RolloutReport): string {
   const { clusters = [], warnings = [] } = status;
   const waveCount = Math.max(0, ...clusters.map(({ wave = 0 }) => wave));
   const waves: Wave[] = spec ? (spec.waves ?? [{}]) : Array.from({ length: waveCount }, () => ({}));
@@ -42,6 +49,7 @@ export function drawRollout({ live, spec, status, readiness: { reason, message }
     paint("bold", oneLine(`${live.metadata.name}: ${reason}${isPaused(live) ? " (paused)" : ""}: ${message}`)),
     ...waves.flatMap((wave, index) => [heading(wave, index + 1), ...inWave(index + 1)]),
     ...(gone.length > 0 ? ["no longer in the rollout", ...gone] : []),
+    ...gateLines(gates),
     ...warnings.map((warning) => `warning: ${oneLine(warning)}`),
   ].join("\n");
 }

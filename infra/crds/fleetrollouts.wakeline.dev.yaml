@@ -739,6 +739,13 @@ spec:
                       soak:
                         type: string
                         description: How long to wait once its clusters are ready, before checking them again.
+                      gates:
+                        type: array
+                        description: Gates that must pass in each of its clusters, once that is ready.
+                        maxItems: 10
+                        items:
+                          type: string
+                          pattern: ^([a-z0-9-]{1,63}\/)?[a-z0-9][a-z0-9.-]{0,252}$
                       approval:
                         type: boolean
                         description: The wave begins only when it is approved.
@@ -858,6 +865,7 @@ spec:
                           - Left
                           - Drifted
                           - Degraded
+                          - Measuring
                         description: "How it stands with the revision that is being rolled out. Left: it is no longer part of the rollout."
                       revision:
                         type: string
@@ -870,10 +878,93 @@ spec:
                         description: When it entered this state.
                       retryAt:
                         type: string
-                        description: "While it is unreachable: when it is tried again."
+                        description: "While it is unreachable or measured: when it is looked at again."
                       message:
                         type: string
                         description: What it waits for, or why it failed.
+                      gates:
+                        type: array
+                        description: The measurements of each Gate.
+                        items:
+                          type: object
+                          required:
+                            - name
+                            - of
+                            - state
+                            - passed
+                            - failed
+                            - count
+                            - failureLimit
+                          properties:
+                            name:
+                              type: string
+                              description: The Gate.
+                            of:
+                              type: string
+                              description: A digest of the revision and the Gate's spec. The measurements count for no other.
+                            state:
+                              type: string
+                              enum:
+                                - Measuring
+                                - Passed
+                                - Failed
+                              description: Passed and Failed are final.
+                            passed:
+                              type: integer
+                              description: The measurements that passed.
+                            failed:
+                              type: integer
+                              description: The measurements that failed.
+                            count:
+                              type: integer
+                              description: How many must pass.
+                            failureLimit:
+                              type: integer
+                              description: How many may fail.
+                            measuredAt:
+                              type: string
+                              description: The time slot of the last measurement.
+                            nextAt:
+                              type: string
+                              description: The next time slot.
+                            heldSince:
+                              type: string
+                              description: Since when every measurement has had no data or an error.
+                            checks:
+                              type: array
+                              description: The last measurement.
+                              items:
+                                type: object
+                                required:
+                                  - name
+                                  - result
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The check.
+                                  result:
+                                    type: string
+                                    enum:
+                                      - Passed
+                                      - Failed
+                                      - NoData
+                                      - Error
+                                    description: What it found. NoData and Error never pass.
+                                  value:
+                                    type: string
+                                    description: Of the series that is furthest out of bounds, or nearest to one.
+                                  min:
+                                    type: number
+                                    description: The lowest value that passes.
+                                  max:
+                                    type: number
+                                    description: The highest value that passes.
+                                  message:
+                                    type: string
+                                    description: That series' labels, or what went wrong.
+                            message:
+                              type: string
+                              description: Why the Gate cannot be read.
                       leftBehind:
                         type: array
                         description: Objects of earlier revisions that are still there.

@@ -1,9 +1,10 @@
 import { carriedKinds } from "../controllers/fleet/carried.ts";
 import { FLEET_ROLLOUT } from "../controllers/fleet/names.ts";
-import type { RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
-import { ABORT, APPROVE, END_SOAK, fleetRollout } from "../controllers/fleet/schema.ts";
+import type { ClusterEntry, RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
+import { ABORT, APPROVE, END_SOAK, fleetRollout, SKIP_GATES } from "../controllers/fleet/schema.ts";
 import { objectsOfRollout } from "../controllers/fleet/visit.ts";
 import { modules, readinessOf } from "../controllers/index.ts";
+import { gateVerdict } from "../core/metrics/measurements.ts";
 import { PAUSED, SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import { describe, keyFor, type Live } from "../core/objects/object.ts";
 import type { Readiness } from "../core/objects/readiness.ts";
@@ -18,6 +19,7 @@ import type { Member } from "../sdk/member.ts";
 import { annotate } from "../sdk/metadata-writes.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../sdk/parallel.ts";
 import { conditionReporting, isObserved } from "../sdk/reporting.ts";
+import { type GateRow, gateRows } from "./gates.ts";
 
 /** The pause is ignored, because a paused rollout must still take a person's orders, such as to resume. */
 export function openHub(members: readonly Member[], connect: (member: Member) => Store): Cluster {
@@ -35,15 +37,23 @@ export const noSuchRollout = (name: string): InputError =>
 const statusOf = (live: Live): RolloutStatus => parse(fleetRollout.status, live.status ?? {}, describe(live));
 
 /** `spec` is absent if it is invalid. The controller then says why, and `readiness` shows that. */
-export type RolloutReport = { live: Live; spec?: RolloutSpec; status: RolloutStatus; readiness: Readiness };
+export type RolloutReport = {
+  live: Live;
+  spec?: RolloutSpec;
+  status: RolloutStatus;
+  readiness: Readiness;
+  gates: GateRow[];
+};
 
 export async function rolloutStatus(hub: Cluster, name: string): Promise<RolloutReport | undefined> {
   const live = await find(hub, name);
   if (!live) return undefined;
+  const status = statusOf(live);
   return {
     live,
     spec: check(fleetRollout.spec, live.spec).value,
-    status: statusOf(live),
+    status,
+    gates: (status.clusters ?? []).flatMap((entry) => gateRows(entry.gates, entry.name)),
     readiness: readinessOf(live),
   };
 }
@@ -79,25 +89,32 @@ function steer(hub: Cluster, name: string, decide: (live: Live) => Order): Promi
   });
 }
 
+const isHeldByGates = ({ state, gates }: ClusterEntry): boolean =>
+  state === "Measuring" || (state === "Failed" && gateVerdict(gates).state === "Failed");
+
 function promotion(live: Live, all: boolean): Order {
   const spec = parse(fleetRollout.spec, live.spec, describe(live));
-  const { revision, phase, wave = 1 } = statusOf(live);
+  const { revision, phase, wave = 1, abandoned, clusters = [] } = statusOf(live);
   if (!isObserved(live, conditionReporting) || !revision)
     throw new InputError("the latest edit has not been handled yet, so there is no revision to promote");
-  if (phase !== "AwaitingApproval" && phase !== "Soaking" && phase !== "Progressing")
+  const skipsGates = !abandoned && clusters.some(isHeldByGates);
+  if (!skipsGates && phase !== "AwaitingApproval" && phase !== "Soaking" && phase !== "Progressing")
     throw new InputError(`there is nothing to promote: the rollout is ${phase}`);
   const next = phase === "AwaitingApproval" ? wave : wave + 1;
   const approves = all || spec.waves?.[next - 1]?.approval;
   const endsSoak = phase === "Soaking";
-  if (!approves && !endsSoak)
+  if (!approves && !endsSoak && !skipsGates)
     throw new InputError(`there is nothing to promote: wave ${wave} is not ready, and the next needs no approval`);
+  const gated = phase === "AwaitingApproval" ? wave - 1 : wave;
   const said = [
+    skipsGates && `the gates of wave ${gated} are overridden`,
     endsSoak && `the soak of wave ${wave} is ended`,
     approves && `${all ? "every wave" : `wave ${next}`} is approved`,
   ];
   return {
     annotations: {
       [APPROVE]: approves ? `${revision}/${all ? "all" : next}` : undefined,
+      [SKIP_GATES]: skipsGates ? `${revision}/${gated}` : undefined,
       [END_SOAK]: endsSoak ? `${revision}/${wave}` : undefined,
     },
     said: `revision ${revision}: ${said.filter(Boolean).join(", and ")}`,

@@ -11,7 +11,13 @@ import type { Outside } from "./outside.ts";
 import { type Prometheus, prometheusOf } from "./prometheus.ts";
 
 /** A gate as it was named, with the object that was found, or the place where it is missing. */
-export type NamedGate = { name: string; object: Manifest | undefined; place: string };
+export type NamedGate = {
+  name: string;
+  object: Manifest | undefined;
+  place: string;
+  /** The value of `NAMESPACE`; by default the object's own. */
+  namespace?: string;
+};
 
 export type Measuring = {
   gates: readonly NamedGate[];
@@ -21,7 +27,7 @@ export type Measuring = {
   subject: Json;
   /** The cluster whose Prometheus is asked. */
   member: Member;
-  /** Beside `CLUSTER` and `NAMESPACE`, which is the gate's own. */
+  /** Beside `CLUSTER` and `NAMESPACE`. */
   values: QueryValues;
   /** How long a gate may go without a verdict. */
   timeoutMs: number;
@@ -41,7 +47,7 @@ async function read(one: Check, values: QueryValues, slot: Date, prometheus: Pro
 }
 
 async function measure(gate: NamedGate, measuring: Measuring, { outside, now }: Surroundings): Promise<GateRun> {
-  const { name, object, place } = gate;
+  const { name, object, place, namespace = object?.metadata.namespace ?? "" } = gate;
   const { member, subject, timeoutMs } = measuring;
   const { value: spec, errors } = check(gateSpecSchema, object?.spec, ["spec"]);
   const pacing = spec ?? {};
@@ -50,7 +56,7 @@ async function measure(gate: NamedGate, measuring: Measuring, { outside, now }: 
   const run = stored ?? newRun(name, of, pacing, now);
   const slot = dueSlot(run, pacing, now);
   if (!slot) return timedOut(run, timeoutMs, now);
-  const values = { ...measuring.values, CLUSTER: member.name, NAMESPACE: object?.metadata.namespace ?? "" };
+  const values = { ...measuring.values, CLUSTER: member.name, NAMESPACE: namespace };
   const prometheus = prometheusOf(member, outside);
   const readings = await Promise.all((spec?.checks ?? []).map((one) => read(one, values, slot, prometheus)));
   const message = errors && shorten(object ? formatFieldErrors(errors) : `it does not exist in ${place}`, NOTE_LIMIT);

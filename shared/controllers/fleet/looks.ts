@@ -1,8 +1,9 @@
 import type { Pass } from "../../sdk/contract.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../sdk/parallel.ts";
+import { WaveGates } from "./gating.ts";
 import { dueClusters, hasArrived, isSoakOver, type Progress, type Rules, type Sighting } from "./progress.ts";
 import type { RolloutStatus } from "./schema.ts";
-import { type Shipment, visit } from "./visit.ts";
+import { type Shipment, troubleOf, visit } from "./visit.ts";
 
 // Which clusters a pass looks at, and how it goes on where the last pass ran out of time.
 
@@ -46,6 +47,7 @@ export async function look(
   const members = new Map(pass.fleet.members.map((member) => [member.name, member]));
   const entries = new Map(progress.clusters.map((entry) => [entry.name, entry]));
   const endsSoak = isSoakOver(progress, rules);
+  const gates = new WaveGates(progress, rules, shipment, pass);
   const sightings = new Map<string, Sighting>();
   const unvisited = new Set<string>();
   const visitOne = async (name: string, index: number): Promise<void> => {
@@ -57,10 +59,8 @@ export async function look(
     const isWatched = hasArrived(entry) || (wasConfirmed && entry.state === "Unreachable");
     // The end of a soak tests the revision itself, so the cluster must have it whole and become ready with it.
     const onlyChecks = isWatched && !(endsSoak && entry.wave === progress.wave);
-    sightings.set(
-      name,
-      await visit(() => pass.fleet.open(member), { ...shipment, wasConfirmed, onlyChecks }, pass.fleet),
-    );
+    const sighting = await visit(() => pass.fleet.open(member), { ...shipment, wasConfirmed, onlyChecks }, pass.fleet);
+    sightings.set(name, await gates.judge(sighting, entry, member).catch(troubleOf));
   };
   await inParallel([...plan.urgent, ...plan.swept], visitOne, CONCURRENT_CLUSTERS);
   const through = plan.swept.findLast((name) => !unvisited.has(name)) ?? plan.sweep?.through ?? "";

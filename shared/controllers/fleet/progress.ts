@@ -1,7 +1,16 @@
 import type { Labels } from "../../core/objects/object.ts";
 import { compareText } from "../../core/values/json.ts";
 import { after, durationMs, earliest, parseTime } from "../../core/values/time.ts";
-import { ABORT, APPROVE, type ClusterEntry, END_SOAK, type RolloutSpec, type RolloutStatus, UNDO } from "./schema.ts";
+import {
+  ABORT,
+  APPROVE,
+  type ClusterEntry,
+  END_SOAK,
+  type RolloutSpec,
+  type RolloutStatus,
+  SKIP_GATES,
+  UNDO,
+} from "./schema.ts";
 import type { PlannedWave } from "./waves.ts";
 
 // Every decision of a rollout, as pure functions of its status.
@@ -23,7 +32,7 @@ export type Rules = {
 };
 
 /** What a look at a cluster found. */
-export type Sighting = Pick<ClusterEntry, "message" | "leftBehind"> & {
+export type Sighting = Pick<ClusterEntry, "message" | "leftBehind" | "gates" | "retryAt"> & {
   state: Exclude<ClusterEntry["state"], "Pending" | "Left">;
 };
 
@@ -38,8 +47,15 @@ const isUnsettled = (entry: ClusterEntry): boolean => !hasArrived(entry) && !["P
 const isDown = ({ state }: ClusterEntry): boolean => state === "Failed" || state === "Unreachable";
 const sinceOf = (entry: ClusterEntry, now: Date): Date => parseTime(entry.since) ?? now;
 
-function deadlineOf(entry: ClusterEntry, { spec, now }: Rules): Date {
-  return after(sinceOf(entry, now), durationMs(spec.timeout ?? DEFAULT_TIMEOUT));
+export const timeoutMsOf = ({ spec }: Rules): number => durationMs(spec.timeout ?? DEFAULT_TIMEOUT);
+
+function deadlineOf(entry: ClusterEntry, rules: Rules): Date {
+  return after(sinceOf(entry, rules.now), timeoutMsOf(rules));
+}
+
+export function areGatesSkipped({ wave = 1 }: ClusterEntry, { revision }: Progress, { annotations }: Rules): boolean {
+  const [skipped, through] = annotations[SKIP_GATES]?.split("/") ?? [];
+  return skipped === revision && wave <= Number(through);
 }
 
 /** The next of a series of times that grow apart. It is the same for every pass until it has come. */
@@ -53,12 +69,14 @@ function nextLook(since: Date, now: Date, { firstMs, longestMs }: typeof LOOK_UN
 
 function entering(entry: ClusterEntry, state: ClusterEntry["state"], now: Date): ClusterEntry {
   if (entry.state === state) return entry;
-  return { ...entry, state, since: now.toISOString(), message: undefined, retryAt: undefined };
+  const gates = state === "Pending" ? undefined : entry.gates;
+  return { ...entry, state, since: now.toISOString(), message: undefined, retryAt: undefined, gates };
 }
 
 const starting = (entry: ClusterEntry, revision: string, now: Date): ClusterEntry => ({
   ...entering({ ...entry, state: "Pending" }, "Updating", now),
   revision,
+  gates: undefined,
   // A return to a revision must be confirmed anew.
   confirmedRevision: entry.confirmedRevision === revision ? undefined : entry.confirmedRevision,
 });
@@ -133,6 +151,7 @@ export function dueClusters(
     // A notice shows that a cluster which could not be reached is back.
     if (senders) return heard.has(entry.name) || needsLook(entry, rules);
     if (entry.state === "Ready") return rechecks && (progress.soakUntil === undefined || entry.wave === progress.wave);
+    if (entry.state === "Measuring" && areGatesSkipped(entry, progress, rules)) return true;
     return (parseTime(entry.retryAt) ?? rules.now) <= rules.now;
   };
   return progress.clusters.filter(isDue).map(({ name }) => name);
@@ -142,13 +161,15 @@ function sighted(entry: ClusterEntry, sighting: Sighting, rules: Rules): Cluster
   const { now } = rules;
   const isLate = entry.state === "Updating" && deadlineOf(entry, rules) <= now;
   // Only readiness ends a failure.
-  const fails = sighting.state !== "Ready" && (entry.state === "Failed" || (isLate && sighting.state === "Updating"));
+  const isReady = sighting.state === "Ready" || sighting.state === "Measuring";
+  const fails = !isReady && (entry.state === "Failed" || (isLate && sighting.state === "Updating"));
   const next = entering(entry, fails ? "Failed" : sighting.state, now);
   const isAway = sighting.state === "Unreachable";
   return {
     ...next,
     message: sighting.message,
-    retryAt: isAway ? nextLook(sinceOf(next, now), now, RETRY_UNREACHABLE).toISOString() : undefined,
+    retryAt: isAway ? nextLook(sinceOf(next, now), now, RETRY_UNREACHABLE).toISOString() : sighting.retryAt,
+    gates: sighting.gates ?? entry.gates,
     confirmedRevision: next.state === "Ready" ? entry.revision : entry.confirmedRevision,
     leftBehind: sighting.leftBehind
       ? sighting.leftBehind.length > 0
@@ -179,7 +200,7 @@ function startClusters(progress: Progress, waves: PlannedWave[], now: Date): Pro
   const chosen = new Set(
     waves.flatMap(({ number, maxConcurrent = Number.POSITIVE_INFINITY }) => {
       const members = progress.clusters.filter(({ wave }) => wave === number);
-      const room = maxConcurrent - members.filter(({ state }) => state === "Updating").length;
+      const room = maxConcurrent - members.filter(({ state }) => state === "Updating" || state === "Measuring").length;
       return members.filter(({ state }) => state === "Pending").slice(0, Math.max(room, 0));
     }),
   );

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { gateRunsSchema, MOST_GATES } from "../../core/metrics/gate.ts";
 import { conditionFields } from "../../core/objects/conditions.ts";
 import { labelNameErrors } from "../../core/objects/names.ts";
 import { dnsLabelSchema, objectNameSchema } from "../../core/objects/object.ts";
@@ -17,6 +18,8 @@ import { stack, stackSpecSchema } from "../stacks/schema.ts";
 export const APPROVE = "wakeline.dev/approve";
 /** `<revision>/<wave>`. */
 export const END_SOAK = "wakeline.dev/end-soak";
+/** `<revision>/<wave>`. It holds for earlier waves too. */
+export const SKIP_GATES = "wakeline.dev/skip-gates";
 /** `<revision>`. */
 export const ABORT = "wakeline.dev/abort";
 /** `<revision>/<the kept revision to return to>`. */
@@ -40,6 +43,11 @@ const waveSchema = z.strictObject({
     .describe('How many clusters are done after this wave, such as 3 or "50%". Default: all that it selects.'),
   maxConcurrent: z.int32().min(1).optional().describe("How many of its clusters may be updating at once."),
   soak: durationSchema.optional().describe("How long to wait once its clusters are ready, before checking them again."),
+  gates: z
+    .array(z.string().regex(/^([a-z0-9-]{1,63}\/)?[a-z0-9][a-z0-9.-]{0,252}$/, "must be <name> or <namespace>/<name>"))
+    .max(MOST_GATES)
+    .optional()
+    .describe("Gates that must pass in each of its clusters, once that is ready."),
   approval: z.boolean().optional().describe("The wave begins only when it is approved."),
 });
 export type Wave = z.infer<typeof waveSchema>;
@@ -78,13 +86,25 @@ const clusterSchema = z.object({
   name: z.string().describe("The cluster."),
   wave: z.int().optional().describe("Its wave, counted from 1."),
   state: z
-    .enum(["Pending", "Updating", "Ready", "Failed", "Unreachable", "Paused", "Left", "Drifted", "Degraded"])
+    .enum([
+      "Pending",
+      "Updating",
+      "Ready",
+      "Failed",
+      "Unreachable",
+      "Paused",
+      "Left",
+      "Drifted",
+      "Degraded",
+      "Measuring",
+    ])
     .describe("How it stands with the revision that is being rolled out. Left: it is no longer part of the rollout."),
   revision: z.string().optional().describe("The last revision that was begun there."),
   confirmedRevision: z.string().optional().describe("The last revision with which it was ready."),
   since: z.string().optional().describe("When it entered this state."),
-  retryAt: z.string().optional().describe("While it is unreachable: when it is tried again."),
+  retryAt: z.string().optional().describe("While it is unreachable or measured: when it is looked at again."),
   message: z.string().optional().describe("What it waits for, or why it failed."),
+  gates: gateRunsSchema,
   leftBehind: z.array(z.string()).optional().describe("Objects of earlier revisions that are still there."),
 });
 export type ClusterEntry = z.infer<typeof clusterSchema>;

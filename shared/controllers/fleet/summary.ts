@@ -1,4 +1,6 @@
+import { resultOf } from "../../core/metrics/measurements.ts";
 import type { Condition } from "../../core/objects/conditions.ts";
+import { stringify } from "../../core/values/json.ts";
 import { shorten, summarize } from "../../core/values/text.ts";
 import { degradedClusters, failedClusters, type Progress, type Rules } from "./progress.ts";
 import type { ClusterEntry } from "./schema.ts";
@@ -74,12 +76,23 @@ function withinRoom(objects: string[], room: number): string[] {
   return shown.length === objects.length || objects.at(-1) === MORE ? objects : [...shown, MORE];
 }
 
+/** What has passed goes first. The counts of a cluster that is not ready yet must stay. */
+function fittedGates({ state, gates }: ClusterEntry, room: number): ClusterEntry["gates"] {
+  if (!gates || stringify(gates).length <= room) return gates;
+  if (state === "Ready") return undefined;
+  return gates.map(({ checks, ...run }) => {
+    const worst = checks?.find(({ result }) => result === resultOf(checks));
+    return { ...run, checks: worst && [{ ...worst, message: worst.message && shorten(worst.message, room) }] };
+  });
+}
+
 /** The larger the fleet, the less each entry may say. */
 export function fitted(clusters: ClusterEntry[]): ClusterEntry[] {
   const room = Math.ceil(ROOM_CHARACTERS / clusters.length);
   return clusters.map((entry) => ({
     ...entry,
     message: entry.message && shorten(entry.message, Math.min(room, MESSAGE_LIMIT)),
+    gates: fittedGates(entry, room),
     leftBehind: entry.leftBehind && withinRoom(entry.leftBehind, room),
   }));
 }

@@ -221,7 +221,7 @@ async function check(cluster: Cluster, copies: Copy[], errand: Errand): Promise<
   return { ...drifted, message: `${drifted.message}; the repair is held up: ${repaired.message}` };
 }
 
-function troubleOf(error: unknown): Sighting {
+export function troubleOf(error: unknown): Sighting {
   if (error instanceof Unreachable) return { state: "Unreachable", message: error.message };
   if (error instanceof Held) return { state: error.state, message: error.message };
   // With no message it is looked at again in the next pass.

@@ -5,7 +5,6 @@ import { isOneOf, KEPT_KINDS, ownerLabels, owningStack } from "./names.ts";
 
 // Children name their Stack in labels. An owner reference would let the garbage collector take them with it.
 
-
 export function belongsTo(object: Manifest, { metadata }: Manifest): boolean {
   const owner = owningStack(object);
   return owner !== undefined && owner.name === metadata.name && owner.namespace === metadata.namespace;

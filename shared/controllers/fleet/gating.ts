@@ -1,0 +1,68 @@
+import { gateVerdict, nextMeasurement } from "../../core/metrics/measurements.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { keyFor, type Live } from "../../core/objects/object.ts";
+import type { Pass, Reader } from "../../sdk/contract.ts";
+import { measureGates, type NamedGate } from "../../sdk/gates.ts";
+import type { Member } from "../../sdk/member.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { GATE } from "../gates/names.ts";
+import { areGatesSkipped, type Progress, type Rules, type Sighting, timeoutMsOf } from "./progress.ts";
+import type { ClusterEntry } from "./schema.ts";
+import type { Shipment } from "./visit.ts";
+
+/** In a wave, every pod has the revision. */
+const ANY_POD = { pattern: ".+" };
+
+/** A cluster that is ready with the revision counts as ready only once its wave's gates have passed there. */
+export class WaveGates {
+  private readonly onHub = new Map<string, Promise<Live | undefined>>();
+  private readonly namespaces: string[];
+
+  constructor(
+    private readonly progress: Progress,
+    private readonly rules: Rules,
+    private readonly shipment: Shipment,
+    private readonly pass: Pass,
+  ) {
+    this.namespaces = [...new Set(shipment.objects?.flatMap(({ metadata }) => metadata.namespace ?? []))].sort();
+  }
+
+  async judge(sighting: Sighting, entry: ClusterEntry, member: Member): Promise<Sighting> {
+    const names = sighting.state === "Ready" ? this.gatesFor(entry) : [];
+    if (names.length === 0) return sighting;
+    const timeoutMs = timeoutMsOf(this.rules);
+    const measure = async (): ReturnType<typeof measureGates> => {
+      const cluster = this.pass.fleet.open(member);
+      const gates = await inParallel(names, (name) => this.find(name, cluster));
+      const [subject, values] = [this.progress.revision, { NEW_PODS: ANY_POD }];
+      return measureGates({ gates, runs: entry.gates, subject, member, values, timeoutMs }, this.pass);
+    };
+    const gates = entry.gates && gateVerdict(entry.gates).state === "Failed" ? entry.gates : await measure();
+    const { state, message } = gateVerdict(gates);
+    if (state === "Passed") return { ...sighting, gates };
+    return { ...sighting, gates, state, message, retryAt: nextMeasurement(gates, timeoutMs)?.toISOString() };
+  }
+
+  /** No gate holds a rollback or an undo, or a cluster that gets a revision after it has completed. */
+  private gatesFor(entry: ClusterEntry): string[] {
+    const { revision, completedRevision, abandoned } = this.progress;
+    const isProven = entry.confirmedRevision === revision || (completedRevision === revision && !entry.gates);
+    if (abandoned || isProven || areGatesSkipped(entry, this.progress, this.rules)) return [];
+    return [...new Set(this.rules.waves.find(({ number }) => number === entry.wave)?.gates)];
+  }
+
+  /** The hub's comes first, so that nobody in a member can put another in its place. */
+  private async find(name: string, cluster: Reader): Promise<NamedGate> {
+    const [first = "", second] = name.split("/");
+    if (second !== undefined)
+      return { name, object: await cluster.get(keyFor(GATE, first, second)), place: "this cluster" };
+    const read = this.onHub.get(name) ?? this.shipment.hub.get(keyFor(GATE, SYSTEM_NAMESPACE, name));
+    this.onHub.set(name, read);
+    const place = `the hub's ${SYSTEM_NAMESPACE}, or in a namespace that the rollout writes to`;
+    const object = await read;
+    if (object)
+      return { name, object, place, namespace: this.namespaces.length === 1 ? this.namespaces[0] : undefined };
+    const found = await inParallel(this.namespaces, (namespace) => cluster.get(keyFor(GATE, namespace, name)));
+    return { name, object: found.find(Boolean), place };
+  }
+}
