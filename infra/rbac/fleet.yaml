@@ -206,6 +206,12 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - pods
+    verbs:
+      - list
+  - apiGroups:
+      - ""
+    resources:
       - configmaps
       - secrets
     verbs:

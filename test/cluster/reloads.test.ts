@@ -237,7 +237,12 @@ describe.concurrent("a workload that asks for reloads", () => {
 
   test("reports a restart that fails, and does not repeat it", async () => {
     const { namespace, db, web } = await setUp();
-    await k8s.apply({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "one", namespace }, spec: { hard: { pods: "1" } } });
+    await k8s.apply({
+      apiVersion: "v1",
+      kind: "ResourceQuota",
+      metadata: { name: "one", namespace },
+      spec: { hard: { pods: "1" } },
+    });
     await k8s.apply(db("second"));
     const [restart] = await eventually(
       "the Restart",

@@ -76,8 +76,8 @@ function suite(programs) {
       async () => String(await imagesIn(k8s, namespace)) === String(Array(4).fill(image)),
     );
 
-  const errorGate = (namespace, selector = OF_NEW_PODS) =>
-    gateOf(namespace, `sum(rate(http_errors_total${selector}[5s]))`, { interval: "1s", count: 2 });
+  const errorGate = (namespace) =>
+    gateOf(namespace, `sum(rate(http_errors_total${OF_NEW_PODS}[5s]))`, { interval: "1s", count: 2 });
   const web = (namespace, image, pace) =>
     patched(released("Deployment", namespace, image, pace), { spec: { replicas: 4 } });
   const gatedWeb = (namespace, image, pace) => web(namespace, image, { "batch-gates": "errors", ...pace });
@@ -140,6 +140,25 @@ function suite(programs) {
       expect((await releaseStatus(name)).stdout).toMatch(/Aborted: .* gate errors failed/);
       expect(await releaseTo(gatedWeb(name, "web:failing-in-dev-1"))).toMatchObject({ code: 0 });
       await allOn(first, name, "web:failing-in-dev-1");
+    });
+
+    test("a wave's gate is measured in each cluster's own series, fails only there, and yields to promote and abort", async () => {
+      const name = "waved";
+      const waves = [{ count: 1, gates: ["errors"] }, { gates: [`${name}/errors`] }];
+      const revision = (image) => rolloutOf(name, [web(name, image), errorGate(name)], { waves });
+      await roll(revision("web:1"), "Complete");
+      const { status } = await roll(revision("web:failing-in-dev-2"), "Halted");
+      expect(status.clusters.map(({ state }) => state)).toEqual(["Ready", "Failed"]);
+      expect((await cli("rollout", "status", name)).stdout).toMatch(
+        /\ndev-1 +errors +Passed +2\/2 +0\/0 +error-rate +0 +max 0.01 +Passed\ndev-2 +waved\/errors +Failed .* max 0.01 +Failed\n/,
+      );
+      expect((await cli("rollout", "promote", name)).stdout).toContain("the gates of wave 2 are overridden");
+      await roll(revision("web:failing-in-dev-2"), "Complete");
+      await roll(revision("web:2"), "Complete");
+      await roll(revision("web:failing"), "Halted");
+      expect(await imagesIn(second, name)).toEqual(Array(4).fill("web:2"));
+      await cli("rollout", "abort", name);
+      await roll(revision("web:failing"), "RolledBack");
     });
   });
 

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { patched } from "../../shared/core/objects/object.ts";
 import { gateOf, OF_NEW_PODS } from "../support/gates.ts";
-import { workload } from "../support/workloads.ts";
+import { ours, workload } from "../support/workloads.ts";
 import { snapshot } from "./run.ts";
 
 const NS = "shop";
@@ -115,4 +115,38 @@ const failedGates = {
   end: ({ cluster }) => snapshot(cluster, "StatefulSet", "Pod"),
 };
 
-export const gateScenarios = { gates, "failed-gates": failedGates };
+const rollout = (image) => {
+  const stack = ours("Stack", NS, "shop", { sources: [{ objects: [workload("StatefulSet", NS, "db", { image })] }] });
+  const waves = [{ count: 1, gates: ["errors"] }, {}];
+  return ours("FleetRollout", "wakeline-system", "shop", {
+    sources: [{ objects: [stack] }],
+    waves,
+    timeout: "1h",
+    onFailure: "Rollback",
+  });
+};
+const rolloutIs = (phase, number) =>
+  until((hub) => {
+    const { status } = hub.find("FleetRollout", "shop");
+    return status?.phase === phase && status.revision.startsWith(`${number}-`);
+  });
+
+const waveGates = {
+  modules: ["fleet", "stacks", "gates"],
+  clusters: 2,
+  seeds: 6,
+  metrics: metricsWith("db:3"),
+  setUp: apply(gate("wakeline-system"), rollout("db:1")),
+  edits: [apply(rollout("db:2")), rolloutIs("Complete", 2), apply(rollout("db:3")), rolloutIs("RolledBack", 3)],
+  invariant(simulation) {
+    const [first, second] = simulation.clusters;
+    const images = second.all("StatefulSet").map(imageOf);
+    const image = images.find((one) => proofs(simulation, first, 1, one) < COUNT);
+    return image && `${image} reached the second wave without its measurements`;
+  },
+  mayDelete: ({ kind }) => kind === "Secret",
+  check: ({ clusters }) => expect(clusters.map((cluster) => podsOn(cluster, "db:2").length)).toEqual([1, 1]),
+  end: ({ clusters }) => clusters.map((cluster) => snapshot(cluster, "Stack", "StatefulSet")),
+};
+
+export const gateScenarios = { gates, "failed-gates": failedGates, "wave-gates": waveGates };

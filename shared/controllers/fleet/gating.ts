@@ -1,6 +1,9 @@
 import { gateVerdict, nextMeasurement } from "../../core/metrics/measurements.ts";
+import { oneOf } from "../../core/metrics/placeholders.ts";
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { keyFor, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { stringify } from "../../core/values/json.ts";
 import type { Pass, Reader } from "../../sdk/contract.ts";
 import { measureGates, type NamedGate } from "../../sdk/gates.ts";
 import type { Member } from "../../sdk/member.ts";
@@ -10,8 +13,15 @@ import { areGatesSkipped, type Progress, type Rules, type Sighting, timeoutMsOf 
 import type { ClusterEntry } from "./schema.ts";
 import type { Shipment } from "./visit.ts";
 
-/** In a wave, every pod has the revision. */
-const ANY_POD = { pattern: ".+" };
+/** In a cluster that is ready, the living pods are the revision's. Those that it replaced may still be in a query's range. */
+async function livingPods(gates: NamedGate[], cluster: Reader): Promise<string[]> {
+  const asking = gates.filter(({ object }) => stringify(object?.spec ?? null).includes("NEW_PODS"));
+  const namespaces = new Set(asking.flatMap(({ object, namespace }) => namespace ?? object?.metadata.namespace ?? []));
+  const lists = await inParallel([...namespaces], (namespace) =>
+    cluster.list({ ...kinds.Pod, namespace, metadataOnly: true }),
+  );
+  return lists.flat().flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
+}
 
 /** A cluster that is ready with the revision counts as ready only once its wave's gates have passed there. */
 export class WaveGates {
@@ -34,7 +44,7 @@ export class WaveGates {
     const measure = async (): ReturnType<typeof measureGates> => {
       const cluster = this.pass.fleet.open(member);
       const gates = await inParallel(names, (name) => this.find(name, cluster));
-      const [subject, values] = [this.progress.revision, { NEW_PODS: ANY_POD }];
+      const [subject, values] = [this.progress.revision, { NEW_PODS: oneOf(await livingPods(gates, cluster)) }];
       return measureGates({ gates, runs: entry.gates, subject, member, values, timeoutMs }, this.pass);
     };
     const gates = entry.gates && gateVerdict(entry.gates).state === "Failed" ? entry.gates : await measure();

@@ -39,6 +39,8 @@ export function fleetModule(others: readonly Module[]): Module {
       const resources = carriedKinds(modulesOf(member, others)).map(({ resource }) => resource);
       return [
         { resources, verbs: ["get", "list", "create", "patch"] },
+        // For the placeholders of a wave's gates.
+        { resources: [kinds.Pod], verbs: ["list"] },
         // For `prune`, and in the hub for old revisions.
         { resources: resources.filter((resource) => resource !== kinds.Namespace), verbs: ["delete"] },
         { resources, verbs: ["list", "watch"], holder: "forwarder" },

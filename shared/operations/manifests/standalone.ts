@@ -32,10 +32,21 @@ export const NODE_FLAGS = ["--optimize-for-size"];
 const WEBHOOK_PORT = 8443;
 const FLEET_FOLDER = "/etc/wakeline";
 
+/** The Secret that holds the token of the cluster's Prometheus, under the key `token`. The user makes it. */
+const TOKEN_SECRET = "wakeline-prometheus";
+const TOKEN_FOLDER = "/etc/wakeline-prometheus";
+
+/** A token file is on the machine that joins the cluster, unless it is the pod's own. */
+const needsTokenSecret = ({ prometheus }: Member): boolean =>
+  prometheus?.tokenFile !== undefined && !prometheus.tokenFile.startsWith("/var/run/secrets/kubernetes.io/");
+
 /** The pod reaches its cluster with its own account, and makes its own secret, so nothing confidential is left. */
 function fleetText(member: Member, revision: number): string {
   const entry = without(member as JsonObject, "connection", "admitConnection", "cloud", "admissionSecrets");
-  return formatYaml({ revision, clusters: [entry] });
+  const mounted = needsTokenSecret(member) && {
+    prometheus: { ...member.prometheus, tokenFile: `${TOKEN_FOLDER}/token` },
+  };
+  return formatYaml({ revision, clusters: [{ ...entry, ...mounted }] });
 }
 
 /** What the process needs to keep its certificate, and to bring it to the webhook configurations. */
@@ -52,6 +63,7 @@ export function certificateRbac(): Manifest[] {
 export function standaloneManifests(member: Member, image: string, { revision, admission }: Standalone): Manifest[] {
   const fleet = fleetText(member, revision);
   const args = ["serve", "all", "--fleet", `${FLEET_FOLDER}/${FLEET_FILE}`, "--address", "0.0.0.0"];
+  const hasToken = needsTokenSecret(member);
   const deployment = ownDeployment({
     name: STANDALONE_NAME,
     labels: partMetadata(DEPLOYMENT_KEY).labels,
@@ -69,11 +81,17 @@ export function standaloneManifests(member: Member, image: string, { revision, a
       resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "1Gi" } },
       // API servers go on calling a pod for a moment after it has left its Service.
       lifecycle: { preStop: { sleep: { seconds: 5 } } },
-      volumeMounts: [{ name: "fleet", mountPath: FLEET_FOLDER, readOnly: true }],
+      volumeMounts: [
+        { name: "fleet", mountPath: FLEET_FOLDER, readOnly: true },
+        ...(hasToken ? [{ name: "token", mountPath: TOKEN_FOLDER, readOnly: true }] : []),
+      ],
     },
     // That sleep, and the 30 s that a drain may take.
     terminationGracePeriodSeconds: 35,
-    volumes: [{ name: "fleet", configMap: { name: FLEET_KEY.name } }],
+    volumes: [
+      { name: "fleet", configMap: { name: FLEET_KEY.name } },
+      ...(hasToken ? [{ name: "token", secret: { secretName: TOKEN_SECRET, optional: true } }] : []),
+    ],
     // A mounted ConfigMap takes a minute to change. With a new pod, a finished rollout means that the edit is in force.
     podAnnotations: { "wakeline.dev/fleet-digest": digest(fleet, 16) },
   });
