@@ -7,6 +7,7 @@ export function addDoctor(program: Command): void {
     .description("check each cluster's installation from end to end, and say how to mend what fails")
     .addOption(fleetOption())
     .addOption(clusterOption())
+    .option("--notify", "also send a trial to each receiver of notifications")
     .addOption(outputOption())
     .addHelpText("after", example("wakeline doctor --cluster prod-1"))
     .action(async (options) => (await import("./run.ts")).runDoctor(options));

@@ -1,14 +1,25 @@
-import { examine, hasFailed } from "../../shared/operations/doctor/examine.ts";
+import { createOutside } from "../../shared/adapters/outside/outside.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { type CheckResult, examine, hasFailed } from "../../shared/operations/doctor/examine.ts";
+import { sendTrials } from "../../shared/operations/doctor/trial.ts";
 import { printChecks } from "../support/checks.ts";
-import { type ClusterOptions, connect, eachCluster } from "../support/clusters.ts";
+import { type ClusterOptions, connect, eachCluster, loadFleet } from "../support/clusters.ts";
 import { type Format, printData } from "../support/terminal.ts";
 
-export async function runDoctor(options: ClusterOptions & { output?: Format }): Promise<void> {
+async function tryReceivers(options: ClusterOptions): Promise<CheckResult[]> {
+  const receivers = loadFleet(options).settings?.notifications ?? [];
+  if (receivers.length === 0) throw new InputError("--notify: the fleet file lists no notifications");
+  return sendTrials(receivers, createOutside(process.env), new Date());
+}
+
+export async function runDoctor(options: ClusterOptions & { output?: Format; notify?: boolean }): Promise<void> {
+  const notifications = options.notify ? await tryReceivers(options) : undefined;
+  if (notifications && !options.output) printChecks("notifications", notifications);
   const clusters = await eachCluster(options, async (member) => {
     const checks = await examine(member, connect);
     if (!options.output) printChecks(member.name, checks);
     return { name: member.name, checks };
   });
-  if (options.output) printData({ clusters }, options.output);
-  if (clusters.some(({ checks }) => checks.some(hasFailed))) process.exitCode = 1;
+  if (options.output) printData({ clusters, notifications }, options.output);
+  if (notifications?.some(hasFailed) || clusters.some(({ checks }) => checks.some(hasFailed))) process.exitCode = 1;
 }

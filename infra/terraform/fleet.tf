@@ -53,6 +53,7 @@ locals {
 
   # The fleet file's other top-level keys. The first part holds them.
   fleet_lists = {
+    notifications   = local.notifications
     restartTriggers = local.restart_triggers
   }
 
@@ -65,6 +66,7 @@ locals {
 
   # admit is public, so it gets no kubeconfig that can write where there is one that only reads.
   secrets = merge(
+    local.notification_secrets,
     {
       for id in keys(local.fleet_parts) : id =>
       { folder = "${local.fleet_folder}/${id}", file = "clusters.json", readers = keys(local.functions) }

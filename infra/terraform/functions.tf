@@ -110,6 +110,8 @@ resource "google_cloudfunctions2_function" "this" {
     time_sleep.grants,
     google_secret_manager_secret_version.fleet,
     google_secret_manager_secret_version.kubeconfig,
+    google_secret_manager_secret_version.notification_url,
+    google_secret_manager_secret_version.notification_secret,
     google_secret_manager_secret_version.admit_kubeconfig,
     google_secret_manager_secret_version.prometheus_token,
   ]

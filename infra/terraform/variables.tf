@@ -122,6 +122,48 @@ variable "restart_triggers" {
   }
 }
 
+variable "notifications" {
+  description = "By name: a receiver of notifications, whose type is slack, google-chat or webhook. Each needs an entry in notification_urls."
+
+  type = map(object({
+    type           = string
+    events         = optional(list(string))
+    cluster_labels = optional(map(string))
+    namespaces     = optional(list(string))
+  }))
+
+  default = {}
+
+  validation {
+    condition     = alltrue([for name, receiver in var.notifications : contains(["slack", "google-chat", "webhook"], receiver.type) && can(regex("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$", name))])
+    error_message = "Name each with at most 63 lower-case letters, digits and '-', and give it the type slack, google-chat or webhook."
+  }
+
+  validation {
+    condition     = alltrue([for receiver in var.notifications : length(setsubtract(coalesce(receiver.events, ["Failed"]), ["Failed", "Recovered", "AwaitingApproval", "Completed", "RolledBack", "Drifted"])) == 0])
+    error_message = "The events are Failed, Recovered, AwaitingApproval, Completed, RolledBack and Drifted."
+  }
+
+  validation {
+    condition     = toset(keys(var.notifications)) == toset(nonsensitive(keys(var.notification_urls))) || length(var.notifications) + length(nonsensitive(keys(var.notification_urls))) == 0
+    error_message = "notifications and notification_urls must have the same names."
+  }
+}
+
+variable "notification_urls" {
+  description = "By receiver: its address. Only the reconcile function can read it."
+  type        = map(string)
+  default     = {}
+  sensitive   = true
+}
+
+variable "notification_secrets" {
+  description = "By receiver of the type webhook: the key with which its messages are signed."
+  type        = map(string)
+  default     = {}
+  sensitive   = true
+}
+
 variable "bundles" {
   description = "The folder with reconcile.zip, admit.zip and restart.zip. By default, what the build wrote."
   type        = string

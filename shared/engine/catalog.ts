@@ -1,8 +1,10 @@
 import { ownMark } from "../core/objects/bookkeeping.ts";
 import { formatKind, sameKind } from "../core/objects/object.ts";
 import { type Controller, kindsOf, type Module, type Watch } from "../sdk/module.ts";
+import type { Announcer } from "../sdk/news.ts";
 import { noReporting, type Reporting } from "../sdk/reporting.ts";
 import type { Wakeup } from "./delivery.ts";
+import { NOTIFIER } from "./delivery.ts";
 
 /** A controller, with all that the engine needs to run it. */
 export type Binding = {
@@ -11,6 +13,7 @@ export type Binding = {
   /** It writes its subjects' status, and the hooks around a pass run for it. */
   isPrimary: boolean;
   reporting: Reporting;
+  announcer?: Announcer;
   manager: string;
   /** The name under which it stores one of the engine's annotations on a subject. */
   markOf: (mark: string) => string;
@@ -26,6 +29,7 @@ function bind(module: Module, controller: Controller): Binding {
     controller,
     isPrimary: kind !== undefined,
     reporting: kind?.reporting ?? noReporting,
+    announcer: kind?.announcer,
     manager: `wakeline-${plainMarks ? module.name : name}`,
     markOf: (mark) => (plainMarks ? mark : ownMark(mark, name)),
   };
@@ -40,10 +44,7 @@ function refuseRepeats(names: string[], complaint: (name: string) => string): vo
 export function bindingsOf(modules: readonly Module[]): Binding[] {
   const bindings = modules.flatMap((module) => module.controllers.map((controller) => bind(module, controller)));
   const controllers = bindings.map(({ controller }) => controller);
-  refuseRepeats(
-    controllers.map(({ name }) => name),
-    (name) => `two controllers are named ${name}`,
-  );
+  refuseRepeats([NOTIFIER, ...controllers.map(({ name }) => name)], (name) => `two controllers are named ${name}`);
   refuseRepeats(
     controllers.filter(({ plainMarks }) => plainMarks).map((controller) => formatKind(controller.for.resource)),
     (kind) => `two controllers of ${kind} have plainMarks`,
@@ -55,10 +56,11 @@ export function bindingsOf(modules: readonly Module[]): Binding[] {
   return bindings;
 }
 
-/** The controllers that a wake-up is for. */
+/** The controllers that a wake-up is for. The notifier runs only when it is named. */
 export function bindingsFor(bindings: readonly Binding[], wakeup: Wakeup): Binding[] {
   return bindings.filter(
     ({ controller }) =>
-      sameKind(controller.for.resource, wakeup) && (wakeup.controller ?? controller.name) === controller.name,
+      sameKind(controller.for.resource, wakeup) &&
+      (wakeup.controller ? wakeup.controller === controller.name : controller.name !== NOTIFIER),
   );
 }

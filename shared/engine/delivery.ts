@@ -24,3 +24,10 @@ export type Delivery = {
 
 /** A delivery that is nacked comes again. */
 export type Receive = (delivery: Delivery) => Promise<"ack" | "nack">;
+
+/** The controller that sends notifications, for every kind. */
+export const NOTIFIER = "notifier";
+
+/** All controllers of an object take turns, so that their passes do not conflict. A slow receiver must hold up none of them. */
+export const orderingKeyOf = (wakeup: Wakeup): string =>
+  wakeup.controller === NOTIFIER ? formatWakeup(wakeup) : formatKey(wakeup);

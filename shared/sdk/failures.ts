@@ -55,12 +55,12 @@ export function accepted(written: Written): Exclude<Written, { result: "refused"
 export const MOST_CONFLICTS = 5;
 
 /** For work outside a pass that reads and then writes. */
-export async function rerunIfStale<T>(work: () => Promise<T>): Promise<T> {
+export async function rerunIfStale<T>(work: () => Promise<T>, mostConflicts = MOST_CONFLICTS): Promise<T> {
   for (let conflicts = 1; ; conflicts++) {
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof StaleRead) || conflicts > MOST_CONFLICTS) throw error;
+      if (!(error instanceof StaleRead) || conflicts > mostConflicts) throw error;
     }
   }
 }

@@ -17,6 +17,7 @@ import type { Admit, Cluster, Notice, Owner, Pass, Reader } from "./contract.ts"
 import type { Run } from "./controller.ts";
 import type { Definition } from "./definition.ts";
 import type { Member } from "./member.ts";
+import type { Announcer } from "./news.ts";
 import type { Reporting } from "./reporting.ts";
 
 /** A kind that a module brings. Its CRD, its validation and its readiness all follow from this. */
@@ -24,6 +25,7 @@ export type Kind = {
   resource: Resource;
   reporting: Reporting;
   load: () => Promise<Definition>;
+  announcer?: Announcer;
   /** Upstream added it late, so a cluster with upstream's CRDs may lack it. */
   isOptional?: boolean;
   /** It is never written to another cluster. */
@@ -134,6 +136,8 @@ export type Hooks = {
   readiness?: (object: Manifest) => Readiness | undefined;
   /** The object of this module that wrote `object` and keeps it in force, where no owner reference says so. */
   ownerOf?: (object: Manifest) => Owner | undefined;
+  /** The object whose health includes that of `object`, where no owner reference says so. */
+  partOf?: (object: Manifest) => Key | undefined;
   /** Amends an apply to an object that exists. */
   beforeApply?: (draft: Draft, live: Live) => Draft;
   /** A merge patch for a subject's annotations, stored before its controller runs. */

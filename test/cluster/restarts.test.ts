@@ -346,6 +346,7 @@ test("an unreachable cluster fails the tick without holding up the others", asyn
 
 test("an event restarts what its trigger names, once however often it comes, and only if it passes the filter", async () => {
   const namespace = await k8s.namespace();
+  await second.namespace(namespace);
   const [web, other] = ["web", "other"].map((name) => workload("Deployment", namespace, name));
   await k8s.apply(web, other);
   const trigger = {

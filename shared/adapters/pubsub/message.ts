@@ -1,10 +1,11 @@
 import * as z from "zod";
-import { formatKey, keyFor } from "../../core/objects/object.ts";
+import { keyFor } from "../../core/objects/object.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { parseJson } from "../../core/values/json.ts";
 import { parseTime } from "../../core/values/time.ts";
 import { parse } from "../../core/values/validation.ts";
 import type { Delivery, Receive, Wakeup } from "../../engine/delivery.ts";
+import { orderingKeyOf } from "../../engine/delivery.ts";
 import type { Log } from "../../engine/log.ts";
 
 const MESSAGE_LIMIT_BYTES = 4096;
@@ -52,12 +53,11 @@ export function heartbeatTopic(cluster: string): string {
 
 export type Message = { data: Buffer; orderingKey: string; attributes?: Record<string, string> };
 
-/** All controllers of an object share an ordering key, so that their passes do not conflict. */
 export function encodeMessage(key: Wakeup, sender?: string, resync?: string): Message {
   const { group, kind, namespace, name, controller } = key;
   const data = Buffer.from(JSON.stringify({ v: 1, group, kind, namespace, name, controller }));
   const attributes = { ...(sender && { sender }), ...(resync && { resync }) };
-  return { data, orderingKey: formatKey(key), ...((sender || resync) && { attributes }) };
+  return { data, orderingKey: orderingKeyOf(key), ...((sender || resync) && { attributes }) };
 }
 
 function parseData(data: string): Wakeup {

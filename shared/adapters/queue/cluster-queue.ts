@@ -1,6 +1,6 @@
-import { formatKey } from "../../core/objects/object.ts";
 import { backoffMs } from "../../core/values/time.ts";
 import type { Delivery, Receive } from "../../engine/delivery.ts";
+import { orderingKeyOf } from "../../engine/delivery.ts";
 import type { Clock } from "../../sdk/clock.ts";
 
 export type ClusterQueueOptions = {
@@ -50,7 +50,7 @@ export class ClusterQueue {
   /** Returns false if the queue is full. */
   offer(delivery: Delivery): boolean {
     if (this.stopped) return true;
-    const id = formatKey(delivery.key);
+    const id = orderingKeyOf(delivery.key);
     const existing = this.lanes.get(id);
     if (existing) {
       if (!existing.waiting.some((other) => isSame(other, delivery))) existing.waiting.push(delivery);

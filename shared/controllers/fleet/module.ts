@@ -4,6 +4,7 @@ import { kinds } from "../../core/objects/resources.ts";
 import { type Module, modulesOf } from "../../sdk/module.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
+import { rolloutAnnouncer } from "./announcer.ts";
 import { carriedKinds } from "./carried.ts";
 import { confirmationHooks, copiesRelay } from "./confirmation.ts";
 import { FLEET_MODULE, FLEET_ROLLOUT, sourceEntriesOf, stampOf } from "./names.ts";
@@ -16,6 +17,7 @@ export function fleetModule(others: readonly Module[]): Module {
       {
         resource: FLEET_ROLLOUT,
         reporting: conditionReporting,
+        announcer: rolloutAnnouncer,
         staysHome: true,
         load: async () => (await import("./schema.ts")).fleetRollout,
       },

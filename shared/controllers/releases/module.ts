@@ -15,6 +15,7 @@ import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts
 import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Controller, Interest, Module, Webhook } from "../../sdk/module.ts";
 import { GATE } from "../gates/names.ts";
+import { releaseAnnouncer } from "./announcer.ts";
 import { respectRelease } from "./hold.ts";
 import {
   BATCH_GATES,
@@ -160,6 +161,7 @@ export const releases: Module = {
     {
       resource: BATCH_RELEASE,
       reporting: releaseReporting,
+      announcer: releaseAnnouncer,
       load: async () => (await import("./schema.ts")).batchRelease,
     },
   ],

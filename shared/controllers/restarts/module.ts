@@ -2,8 +2,9 @@ import { withoutStatus } from "../../core/objects/bookkeeping.ts";
 import { annotationOf, controllerOf, type Key, keyFor, type Live, patched } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { podsReadiness, ROLLING_KINDS } from "../../core/objects/workload.ts";
-import { type Json, listAt, textAt } from "../../core/values/json.ts";
+import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Draft, Interest, Module } from "../../sdk/module.ts";
+import { type Announcer, failureNews } from "../../sdk/news.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { hasReadyPods, isMidRollout, isViolated } from "./eligibility.ts";
 import {
@@ -51,10 +52,20 @@ function keepLaterRestart(draft: Draft, live: Live): Draft {
 
 const runReads = (restart: Live): Json => [withoutStatus(restart), isFinished(restart)];
 
+const announcer: Announcer = {
+  news: (restart, readiness) =>
+    at(restart, "status", "phase") === "Succeeded" ? [{ event: "Completed" }] : failureNews(readiness),
+};
+
 export const restarts: Module = {
   name: RESTARTS_MODULE,
   kinds: [
-    { resource: RESTART, reporting: conditionReporting, load: async () => (await import("./schema.ts")).restart },
+    {
+      resource: RESTART,
+      reporting: conditionReporting,
+      announcer,
+      load: async () => (await import("./schema.ts")).restart,
+    },
     {
       resource: RESTART_SCHEDULE,
       reporting: conditionReporting,

@@ -1,8 +1,10 @@
 import { kinds } from "../../core/objects/resources.ts";
+import { textAt } from "../../core/values/json.ts";
 import type { Module, Permission } from "../../sdk/module.ts";
+import { type Announcer, failureNews } from "../../sdk/news.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { stackInterests, stackPolling } from "./interests.ts";
-import { ACCESS_REVIEW, ORDINARY_KINDS, STACK, STACK_FINALIZER, WATCHABLE_KINDS } from "./names.ts";
+import { ACCESS_REVIEW, ORDINARY_KINDS, owningStack, STACK, STACK_FINALIZER, WATCHABLE_KINDS } from "./names.ts";
 
 /** A Stack that has only sources, each with objects or one name, and fields that are plain values. */
 const IS_PLAIN = [
@@ -16,12 +18,21 @@ function impersonation(account: string): Permission {
   return { resources: [kinds.ServiceAccount], verbs: ["impersonate"], namespace, names: [name] };
 }
 
+const announcer: Announcer = {
+  news: (stack, readiness) =>
+    readiness.state === "ready"
+      ? [{ event: "Completed", revision: textAt(stack, "status", "applied"), isRoutine: true }]
+      : failureNews(readiness),
+  reach: (stack) => ({ namespaces: [textAt(stack, "spec", "targetNamespace") ?? []].flat() }),
+};
+
 export const stacks: Module = {
   name: "stacks",
   kinds: [
     {
       resource: STACK,
       reporting: conditionReporting,
+      announcer,
       load: async () => (await import("./schema.ts")).stack,
       schemaSuffices: IS_PLAIN,
     },
@@ -41,6 +52,7 @@ export const stacks: Module = {
       load: async () => (await import("./controller.ts")).stackController,
     },
   ],
+  partOf: owningStack,
   permissions: (member) => [
     { resources: WATCHABLE_KINDS, verbs: ["list", "watch"], holder: "forwarder" },
     { resources: ORDINARY_KINDS, verbs: ["get", "list", "create", "patch", "delete"] },

@@ -86,6 +86,12 @@ export function parseFleet(files: { path: string; text: string }[], modules: rea
         fleet.members.push(member);
         fleet.revisions?.set(member.name, value.revision);
       });
+      const receivers = [...(fleet.settings?.notifications ?? [])];
+      value?.notifications.forEach((receiver, position) => {
+        if (receivers.some(({ name }) => name === receiver.name))
+          errors.push({ path: ["notifications", position, "name"], message: `${receiver.name} is listed twice` });
+        receivers.push(receiver);
+      });
       if (errors.length > 0) {
         const lineOf = lineFinder(text);
         throw new InputError(

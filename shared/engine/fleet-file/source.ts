@@ -17,6 +17,8 @@ function build({ files, folder }: FleetFiles, modules: readonly Module[]): Fleet
   }
   for (const { prometheus } of fleet.members)
     if (prometheus?.tokenFile) prometheus.tokenFile = resolve(folder, prometheus.tokenFile);
+  for (const receiver of fleet.settings?.notifications ?? [])
+    for (const field of ["urlFile", "secretFile"] as const) receiver[field] &&= resolve(folder, receiver[field]);
   return fleet;
 }
 

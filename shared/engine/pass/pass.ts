@@ -1,11 +1,20 @@
 import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { isPaused, PAUSED, RECORD, WAKE_AT } from "../../core/objects/marks.ts";
-import { annotationOf, describe, formatKey, type Key, keyFor, keyOf, type Live } from "../../core/objects/object.ts";
+import { FAILING_SINCE, isPaused, PAUSED, RECORD, WAKE_AT } from "../../core/objects/marks.ts";
+import {
+  annotationOf,
+  describe,
+  formatKey,
+  type Key,
+  keyFor,
+  keyOf,
+  type Live,
+  patched,
+} from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { firstFew } from "../../core/values/text.ts";
-import { after } from "../../core/values/time.ts";
+import { after, parseTime } from "../../core/values/time.ts";
 import { type Clock, systemClock } from "../../sdk/clock.ts";
 import type { Cluster, Event, Failure, Notice, Outcome, Pass, Random } from "../../sdk/contract.ts";
 import { accepted, failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "../../sdk/failures.ts";
@@ -17,6 +26,8 @@ import type { Outside } from "../../sdk/outside.ts";
 import { readinessRegistry } from "../../sdk/readiness.ts";
 import type { Binding } from "../catalog.ts";
 import type { FleetFile } from "../fleet-file/parse.ts";
+import type { Log } from "../log.ts";
+import { type Announcement, announce } from "../notify/announce.ts";
 import { Brake } from "../write/brake.ts";
 import { createCluster, type ExecutorOptions, type Write } from "../write/executor.ts";
 import { Fence } from "../write/fence.ts";
@@ -48,6 +59,8 @@ export type Environment = {
   random: Random;
   /** How long writes may go on, which must be well within the subscription's ack deadline. */
   budgetMs: number;
+  /** For transitions. */
+  log?: Log;
   /** The store only pretends to write. */
   isRehearsal?: boolean;
 };
@@ -287,13 +300,30 @@ class Attempt {
 
   /** The wake time goes first: a crash between the two writes must not leave a status that waits for nothing. */
   private async save(marks: JsonObject, findings: Findings): Promise<void> {
-    await this.mark(marks);
     if (!this.latest) return;
     const status = statusPatch(this.latest, findings, this.task.binding.reporting, this.now);
-    if (Object.keys(status).length === 0) return;
+    const news = findings.outcome && (await this.announce(this.latest, marks, status));
+    const { log = () => {} } = this.environment;
+    // News is logged after the one write that keeps a rerun from finding it again.
+    const isInMarks = Object.keys(news?.marks ?? {}).length > 0;
+    await this.mark({ ...marks, ...news?.marks });
+    if (isInMarks) news?.log(log);
+    if (Object.keys(status).length === 0 || !this.latest) return;
     accepted(
       await this.bookkeeper().write({ do: "patch", live: this.latest, patch: { status }, subresource: "status" }),
     );
+    if (!isInMarks) news?.log(log);
+  }
+
+  private async announce(before: Live, marks: JsonObject, status: JsonObject): Promise<Announcement | undefined> {
+    const { member, binding } = this.task;
+    const { fleet, modules, isRehearsal } = this.environment;
+    if (!binding.isPrimary || isRehearsal) return undefined;
+    const after = patched(before, { metadata: { annotations: marks }, status });
+    const failingSince = parseTime(annotationOf(after, binding.markOf(FAILING_SINCE)));
+    const { announcer = {} } = binding;
+    const { readinessOf, now, store: reader } = this;
+    return announce({ before, after, failingSince, announcer, member, fleet, modules, readinessOf, reader, now });
   }
 
   /** Returns whether there was anything to write. */

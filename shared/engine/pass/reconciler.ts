@@ -3,9 +3,11 @@ import { messageOf } from "../../core/values/errors.ts";
 import { isOn } from "../../sdk/module.ts";
 import { type Binding, bindingsFor, bindingsOf } from "../catalog.ts";
 import type { Delivery, Publish, Receive } from "../delivery.ts";
+import { NOTIFIER } from "../delivery.ts";
 import type { FleetFile } from "../fleet-file/parse.ts";
 import type { FleetSource } from "../fleet-file/source.ts";
 import type { Log, Severity } from "../log.ts";
+import { withNotifiers } from "../notify/notifier.ts";
 import { answerPing, HEARTBEAT_KEY } from "../watch/heartbeat.ts";
 import { createCluster, type Write } from "../write/executor.ts";
 import { Backlog } from "./backlog.ts";
@@ -56,11 +58,12 @@ function describeWrite({ change, written, target }: Write): string {
 /** Runs the passes of each delivery, and logs one line for each pass. */
 export function createReconciler(options: ReconcilerOptions): Receive {
   const { log, now } = options;
-  const bindings = bindingsOf(options.modules);
+  const bindings = withNotifiers(bindingsOf(options.modules));
   const relays = options.modules.flatMap((module) => module.relays ?? []);
 
   async function pass(task: Task, environment: Environment): Promise<LogLine> {
-    const { outcome, writes, failure, notices = [], ...report } = await runPass(task, environment);
+    const run = task.binding.controller.name === NOTIFIER ? (await import("../notify/send.ts")).sendNews : runPass;
+    const { outcome, writes, failure, notices = [], ...report } = await run(task, environment);
     // The other cluster has a wake time of its own, so a failed notice only slows it.
     const unsent = notices.map(({ member, key }) =>
       options.publish(member.name, key, task.member.name).then(

@@ -19,6 +19,7 @@ import { isObserved } from "../../sdk/reporting.ts";
 import { type Binding, bindingsOf } from "../catalog.ts";
 import { formatWakeup, type Wakeup } from "../delivery.ts";
 import type { Log } from "../log.ts";
+import { withNotifiers } from "../notify/notifier.ts";
 import { Alarms } from "./alarms.ts";
 import { askAbout, changeListener } from "./changes.ts";
 import type { Feed, Scope } from "./feed.ts";
@@ -84,7 +85,7 @@ export class Forwarder {
 
   constructor(private readonly options: ForwarderOptions) {
     const { publish, clock, log } = options;
-    this.routes = bindingsOf(options.modules).map((binding) => ({ ...binding, router: new Router() }));
+    this.routes = withNotifiers(bindingsOf(options.modules)).map((binding) => ({ ...binding, router: new Router() }));
     const onFailure = (key: Key, error: unknown): void =>
       log("WARNING", "publish failed", { key: formatKey(key), error: messageOf(error) });
     this.outbox = new Outbox({ publish, clock, signal: this.abort.signal, onFailure });

@@ -1,0 +1,77 @@
+locals {
+  signed_receivers = toset(nonsensitive(keys(var.notification_secrets)))
+
+  notifications = [
+    for name, receiver in var.notifications : {
+      name            = name
+      type            = receiver.type
+      urlFile         = "../notifications/${name}-url/url"
+      secretFile      = contains(local.signed_receivers, name) ? "../notifications/${name}-secret/secret" : null
+      events          = receiver.events
+      clusterSelector = receiver.cluster_labels == null ? null : { matchLabels = receiver.cluster_labels }
+      namespaces      = receiver.namespaces
+    }
+  ]
+
+  notification_secrets = merge(
+    {
+      for name in keys(var.notifications) : "notification-url-${name}" =>
+      { folder = "/etc/wakeline/notifications/${name}-url", file = "url", readers = ["reconcile"] }
+    },
+    {
+      for name in local.signed_receivers : "notification-secret-${name}" =>
+      { folder = "/etc/wakeline/notifications/${name}-secret", file = "secret", readers = ["reconcile"] }
+    },
+  )
+}
+
+resource "google_secret_manager_secret_version" "notification_url" {
+  for_each = var.notifications
+
+  secret      = google_secret_manager_secret.this["notification-url-${each.key}"].id
+  secret_data = var.notification_urls[each.key]
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
+resource "google_secret_manager_secret_version" "notification_secret" {
+  for_each = local.signed_receivers
+
+  secret      = google_secret_manager_secret.this["notification-secret-${each.key}"].id
+  secret_data = var.notification_secrets[each.key]
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
+# It reads the log, so it also fires when no receiver is set or none answers.
+resource "google_monitoring_alert_policy" "failures" {
+  project               = var.project
+  display_name          = "wakeline: something has failed"
+  combiner              = "OR"
+  notification_channels = var.notification_channels
+
+  conditions {
+    display_name = "An object has failed, or a notification was given up"
+
+    condition_matched_log {
+      filter = "resource.type = \"cloud_run_revision\" AND resource.labels.service_name = \"wakeline-reconcile\" AND ((jsonPayload.message = \"transition\" AND jsonPayload.event = \"Failed\") OR jsonPayload.message = \"notification given up\")"
+    }
+  }
+
+  # A policy that matches log lines must have a rate limit.
+  alert_strategy {
+    notification_rate_limit {
+      period = "300s"
+    }
+  }
+
+  documentation {
+    content = "The log line's `cluster`, `key` and `detail` say what has failed and why. `wakeline status --check` shows whether it still has."
+  }
+
+  depends_on = [time_sleep.services]
+}

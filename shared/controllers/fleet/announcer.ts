@@ -1,0 +1,76 @@
+import type { Manifest } from "../../core/objects/object.ts";
+import type { Readiness } from "../../core/objects/readiness.ts";
+import { at, type Json, listAt, numberAt, textAt } from "../../core/values/json.ts";
+import { summarize } from "../../core/values/text.ts";
+import { type Announcer, failureNews, type News } from "../../sdk/news.ts";
+
+const entriesOf = (rollout: Manifest): Json[] =>
+  listAt(rollout, "status", "clusters").filter((entry) => at(entry, "wave") !== undefined);
+
+const namesOf = (entries: Json[]): string[] => entries.flatMap((entry) => textAt(entry, "name") ?? []);
+
+function news(rollout: Manifest, readiness: Readiness): News[] {
+  const [phase, revision, abandoned] = ["phase", "revision", "abandoned"].map((field) =>
+    textAt(rollout, "status", field),
+  );
+  const wave = numberAt(rollout, "status", "wave") ?? 1;
+  const entries = entriesOf(rollout);
+  const inState = (...states: string[]): string[] =>
+    namesOf(entries.filter((entry) => states.includes(textAt(entry, "state") ?? "")));
+  const inWave = namesOf(entries.filter((entry) => at(entry, "wave") === wave));
+  const reached = namesOf(entries.filter((entry) => (numberAt(entry, "wave") ?? 0) <= wave));
+  const when = (holds: unknown, item: Omit<News, "revision">): News[] => (holds ? [{ revision, ...item }] : []);
+  const [down, drifted] = [inState("Failed", "Degraded", "Unreachable"), inState("Drifted")];
+  const hasFailed = readiness.state === "failed";
+  const isExplained = [phase, "Drifted", "Degraded", "CatchingUp"].includes(readiness.reason);
+  const waveFailure = { event: "Failed", detail: `wave ${wave}` } as const;
+  return [
+    ...(isExplained ? [] : failureNews(readiness)),
+    ...when(phase === "Halted" && !abandoned, { ...waveFailure, clusters: down }),
+    ...when(abandoned?.startsWith("it failed"), {
+      ...waveFailure,
+      clusters: inWave,
+      message: `wave ${wave}: ${abandoned}`,
+    }),
+    ...when(phase === "Halted" && abandoned && !abandoned.startsWith("it failed"), {
+      ...waveFailure,
+      clusters: reached,
+    }),
+    ...when(phase === "RollingBack" && hasFailed, { event: "Failed", detail: "rollback", clusters: down }),
+    ...when(phase === "RolledBack", { event: "RolledBack", clusters: reached }),
+    ...when(phase === "AwaitingApproval", { event: "AwaitingApproval", detail: `wave ${wave}`, clusters: inWave }),
+    ...when(phase === "Complete", { event: "Completed" }),
+    ...when(phase === "Complete" && hasFailed && isExplained && down.length > 0, {
+      event: "Failed",
+      detail: "degraded",
+      clusters: down,
+    }),
+    ...when(drifted.length > 0, { event: "Drifted", clusters: drifted, message: driftWords(entries) }),
+  ];
+}
+
+const driftWords = (entries: Json[]): string =>
+  summarize(
+    entries
+      .filter((entry) => at(entry, "state") === "Drifted")
+      .map((entry) => `${at(entry, "name")}: ${at(entry, "message")}`),
+  );
+
+/** The namespaces of its Stacks and of the objects that it holds in place. Those in a packaged source do not show. */
+function namespacesOf(rollout: Manifest): string[] {
+  const objects = listAt(rollout, "spec", "sources").flatMap((source) => listAt(source, "objects"));
+  return [
+    ...listAt(rollout, "spec", "stacks").flatMap((stack) => [
+      textAt(stack, "namespace"),
+      textAt(stack, "targetNamespace"),
+    ]),
+    ...objects.map((object) => textAt(object, "metadata", "namespace")),
+  ].filter((name) => name !== undefined);
+}
+
+export const rolloutAnnouncer: Announcer = {
+  news,
+  reach: (rollout) => ({ clusters: namesOf(entriesOf(rollout)), namespaces: namespacesOf(rollout) }),
+  command: ({ metadata }, event) =>
+    `wakeline rollout ${event === "AwaitingApproval" ? "promote" : "status"} ${metadata.name}`,
+};

@@ -1,0 +1,85 @@
+import { annotationOf, formatKey, keyOf, type Live } from "../../core/objects/object.ts";
+import type { JsonObject } from "../../core/values/json.ts";
+import { firstFew, shorten } from "../../core/values/text.ts";
+import type { Pass, Reader } from "../../sdk/contract.ts";
+import type { Member } from "../../sdk/member.ts";
+import type { Module } from "../../sdk/module.ts";
+import { type Announcer, failureNews, type News } from "../../sdk/news.ts";
+import type { FleetFile } from "../fleet-file/parse.ts";
+import type { Log } from "../log.ts";
+import { isSpokenFor, receiversFor } from "./audience.ts";
+import { NEWS_RECORD, newsMark, newsRecordOf } from "./record.ts";
+import { isAlarm, transitionsOf, withTransitions } from "./transitions.ts";
+
+/** A failure that is being retried counts once it has lasted this long. */
+const LASTING_MS = 5 * 60_000;
+
+export type Announcing = {
+  /** The subject as it is stored, and as it will be once the pass is saved. */
+  before: Live;
+  after: Live;
+  failingSince: Date | undefined;
+  announcer: Announcer;
+  member: Member;
+  fleet: FleetFile;
+  modules: readonly Module[];
+  readinessOf: Pass["readinessOf"];
+  reader: Reader;
+  now: Date;
+};
+
+export type Announcement = {
+  /** To be stored before the status, or a crash between the two would lose the news. */
+  marks: JsonObject;
+  log: (log: Log) => void;
+};
+
+const SILENCE: Announcement = { marks: {}, log() {} };
+
+/** Compares a subject before and after a pass. It sends nothing: it puts messages in the subject's record. */
+export async function announce(announcing: Announcing): Promise<Announcement> {
+  const { before, after, failingSince, announcer, member, fleet, readinessOf, now } = announcing;
+  const newsOf = (object: Live): News[] =>
+    announcer.news?.(object, readinessOf(object)) ?? failureNews(readinessOf(object));
+  const readiness = readinessOf(after);
+  const said = newsOf(after);
+  const hasLasted = failingSince && now.getTime() - failingSince.getTime() >= LASTING_MS && !said.some(isAlarm);
+  const news = hasLasted ? [...said, ...failureNews({ ...readiness, state: "failed" })] : said;
+  const record = newsRecordOf(before);
+  const found = transitionsOf(record, { before: newsOf(before), after: news, isReady: readiness.state === "ready" });
+  if (found.length === 0) return SILENCE;
+
+  const receivers = fleet.settings?.notifications ?? [];
+  const isQuiet = receivers.length > 0 && (await isSpokenFor(after, announcing.modules, announcing.reader));
+  const place = { subject: after, announcer, member, members: fleet.members };
+  const transitions = found.map((transition) => {
+    // Nobody else can give an approval in its place.
+    const isSent = !isQuiet || transition.event === "AwaitingApproval";
+    return {
+      ...transition,
+      scope: isSent ? receiversFor(receivers, place, transition.clusters).map(({ name }) => name) : [],
+    };
+  });
+  const seed = [member.name, before.metadata.uid, before.metadata.resourceVersion].join();
+  const next = withTransitions(record, { transitions, after: news, readiness, receivers, seed, now: now.getTime() });
+  // Good news that goes to nobody is not worth a write.
+  const isWorthKeeping =
+    next.alarm !== undefined || (next.outbox?.length ?? 0) > 0 || annotationOf(before, NEWS_RECORD) !== undefined;
+  return {
+    marks: isWorthKeeping ? newsMark(next) : {},
+    log(log) {
+      for (const { event, revision, clusters, message = readiness.message } of transitions) {
+        const fields = {
+          event,
+          cluster: member.name,
+          key: formatKey(keyOf(after)),
+          revision,
+          clusters: clusters && firstFew(clusters, 10),
+        };
+        const severity =
+          event === "Failed" ? "ERROR" : event === "Drifted" || event === "RolledBack" ? "WARNING" : "INFO";
+        log(severity, "transition", { ...fields, reason: readiness.reason, detail: shorten(message, 1024) });
+      }
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import type { JsonObject } from "../../core/values/json.ts";
+import type { NewsEvent, Receiver } from "../../sdk/news.ts";
+
+/** One message, with all that any receiver is told. `reason` and `message` are users' text. */
+export type Notification = {
+  id: string;
+  time: string;
+  event: NewsEvent | "Trial";
+  cluster: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  revision?: string;
+  clusters?: string[];
+  reason: string;
+  message: string;
+  command: string;
+};
+
+const HEADLINES: Record<Notification["event"], string> = {
+  Failed: "has failed",
+  Recovered: "has recovered",
+  AwaitingApproval: "waits for approval",
+  Completed: "has completed",
+  RolledBack: "was rolled back",
+  Drifted: "has drifted",
+  Trial: "can reach this receiver",
+};
+
+/** Users' text gets one line, so that it cannot pass for a line of ours. */
+const flat = (text: string): string => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]+/gu, " ");
+
+function chatText({
+  event,
+  kind,
+  namespace,
+  name,
+  cluster,
+  clusters = [cluster],
+  revision,
+  reason,
+  message,
+  command,
+}: Notification): string {
+  const what = `${kind} ${namespace ? `${namespace}/` : ""}${name} ${HEADLINES[event]}`;
+  const lines = [
+    `${event}: ${what}`,
+    `Where: ${clusters.join(", ")}${revision ? `, revision ${revision}` : ""}`,
+    `Why: ${[reason, message].filter(Boolean).join(": ")}`,
+    `Next: ${command}`,
+  ];
+  // A space that has no width keeps "@channel" from ever being a mention.
+  return lines
+    .map(flat)
+    .join("\n")
+    .replace(/@(?=(channel|here|everyone|all)\b)/gi, "@\u200b");
+}
+
+/** Slack makes mentions and links of angle brackets, and takes these three entities in their place. */
+function slackBody(notification: Notification): JsonObject {
+  const text = chatText(notification).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return { text, mrkdwn: false, unfurl_links: false, unfurl_media: false };
+}
+
+/** Google Chat does the same with angle brackets, but has no way to escape them, so others that look alike stand in. */
+const googleChatBody = (notification: Notification): JsonObject => ({
+  text: chatText(notification).replaceAll("<", "‹").replaceAll(">", "›").replaceAll("](", "] ("),
+});
+
+function cloudEvent({ id, time, ...data }: Notification): JsonObject {
+  return {
+    specversion: "1.0",
+    id,
+    source: `/wakeline/clusters/${data.cluster}`,
+    type: `dev.wakeline.${data.event}`,
+    subject: [data.kind, data.namespace, data.name].filter(Boolean).join("/"),
+    time,
+    datacontenttype: "application/json",
+    data,
+  };
+}
+
+export const FORMATS: Record<
+  Receiver["type"],
+  { contentType: string; body: (notification: Notification) => JsonObject }
+> = {
+  slack: { contentType: "application/json", body: slackBody },
+  "google-chat": { contentType: "application/json; charset=UTF-8", body: googleChatBody },
+  webhook: { contentType: "application/cloudevents+json; charset=utf-8", body: cloudEvent },
+};

@@ -1,0 +1,145 @@
+import { isPaused, WAKE_AT } from "../../core/objects/marks.ts";
+import { formatKey, keyOf, type Live } from "../../core/objects/object.ts";
+import { numberAt } from "../../core/values/json.ts";
+import { nextTick } from "../../core/values/time.ts";
+import { rerunIfStale } from "../../sdk/failures.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+import { inParallel } from "../../sdk/parallel.ts";
+import { offline } from "../pass/offline.ts";
+import type { Environment, Report, Task } from "../pass/pass.ts";
+import { createCluster, type Write } from "../write/executor.ts";
+import { receiversFor } from "./audience.ts";
+import { POST_TIMEOUT_MS, type Posted, post } from "./post.ts";
+import { type NewsRecord, newsMark, newsRecordOf } from "./record.ts";
+
+/** No message is begun after this long, so that the last one ends well within the claim. */
+const SENDING_MS = 10_000;
+const CLAIM_MS = SENDING_MS + 2 * POST_TIMEOUT_MS;
+const RETRY = { firstMs: 1000, longestMs: 5 * 60_000 };
+const GIVE_UP_MS = 24 * 3_600_000;
+const PAUSE_RECHECK_MS = 60_000;
+
+/** When each receiver's oldest message may next be tried. Its later ones wait, to keep their order. */
+function dueTimes({ outbox = [], retryAt = {} }: NewsRecord): Map<string, number> {
+  const times = new Map<string, number>();
+  for (const { to, heldUntil = 0 } of outbox)
+    for (const name of to) if (!times.has(name)) times.set(name, Math.max(heldUntil, numberAt(retryAt, name) ?? 0));
+  return times;
+}
+
+/** What one receiver has got, or will never get. */
+type Progress = { name: string; settled: string[]; retryAt?: number };
+
+function withProgress({ outbox = [], retryAt, ...record }: NewsRecord, progress: Progress[]): NewsRecord {
+  const isSettled = (name: string, id: string): boolean =>
+    progress.some((item) => item.name === name && item.settled.includes(id));
+  const rest = outbox
+    .map((message) => ({ ...message, to: message.to.filter((name) => !isSettled(name, message.id)) }))
+    .filter(({ to }) => to.length > 0);
+  const times = Object.entries({
+    ...retryAt,
+    ...Object.fromEntries(progress.map((item) => [item.name, item.retryAt])),
+  });
+  const waits = times.flatMap(([name, time]) =>
+    time !== undefined && rest.some(({ to }) => to.includes(name)) ? [[name, time]] : [],
+  );
+  return {
+    ...record,
+    outbox: rest,
+    claimedUntil: undefined,
+    retryAt: waits.length > 0 ? Object.fromEntries(waits) : undefined,
+  };
+}
+
+async function sendTo(
+  name: string,
+  subject: Live,
+  { member, binding }: Task,
+  environment: Environment,
+): Promise<Progress> {
+  const { fleet, log, outside = offline } = environment;
+  const now = (): number => environment.now().getTime();
+  const [began, announcer] = [now(), binding.announcer ?? {}];
+  // Whoever can edit the subject can edit its record, so the audience and the command are worked out again here.
+  const place = { subject, announcer, member, members: fleet.members };
+  const receiver = receiversFor(fleet.settings?.notifications ?? [], place).find(
+    (candidate) => candidate.name === name,
+  );
+  const { kind, metadata } = subject;
+  const settled: string[] = [];
+  for (const { id, event, time, to, heldUntil = 0, ...words } of newsRecordOf(subject).outbox ?? []) {
+    if (!to.includes(name)) continue;
+    if (heldUntil > now() || now() - began > SENDING_MS) break;
+    const within = metadata.namespace ? ` -n ${metadata.namespace}` : "";
+    const command =
+      announcer.command?.(subject, event, member.name) ?? `wakeline status --cluster ${member.name}${within}`;
+    const about = { cluster: member.name, kind, namespace: metadata.namespace, name: metadata.name };
+    const notification = { id, time: new Date(time).toISOString(), event, ...about, ...words, command };
+    // An instance whose fleet file is a moment behind does not know a new receiver yet.
+    const posted: Posted = receiver
+      ? await post(receiver, notification, outside)
+      : {
+          result: now() - time > RETRY.longestMs ? "refused" : "failed",
+          cause: "the fleet file has no such receiver for this object",
+        };
+    const ageMs = Math.abs(now() - Math.max(time, heldUntil));
+    const isRetried = posted.result === "failed" && ageMs < GIVE_UP_MS;
+    const fields = { cluster: member.name, key: formatKey(keyOf(subject)), receiver: name, event, id };
+    if (posted.result === "sent") log?.("INFO", "notification sent", fields);
+    else
+      log?.(isRetried ? "WARNING" : "ERROR", isRetried ? "notification failed" : "notification given up", {
+        ...fields,
+        error: posted.cause,
+      });
+    if (isRetried) return { name, settled, retryAt: now() + Math.min(Math.max(ageMs, RETRY.firstMs), RETRY.longestMs) };
+    settled.push(id);
+  }
+  return { name, settled };
+}
+
+/**
+ * Sends what is due of a subject's messages. A fenced claim comes first, so of two instances only one sends. If that one
+ * dies, the claim runs out and the same messages go again.
+ */
+export async function sendNews(task: Task, environment: Environment): Promise<Report> {
+  const { member, binding, key } = task;
+  const writes: Write[] = [];
+  const cluster = createCluster(environment.connect(member), {
+    manager: binding.manager,
+    ignorePause: true,
+    record: (write) => writes.push(write),
+  });
+  const read = (): Promise<Live | undefined> =>
+    cluster.get({ ...key, version: binding.controller.for.resource.version });
+  const save = (subject: Live, record: NewsRecord, notBefore = 0): Promise<Live> => {
+    const due = Math.min(...dueTimes(record).values());
+    const wakeAt = Number.isFinite(due)
+      ? new Date(Math.max(due, record.claimedUntil ?? 0, notBefore)).toISOString()
+      : null;
+    return annotate(cluster, subject, { ...newsMark(record), [binding.markOf(WAKE_AT)]: wakeAt });
+  };
+  const claimed = await rerunIfStale(async () => {
+    const subject = await read();
+    const record = subject && newsRecordOf(subject);
+    if (!subject || !record?.outbox || isPaused(subject)) return undefined;
+    const now = environment.now();
+    const isClaimed = Math.abs((record.claimedUntil ?? 0) - now.getTime() - CLAIM_MS) < CLAIM_MS;
+    const due = [...dueTimes(record)].flatMap(([name, time]) => (time <= now.getTime() ? [name] : []));
+    if (!isClaimed && !member.paused && due.length > 0)
+      return { due, subject: await save(subject, { ...record, claimedUntil: now.getTime() + CLAIM_MS }) };
+    await save(
+      subject,
+      isClaimed ? record : { ...record, claimedUntil: undefined },
+      member.paused ? nextTick(now, PAUSE_RECHECK_MS).getTime() : 0,
+    );
+    return undefined;
+  });
+  if (!claimed) return { outcome: "waiting", writes };
+  const progress = await inParallel(claimed.due, (name) => sendTo(name, claimed.subject, task, environment));
+  // A subject that is busy must not make us send again what has been sent.
+  await rerunIfStale(async () => {
+    const subject = await read();
+    if (subject) await save(subject, withProgress(newsRecordOf(subject), progress));
+  }, 50);
+  return { outcome: progress.some(({ retryAt }) => retryAt) ? "waiting" : "done", writes };
+}

@@ -1,0 +1,120 @@
+import type { Readiness } from "../../core/objects/readiness.ts";
+import { digest } from "../../core/values/json.ts";
+import { firstFew, shorten } from "../../core/values/text.ts";
+import { backoffMs } from "../../core/values/time.ts";
+import { NEWS_EVENTS, type News, type NewsEvent, type Receiver } from "../../sdk/news.ts";
+import type { NewsRecord, Outgoing } from "./record.ts";
+
+// Which of the things that are true of a subject are new, and to whom and when they are sent. No I/O.
+
+const FIRST_HOLD_MS = 60_000;
+const LONGEST_HOLD_MS = 30 * 60_000;
+const QUIET_MS = 10 * 60_000;
+const MOST_REMEMBERED = 10;
+const MOST_UNSENT = 20;
+
+export const isAlarm = ({ event }: { event: NewsEvent }): boolean => event === "Failed" || event === "Drifted";
+
+const idOf = ({ event, revision = "", detail = "" }: News): string =>
+  `${shorten(revision, 64)}/${event}/${shorten(detail, 64)}`;
+
+export type Transition = Omit<News, "event"> & { event: NewsEvent };
+
+export type Change = {
+  /** What the stored status said, and what the new one says. */
+  before: News[];
+  after: News[];
+  isReady: boolean;
+};
+
+/** What the stored status said already is no transition, so a resync or an upgrade tells nothing. */
+export function transitionsOf({ open, told = [] }: NewsRecord, { before, after, isReady }: Change): Transition[] {
+  const known = new Set([...before.map(idOf), ...(open?.keys ?? []), ...told]);
+  const fresh = after.filter((news) => !known.has(idOf(news)));
+  if (!open || !isReady || after.some(isAlarm)) return fresh;
+  return [{ event: "Recovered", revision: after[0]?.revision }, ...fresh.filter(({ isRoutine }) => !isRoutine)];
+}
+
+/** An alarm that follows another closely waits, and twice as long each time. */
+function nextAlarm(last: NewsRecord["alarm"], revision: string, now: number): NonNullable<NewsRecord["alarm"]> {
+  if (last?.revision !== revision) return { at: now, revision, repeats: 0 };
+  if (last.at > now && last.at < now + LONGEST_HOLD_MS) return last;
+  const holdMs = backoffMs(last.repeats, FIRST_HOLD_MS, LONGEST_HOLD_MS);
+  if (Math.abs(now - last.at) >= Math.max(2 * holdMs, QUIET_MS)) return { at: now, revision, repeats: 0 };
+  return { at: Math.max(now, last.at + holdMs), revision, repeats: Math.min(last.repeats + 1, 10) };
+}
+
+export type Telling = {
+  /** With the receivers whose clusters and namespaces it is in, whatever their events. */
+  transitions: (Transition & { scope: string[] })[];
+  after: News[];
+  readiness: Readiness;
+  receivers: readonly Receiver[];
+  /** Unique to this version of the subject. */
+  seed: string;
+  now: number;
+};
+
+function withTransition(record: NewsRecord, transition: Telling["transitions"][number], telling: Telling): NewsRecord {
+  const { event, revision, clusters, scope } = transition;
+  const { readiness, receivers, seed, now } = telling;
+  const { open, outbox = [] } = record;
+  const among = event === "Recovered" ? (open?.scope ?? []) : scope;
+  const to = receivers
+    .filter(({ name, events = NEWS_EVENTS }) => among.includes(name) && events.includes(event))
+    .map(({ name }) => name);
+  const isHeld = ({ heldUntil = 0 }: Outgoing): boolean => heldUntil > now;
+  const adding = (earlier: Outgoing[], heldUntil?: number): Outgoing[] => {
+    const message: Outgoing = {
+      id: digest([seed, event, transition.detail ?? null], 32),
+      event,
+      time: now,
+      revision: revision && shorten(revision, 256),
+      reason: shorten(readiness.reason, 256),
+      message: shorten(transition.message ?? readiness.message, 1024),
+      clusters: clusters && firstFew(clusters, 10),
+      to,
+      heldUntil,
+    };
+    return [...earlier, ...(to.length > 0 ? [message] : [])].slice(-MOST_UNSENT);
+  };
+  if (event === "Recovered") {
+    // Nobody is told of the end of an alarm that was itself held back.
+    const wasUntold = open?.isUntold && (record.alarm?.at ?? 0) > now;
+    const rest = outbox.filter((message) => !isHeld(message));
+    return { ...record, open: undefined, outbox: wasUntold ? rest : adding(rest) };
+  }
+  if (!isAlarm(transition))
+    return {
+      ...record,
+      outbox: adding(outbox.map((message) => ({ ...message, heldUntil: undefined }))),
+      open: open && { ...open, isUntold: undefined },
+    };
+  const alarm = nextAlarm(record.alarm, revision ?? "", now);
+  const heldUntil = alarm.at > now ? alarm.at : undefined;
+  const isUntold = heldUntil !== undefined && (!open || (open.isUntold && (record.alarm?.at ?? 0) > now));
+  const keys = [...(open?.keys ?? []), idOf(transition as News)].slice(-MOST_REMEMBERED);
+  return {
+    ...record,
+    alarm,
+    open: { keys, scope: [...new Set([...(open?.scope ?? []), ...scope])], isUntold: isUntold || undefined },
+    outbox: adding(
+      outbox.filter((message) => !isHeld(message)),
+      heldUntil,
+    ),
+  };
+}
+
+export function withTransitions(record: NewsRecord, telling: Telling): NewsRecord {
+  const next = telling.transitions.reduce(
+    (current, transition) => withTransition(current, transition, telling),
+    record,
+  );
+  const present = telling.after.filter((news) => !isAlarm(news));
+  // A return to an earlier revision is news again.
+  const kept = (record.told ?? []).filter((id) =>
+    present.every(({ revision = "" }) => id.startsWith(`${shorten(revision, 64)}/`)),
+  );
+  const told = [...new Set([...kept, ...present.map(idOf)])].slice(-MOST_REMEMBERED);
+  return { ...next, told: told.length > 0 ? told : undefined };
+}

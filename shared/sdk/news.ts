@@ -1,0 +1,71 @@
+import * as z from "zod";
+import { dnsLabelSchema, type Manifest } from "../core/objects/object.ts";
+import type { Readiness } from "../core/objects/readiness.ts";
+import { selectorSchema } from "../core/objects/selector.ts";
+import { isLoopback } from "../core/values/hosts.ts";
+
+// What people may want to hear of an object. The engine logs each piece of news once, and sends it where the fleet file says.
+
+export const NEWS_EVENTS = ["Failed", "Recovered", "AwaitingApproval", "Completed", "RolledBack", "Drifted"] as const;
+
+export type NewsEvent = (typeof NEWS_EVENTS)[number];
+
+/** Something that is true of an object now. It is told when it becomes true. `Recovered` is the engine's to tell. */
+export type News = {
+  event: Exclude<NewsEvent, "Recovered">;
+  revision?: string;
+  /** Tells two of one event and revision apart, such as the waves that wait for approval. */
+  detail?: string;
+  /** By default, that of the object's readiness. */
+  message?: string;
+  /** Of the clusters that the object acts in, those that this is about. By default all. */
+  clusters?: string[];
+  /** It says no more than a recovery does, and is left out beside one. */
+  isRoutine?: boolean;
+};
+
+/** Without one, a kind's news is that it has failed or recovered. */
+export type Announcer = {
+  news?: (object: Manifest, readiness: Readiness) => News[];
+  /** Where the object acts, if not in its own cluster and namespace. */
+  reach?: (object: Manifest) => { clusters?: string[]; namespaces?: string[] };
+  /** What a person would run next. By default `wakeline status`. */
+  command?: (object: Manifest, event: NewsEvent, cluster: string) => string;
+};
+
+export const failureNews = ({ state, reason }: Readiness): News[] =>
+  state === "failed" ? [{ event: "Failed", detail: reason }] : [];
+
+const LOOPBACK_ONLY = "must be https, unless it is a webhook's or on loopback";
+
+/** Why a receiver cannot have this address. The address is a secret, so it is not quoted. */
+export function addressFault(type: string, address: string): string | undefined {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) return "must be an http or https URL";
+  if (url.username || url.password) return "must not hold a user or password";
+  return url.protocol === "https:" || type === "webhook" || isLoopback(url) ? undefined : LOOPBACK_ONLY;
+}
+
+/** An entry of the fleet file's `notifications`. */
+export const receiverSchema = z
+  .strictObject({
+    name: dnsLabelSchema,
+    type: z.enum(["slack", "google-chat", "webhook"]),
+    url: z.string().max(4096).optional(),
+    urlFile: z.string().min(1).optional(),
+    secretFile: z.string().min(1).optional(),
+    events: z.array(z.enum(NEWS_EVENTS)).min(1).optional(),
+    clusterSelector: selectorSchema.optional(),
+    namespaces: z.array(dnsLabelSchema).min(1).optional(),
+  })
+  .superRefine(({ type, url, urlFile, secretFile }, context) => {
+    const fault =
+      (url === undefined) === (urlFile === undefined)
+        ? "needs either url or urlFile"
+        : url !== undefined && addressFault(type, url);
+    if (fault) context.addIssue({ code: "custom", path: ["url"], message: fault });
+    if (secretFile && type !== "webhook")
+      context.addIssue({ code: "custom", path: ["secretFile"], message: "only a webhook is signed" });
+  });
+
+export type Receiver = z.infer<typeof receiverSchema>;
