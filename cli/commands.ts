@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { addDemo } from "./demo/command.ts";
+import { addDeploy } from "./deploy/command.ts";
 import { addDev } from "./dev/command.ts";
 import { addDiff } from "./diff/command.ts";
 import { addDoctor } from "./doctor/command.ts";
@@ -8,7 +9,9 @@ import { addLeave } from "./leave/command.ts";
 import { addManifests } from "./manifests/command.ts";
 import { addMerge } from "./merge/command.ts";
 import { addPackage } from "./package/command.ts";
+import { addPush } from "./push/command.ts";
 import { addRecommend } from "./recommend/command.ts";
+import { addRefresh } from "./refresh/command.ts";
 import { addRelease } from "./release/command.ts";
 import { addRender } from "./render/command.ts";
 import { addRestart } from "./restart/command.ts";
@@ -23,6 +26,9 @@ export const commands: ((program: Command) => void)[] = [
   addDev,
   addRender,
   addDiff,
+  addPush,
+  addDeploy,
+  addRefresh,
   addPackage,
   addMerge,
   addRestart,

@@ -4,7 +4,7 @@ import { build } from "esbuild";
 import { zipSync } from "fflate";
 
 const FRAMEWORK = "@google-cloud/functions-framework";
-const FUNCTIONS = ["admit", "reconcile", "restart"];
+const FUNCTIONS = ["admit", "gcr", "reconcile", "restart"];
 
 const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
 const { version } = readJson("package.json");

@@ -1,31 +1,65 @@
+import { createOutside } from "../../shared/adapters/outside/outside.ts";
+import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/names.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { formatKey } from "../../shared/core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
+import { describe, formatKey, isKind, type Live } from "../../shared/core/objects/object.ts";
+import { firstFew } from "../../shared/core/values/text.ts";
+import { isForHub } from "../../shared/operations/deploy.ts";
 import { changesOf, secretWarnings } from "../../shared/operations/diff/changes.ts";
+import { type ClusterGroup, previewRollout } from "../../shared/operations/diff/fleet-preview.ts";
 import { preview } from "../../shared/operations/diff/preview.ts";
+import { installedFleet } from "../../shared/operations/installed.ts";
 import { printChanges } from "../support/changes.ts";
 import { type ClusterOptions, connect, loadFleet, pickMember, withOwnEntry } from "../support/clusters.ts";
 import { readManifests } from "../support/files.ts";
-import { tell } from "../support/terminal.ts";
+import { oneLine, paint, print, tell } from "../support/terminal.ts";
 
 type Options = ClusterOptions & { filename: string[]; recursive?: boolean; namespace?: string };
+
+const counted = ({ length }: unknown[]): string => `${length} ${length === 1 ? "object" : "objects"} would change`;
+
+function showGroup(rollout: Live, { clusters, changes, failures, warnings }: ClusterGroup): void {
+  const where = firstFew(clusters).join(", ");
+  const sum = failures.length > 0 ? "it would fail, or cannot be previewed" : counted(changes);
+  print(paint("bold", oneLine(`${describe(rollout)} in ${clusters.join(", ")}: ${sum}`)));
+  printChanges(changes);
+  for (const warning of warnings) tell(`warning: ${where}: ${warning}`);
+  for (const failure of failures) tell(`${where}: ${failure}`);
+  if (failures.length > 0) process.exitCode = 1;
+}
 
 export async function runDiff(options: Options): Promise<void> {
   const input = await readManifests(options.filename, options.recursive);
   const fleet = loadFleet(options);
-  const member = await withOwnEntry(pickMember(fleet, options.cluster), options);
-  const { differences, failures, warnings } = await preview(input, {
-    modules,
+  const hub = fleet.members.find((member) => member.hub);
+  const hasRollout = input.some(({ object }) => isKind(object, FLEET_ROLLOUT));
+  const mayConcernHub = isForHub(input) || input.some(({ object }) => object.metadata.namespace === SYSTEM_NAMESPACE);
+  const picked = options.cluster || !hub || !mayConcernHub ? pickMember(fleet, options.cluster) : hub;
+  // A rollout is applied to the hub, so with one, --cluster can only narrow what is shown.
+  const member = await withOwnEntry(hasRollout && hub ? hub : picked, options);
+  // Without a fleet file there is no revision that could be out of date.
+  const common = { modules, fleetRevision: options.fleet ? fleet.revision : Number.MAX_SAFE_INTEGER, now: new Date() };
+  const { differences, failures, warnings, rollouts, overlay } = await preview(input, {
+    ...common,
     member,
-    // Without a fleet file there is no revision that could be out of date.
-    fleetRevision: options.fleet ? fleet.revision : Number.MAX_SAFE_INTEGER,
     store: connect(member),
-    namespace: options.namespace ?? fleet.namespace,
-    now: new Date(),
+    namespace: options.namespace ?? (isForHub(input) ? SYSTEM_NAMESPACE : fleet.namespace),
+    outside: createOutside(process.env),
+    settings: fleet.settings ?? (await installedFleet(connect(member), modules).catch(() => undefined))?.settings,
   });
   const changes = changesOf(differences);
   printChanges(changes);
   for (const warning of [...warnings, ...secretWarnings(differences)]) tell(`warning: ${warning}`);
   for (const { key, failure } of failures) tell(`${formatKey(key)}: ${failure.reason}: ${failure.message}`);
-  tell(`${member.name}: ${changes.length} ${changes.length === 1 ? "object" : "objects"} would change`);
+  tell(`${member.name}: ${counted(changes)}`);
   if (failures.length > 0) process.exitCode = 1;
+
+  const members = options.fleet ? fleet.members : [member];
+  if (rollouts.length > 0 && !options.fleet)
+    tell("warning: without --fleet, a rollout is previewed in this cluster alone");
+  const only = options.fleet && !picked.hub ? picked.name : undefined;
+  for (const rollout of member.hub ? rollouts : []) {
+    for (const group of await previewRollout(rollout, overlay, { ...common, members, connect, only }))
+      showGroup(rollout, group);
+  }
 }

@@ -25,6 +25,12 @@ export function addRollout(program: Command): void {
   verb("abort", "return to the last completed revision, without soaks").action(async (name, options) =>
     (await work()).runAbort(name, options),
   );
+  verb("history", "list the kept revisions, with the commit or digest of each")
+    .addOption(outputOption())
+    .action(async (name, options) => (await work()).showHistory(name, options));
+  verb("undo", "return to a kept revision, without waves or soaks, until the next edit", " --to 3")
+    .option("--to <revision>", "its name or number (default: the last that completed before the one in force)")
+    .action(async (name, options) => (await work()).runUndo(name, options));
   verb("pause", "stop writing to clusters").action(async (name, options) =>
     (await work()).setPaused(name, true, options),
   );

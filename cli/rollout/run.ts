@@ -2,17 +2,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe } from "../../shared/core/objects/object.ts";
 import {
   abortRollout,
+  keptRevisions,
   leftBehind,
   noSuchRollout,
   openHub,
   pauseRollout,
   promoteRollout,
   rolloutStatus,
+  undoRollout,
 } from "../../shared/operations/rollout.ts";
+import { resultOf } from "../../shared/operations/rollout-result.ts";
 import type { Cluster } from "../../shared/sdk/contract.ts";
 import { type ClusterOptions, connect, loadFleet, openCluster } from "../support/clusters.ts";
 import { type Format, liveView, oneLine, POLL_MS, print, printData, tell } from "../support/terminal.ts";
-import { drawRollout } from "./view.ts";
+import { drawHistory, drawRollout } from "./view.ts";
 
 const hubOf = (options: ClusterOptions): Cluster => openHub(loadFleet(options).members, connect);
 
@@ -36,10 +39,23 @@ export async function showRollout(
       throw noSuchRollout(name);
     }
     if (options.output) return printData(report.live.status ?? {}, options.output);
-    view(drawRollout(report));
-    if (options.watch && report.readiness.state === "failed") process.exitCode = 1;
-    if (!options.watch || report.readiness.state !== "progressing") return;
+    const readiness = options.watch ? await resultOf(hub, report, new Date()) : report.readiness;
+    view(drawRollout({ ...report, readiness }));
+    if (options.watch && readiness.state === "failed") process.exitCode = 1;
+    if (!options.watch || readiness.state !== "progressing") return;
   }
+}
+
+export async function showHistory(name: string, options: ClusterOptions & { output?: Format }): Promise<void> {
+  const report = await rolloutStatus(hubOf(options), name);
+  if (!report) throw noSuchRollout(name);
+  const kept = keptRevisions(report.status);
+  if (options.output) printData(kept, options.output);
+  else print(drawHistory(kept));
+}
+
+export async function runUndo(name: string, options: ClusterOptions & { to?: string }): Promise<void> {
+  print(oneLine(`${name}: ${await undoRollout(hubOf(options), name, options.to)}`));
 }
 
 export async function runPromote(name: string, options: ClusterOptions & { all?: boolean }): Promise<void> {

@@ -1,8 +1,8 @@
 import type { ClusterEntry, Wave } from "../../shared/controllers/fleet/schema.ts";
 import { isPaused } from "../../shared/core/objects/marks.ts";
-import type { RolloutReport } from "../../shared/operations/rollout.ts";
+import type { KeptRevision, RolloutReport } from "../../shared/operations/rollout.ts";
 import { gateLines } from "../support/gates.ts";
-import { type Colour, oneLine, paint } from "../support/terminal.ts";
+import { type Colour, oneLine, paint, table } from "../support/terminal.ts";
 
 const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
   Pending: ["·", "dim"],
@@ -52,4 +52,17 @@ export function drawRollout({ live, spec, status, gates, readiness: { reason, me
     ...gateLines(gates),
     ...warnings.map((warning) => `warning: ${oneLine(warning)}`),
   ].join("\n");
+}
+
+export function drawHistory(kept: KeptRevision[]): string {
+  const rows = kept.map(({ revision, time = "-", outcome = "-", inForce, sources = [] }) => [
+    revision,
+    time,
+    outcome,
+    inForce ? "yes" : "",
+    sources
+      .map((source) => `${source.name}: ${source.revision}${source.commit ? ` (${source.commit})` : ""}`)
+      .join(", "),
+  ]);
+  return table([["REVISION", "SINCE", "OUTCOME", "IN FORCE", "SOURCES"], ...rows]);
 }

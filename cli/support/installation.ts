@@ -71,8 +71,8 @@ async function forStandalone(options: InstallOptions): Promise<Installation> {
   const { deployment } = options;
   if (deployment && (options.admitUrl ?? options.caFile) !== undefined)
     throw new UsageError("with --standalone, --admit-url and --ca-file need --no-deployment");
-  const { member, revision } = standaloneEntry(options);
-  const standalone = { revision, admission: options.webhooks };
+  const { member, revision, settings } = standaloneEntry(options);
+  const standalone = { revision, settings, admission: options.webhooks };
   const hooks = (): Promise<Manifest[]> =>
     deployment ? webhookManifests(member, modules, "service", true) : webhooks(member, options);
   const objects = [

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { parseSelector, type Selector } from "../../shared/core/objects/selector.ts";
 import { messageOf } from "../../shared/core/values/errors.ts";
+import { parseDurationMs } from "../../shared/core/values/time.ts";
 
 // Options that several commands share, spelt as kubectl spells them.
 
@@ -61,3 +62,10 @@ export const pubsubOption = (): Option =>
     "embedded",
     "google",
   ]);
+
+/** In milliseconds. */
+export function timeoutArgument(text: string): number {
+  const value = parseDurationMs(text);
+  if (!value) throw new InvalidArgumentError("It must be a duration such as 30s, 10m or 1h30m.");
+  return value;
+}

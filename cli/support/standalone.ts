@@ -5,12 +5,13 @@ import { InputError, messageOf } from "../../shared/core/values/errors.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
+import type { FleetSettings } from "../../shared/sdk/fleet-settings.ts";
 import { hasModule, type Member } from "../../shared/sdk/member.ts";
 import { type ClusterOptions, pickMember } from "./clusters.ts";
 import { UsageError } from "./options.ts";
 import { tell } from "./terminal.ts";
 
-type Entry = { member: Member; revision: number };
+type Entry = { member: Member; revision: number; settings?: FleetSettings };
 
 const DEFAULT_MODULES = "stacks,restarts,configs";
 
@@ -19,7 +20,7 @@ function listedEntry(path: string, cluster: string | undefined): Entry {
   const member = pickMember(fleet, cluster);
   if (member.hub && hasModule(member, FLEET_MODULE) && fleet.members.length > 1)
     tell(`warning: ${member.name} is the hub, and on its own its FleetRollouts reach no other cluster`);
-  return { member, revision: fleet.revisions?.get(member.name) ?? fleet.revision };
+  return { member, revision: fleet.revisions?.get(member.name) ?? fleet.revision, settings: fleet.settings };
 }
 
 function madeUpEntry(name: string, list: string): Entry {

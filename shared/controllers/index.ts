@@ -9,12 +9,13 @@ import { releases } from "./releases/module.ts";
 import { reloads } from "./reloads/module.ts";
 import { restarts } from "./restarts/module.ts";
 import { sizing } from "./sizing/module.ts";
+import { sources } from "./sources/module.ts";
 import { stacks } from "./stacks/module.ts";
 
 /** The modules whose kinds a FleetRollout can carry to other clusters. */
 const carried: readonly Module[] = [stacks, configConnector, restarts, configs, brokerCells, sizing, releases, gates];
 
-export const modules: readonly Module[] = [...carried, reloads, fleetModule(carried)];
+export const modules: readonly Module[] = [...carried, reloads, sources, fleetModule(carried)];
 
 /** Whether an object is ready, for commands. Passes and the forwarder get the same registry from the engine. */
 export const readinessOf = readinessRegistry(modules);

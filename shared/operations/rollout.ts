@@ -1,7 +1,8 @@
 import { carriedKinds } from "../controllers/fleet/carried.ts";
+import { historyOf } from "../controllers/fleet/history.ts";
 import { FLEET_ROLLOUT } from "../controllers/fleet/names.ts";
-import type { ClusterEntry, RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
-import { ABORT, APPROVE, END_SOAK, fleetRollout, SKIP_GATES } from "../controllers/fleet/schema.ts";
+import type { ClusterEntry, HistoryEntry, RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
+import { ABORT, APPROVE, END_SOAK, fleetRollout, SKIP_GATES, UNDO } from "../controllers/fleet/schema.ts";
 import { objectsOfRollout } from "../controllers/fleet/visit.ts";
 import { modules, readinessOf } from "../controllers/index.ts";
 import { gateVerdict } from "../core/metrics/measurements.ts";
@@ -45,9 +46,7 @@ export type RolloutReport = {
   gates: GateRow[];
 };
 
-export async function rolloutStatus(hub: Cluster, name: string): Promise<RolloutReport | undefined> {
-  const live = await find(hub, name);
-  if (!live) return undefined;
+export function reportOf(live: Live): RolloutReport {
   const status = statusOf(live);
   return {
     live,
@@ -56,6 +55,20 @@ export async function rolloutStatus(hub: Cluster, name: string): Promise<Rollout
     gates: (status.clusters ?? []).flatMap((entry) => gateRows(entry.gates, entry.name)),
     readiness: readinessOf(live),
   };
+}
+
+export async function rolloutStatus(hub: Cluster, name: string): Promise<RolloutReport | undefined> {
+  const live = await find(hub, name);
+  return live && reportOf(live);
+}
+
+/** `inForce`: the clusters have this revision, or are on their way to it. */
+export type KeptRevision = HistoryEntry & { inForce: boolean };
+
+/** Oldest first. */
+export function keptRevisions(status: RolloutStatus): KeptRevision[] {
+  const target = status.abandoned ? status.completedRevision : status.revision;
+  return historyOf(status).map((entry) => ({ ...entry, inForce: entry.revision === target }));
 }
 
 export type LeftBehind = { cluster: string; objects: Live[]; error?: string };
@@ -131,10 +144,49 @@ export function abortRollout(hub: Cluster, name: string): Promise<string> {
     if (!isObserved(live, conditionReporting) || !revision)
       throw new InputError("the latest edit has not been handled yet; revert it, or try again");
     if (revision === completedRevision)
-      throw new InputError(`revision ${revision} has completed; to go back from it, revert the edit`);
+      throw new InputError(`revision ${revision} has completed; to go back from it, use \`wakeline rollout undo\``);
     const then = completedRevision ? `returning to ${completedRevision}` : "there is no completed one to return to";
     // An abort is meant to act now, so it ends a pause.
     return { annotations: { [ABORT]: revision, [PAUSED]: null }, said: `revision ${revision} is aborted; ${then}` };
+  });
+}
+
+function undoTarget(kept: KeptRevision[], to: string | undefined): KeptRevision {
+  const earlier = kept.slice(
+    0,
+    Math.max(
+      kept.findIndex(({ inForce }) => inForce),
+      0,
+    ),
+  );
+  const target =
+    to === undefined
+      ? earlier.findLast(({ outcome }) => outcome === "Completed")
+      : kept.find(({ revision }) => revision === to || revision.startsWith(`${to}-`));
+  const lack = to === undefined ? "no earlier revision that completed is kept" : `revision ${to} is not kept`;
+  if (!target) throw new InputError(`${lack}; the kept ones are ${kept.map(({ revision }) => revision).join(", ")}`);
+  if (target.outcome !== "Completed")
+    throw new InputError(
+      `revision ${target.revision} never passed every wave, and an undo has no waves; deploy it again`,
+    );
+  return target;
+}
+
+/** `to` is a revision's name or number. By default it is the last that completed before the one in force. */
+export function undoRollout(hub: Cluster, name: string, to?: string): Promise<string> {
+  return steer(hub, name, (live) => {
+    const status = statusOf(live);
+    if (!isObserved(live, conditionReporting) || !status.revision)
+      throw new InputError("the latest edit has not been handled yet; revert it, or try again");
+    if (readinessOf(live).reason === "InvalidInput" || readinessOf(live).reason === "InvalidSpec")
+      throw new InputError(`no undo acts until this is mended: ${readinessOf(live).message}`);
+    const { revision, inForce } = undoTarget(keptRevisions(status), to);
+    if (inForce) return { annotations: {}, said: `revision ${revision} is in force already` };
+    // Like an abort, it is meant to act now.
+    return {
+      annotations: { [UNDO]: `${status.revision}/${revision}`, [PAUSED]: null },
+      said: `returning to revision ${revision}, until the next edit`,
+    };
   });
 }
 

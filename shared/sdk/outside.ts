@@ -2,7 +2,7 @@ export type OutsideRequest = {
   url: string;
   /** Every `host[:port]` that the request and its redirects may reach. They come from the fleet file, never from an object. */
   hosts: readonly string[];
-  method?: "GET" | "HEAD" | "POST";
+  method?: "GET" | "HEAD" | "POST" | "PUT";
   /** They follow redirects, so they must hold no credential. */
   headers?: Record<string, string>;
   /** Headers, such as `authorization`, that go only to the scheme, host and port of `url`. */

@@ -6,6 +6,7 @@ import { Allowance } from "../core/values/allowance.ts";
 import { InputError } from "../core/values/errors.ts";
 import { formatPath, type Path, stringify } from "../core/values/json.ts";
 import type { Reader } from "./contract.ts";
+import { StaleRead } from "./failures.ts";
 import { type ContentIndex, contentIn, contentSelector } from "./fetched-content.ts";
 import { inParallel } from "./parallel.ts";
 import type { SourceEntry } from "./source-schema.ts";
@@ -48,7 +49,12 @@ export function fetchSources(
         throw new InputError(
           `${formatPath(path)}: the source ${namespace}/${source.source.name} does not exist, or has fetched nothing yet`,
         );
-      const bundles = await inParallel(content.parts, ({ metadata }) => get(metadata.name), 4);
+      const getPart = async ({ metadata }: Live): Promise<Live> => {
+        const part = await reader.get(keyFor(type, namespace, metadata.name));
+        if (!part) throw new StaleRead(`Secret ${namespace}/${metadata.name} was replaced while it was being read`);
+        return counted(part);
+      };
+      const bundles = await inParallel(content.parts, getPart, 4);
       return { source, path, bundles, origin: content.index };
     }
     if (!selector) return { source, path, bundles: name === undefined ? [] : [await get(name)] };

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type Difference, OverlayStore } from "../../adapters/memory/overlay-store.ts";
 import { FLEET_ROLLOUT } from "../../controllers/fleet/names.ts";
+import { SOURCE } from "../../controllers/sources/names.ts";
 import { applyOver } from "../../core/merge/apply.ts";
 import type { Located } from "../../core/objects/documents.ts";
 import {
@@ -23,11 +24,15 @@ import { runPass, type Task } from "../../engine/pass/pass.ts";
 import { Router } from "../../engine/watch/router.ts";
 import type { Store } from "../../engine/write/store.ts";
 import { intentOf } from "../../sdk/applied.ts";
-import type { Failure } from "../../sdk/contract.ts";
+import type { Failure, Reader } from "../../sdk/contract.ts";
+import { CONTENT_OF } from "../../sdk/fetched-content.ts";
+import type { FleetSettings } from "../../sdk/fleet-settings.ts";
 import type { Member } from "../../sdk/member.ts";
 import { declaredResources, listSubjects, type Module, modulesOf } from "../../sdk/module.ts";
+import type { Outside } from "../../sdk/outside.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { placed } from "../render/render.ts";
+import { sourcesOf } from "../rollout-result.ts";
 
 export type PreviewOptions = {
   modules: readonly Module[];
@@ -37,9 +42,19 @@ export type PreviewOptions = {
   /** For namespaced objects that name none. */
   namespace: string;
   now: Date;
+  /** For Sources, which fetch as they would in the cluster. */
+  outside?: Outside;
+  settings?: FleetSettings;
 };
 
-export type Preview = { differences: Difference[]; failures: { key: Key; failure: Failure }[]; warnings: string[] };
+export type Preview = {
+  differences: Difference[];
+  failures: { key: Key; failure: Failure }[];
+  warnings: string[];
+  /** The FleetRollouts that the input concerns, and the cluster as they would find it. */
+  rollouts: Live[];
+  overlay: Reader;
+};
 
 /** Enough for one subject's work to reach another's. No workload progresses, so more would show nothing new. */
 const MOST_ROUNDS = 5;
@@ -71,9 +86,53 @@ async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]
   return tasks.flat();
 }
 
+/** Runs the passes that these objects would cause. A FleetRollout's work is in other clusters, so it is only named. */
+export async function answer(
+  given: Live[],
+  store: OverlayStore,
+  options: Omit<PreviewOptions, "store" | "namespace">,
+): Promise<Pick<Preview, "failures" | "warnings"> & { rollouts: Key[] }> {
+  const { member, now, outside, settings } = options;
+  const environment = {
+    modules: options.modules,
+    fleet: { revision: options.fleetRevision, members: [member], settings },
+    connect: () => store,
+    outside,
+    now: () => now,
+    random: randomBytes,
+    budgetMs: 1,
+    isRehearsal: true,
+  };
+  const woken = await wokenBy(given, store, modulesOf(member, options.modules));
+  const failures = new Map<Key, Failure | undefined>();
+  const warnings = new Set<string>();
+  for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
+    writes = store.recorded.writes;
+    for (const { key, binding } of woken.filter((task) => !isRollout(task))) {
+      const report = await runPass({ member, key, binding }, environment);
+      failures.set(key, report.failure);
+      for (const warning of report.warnings ?? []) warnings.add(`${formatKey(key)}: ${warning}`);
+    }
+  }
+  return {
+    failures: [...failures].flatMap(([key, failure]) => (failure ? [{ key, failure }] : [])),
+    warnings: [...warnings],
+    rollouts: woken.filter(isRollout).map(({ key }) => key),
+  };
+}
+
+/** The Sources among the objects and those that they name, which `wakeline deploy` would refresh. */
+async function sourcesAmong(given: Live[], store: Store): Promise<Live[]> {
+  const keys = given.flatMap((live) => (isKind(live, SOURCE) ? [keyOf(live)] : sourcesOf(live)));
+  return (await inParallel(keys, (key) => store.get(key))).flatMap((live) => live ?? []);
+}
+
+const isContent = ({ before, after }: Difference): boolean =>
+  (after ?? before)?.metadata.labels?.[CONTENT_OF] !== undefined;
+
 /** What applying `input` would change in a live cluster, once the controllers have answered it. Nothing is written. */
 export async function preview(input: Located[], options: PreviewOptions): Promise<Preview> {
-  const { member, now } = options;
+  const { member } = options;
   const modules = modulesOf(member, options.modules);
   const store = new OverlayStore(options.store);
   const given: Live[] = [];
@@ -88,34 +147,18 @@ export async function preview(input: Located[], options: PreviewOptions): Promis
     given.push((await store.put(wanted, admitted)) as Live);
   }
 
-  const fleet = { revision: options.fleetRevision, members: [member] };
-  const environment = {
-    modules: options.modules,
-    fleet,
-    connect: () => store,
-    now: () => now,
-    random: randomBytes,
-    budgetMs: 1,
-    isRehearsal: true,
-  };
-  const woken = await wokenBy(given, store, modules);
-  // A FleetRollout's work is in other clusters.
-  const [tasks, rollouts] = [woken.filter((task) => !isRollout(task)), woken.filter(isRollout)];
-  const failures = new Map<Key, Failure | undefined>();
-  const warnings = new Set(
-    rollouts.map(({ key }) => `${formatKey(key)}: what it would write to the fleet is not shown`),
-  );
-  for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
-    writes = store.recorded.writes;
-    for (const { key, binding } of tasks) {
-      const report = await runPass({ member, key, binding }, environment);
-      failures.set(key, report.failure);
-      for (const warning of report.warnings ?? []) warnings.add(`${formatKey(key)}: ${warning}`);
-    }
-  }
+  // Nothing but a Source may call outside: a preview measures no metrics and tells nobody.
+  const fetched = await answer(await sourcesAmong(given, store), store, options);
+  const contents = [...store.recorded.differences.values()].filter(isContent).flatMap(({ after }) => after ?? []);
+  const answered = await answer([...given.filter((live) => !isKind(live, SOURCE)), ...contents], store, {
+    ...options,
+    outside: undefined,
+  });
   return {
-    differences: [...store.recorded.differences.values()],
-    failures: [...failures].flatMap(([key, failure]) => (failure ? [{ key, failure }] : [])),
-    warnings: [...warnings],
+    differences: [...store.recorded.differences.values()].filter((difference) => !isContent(difference)),
+    failures: [...fetched.failures, ...answered.failures],
+    warnings: [...fetched.warnings, ...answered.warnings],
+    rollouts: (await inParallel(answered.rollouts, (key) => store.get(key))).flatMap((live) => live ?? []),
+    overlay: store,
   };
 }

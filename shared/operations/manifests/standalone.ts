@@ -1,9 +1,11 @@
+import { SOURCES_MODULE } from "../../controllers/sources/names.ts";
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { digest, type JsonObject, without } from "../../core/values/json.ts";
 import { formatYaml } from "../../core/values/yaml.ts";
-import type { Member } from "../../sdk/member.ts";
+import type { FleetSettings } from "../../sdk/fleet-settings.ts";
+import { hasModule, type Member } from "../../sdk/member.ts";
 import {
   CERTIFICATE_KEY,
   CERTIFICATE_ROLE,
@@ -22,6 +24,7 @@ import { ROTATION } from "./webhooks.ts";
 export type Standalone = {
   /** Of the fleet file that lists the cluster. Objects remember it, and an installation with a lower one leaves them alone. */
   revision: number;
+  settings?: FleetSettings;
   /** Whether it serves the webhooks. */
   admission: boolean;
 };
@@ -41,12 +44,13 @@ const needsTokenSecret = ({ prometheus }: Member): boolean =>
   prometheus?.tokenFile !== undefined && !prometheus.tokenFile.startsWith("/var/run/secrets/kubernetes.io/");
 
 /** The pod reaches its cluster with its own account, and makes its own secret, so nothing confidential is left. */
-function fleetText(member: Member, revision: number): string {
+function fleetText(member: Member, { revision, settings }: Standalone): string {
   const entry = without(member as JsonObject, "connection", "admitConnection", "cloud", "admissionSecrets");
   const mounted = needsTokenSecret(member) && {
     prometheus: { ...member.prometheus, tokenFile: `${TOKEN_FOLDER}/token` },
   };
-  return formatYaml({ revision, clusters: [{ ...entry, ...mounted }] });
+  const { sourceHosts, sourceIdentity } = (hasModule(member, SOURCES_MODULE) ? settings : undefined) ?? {};
+  return formatYaml({ revision, sourceHosts, sourceIdentity, clusters: [{ ...entry, ...mounted }] });
 }
 
 /** What the process needs to keep its certificate, and to bring it to the webhook configurations. */
@@ -60,8 +64,9 @@ export function certificateRbac(): Manifest[] {
 }
 
 /** `serve all` as one Deployment, with its fleet file and the Service of its webhooks. */
-export function standaloneManifests(member: Member, image: string, { revision, admission }: Standalone): Manifest[] {
-  const fleet = fleetText(member, revision);
+export function standaloneManifests(member: Member, image: string, standalone: Standalone): Manifest[] {
+  const { admission } = standalone;
+  const fleet = fleetText(member, standalone);
   const args = ["serve", "all", "--fleet", `${FLEET_FOLDER}/${FLEET_FILE}`, "--address", "0.0.0.0"];
   const hasToken = needsTokenSecret(member);
   const deployment = ownDeployment({

@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { modules } from "../../shared/controllers/index.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
+import { describe } from "../../shared/core/objects/object.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { readFleet } from "../../shared/engine/fleet-file/source.ts";
+import { createCluster } from "../../shared/engine/write/executor.ts";
+import { deploy, type Followed, isForHub, type Standing, standingOf } from "../../shared/operations/deploy.ts";
+import type { Cluster } from "../../shared/sdk/contract.ts";
+import { ApiError, Unreachable } from "../../shared/sdk/failures.ts";
+import { inParallel } from "../../shared/sdk/parallel.ts";
+import { drawRollout } from "../rollout/view.ts";
+import { readManifests } from "../support/files.ts";
+import { type KubectlOptions, openAsKubectl } from "../support/kubectl.ts";
+import { liveView, oneLine, POLL_MS, tell } from "../support/terminal.ts";
+
+type Options = KubectlOptions & {
+  filename: string[];
+  recursive?: boolean;
+  namespace?: string;
+  fleet?: string;
+  timeout?: number;
+};
+
+/** A rollout outlasts a restart of the hub's API server, and so must its follower. */
+const OUTAGE_MS = 120_000;
+
+const isPassing = (error: unknown): boolean =>
+  error instanceof Unreachable || (error instanceof ApiError && (error.code >= 500 || error.code === 429));
+
+const draw = ({ live, result, report }: Standing): string =>
+  report
+    ? drawRollout({ ...report, readiness: result })
+    : oneLine(`${describe(live)}: ${result.reason}: ${result.message}`);
+
+/** A result is final once it has been seen, so a later edit of one rollout does not count while another goes on. */
+async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
+  const view = liveView();
+  let standings: Standing[] = [];
+  for (let answeredAt = Date.now(); ; await sleep(POLL_MS)) {
+    try {
+      standings = await inParallel(followed, async (item, index) => {
+        const last = standings[index];
+        return last && last.result.state !== "progressing" ? last : standingOf(hub, item, new Date());
+      });
+      answeredAt = Date.now();
+    } catch (error) {
+      if (isPassing(error) && Date.now() - answeredAt < OUTAGE_MS) continue;
+      throw error;
+    }
+    view(standings.map(draw).join("\n"));
+    if (standings.every(({ result }) => result.state !== "progressing")) return standings;
+  }
+}
+
+function hubName(fleet: string): string {
+  const { members } = readFleet(fleet, modules);
+  const hub = members.length === 1 ? members[0] : members.find((member) => member.hub);
+  if (!hub) throw new InputError("the fleet file marks no cluster as the hub; give --context");
+  return hub.name;
+}
+
+export async function runDeploy(options: Options): Promise<void> {
+  const giveUp = (): never => {
+    tell("error: there was no result within --timeout; what was applied goes on");
+    process.exit(1);
+  };
+  if (options.timeout) setTimeout(giveUp, Math.min(options.timeout, 2 ** 31 - 1)).unref();
+  const input = await readManifests(options.filename, options.recursive);
+  if (input.length === 0) throw new InputError("there is nothing to deploy");
+  const { store, context } = openAsKubectl({
+    ...options,
+    context: options.context ?? (options.fleet && hubName(options.fleet)),
+  });
+  const hub = createCluster(store, { manager: "wakeline-deploy" });
+  const followed = await deploy(hub, input, {
+    namespace: options.namespace ?? (isForHub(input) ? SYSTEM_NAMESPACE : (context.namespace ?? "default")),
+    now: new Date(),
+    onStep: (object, what) => tell(`${object}: ${what}`),
+  });
+  if (followed.length === 0) return tell("warning: no FleetRollout or Stack reads these files, so nothing is followed");
+  for (const { live, result } of await follow(hub, followed)) {
+    if (result.state === "ready") continue;
+    tell(`error: ${describe(live)}: ${result.reason}: ${result.message}`);
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,58 @@
+import { resolve } from "node:path";
+import { type Located, parseManifests } from "../../shared/core/objects/documents.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { readManifests } from "../support/files.ts";
+import { UsageError } from "../support/options.ts";
+import { tell } from "../support/terminal.ts";
+import { type Ran, runProgram } from "./programs.ts";
+
+export type RenderingOptions = {
+  filename?: string[];
+  recursive?: boolean;
+  kustomize?: string;
+  chart?: string;
+  values?: string[];
+  set?: string[];
+  chartVersion?: string;
+  release?: string;
+  namespace?: string;
+  insecure?: boolean;
+};
+
+function outputOf(program: string, ran: Ran | undefined): Located[] {
+  if (!ran) throw new InputError(`${program} is not installed, or not on the PATH`);
+  if (!ran.ok) throw new InputError(`${program} failed: ${ran.stderr.trim()}`);
+  if (ran.stderr.trim()) tell(ran.stderr.trim());
+  // Helm 4 reports on a chart that it pulls from a registry ahead of the manifests.
+  return parseManifests(ran.stdout.replace(/^((Pulled|Digest): .*\n)+/, ""), `the output of ${program}`);
+}
+
+function helmArguments(chart: string, release: string, options: RenderingOptions): string[] {
+  const flag = (name: string, ...values: (string | undefined)[]): string[] =>
+    values.flatMap((value) => (value === undefined ? [] : [`--${name}=${value}`]));
+  return [
+    "template",
+    "--include-crds",
+    ...flag("namespace", options.namespace),
+    ...flag("version", options.chartVersion),
+    ...flag("values", ...(options.values ?? [])),
+    ...flag("set", ...(options.set ?? [])),
+    ...(options.insecure && chart.startsWith("oci://") ? ["--plain-http"] : []),
+    "--",
+    release,
+    chart,
+  ];
+}
+
+/** The objects that the flags stand for. `name` is the release's, unless the flags give one. */
+export async function rendered(options: RenderingOptions, name: string): Promise<Located[]> {
+  const { filename, kustomize, chart, release = name.replace(/[^a-z0-9]+/g, "-") } = options;
+  if (filename) return readManifests(filename, options.recursive);
+  if (chart) return outputOf("helm", await runProgram("helm", helmArguments(chart, release, options)));
+  if (!kustomize) throw new UsageError("give one of -f, -k and --chart");
+  const folder = resolve(kustomize);
+  return outputOf(
+    "kustomize",
+    (await runProgram("kustomize", ["build", folder])) ?? (await runProgram("kubectl", ["kustomize", folder])),
+  );
+}

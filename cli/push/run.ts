@@ -1,0 +1,33 @@
+import { basename } from "node:path";
+import { boundedRequest } from "../../shared/adapters/outside/http.ts";
+import { parseOciUrl } from "../../shared/controllers/sources/oci/reference.ts";
+import { Registry, type RegistryOptions } from "../../shared/controllers/sources/oci/registry.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
+import { buildArtifact, pushArtifact, refuseSecrets } from "../../shared/operations/push.ts";
+import { UsageError } from "../support/options.ts";
+import { print, tell } from "../support/terminal.ts";
+import { storedLogin } from "./docker-login.ts";
+import { provenanceOf } from "./provenance.ts";
+import { type RenderingOptions, rendered } from "./rendering.ts";
+
+type Options = RenderingOptions & { revision?: string; allowSecrets?: boolean };
+
+/** The user chose the registry, so it may name its token service and its place for uploads. */
+const request: RegistryOptions["request"] = (call) => boundedRequest({ ...call, hosts: [new URL(call.url).host] });
+
+export async function runPush(url: string, options: Options): Promise<void> {
+  const repository = parseOciUrl(url);
+  if (!repository || repository.digest)
+    throw new UsageError(`${JSON.stringify(url)} is not oci://host/repository:tag, with the repository in lower case`);
+  const input = await rendered(options, basename(repository.path));
+  if (input.length === 0) throw new InputError("there is no object to push");
+  if (!options.allowSecrets) refuseSecrets(input);
+  const found = await provenanceOf(options.filename?.[0] ?? options.kustomize ?? options.chart ?? ".");
+  const artifact = await buildArtifact(input, { ...found, revision: options.revision ?? found.revision });
+  const login = await storedLogin(repository, process.env);
+  const registry = new Registry({ repository, insecure: options.insecure, login, actions: "pull,push", request });
+  const { host, path, tag = "latest" } = repository;
+  await pushArtifact(registry, tag, artifact);
+  tell(`pushed ${input.length} ${input.length === 1 ? "object" : "objects"} as ${host}/${path}:${tag}`);
+  print(`${host}/${path}@${artifact.digest}`);
+}

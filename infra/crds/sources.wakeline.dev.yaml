@@ -1,0 +1,175 @@
+# Generated from the modules' declarations by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sources.wakeline.dev
+spec:
+  group: wakeline.dev
+  scope: Namespaced
+  names:
+    kind: Source
+    plural: sources
+    singular: source
+    categories:
+      - wakeline
+  conversion:
+    strategy: None
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Revision
+          type: string
+          jsonPath: .status.revision
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: Manifests from a registry or from Git, verified and kept in the cluster.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: What is wanted.
+              type: object
+              properties:
+                oci:
+                  type: object
+                  description: An artifact in a registry.
+                  required:
+                    - url
+                  properties:
+                    url:
+                      type: string
+                      description: The repository, as oci://host/repository.
+                    tag:
+                      type: string
+                      description: A tag. Default latest.
+                      pattern: ^\w[\w.-]{0,127}$
+                    semver:
+                      type: string
+                      description: The highest tag in this range of versions.
+                      maxLength: 256
+                    digest:
+                      type: string
+                      description: A manifest's digest.
+                      pattern: ^sha256:[0-9a-f]{64}$
+                    path:
+                      type: string
+                      description: "The folder or file to read. Default: all."
+                      maxLength: 1024
+                    insecure:
+                      type: boolean
+                      description: Use plain HTTP.
+                git:
+                  type: object
+                  description: Plain YAML in a Git repository.
+                  required:
+                    - url
+                  properties:
+                    url:
+                      type: string
+                      maxLength: 1024
+                      description: The repository, over HTTP or HTTPS.
+                    branch:
+                      type: string
+                      description: "A branch. Default: the repository's default branch."
+                      minLength: 1
+                      maxLength: 255
+                    tag:
+                      type: string
+                      description: A tag.
+                      minLength: 1
+                      maxLength: 255
+                    semver:
+                      type: string
+                      description: The highest tag in this range of versions.
+                      maxLength: 256
+                    commit:
+                      type: string
+                      description: A commit. It wins over branch.
+                      pattern: ^[0-9a-f]{40}$
+                    path:
+                      type: string
+                      description: "The folder or file to read. Default: all."
+                      maxLength: 1024
+                secret:
+                  type: string
+                  description: A Docker-style Secret, or one with username and password.
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                verify:
+                  type: object
+                  description: Take only artifacts that cosign has signed with one of these keys.
+                  required:
+                    - secret
+                  properties:
+                    secret:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: A Secret with public keys, each under a name ending in .pub.
+                interval:
+                  type: string
+                  description: How often to look. Without it, only events and the resync do.
+            status:
+              description: What was last observed.
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                conditions:
+                  type: array
+                  description: Ready, and the other aspects of the object's state.
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                    properties:
+                      type:
+                        type: string
+                        description: The aspect that this condition reports.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: Why, in one word for programs.
+                      message:
+                        type: string
+                        description: Why, for people.
+                      lastTransitionTime:
+                        type: string
+                        description: When the status last changed.
+                revision:
+                  type: string
+                  description: "What is in force: the tag or branch, if any, with the digest or commit."
+                commit:
+                  type: string
+                  description: The commit that an artifact says it was made from.
+                fetchedGeneration:
+                  type: integer
+                  description: The generation of the spec that the content in force answers.

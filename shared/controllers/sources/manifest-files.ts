@@ -1,0 +1,101 @@
+import { posix } from "node:path";
+import * as z from "zod";
+import { parseManifests } from "../../core/objects/documents.ts";
+import type { Manifest } from "../../core/objects/object.ts";
+import { Allowance } from "../../core/values/allowance.ts";
+import { InputError } from "../../core/values/errors.ts";
+import { compareText } from "../../core/values/json.ts";
+import { decodeText, parseYaml } from "../../core/values/yaml.ts";
+import type { Files } from "./remote.ts";
+
+// Which of the fetched files are manifests. Nothing is rendered here.
+
+const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const MOST_DEPTH = 32;
+
+/** One that only lists files says which to read, and needs no Kustomize. */
+const plainListSchema = z.strictObject({
+  apiVersion: z.string().optional(),
+  kind: z.literal("Kustomization").optional(),
+  metadata: z.unknown().optional(),
+  resources: z.array(z.string()),
+});
+
+export const chartRefusal = (chart: string): InputError =>
+  new InputError(
+    `${chart} is a Helm chart, and functions do not run Helm; render it with \`wakeline push oci://… --chart CHART\``,
+  );
+
+export const cleanPath = (path = ""): string => posix.join("/", path).replace(/^\/|\/$/g, "");
+
+export const mayBeManifest = (name: string): boolean => /\.(ya?ml|json)$/i.test(name) || KUSTOMIZATIONS.includes(name);
+
+class Selection {
+  private readonly folders = new Map<string, Set<string>>();
+  private readonly seen = new Set<string>();
+  readonly chosen: string[] = [];
+
+  constructor(private readonly files: Files) {
+    for (const file of files.keys()) {
+      const parts = file.split("/");
+      if (parts.length > MOST_DEPTH) throw new InputError(`the folders are nested beyond the limit of ${MOST_DEPTH}`);
+      parts.forEach((name, depth) => {
+        const folder = parts.slice(0, depth).join("/");
+        this.folders.set(folder, (this.folders.get(folder) ?? new Set()).add(name));
+      });
+    }
+  }
+
+  has = (path: string): boolean => this.files.has(path) || this.folders.has(path);
+
+  take(path: string): void {
+    if (this.seen.has(path)) return;
+    this.seen.add(path);
+    const names = this.folders.get(path);
+    if (!names) return void this.chosen.push(path);
+    if (names.has("Chart.yaml")) throw chartRefusal(path || "the content");
+    const list = KUSTOMIZATIONS.find((name) => names.has(name));
+    for (const next of list ? this.listedIn(path, list) : this.foundIn(path, names)) this.take(next);
+  }
+
+  private foundIn(folder: string, names: Set<string>): string[] {
+    return [...names]
+      .filter((name) => !name.startsWith("."))
+      .sort(compareText)
+      .map((name) => posix.join(folder, name))
+      .filter((path) => this.folders.has(path) || this.isManifest(path));
+  }
+
+  /** JSON files are often some tool's settings. */
+  private isManifest(path: string): boolean {
+    if (!/\.json$/i.test(path)) return mayBeManifest(path);
+    return decodeText(this.files.get(path) ?? new Uint8Array(), path).includes('"apiVersion"');
+  }
+
+  private listedIn(folder: string, name: string): string[] {
+    const path = posix.join(folder, name);
+    const text = decodeText(this.files.get(path) ?? new Uint8Array(), path);
+    const [document] = parseYaml(text, path, { confidential: true, allowance: new Allowance() });
+    const listed = plainListSchema
+      .safeParse(document)
+      .data?.resources.map((item) => posix.join(folder, item).replace(/\/$/, ""));
+    if (listed?.every(this.has)) return listed;
+    throw new InputError(
+      `${path} needs Kustomize, which functions do not run; render it with \`wakeline push oci://… -k DIR\``,
+    );
+  }
+}
+
+/** The objects under `path`, in order of file name. None at all is refused, since it would read as "remove everything". */
+export function objectsIn(files: Files, path?: string): Manifest[] {
+  const selection = new Selection(files);
+  if (selection.has(cleanPath(path))) selection.take(cleanPath(path));
+  const allowance = new Allowance();
+  const objects = selection.chosen.flatMap((file) => {
+    const bytes = files.get(file) ?? new Uint8Array();
+    allowance.spend({ bytes: bytes.length }, () => file);
+    return parseManifests(decodeText(bytes, file), file, { confidential: true, allowance }).map(({ object }) => object);
+  });
+  if (objects.length === 0) throw new InputError(`the content has no object${path ? ` under the path ${path}` : ""}`);
+  return objects;
+}

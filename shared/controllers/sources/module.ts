@@ -1,0 +1,38 @@
+import { annotationOf, keyFor } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { textAt } from "../../core/values/json.ts";
+import { contentSelector } from "../../sdk/fetched-content.ts";
+import type { Module } from "../../sdk/module.ts";
+import { conditionReporting } from "../../sdk/reporting.ts";
+import { REFRESH, REFRESHED, SOURCE, SOURCES_MODULE } from "./names.ts";
+
+export const sources: Module = {
+  name: SOURCES_MODULE,
+  kinds: [
+    {
+      resource: SOURCE,
+      reporting: conditionReporting,
+      // A member that fetched for itself would get a moved tag before its wave.
+      staysHome: true,
+      load: async () => (await import("./schema.ts")).source,
+    },
+  ],
+  controllers: [
+    {
+      name: "source",
+      for: { resource: SOURCE },
+      watches: [{ resource: kinds.Secret, metadataOnly: true }],
+      interests: ({ metadata: { namespace, name }, spec }) => [
+        { group: "", kind: kinds.Secret.kind, namespace, selector: contentSelector(name) },
+        ...[textAt(spec, "secret"), textAt(spec, "verify", "secret")].flatMap((secret) =>
+          secret ? [keyFor(kinds.Secret, namespace, secret)] : [],
+        ),
+      ],
+      plainMarks: true,
+      load: async () => (await import("./controller.ts")).sourceController,
+    },
+  ],
+  permissions: () => [{ resources: [kinds.Secret], verbs: ["get", "list", "create", "patch", "delete"] }],
+  // For a subject of any kind, and after its status: whoever asked can then trust what the status says.
+  afterPass: ({ live }) => ({ annotations: { [REFRESHED]: annotationOf(live, REFRESH) ?? null }, notices: [] }),
+};

@@ -1,0 +1,66 @@
+import type { KeyObject } from "node:crypto";
+import { InputError } from "../../../core/values/errors.ts";
+import { shorten } from "../../../core/values/text.ts";
+import { chartRefusal } from "../manifest-files.ts";
+import { FETCH_LIMITS } from "../names.ts";
+import { type Files, type Resolved, remoteFailure } from "../remote.ts";
+import type { OciSpec } from "../schema.ts";
+import { highestIn } from "../versions.ts";
+import { isGzip, Unpacking } from "./archive.ts";
+import { TAG } from "./reference.ts";
+import { type Descriptor, MEDIA_TYPES, type OciManifest, REVISION_ANNOTATION, type Registry } from "./registry.ts";
+import { checkSignature } from "./signatures.ts";
+
+const TITLE = "org.opencontainers.image.title";
+/** oras marks the layers that it made of a folder. Any other layer with a title is that file as it is. */
+const ORAS_FOLDER = "io.deis.oras.content.unpack";
+const MOST_LAYERS = 100;
+
+function contentLayers({ layers, manifests }: OciManifest, url: string): Descriptor[] {
+  if (manifests || !layers?.length)
+    throw new InputError(`${url} is an index or has no layer, and so holds no manifests`);
+  if (layers.some(({ mediaType }) => mediaType.includes("cncf.helm.chart"))) throw chartRefusal(url);
+  const flux = layers.filter(({ mediaType }) => mediaType === MEDIA_TYPES.fluxContent);
+  const chosen = flux.length > 0 ? flux : layers;
+  if (chosen.length > MOST_LAYERS) throw new InputError(`${url} has more than the limit of ${MOST_LAYERS} layers`);
+  if (chosen.reduce((sum, { size }) => sum + size, 0) > FETCH_LIMITS.downloadBytes)
+    throw new InputError(`${url} is larger than the limit of ${FETCH_LIMITS.downloadBytes / 2 ** 20} MiB`);
+  return chosen;
+}
+
+async function filesOf(registry: Registry, layers: Descriptor[]): Promise<Files> {
+  const unpacking = new Unpacking();
+  let bytesLeft = FETCH_LIMITS.downloadBytes;
+  for (const layer of layers) {
+    const bytes = await registry.blob(layer, bytesLeft);
+    bytesLeft -= bytes.length;
+    const title = layer.annotations?.[ORAS_FOLDER] ? undefined : layer.annotations?.[TITLE];
+    if (title && !isGzip(bytes) && !title.endsWith(".tar")) unpacking.add(title, bytes);
+    else await unpacking.addArchive(bytes);
+  }
+  return unpacking.files;
+}
+
+async function tagOf(registry: Registry, { url, tag, semver, digest }: OciSpec): Promise<string | undefined> {
+  if (!semver) return digest ? undefined : (tag ?? "latest");
+  const tags = (await registry.tags()).filter((name) => TAG.test(name));
+  const highest = highestIn(semver, tags);
+  if (!highest) throw remoteFailure("NotFound", `no tag of ${url} is in the range ${semver}`);
+  return highest;
+}
+
+/** With `keys`, an artifact that none of them has signed is refused, and no older one is taken in its place. */
+export async function resolveArtifact(registry: Registry, spec: OciSpec, keys?: KeyObject[]): Promise<Resolved> {
+  const tag = await tagOf(registry, spec);
+  const reference = tag ?? spec.digest ?? "";
+  const url = `${spec.url}${tag ? ":" : "@"}${reference}`;
+  const manifest = await registry.manifest(reference);
+  if (!manifest) throw remoteFailure("NotFound", `${url} does not exist`);
+  if (keys) await checkSignature(registry, manifest.digest, keys);
+  const commit = manifest.annotations?.[REVISION_ANNOTATION];
+  return {
+    revision: tag ? `${tag}@${manifest.digest}` : manifest.digest,
+    commit: commit && shorten(commit, 200),
+    files: () => filesOf(registry, contentLayers(manifest, url)),
+  };
+}

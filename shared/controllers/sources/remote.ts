@@ -1,0 +1,22 @@
+import { PassFailure } from "../../sdk/failures.ts";
+import type { OutsideResponse } from "../../sdk/outside.ts";
+
+/** A file by its path, which has no `.` or `..` and no slash at either end. */
+export type Files = Map<string, Uint8Array>;
+
+/** A reference that has been resolved and verified. The content is fetched only if it is new. */
+export type Resolved = { revision: string; commit?: string; files: () => Promise<Files> };
+
+/** The pass is tried again, since whatever mends it at the far end may wake nothing. */
+export const remoteFailure = (reason: string, message: string): PassFailure => new PassFailure({ reason, message });
+
+/** The server's own words are left out: they could repeat a credential. */
+export function succeeded(response: OutsideResponse, what: string): OutsideResponse {
+  const { status } = response;
+  if (status >= 200 && status < 300) return response;
+  const { host } = new URL(response.url);
+  if (status === 401 || status === 403)
+    throw remoteFailure("Unauthorized", `${host} refuses access to ${what} (status ${status}); check the credentials`);
+  if (status === 404) throw remoteFailure("NotFound", `${host} does not have ${what}`);
+  throw remoteFailure("FetchFailed", `${host} answers with status ${status} for ${what}`);
+}

@@ -1,0 +1,110 @@
+import * as z from "zod";
+import { conditionFields } from "../../core/objects/conditions.ts";
+import { labelNameErrors } from "../../core/objects/names.ts";
+import { objectNameSchema } from "../../core/objects/object.ts";
+import { durationSchema, parseDurationMs } from "../../core/values/time.ts";
+import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+import { DIGEST, parseOciUrl, TAG } from "./oci/reference.ts";
+import { parseRange } from "./versions.ts";
+
+const atMostOne = (...values: unknown[]): boolean => values.filter((value) => value !== undefined).length <= 1;
+
+const rangeSchema = z
+  .string()
+  .max(256)
+  .refine((text) => text.length > 256 || parseRange(text), "must be a version range such as >=1.2.0, <2.0.0")
+  .optional()
+  .describe("The highest tag in this range of versions.");
+
+const pathSchema = z
+  .string()
+  .max(1024)
+  .refine((path) => !path.split("/").includes(".."), "may not have ..")
+  .optional()
+  .describe("The folder or file to read. Default: all.");
+
+const ociSchema = z
+  .strictObject({
+    url: z
+      .string()
+      .refine((url) => {
+        const reference = parseOciUrl(url);
+        return reference && !reference.tag && !reference.digest;
+      }, "must be oci://host/repository in lower case, with no tag or digest")
+      .describe("The repository, as oci://host/repository."),
+    tag: z.string().regex(TAG, "must be a tag").optional().describe("A tag. Default latest."),
+    semver: rangeSchema,
+    digest: z.string().regex(DIGEST, "must be sha256: and 64 hex digits").optional().describe("A manifest's digest."),
+    path: pathSchema,
+    insecure: z.boolean().optional().describe("Use plain HTTP."),
+  })
+  .refine(({ tag, semver, digest }) => atMostOne(tag, semver, digest), "may have only one of tag, semver and digest");
+export type OciSpec = z.infer<typeof ociSchema>;
+
+function isRepositoryUrl(text: string): boolean {
+  if (!/^https?:\/\/[^?#]+$/.test(text) || !URL.canParse(text)) return false;
+  const { username, password } = new URL(text);
+  return !username && !password;
+}
+
+const refSchema = z.string().min(1).max(255).optional();
+
+const gitSchema = z
+  .strictObject({
+    url: z
+      .string()
+      .max(1024)
+      .refine(isRepositoryUrl, "must be an http(s) URL with no user, password or query")
+      .describe("The repository, over HTTP or HTTPS."),
+    branch: refSchema.describe("A branch. Default: the repository's default branch."),
+    tag: refSchema.describe("A tag."),
+    semver: rangeSchema,
+    commit: z
+      .string()
+      .regex(/^[0-9a-f]{40}$/, "must be all 40 hex digits")
+      .optional()
+      .describe("A commit. It wins over branch."),
+    path: pathSchema,
+  })
+  .refine(
+    ({ branch, tag, semver, commit }) => atMostOne(commit ?? branch, tag, semver),
+    "may have only one of branch, tag, semver and commit",
+  );
+export type GitSpec = z.infer<typeof gitSchema>;
+
+const specSchema = z
+  .strictObject({
+    oci: ociSchema.optional().describe("An artifact in a registry."),
+    git: gitSchema.optional().describe("Plain YAML in a Git repository."),
+    secret: objectNameSchema.optional().describe("A Docker-style Secret, or one with username and password."),
+    verify: z
+      .strictObject({
+        secret: objectNameSchema.describe("A Secret with public keys, each under a name ending in .pub."),
+      })
+      .optional()
+      .describe("Take only artifacts that cosign has signed with one of these keys."),
+    interval: durationSchema
+      .refine((text) => (parseDurationMs(text) ?? 1000) >= 1000, "must be at least 1s")
+      .optional()
+      .describe("How often to look. Without it, only events and the resync do."),
+  })
+  .refine(({ oci, git }) => (oci === undefined) !== (git === undefined), "needs either oci or git")
+  .refine(({ git, verify }) => !git || !verify, { path: ["verify"], message: "is only for oci" });
+export type SourceSpec = z.infer<typeof specSchema>;
+
+const statusSchema = z.object({
+  ...conditionFields,
+  revision: z.string().optional().describe("What is in force: the tag or branch, if any, with the digest or commit."),
+  commit: z.string().optional().describe("The commit that an artifact says it was made from."),
+  fetchedGeneration: z.int().optional().describe("The generation of the spec that the content in force answers."),
+});
+export type SourceStatus = z.infer<typeof statusSchema>;
+
+export const source: Definition<SourceSpec, SourceStatus> = {
+  description: "Manifests from a registry or from Git, verified and kept in the cluster.",
+  categories: ["wakeline"],
+  columns: [{ name: "Revision", type: "string", jsonPath: ".status.revision" }, ...READY_COLUMNS],
+  spec: specSchema,
+  status: statusSchema,
+  rules: (_, { object }) => labelNameErrors(object),
+};

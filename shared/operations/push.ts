@@ -1,0 +1,75 @@
+import { gzipSync } from "node:zlib";
+import { packTar } from "modern-tar";
+import { objectsIn } from "../controllers/sources/manifest-files.ts";
+import { digestOf, MEDIA_TYPES, REVISION_ANNOTATION, type Registry } from "../controllers/sources/oci/registry.ts";
+import type { Located } from "../core/objects/documents.ts";
+import { describe } from "../core/objects/object.ts";
+import { InputError } from "../core/values/errors.ts";
+import { entries, isObject, type Json, type JsonObject } from "../core/values/json.ts";
+import { summarize } from "../core/values/text.ts";
+import { timestamp } from "../core/values/time.ts";
+import { formatYamlStream } from "../core/values/yaml.ts";
+
+const FILE_NAME = "manifests.yaml";
+const UPLOAD_TIMEOUT_MS = 300_000;
+/** Where gzip's header names the operating system, and the value that names none. */
+const GZIP_SYSTEM = { offset: 9, unknown: 255 };
+
+/** Where the manifests came from. `time` is the commit's, so that the same commit gives the same artifact. */
+export type Provenance = { revision?: string; source?: string; time?: Date };
+
+export type Artifact = { manifest: Buffer; blobs: Buffer[]; digest: string };
+
+/** Also within a Stack's or a rollout's `objects`. */
+function holdsSecret(value: Json | undefined): boolean {
+  if (Array.isArray(value)) return value.some(holdsSecret);
+  if (!isObject(value)) return false;
+  return (
+    (value.kind === "Secret" && value.apiVersion === "v1" && isObject(value.metadata)) ||
+    entries(value).some(([, item]) => holdsSecret(item))
+  );
+}
+
+export function refuseSecrets(input: Located[]): void {
+  const found = input.filter(({ object }) => holdsSecret(object));
+  if (found.length === 0) return;
+  const places = summarize(found.map(({ object, locate }) => `${locate()}: ${describe(object)}`));
+  throw new InputError(`${places}: anyone who may pull could read a Secret here; leave it out, or add --allow-secrets`);
+}
+
+/** An artifact in Flux's format. Its digest depends on nothing but the arguments. */
+export async function buildArtifact(input: Located[], { revision, source, time }: Provenance): Promise<Artifact> {
+  const body = Buffer.from(formatYamlStream(input.map(({ object }) => object)));
+  // What a Source would refuse is refused now.
+  objectsIn(new Map([[FILE_NAME, body]]));
+  const tar = await packTar([
+    { header: { name: FILE_NAME, size: body.length, mode: 0o644, mtime: new Date(0) }, body },
+  ]);
+  const layer = gzipSync(tar);
+  layer[GZIP_SYSTEM.offset] = GZIP_SYSTEM.unknown;
+  const config = Buffer.from(JSON.stringify({ rootfs: { type: "layers", diff_ids: [digestOf(tar)] }, config: {} }));
+  const descriptor = (mediaType: string, blob: Buffer): JsonObject => ({
+    mediaType,
+    size: blob.length,
+    digest: digestOf(blob),
+  });
+  const manifest = Buffer.from(
+    JSON.stringify({
+      schemaVersion: 2,
+      mediaType: MEDIA_TYPES.manifest,
+      config: descriptor(MEDIA_TYPES.fluxConfig, config),
+      layers: [descriptor(MEDIA_TYPES.fluxContent, layer)],
+      annotations: {
+        "org.opencontainers.image.created": timestamp(time ?? new Date(0)),
+        [REVISION_ANNOTATION]: revision,
+        "org.opencontainers.image.source": source,
+      },
+    }),
+  );
+  return { manifest, blobs: [config, layer], digest: digestOf(manifest) };
+}
+
+export async function pushArtifact(registry: Registry, tag: string, { manifest, blobs }: Artifact): Promise<void> {
+  for (const blob of blobs) await registry.putBlob(blob, UPLOAD_TIMEOUT_MS);
+  await registry.putManifest(tag, manifest);
+}

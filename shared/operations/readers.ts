@@ -1,0 +1,25 @@
+import { sourceEntriesOf } from "../controllers/fleet/names.ts";
+import { SOURCE } from "../controllers/sources/names.ts";
+import { formatKey, isKind, keyOf, type Live, type Manifest } from "../core/objects/object.ts";
+import { selects } from "../core/objects/selector.ts";
+import { sourceInterests } from "../sdk/source-interests.ts";
+import { sourcesOf } from "./rollout-result.ts";
+
+function reads(subject: Live, object: Manifest): boolean {
+  if (isKind(object, SOURCE))
+    return sourcesOf(subject)
+      .map(formatKey)
+      .includes(formatKey(keyOf(object)));
+  const { namespace, name, labels } = object.metadata;
+  return sourceInterests(subject, sourceEntriesOf(subject)).some(
+    (interest) =>
+      isKind(object, interest) &&
+      interest.namespace === namespace &&
+      (interest.name ?? name) === name &&
+      selects(interest.selector ?? {}, labels),
+  );
+}
+
+/** Those of the rollouts and Stacks in `subjects` that have any of `objects` among their sources. */
+export const readersOf = (objects: Manifest[], subjects: Live[]): Live[] =>
+  subjects.filter((subject) => objects.some((object) => reads(subject, object)));

@@ -1,0 +1,43 @@
+import { randomUUID } from "node:crypto";
+import { readinessOf } from "../controllers/index.ts";
+import { REFRESH, REFRESHED } from "../controllers/sources/names.ts";
+import { findCondition } from "../core/objects/conditions.ts";
+import { annotationOf, describe, formatKey, type Key, type Live } from "../core/objects/object.ts";
+import { PENDING } from "../core/objects/readiness.ts";
+import { InputError } from "../core/values/errors.ts";
+import { type JsonObject, textAt } from "../core/values/json.ts";
+import type { Cluster, Reader } from "../sdk/contract.ts";
+import { rerunIfStale } from "../sdk/failures.ts";
+import { annotate } from "../sdk/metadata-writes.ts";
+import { waitFor } from "./wait.ts";
+
+export async function existing(cluster: Reader, key: Key): Promise<Live> {
+  const live = await cluster.get(key);
+  if (!live) throw new InputError(`${formatKey(key)} does not exist`);
+  return live;
+}
+
+/** Asks for a pass over the object. `more` are other annotations for the same write. */
+export function requestRefresh(cluster: Cluster, key: Key, more: JsonObject = {}): Promise<Live> {
+  return rerunIfStale(async () =>
+    annotate(cluster, await existing(cluster, key), { ...more, [REFRESH]: randomUUID() }),
+  );
+}
+
+/** Whether the status is from a pass that began after the latest request. */
+export const isRefreshed = (live: Live): boolean => annotationOf(live, REFRESHED) === annotationOf(live, REFRESH);
+
+/** Has a Source look now, and gives the revision that is then in force. Throws if the look fails. */
+export async function refreshSource(cluster: Cluster, key: Key, timeoutMs: number): Promise<string> {
+  await requestRefresh(cluster, key);
+  const answer = async (): Promise<Live | undefined> => {
+    const live = await existing(cluster, key);
+    const isAnswered = isRefreshed(live) && ![PENDING, "Unfinished"].includes(readinessOf(live).reason);
+    return isAnswered || findCondition(live.status, "Paused") ? live : undefined;
+  };
+  const live = await waitFor(`an answer from ${formatKey(key)}`, answer, { timeoutMs });
+  const { state, reason, message } = readinessOf(live);
+  const pause = isRefreshed(live) ? undefined : findCondition(live.status, "Paused")?.message;
+  if (pause || state !== "ready") throw new InputError(`${describe(live)}: ${pause ?? `${reason}: ${message}`}`);
+  return textAt(live, "status", "revision") ?? "";
+}
