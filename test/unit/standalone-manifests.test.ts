@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { parseYaml } from "../../shared/core/values/yaml.ts";
+import { standaloneManifests } from "../../shared/operations/manifests/standalone.ts";
 import { wakeline } from "../support/cli.ts";
 
 const manifests = (...flags) => wakeline(["manifests", "--image", "i", "--no-crds", "-o", "json", ...flags]);
@@ -37,4 +38,19 @@ test.each([
   [["--cluster", "a", "--modules", "stacks"], "--modules needs --standalone"],
 ])("%j is refused", async (flags, words) => {
   expect(await manifests(...flags)).toMatchObject({ stdout: "", stderr: expect.stringContaining(words) });
+});
+
+test("a Prometheus token is read from a Secret, since the fleet file's path is on another machine", () => {
+  const member = {
+    name: "one",
+    modules: {},
+    prometheus: { url: "https://prometheus.test", tokenFile: "/home/me/token" },
+  };
+  const [fleet, deployment] = standaloneManifests(member, "i", { revision: 1, admission: false });
+  const { volumes, containers } = deployment.spec.template.spec;
+  const { name } = volumes.find(({ secret }) => secret?.secretName === "wakeline-prometheus");
+  const { mountPath } = containers[0].volumeMounts.find((mount) => mount.name === name);
+  expect(parseYaml(fleet.data["fleet.yaml"], "fleet.yaml")[0].clusters[0].prometheus.tokenFile).toBe(
+    `${mountPath}/token`,
+  );
 });
