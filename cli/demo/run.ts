@@ -30,7 +30,7 @@ async function renderExamples(): Promise<void> {
 export async function runDemo(options: Pick<EmulatorOptions, "pubsub" | "standalone">): Promise<void> {
   const dir = await mkdtemp(join(tmpdir(), "wakeline-demo-"));
   try {
-    const ending = await withEmulator({ ...options, clusters: 3, dir }, async (emulator) => {
+    const ending = await withEmulator({ ...options, clusters: 3, registryPort: 0, dir }, async (emulator) => {
       const stage = new Stage(emulator);
       for (const scene of SCENES) await scene(stage);
     });

@@ -1,29 +1,25 @@
 import { packagePath } from "../../infra/local/paths.ts";
+import { boundedRequest } from "../../shared/adapters/outside/http.ts";
 import { LAYERED_CONFIG } from "../../shared/controllers/configs/names.ts";
-import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/names.ts";
 import { BATCH_RELEASE } from "../../shared/controllers/releases/names.ts";
 import { isFinished, RESTART, RESTART_SCHEDULE } from "../../shared/controllers/restarts/names.ts";
 import { VPA } from "../../shared/controllers/sizing/names.ts";
+import { Registry } from "../../shared/controllers/sources/oci/registry.ts";
 import { findCondition } from "../../shared/core/objects/conditions.ts";
+import { type Located, parseManifests } from "../../shared/core/objects/documents.ts";
 import { DEPLOYMENT_REVISION, SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
-import { annotationOf, keyFor, type Live, type Manifest } from "../../shared/core/objects/object.ts";
+import { annotationOf, keyFor, type Live } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
-import { at, type JsonObject, listAt, numberAt, stringify, textAt } from "../../shared/core/values/json.ts";
-import { formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
+import { at, listAt, numberAt, stringify, textAt } from "../../shared/core/values/json.ts";
+import { parseYaml } from "../../shared/core/values/yaml.ts";
+import { deploy, standingOf } from "../../shared/operations/deploy.ts";
+import { buildArtifact, pushArtifact } from "../../shared/operations/push.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
 import { readText } from "../support/files.ts";
 import type { Actor, Stage } from "./stage.ts";
 
 const SHOP = "shop";
-const ROLLOUT = keyFor(FLEET_ROLLOUT, SYSTEM_NAMESPACE, SHOP);
 const WEB = keyFor(kinds.Deployment, SHOP, "web");
-
-const configMap = (namespace: string, name: string, data: JsonObject): Manifest => ({
-  apiVersion: "v1",
-  kind: "ConfigMap",
-  metadata: { name, namespace },
-  data,
-});
 
 const podsOf = ({ cluster }: Actor, name: string): Promise<Live[]> =>
   cluster.list({ ...kinds.Pod, namespace: SHOP, selector: { matchLabels: { "app.kubernetes.io/name": name } } });
@@ -31,24 +27,29 @@ const podsOf = ({ cluster }: Actor, name: string): Promise<Live[]> =>
 const revisionOf = async (actor: Actor): Promise<number> =>
   Number(annotationOf(await actor.until(WEB), DEPLOYMENT_REVISION));
 
-/** Gives the hub the chart and the platform's objects, and follows the rollout to its end. */
-async function rollOut({ hub }: Stage, image: string): Promise<string> {
-  const [chart = "", platform = ""] = await Promise.all(
-    ["chart.yaml", "platform.yaml"].map((name) => readText(packagePath("examples/shop", name))),
-  );
-  const before = textAt(await hub.cluster.get(ROLLOUT), "status", "completedRevision");
-  const manifests = formatYaml(configMap(SHOP, "shop-manifests", { "chart.yaml": chart }));
-  await hub.applyObjects([
-    configMap(SYSTEM_NAMESPACE, SHOP, {
-      "manifests.yaml": manifests,
-      "platform.yaml": platform.replace("shop/web:1", image),
-    }),
-  ]);
-  await hub.apply("shop/rollout.yaml");
-  const done = await hub.until(
-    ROLLOUT,
-    (live) => textAt(live, "status", "phase") === "Complete" && textAt(live, "status", "completedRevision") !== before,
-  );
+/** A file of the example, after an edit. */
+async function edited(name: string, from = "", to = ""): Promise<Located[]> {
+  return parseManifests((await readText(packagePath("examples/shop", name))).replace(from, to), name);
+}
+
+/** Does what `wakeline push` and `wakeline deploy` do. */
+async function rollOut({ hub, emulator }: Stage, version: string, image: string): Promise<string> {
+  const host = emulator.services.registryHost ?? "";
+  const objects = [...(await edited("chart.yaml", "shop/web:1", image)), ...(await edited("platform.yaml"))];
+  const registry = new Registry({
+    repository: { host, path: SHOP },
+    insecure: true,
+    actions: "pull,push",
+    request: (call) => boundedRequest({ ...call, hosts: [host] }),
+  });
+  await pushArtifact(registry, version, await buildArtifact(objects, {}));
+  const files = await edited("rollout.yaml", "127.0.0.1:5000", host);
+  const [followed] = await deploy(hub.cluster, files, { namespace: SYSTEM_NAMESPACE, now: new Date(), onStep() {} });
+  const { live: done, result } = await waitFor("the rollout", async () => {
+    const standing = followed && (await standingOf(hub.cluster, followed, new Date()));
+    return standing?.result.state === "progressing" ? undefined : standing;
+  });
+  if (result.state === "failed") throw new Error(`the rollout failed: ${result.message}`);
   const clusters = listAt(done, "status", "clusters");
   const waves = [...new Set(clusters.map((cluster) => numberAt(cluster, "wave")))];
   const namesIn = (wave: number | undefined): string =>
@@ -60,14 +61,14 @@ async function rollOut({ hub }: Stage, image: string): Promise<string> {
 export async function shopScene(stage: Stage): Promise<void> {
   const { hub, actors } = stage;
 
-  await stage.step("Roll a Helm chart's output over the fleet as a Stack, larger in prod", async () => {
-    const waves = await rollOut(stage, "shop/web:1");
+  await stage.step("Push a Helm chart's output and deploy it to the fleet, larger in prod", async () => {
+    const waves = await rollOut(stage, "1.0.0", "shop/web:1");
     const pods = await Promise.all(actors.map((actor) => podsOf(actor, "web")));
     return `${waves}. web pods: ${pods.map(({ length }) => length).join(", ")}`;
   });
 
   await stage.step("Release a new web image: in waves across clusters, in batches within each", async () => {
-    const waves = await rollOut(stage, "shop/web:2");
+    const waves = await rollOut(stage, "1.1.0", "shop/web:2");
     const pods = (await Promise.all(actors.map((actor) => podsOf(actor, "web"))))
       .flat()
       .filter(({ metadata }) => !metadata.deletionTimestamp);

@@ -15,6 +15,11 @@ export function addDev(program: Command): void {
       ),
     )
     .option("--context <name>", "a context of --kubeconfig to use; may be repeated (default: the current one)", collect)
+    .addOption(
+      new Option("--registry [port]", "also run a registry with no login, for `push` and Sources")
+        .preset("5000")
+        .argParser(integerArgument(1, 65_535)),
+    )
     .addOption(pubsubOption())
     .addHelpText(
       "after",

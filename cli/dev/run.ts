@@ -15,6 +15,7 @@ type Options = {
   dir: string;
   kubeconfig?: string;
   context?: string[];
+  registry?: number;
   pubsub?: "embedded" | "google";
 };
 
@@ -39,10 +40,16 @@ function resyncOnEdit({ services }: Emulator): void {
   watchFile(services.fleetFile, { interval: 500, persistent: false }, later);
 }
 
-export async function runDev({ clusters, dir, kubeconfig, context, pubsub }: Options): Promise<void> {
+export async function runDev({ clusters, dir, kubeconfig, context, pubsub, registry }: Options): Promise<void> {
   if (context && !kubeconfig) throw new UsageError("--context needs --kubeconfig");
   await withEmulator(
-    { clusters, dir, pubsub, existing: kubeconfig ? { kubeconfig, contexts: context } : undefined },
+    {
+      clusters,
+      dir,
+      pubsub,
+      registryPort: registry,
+      existing: kubeconfig ? { kubeconfig, contexts: context } : undefined,
+    },
     (emulator) => {
       print(
         oneLine(

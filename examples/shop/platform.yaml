@@ -1,27 +1,4 @@
-# What every cluster gets beside the chart, which goes in the ConfigMap shop-manifests.
-apiVersion: v1
-kind: Namespace
-metadata: { name: shop }
----
-apiVersion: wakeline.dev/v1alpha1
-kind: Stack
-metadata: { name: shop, namespace: shop }
-spec:
-  sources:
-    - configMap: { name: shop-manifests }
-  overrides:
-    - name: web-in-batches
-      target: { kind: Deployment, name: web }
-      containers: [{ name: web, image: "shop/web:1" }]
-      patch:
-        metadata:
-          labels: { wakeline.dev/release: batched }
-          annotations: { wakeline.dev/batches: "1,100%" }
-    - name: larger-in-prod
-      clusterSelector: { matchLabels: { env: prod } }
-      target: { kind: Deployment, name: web }
-      replicas: 4
----
+# What every cluster gets beside the chart.
 apiVersion: autoscaling.k8s.io/v1
 kind: VerticalPodAutoscaler
 metadata: { name: api, namespace: shop }

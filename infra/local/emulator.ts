@@ -8,7 +8,7 @@ import { ControlPlanes } from "./control-planes.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";
 import { type ServiceOptions, Services } from "./services.ts";
 
-export type EmulatorOptions = Pick<ServiceOptions, "dir" | "configure" | "pubsub" | "standalone"> & {
+export type EmulatorOptions = Pick<ServiceOptions, "dir" | "configure" | "pubsub" | "standalone" | "registryPort"> & {
   clusters: number;
   /** Existing clusters to use in place of new control planes. Without `contexts`, the current one. */
   existing?: { kubeconfig: string; contexts?: string[] };
@@ -40,6 +40,7 @@ export class Emulator {
       configure,
       pubsub,
       standalone,
+      registryPort: options.registryPort,
     });
   }
 

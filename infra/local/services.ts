@@ -38,6 +38,7 @@ import { type Child, freePort, LOOPBACK, Supervisor } from "./processes.ts";
 import { startGoogleEmulator } from "./pubsub/google.ts";
 import { provision } from "./pubsub/provision.ts";
 import { EmbeddedPubSub } from "./pubsub/server.ts";
+import { LocalRegistry } from "./registry.ts";
 
 export type ServiceOptions = {
   dir: string;
@@ -51,6 +52,8 @@ export type ServiceOptions = {
   /** One process, `serve all`, in place of Pub/Sub, the functions and the forwarders. */
   standalone?: boolean;
   subscription?: Partial<SubscriptionSettings>;
+  /** Starts a registry on this port, or with 0 on any, and lists it in the fleet file. */
+  registryPort?: number;
   /** Added to the environment of the functions and forwarders. */
   env?: NodeJS.ProcessEnv;
 };
@@ -86,6 +89,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   readonly admit: LocalAdmit;
   /** Clusters whose API server did not reach `admit` at the start. */
   readonly withoutAdmission: string[] = [];
+  private readonly registry = new LocalRegistry();
+  /** Its `host:port`, if it was asked for. */
+  registryHost: string | undefined;
   /** The address of each function but `admit`. */
   readonly urls: Record<string, string> = {};
   /** The environment in which the functions run. */
@@ -125,6 +131,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const serve = [packagePath("dist/cli/wakeline.js"), "serve"];
     const tlsFlags = await this.admit.prepare();
     const cloud = { project, admitUrl: this.admit.url, admitCertificateAuthority: this.admit.caBundle };
+    if (this.options.registryPort !== undefined) {
+      this.registryHost = await this.registry.start(this.options.registryPort);
+      this.lists = { sourceHosts: [this.registryHost] };
+    }
     await this.writeFleet(this.members.map((member) => ({ ...member, cloud })));
     await this.joinClusters();
     if (this.options.standalone) {
@@ -173,6 +183,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
 
   async stop(): Promise<void> {
     this.pubsub?.stop();
+    this.registry.stop();
     await this.supervisor.stop();
     await this.admit.unregister();
   }
@@ -237,7 +248,8 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await Promise.all(this.members.map(check));
   }
 
-  private async addFunction(name: string): Promise<void> {
+  /** `startProcess` then starts it. Only a test adds `gcr`, since nothing here sends a registry's events. */
+  async addFunction(name: string): Promise<void> {
     const port = await freePort();
     this.urls[name] = `http://${LOOPBACK}:${port}/?token=${this.invokerToken}`;
     const args = [

@@ -17,6 +17,12 @@ locals {
   }
 
   # A cluster with no Prometheus gets no such key, which the functions of an earlier version would refuse.
+  # gcr has business only with the clusters that have Sources.
+  callers_of = {
+    for name, cluster in var.clusters : name =>
+    [for function in keys(local.functions) : function if function != "gcr" || contains(cluster.modules, "sources")]
+  }
+
   members = { for name, entry in local.entries : name => merge(entry, try(local.prometheus[name], {})) }
 
   entries = {
@@ -44,7 +50,7 @@ locals {
         project          = var.project
         region           = var.region
         admitUrl         = local.admit_url
-        functionAccounts = cluster.server == null ? [] : [for function in ["reconcile", "restart"] : google_service_account.function[function].email]
+        functionAccounts = cluster.server == null ? [] : [for function in ["reconcile", "restart", "gcr"] : google_service_account.function[function].email if contains(local.callers_of[name], function)]
         admitAccount     = cluster.server == null ? null : google_service_account.function["admit"].email
         identityProvider = cluster.oidc_issuer == null ? null : "${local.pools}/${local.pool_ids[name]}/providers/cluster"
       }
@@ -55,6 +61,8 @@ locals {
   fleet_lists = {
     notifications   = local.notifications
     restartTriggers = local.restart_triggers
+    sourceHosts     = var.source_hosts
+    sourceIdentity  = var.source_identity
   }
 
   # By hash, so that a new cluster changes one secret and no mount.
@@ -75,7 +83,7 @@ locals {
       for name in local.kubeconfig_clusters : "kubeconfig-${name}" => {
         folder  = "/etc/wakeline/credentials/${name}"
         file    = "kubeconfig"
-        readers = [for function in keys(local.functions) : function if function != "admit" || !contains(local.admit_clusters, name)]
+        readers = [for function in local.callers_of[name] : function if function != "admit" || !contains(local.admit_clusters, name)]
       }
     },
     {

@@ -1,13 +1,17 @@
 locals {
   bundles = coalesce(var.bundles, "${path.module}/../../dist/functions")
 
-  functions = {
+  functions = { for name, function in local.every_function : name => function if name != "gcr" || length(local.registry_projects) > 0 }
+
+  every_function = {
     # A pass may outlive its ack deadline, which is harmless; cutting it off would waste its work.
     reconcile = { memory = "1Gi", concurrency = 20, timeout = 2 * local.subscription.ackDeadlineSeconds, min_instances = 0 }
     # The API server gives up after 10 s.
     admit = { memory = "512Mi", concurrency = 80, timeout = 30, min_instances = var.admit_min_instances }
     # Long enough for every dead cluster of a large fleet to time out.
     restart = { memory = "512Mi", concurrency = 10, timeout = 180, min_instances = 0 }
+    # It lists the Sources of each cluster that has any, and a dead one takes a request's whole timeout.
+    gcr = { memory = "512Mi", concurrency = 10, timeout = 120, min_instances = 0 }
   }
 
   # Cloud Run derives this address from the name, so the fleet file can hold it before the function exists.

@@ -8,9 +8,9 @@ resource "google_service_account" "function" {
   depends_on = [time_sleep.services]
 }
 
-# Pub/Sub calls reconcile and Cloud Scheduler calls restart, each as an account that can do nothing else.
+# Pub/Sub calls reconcile and gcr, and Cloud Scheduler calls restart, each as an account that can do nothing else.
 resource "google_service_account" "caller" {
-  for_each = toset(["reconcile", "restart"])
+  for_each = setsubtract(keys(local.functions), ["admit"])
 
   project      = var.project
   account_id   = "wakeline-${each.key}-caller"

@@ -1,6 +1,6 @@
 output "fleet_file" {
   description = "The whole fleet file, for the wakeline command. It holds the admission secrets."
-  value       = jsonencode({ revision = local.revision, clusters = values(local.members) })
+  value       = jsonencode(merge({ revision = local.revision, clusters = values(local.members) }, { for key, items in local.fleet_lists : key => items if length(items) > 0 }))
   sensitive   = true
 }
 

@@ -165,7 +165,7 @@ variable "notification_secrets" {
 }
 
 variable "bundles" {
-  description = "The folder with reconcile.zip, admit.zip and restart.zip. By default, what the build wrote."
+  description = "The folder with reconcile.zip, admit.zip, restart.zip and gcr.zip. By default, what the build wrote."
   type        = string
   default     = null
 }
@@ -226,4 +226,22 @@ variable "notification_channels" {
   description = "The Cloud Monitoring channels that get the alerts."
   type        = list(string)
   default     = []
+}
+
+variable "source_hosts" {
+  description = "Every host[:port] that a Source may call, with those that its registry redirects to or takes tokens from."
+  type        = list(string)
+  default     = []
+}
+
+variable "source_identity" {
+  description = "The repositories that Sources of these namespaces may pull with reconcile's own identity. It gets the right to read those in Artifact Registry."
+  type        = list(object({ repository = string, namespaces = list(string) }))
+  default     = []
+}
+
+variable "registry_projects" {
+  description = "The projects whose Artifact Registry events wake Sources. Set create_topic to false where the topic gcr exists. By default this project, if a cluster has the module sources."
+  type        = map(object({ create_topic = optional(bool, true) }))
+  default     = null
 }

@@ -19,9 +19,12 @@ export async function existing(cluster: Reader, key: Key): Promise<Live> {
 
 /** Asks for a pass over the object. `more` are other annotations for the same write. */
 export function requestRefresh(cluster: Cluster, key: Key, more: JsonObject = {}): Promise<Live> {
-  return rerunIfStale(async () =>
-    annotate(cluster, await existing(cluster, key), { ...more, [REFRESH]: randomUUID() }),
-  );
+  const request = randomUUID();
+  return rerunIfStale(async () => {
+    const live = await annotate(cluster, await existing(cluster, key), { ...more, [REFRESH]: request });
+    if (annotationOf(live, REFRESH) !== request) throw new InputError(`${describe(live)}, or its cluster, is paused`);
+    return live;
+  });
 }
 
 /** Whether the status is from a pass that began after the latest request. */

@@ -57,6 +57,7 @@ test.each([
   ["reconcile", 204],
   ["admit", 404],
   ["restart", 400],
+  ["gcr", 204],
 ])("%s starts from its archive under the framework's own command", async (name, status) => {
   const folder = emptyFolder();
   for (const [path, bytes] of Object.entries({

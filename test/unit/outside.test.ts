@@ -45,6 +45,13 @@ test("size, time and redirects are bounded, and no message quotes a query or a c
   );
 });
 
+test("a read whose connection is dropped is sent again, and a write is not", async () => {
+  const flaky = await serve((response) => (flaky.seen.length % 2 === 1 ? response.destroy() : response.end()));
+  expect((await ask(flaky, [flaky])).status).toBe(200);
+  await expect(ask(flaky, [flaky], { method: "POST" })).rejects.toThrow("cannot reach");
+  expect(flaky.seen).toHaveLength(3);
+});
+
 test("a listed host stands for one port, and the lists of several fleet files are joined", () => {
   const allows = (url) => isAtHost(new URL(url), ["Registry.test", "git.test:443"]);
   expect(["https://registry.test/v2", "http://registry.test", "https://git.test"].filter(allows)).toHaveLength(3);

@@ -182,3 +182,42 @@ run "a_prometheus_of_each_sort" {
     error_message = "The fleet file must name the mounted token, and no Prometheus where there is none."
   }
 }
+
+run "sources_in_artifact_registry" {
+  variables {
+    clusters = {
+      hub    = { hub = true, modules = ["sources", "fleet"], server = "https://hub.example" }
+      member = { modules = ["stacks", "fleet"], server = "https://member.example" }
+    }
+    kubeconfigs       = {}
+    admit_kubeconfigs = {}
+    source_hosts      = ["europe-docker.pkg.dev"]
+    source_identity   = [{ repository = "europe-docker.pkg.dev/builds/apps/shop", namespaces = ["wakeline-system"] }]
+    registry_projects = { demo = {}, builds = { create_topic = false } }
+  }
+
+  assert {
+    condition     = google_cloudfunctions2_function.this["gcr"].service_config[0].ingress_settings == "ALLOW_INTERNAL_ONLY" && google_cloud_run_v2_service_iam_member.invoker["gcr"].member != "allUsers"
+    error_message = "gcr must be private."
+  }
+
+  assert {
+    condition     = keys(google_pubsub_topic.gcr) == ["demo"] && google_pubsub_subscription.gcr["builds"].topic == "projects/builds/topics/gcr" && length(google_pubsub_subscription.gcr["builds"].push_config[0].oidc_token) == 1
+    error_message = "Each project's topic needs an authenticated subscription, and is created only where it is missing."
+  }
+
+  assert {
+    condition     = keys(google_pubsub_topic_iam_member.wake_sources) == ["hub"] && [for cluster in jsondecode(output.fleet_file).clusters : length(cluster.cloud.functionAccounts)] == [3, 2]
+    error_message = "gcr may reach only the clusters that have Sources."
+  }
+
+  assert {
+    condition     = keys(google_artifact_registry_repository_iam_member.pull) == ["europe/builds/apps"]
+    error_message = "reconcile may read the repository that is lent, and no other."
+  }
+
+  assert {
+    condition     = jsondecode(google_secret_manager_secret_version.fleet["fleet-0"].secret_data).sourceIdentity[0].namespaces == ["wakeline-system"] && jsondecode(output.fleet_file).sourceHosts == ["europe-docker.pkg.dev"]
+    error_message = "The functions and the commands must both get the lists."
+  }
+}

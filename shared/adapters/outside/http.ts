@@ -40,6 +40,15 @@ function noAnswer(error: unknown, host: string, timeoutMs: number): OutsideError
   return new OutsideError("HostUnreachable", `cannot reach ${host}: ${why}`);
 }
 
+/** An instance that was frozen or busy may hold a connection that the server has closed. A read is then sent again. */
+function send(url: URL, init: RequestInit): Promise<Response> {
+  return fetch(url, init).catch((error) => {
+    const wasDropped = ["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"].includes(error?.cause?.code);
+    if (wasDropped && ["GET", "HEAD"].includes(init.method ?? "GET")) return fetch(url, init);
+    throw error;
+  });
+}
+
 /** Follows redirects itself, since each one must be checked before it is called. */
 export async function boundedRequest(request: OutsideRequest): Promise<OutsideResponse> {
   const { method, body, maxBytes, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
@@ -50,7 +59,7 @@ export async function boundedRequest(request: OutsideRequest): Promise<OutsideRe
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       checkTarget(url, from, request);
       const headers = { ...request.headers, ...(url.origin === first.origin && request.credentials) };
-      const response: Response = await fetch(url, { method, headers, body, signal, redirect: "manual" });
+      const response: Response = await send(url, { method, headers, body, signal, redirect: "manual" });
       const location = REDIRECTS.includes(response.status) && response.headers.get("location");
       if (!location) {
         const answer = await readBody(response, maxBytes, url.host);

@@ -1,0 +1,306 @@
+import { spawn } from "node:child_process";
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { freePort } from "../../infra/local/processes.ts";
+import { waitFor } from "../../shared/operations/wait.ts";
+import { run, wakeline } from "../support/cli.ts";
+import { describeWith } from "../support/peers.ts";
+import { serve, sourceBench } from "../support/sources.ts";
+
+const dir = mkdtempSync(join(tmpdir(), "wakeline-sources-"));
+afterAll(() => rmSync(dir, { recursive: true, force: true }));
+
+const LOGIN = { username: "ci", password: "pass:word" };
+const BCRYPT_OF_PASSWORD = "$2b$04$bw1wW.scnfvNti5.6XQsbOa5mXUsmFNYA5HI5oj5JdlSebkmGwSGi";
+const BASIC = btoa(`${LOGIN.username}:${LOGIN.password}`);
+
+const env = {
+  PATH: process.env.PATH,
+  HOME: dir,
+  DOCKER_CONFIG: join(dir, "docker"),
+  COSIGN_PASSWORD: "",
+  GIT_CONFIG_NOSYSTEM: "1",
+};
+const yaml = (name, more = "") => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n${more}`;
+
+function write(files) {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    writeFileSync(join(dir, path), text);
+  }
+}
+
+async function call(program, args, folder = "") {
+  const { code, stdout, stderr } = await run(program, args, { env, cwd: join(dir, folder) });
+  expect(code, stderr).toBe(0);
+  return stdout.trim();
+}
+
+const gitIn =
+  (program, folder) =>
+  (...args) =>
+    call(program, ["-c", "user.name=ci", "-c", "user.email=ci@example.com", ...args], folder);
+
+describeWith(
+  ["docker-registry", "oras", "cosign", "helm", "kustomize", "git"],
+  "a real registry with a login",
+  (programs) => {
+    let host;
+    let server;
+    beforeAll(async () => {
+      host = `127.0.0.1:${await freePort()}`;
+      const config = {
+        version: 0.1,
+        storage: { inmemory: {} },
+        http: { addr: host },
+        auth: { htpasswd: { realm: "test", path: join(dir, "htpasswd") } },
+      };
+      write({
+        "registry.json": JSON.stringify(config),
+        htpasswd: `${LOGIN.username}:${BCRYPT_OF_PASSWORD}\n`,
+        "docker/config.json": JSON.stringify({ auths: { [host]: { auth: BASIC } } }),
+      });
+      server = spawn(programs["docker-registry"], ["serve", join(dir, "registry.json")], { stdio: "ignore" });
+      await waitFor("the registry", () => fetch(`http://${host}/v2/`));
+    });
+    afterAll(() => server.kill());
+
+    const push = (reference, args, more) =>
+      wakeline(["push", `oci://${host}/${reference}`, "--insecure", ...args], {
+        cwd: dir,
+        env: {
+          ...env,
+          PATH: [dirname(programs.helm), dirname(programs.kustomize), dir, env.PATH].join(delimiter),
+          ...more,
+        },
+      });
+    const pushed = async (...args) => {
+      const { code, stdout, stderr } = await push(...args);
+      expect(code, stderr).toBe(0);
+      return stdout.trim();
+    };
+    function open() {
+      const bench = sourceBench([host]);
+      bench.secret("pull", { ".dockerconfigjson": readFileSync(join(dir, "docker/config.json")) });
+      const look = (path, oci, more) =>
+        bench.look({ oci: { url: `oci://${host}/${path}`, insecure: true, ...oci }, secret: "pull", ...more });
+      return { ...bench, look };
+    }
+
+    test("a push is repeatable, names its commit, is in Flux's format, and needs the login", async () => {
+      write({ "app/a.yaml": yaml("a"), "app/b.yaml": yaml("b") });
+      const git = gitIn(programs.git, "app");
+      await git("init", "-b", "main");
+      await git("remote", "add", "origin", "https://ci:token@git.example.com/app");
+      await git("add", ".");
+      await git("commit", "-m", "first");
+      const reference = await pushed("team/app:1.0.0", ["-f", "app"]);
+      write({ "app/a.yaml": `\uFEFF${yaml("a").replaceAll("\n", "\r\n")}` });
+      expect(await pushed("team/app:1.1.0", ["-f", "app"])).toBe(reference);
+      const commit = `main@sha1:${await git("rev-parse", "HEAD")}`;
+      expect(JSON.parse(await call(programs.oras, ["manifest", "fetch", "--plain-http", reference]))).toMatchObject({
+        config: { mediaType: "application/vnd.cncf.flux.config.v1+json" },
+        layers: [{ mediaType: "application/vnd.cncf.flux.content.v1.tar+gzip" }],
+        annotations: {
+          "org.opencontainers.image.revision": commit,
+          "org.opencontainers.image.source": "https://git.example.com/app",
+        },
+      });
+      const { look } = open();
+      const digest = reference.split("@")[1];
+      expect(await look("team/app", { semver: ">=1.0.0, <2" })).toMatchObject({
+        names: ["a", "b"],
+        commit,
+        revision: `1.1.0@${digest}`,
+      });
+      expect((await look("team/app", { digest })).revision).toBe(digest);
+      expect((await look("team/app", { digest }, { secret: undefined })).reason).toBe("Unauthorized");
+      expect((await push("team/app:2", ["-f", "app"], { DOCKER_CONFIG: dir })).stderr).toContain(
+        "check the credentials",
+      );
+
+      const answer = JSON.stringify({ Username: LOGIN.username, Secret: LOGIN.password });
+      write({
+        "helped/config.json": JSON.stringify({ credHelpers: { [host]: "test" } }),
+        "docker-credential-test": `#!/bin/sh\necho '${answer}'\n`,
+      });
+      chmodSync(join(dir, "docker-credential-test"), 0o755);
+      expect(await pushed("team/app:helped", ["-f", "app"], { DOCKER_CONFIG: join(dir, "helped") })).toBe(reference);
+    });
+
+    test("what oras pushes is read: Flux's format, a folder, and single files", async () => {
+      write({
+        "plain/deploy/one.yaml": yaml("one"),
+        "plain/two.yaml": yaml("two"),
+        "plain/README.md": "text",
+        "plain/config": "{}",
+      });
+      await call("tar", ["czf", "content.tgz", "./deploy", "two.yaml"], "plain");
+      const flux = [
+        "--config",
+        "config:application/vnd.cncf.flux.config.v1+json",
+        "content.tgz:application/vnd.cncf.flux.content.v1.tar+gzip",
+      ];
+      for (const [tag, args] of Object.entries({ flux, mixed: ["deploy", "two.yaml", "README.md"] })) {
+        await call(programs.oras, ["push", "--plain-http", `${host}/plain:${tag}`, ...args], "plain");
+        expect(await open().look("plain", { tag })).toMatchObject({ reason: "Fetched", names: ["one", "two"] });
+      }
+    });
+
+    test("helm and kustomize render for a push, a Secret needs leave, and a Source refuses the chart itself", async () => {
+      await call(programs.helm, ["create", "web"]);
+      write({ "values.yaml": "replicaCount: 7\n", "web/crds/a.yaml": yaml("from-crds") });
+      await pushed("shop:1", ["--chart", "web", "--values", "values.yaml"]);
+      const { look } = open();
+      const { objects, names } = await look("shop", { tag: "1" });
+      expect(names).toContain("from-crds");
+      expect(objects.find(({ kind }) => kind === "Deployment")).toMatchObject({
+        metadata: { name: "shop-web" },
+        spec: { replicas: 7 },
+      });
+
+      await call(programs.helm, ["package", "web"]);
+      await call(programs.helm, ["push", "--plain-http", "web-0.1.0.tgz", `oci://${host}/charts`]);
+      expect(await look("charts/web", { semver: "*" })).toMatchObject({
+        status: "False",
+        message: expect.stringMatching(/wakeline push .* --chart/),
+        names,
+      });
+      await pushed("shop:2", ["--chart", `oci://${host}/charts/web`, "--chart-version", "0.1.0"]);
+      expect((await look("shop", { tag: "2" })).names).toEqual(names);
+
+      write({
+        "overlay/a.yaml": yaml("a"),
+        "overlay/kustomization.yaml":
+          "resources: [a.yaml]\nnamePrefix: x-\nsecretGenerator: [{name: s, literals: [a=b]}]",
+      });
+      expect(await push("shop:3", ["-k", "overlay"])).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("--allow-secrets"),
+      });
+      expect((await look("shop", { tag: "3" })).reason).toBe("NotFound");
+      await pushed("shop:3", ["-k", "overlay", "--allow-secrets"]);
+      expect((await look("shop", { tag: "3" })).names).toEqual(["x-a", expect.stringMatching(/^x-s-/)]);
+    });
+
+    test.each(["true", "false"])(
+      "cosign's signature counts only by a listed key and for its own digest (bundle: %s)",
+      async (bundle) => {
+        const [path, keys] = [`signed-${bundle}`, ["ours", "theirs"].map((name) => `${name}-${bundle}`)];
+        for (const key of keys) await call(programs.cosign, ["generate-key-pair", "--output-key-prefix", key]);
+        const offline = [
+          "--yes",
+          "--use-signing-config=false",
+          "--tlog-upload=false",
+          `--new-bundle-format=${bundle}`,
+          "--allow-http-registry",
+        ];
+        const sign = (key, reference) => call(programs.cosign, ["sign", "--key", `${key}.key`, ...offline, reference]);
+        const release = (version) => {
+          write({ "signed.yaml": yaml(`v${version}`) });
+          return pushed(`${path}:${version}.0.0`, ["-f", "signed.yaml"]);
+        };
+        const bench = open();
+        bench.secret("keys", { "ci.pub": readFileSync(join(dir, `${keys[0]}.pub`)) });
+        const look = async () => {
+          const { reason, names } = await bench.look(path, { semver: "*" }, { verify: { secret: "keys" } });
+          return [reason, ...names];
+        };
+        const first = await release(1);
+        expect(await look()).toEqual(["VerificationFailed"]);
+        await sign(keys[0], first);
+        expect(await look()).toEqual(["Fetched", "v1"]);
+
+        const second = await release(2);
+        const signatureOf = (reference) =>
+          `${reference.replace("@sha256:", ":sha256-")}${bundle === "true" ? "" : ".sig"}`;
+        await call(programs.oras, ["tag", "--plain-http", signatureOf(first), signatureOf(second).split(":").at(-1)]);
+        expect(await look()).toEqual(["VerificationFailed", "v1"]);
+        await sign(keys[1], second);
+        expect(await look()).toEqual(["VerificationFailed", "v1"]);
+        await sign(keys[0], second);
+        expect(await look()).toEqual(["Fetched", "v2"]);
+      },
+    );
+  },
+);
+
+describeWith(["git"], "git http-backend with a login", (programs) => {
+  const git = gitIn(programs.git, "repos/deploy");
+
+  async function backend(request, response) {
+    if (request.headers.authorization !== `Basic ${BASIC}`) return response.writeHead(401).end();
+    const { pathname, search } = new URL(request.url, "http://git");
+    if (pathname.startsWith("/moved/"))
+      return response.writeHead(301, { location: request.url.replace("moved", "deploy") }).end();
+    const cgi = {
+      GIT_PROJECT_ROOT: join(dir, "repos"),
+      GIT_HTTP_EXPORT_ALL: "1",
+      PATH_INFO: pathname,
+      QUERY_STRING: search.slice(1),
+      REQUEST_METHOD: request.method,
+      CONTENT_TYPE: request.headers["content-type"],
+    };
+    const child = spawn(programs.git, ["http-backend"], { env: { ...env, ...cgi } });
+    request.pipe(child.stdin.on("error", () => {}));
+    const output = await buffer(child.stdout);
+    const end = output.indexOf("\r\n\r\n");
+    response
+      .writeHead(Number(/Status: (\d+)/.exec(output.toString("latin1", 0, end))?.[1] ?? 200))
+      .end(output.subarray(end + 4));
+  }
+
+  async function commit(files) {
+    write(Object.fromEntries(Object.entries(files).map(([path, text]) => [`repos/deploy/${path}`, text])));
+    await git("add", ".");
+    await git("commit", "-m", "change");
+    return git("rev-parse", "HEAD");
+  }
+
+  test("a branch, a tag, a range and a commit each give their files, and a link is refused", async () => {
+    // Files that are much alike, so that the pack has deltas.
+    const lines = Array.from({ length: 200 }, (_, index) => `  key-${index}: value-${index}\n`).join("");
+    const many = Array.from({ length: 2000 }, (_, index) => [
+      `many/${1000 + index}.yaml`,
+      yaml(`m${1000 + index}`, `data:\n${lines}`),
+    ]);
+    mkdirSync(join(dir, "repos/deploy"), { recursive: true });
+    await git("init", "-b", "trunk");
+    const first = await commit({
+      "shop/a.yaml": yaml("one"),
+      "shop-other/a.yaml": yaml("other"),
+      ...Object.fromEntries(many),
+    });
+    const second = await commit({ "shop/a.yaml": yaml("two") });
+    await git("tag", "-a", "v1.2.0", "-m", "release");
+    const third = await commit({ "shop/a.yaml": yaml("three") });
+    await git("gc", "--quiet");
+
+    const host = await serve(backend);
+    const bench = sourceBench([host]);
+    bench.secret("login", LOGIN);
+    const look = (reference, secret = "login") =>
+      bench.look({ git: { url: `http://${host}/deploy`, path: "shop", ...reference }, secret });
+    expect(await look({})).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
+    expect(await look({ branch: "trunk" })).toMatchObject({ names: ["three"], writes: 0 });
+    expect(await look({ semver: "1.x" })).toMatchObject({ names: ["two"], revision: `v1.2.0@sha1:${second}` });
+    expect(await look({ commit: first })).toMatchObject({ names: ["one"], revision: `sha1:${first}` });
+    expect((await look({ url: `http://${host}/moved`, tag: "v1.2.0" })).names).toEqual(["two"]);
+    const { objects } = await look({ path: "many" });
+    expect(objects.map(({ metadata, data }) => [metadata.name, data["key-199"]])).toEqual(
+      many.map((_, index) => [`m${1000 + index}`, "value-199"]),
+    );
+    for (const missing of [{ branch: "none" }, { commit: "1".repeat(40) }, { url: `http://${host}/none` }])
+      expect((await look(missing)).reason).toBe("NotFound");
+    bench.secret("wrong", { ...LOGIN, password: "other" });
+    expect((await look({}, "wrong")).reason).toBe("Unauthorized");
+
+    await look({});
+    symlinkSync("../shop-other", join(dir, "repos/deploy/shop/more"));
+    await commit({});
+    expect(await look({})).toMatchObject({ message: expect.stringContaining("shop/more is a link"), names: ["three"] });
+  });
+});

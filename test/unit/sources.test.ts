@@ -1,0 +1,148 @@
+import { deflateSync, gzipSync } from "node:zlib";
+import { packTar } from "modern-tar";
+import { expect, test } from "vitest";
+import { readPack } from "../../shared/controllers/sources/git/pack.ts";
+import { digestOf, MEDIA_TYPES } from "../../shared/controllers/sources/oci/registry.ts";
+import { highestIn, parseRange } from "../../shared/controllers/sources/versions.ts";
+import { GOOGLE_TOKEN, serve, sourceBench } from "../support/sources.ts";
+
+const yaml = (name) => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n`;
+
+async function archive(files) {
+  const entries = Object.entries(files).map(([name, content]) =>
+    content.type
+      ? { header: { name, size: 0, ...content } }
+      : { header: { name, size: Buffer.from(content).length }, body: Buffer.from(content) },
+  );
+  return gzipSync(await packTar(entries));
+}
+
+/** Serves `state.layer` under every tag, to those who have a token from `state.realm` if that is set. */
+async function registry() {
+  const state = { logins: [], scopes: [] };
+  state.host = await serve((request, response) => {
+    const { pathname, searchParams } = new URL(request.url, "http://registry");
+    const { authorization } = request.headers;
+    if (pathname === "/token") {
+      state.logins.push(authorization && atob(authorization.slice("Basic ".length)));
+      state.scopes.push(searchParams.get("scope"));
+      return response.end(JSON.stringify({ access_token: authorization ? "granted" : "anonymous" }));
+    }
+    const challenge = `Bearer realm="${state.realm}",service="test",scope="repository:other:pull,push"`;
+    if (state.realm && authorization !== "Bearer granted")
+      return response.writeHead(401, { "www-authenticate": challenge }).end();
+    if (pathname.endsWith("/tags/list")) {
+      const isFirst = !searchParams.has("last");
+      if (isFirst) response.setHeader("link", `<${pathname}?last=1.0.0>; rel="next"`);
+      return response.end(JSON.stringify({ tags: isFirst ? ["1.0.0"] : ["1.10.0", "1.9.0", "2.0.0"] }));
+    }
+    if (pathname.includes("/blobs/")) return response.end(state.served ?? state.layer);
+    const layer = { mediaType: MEDIA_TYPES.fluxContent, digest: digestOf(state.layer), size: state.layer.length };
+    response.end(JSON.stringify({ layers: [{ ...layer, ...state.claims }] }));
+  });
+  state.layer = await archive({ "a.yaml": yaml("good") });
+  state.oci = { url: `oci://${state.host}/team/shop`, insecure: true };
+  return state;
+}
+
+test.each([
+  [">=1.2.0, <2.0.0", "1.10.0"],
+  [">= 1.2 < 2, != 1.10.0", "v1.9.0"],
+  ["~1.2", "1.2.3"],
+  ["1.2 - 1.9", "v1.9.0"],
+  ["^1.0.0 || 2.x", "2.0.0"],
+  ["*", "2.0.0"],
+  [">= 2.0.x-0", "2.1.0-rc.1"],
+  [">=2.1-0", "2.1.0-rc.1"],
+  [">2.0.0", undefined],
+])("the range %s picks %s", (range, tag) => {
+  expect(highestIn(range, ["latest", "9.9", "1.10.0", "1.2.3", "v1.9.0", "2.0.0", "2.1.0-rc.1"])).toBe(tag);
+});
+
+test.each(["", "newest", ">=1.0.0 ||", "1.2.3.4"])("%j is no range", (text) =>
+  expect(parseRange(text)).toBeUndefined(),
+);
+
+test("files count as people save them, a plain list of files is followed, and a second look writes nothing", async () => {
+  const state = await registry();
+  state.layer = await archive({
+    "./b/list/kustomization.yaml": "resources: [./one.yaml]",
+    "./b/list/one.yaml": yaml("listed"),
+    "./b/list/two.yaml": yaml("unlisted"),
+    "a.yml": Buffer.from(`\uFEFF${yaml("wide").replaceAll("\n", "\r\n")}`, "utf16le"),
+    ".github/ci.yaml": "on: push",
+    "renovate.json": "{}",
+    "README.md": "text",
+  });
+  const bench = sourceBench([state.host]);
+  const spec = { oci: { ...state.oci, semver: "1.x" } };
+  expect(await bench.look(spec)).toMatchObject({
+    names: ["wide", "listed"],
+    revision: expect.stringMatching(/^1\.10\.0@/),
+  });
+  expect(await bench.look(spec)).toMatchObject({ status: "True", writes: 0 });
+  expect((await bench.look({ oci: { ...spec.oci, path: "./b/" } })).names).toEqual(["listed"]);
+});
+
+test.each([
+  ["has .. or an absolute path", { files: { "a/../../b.yaml": yaml("b") } }],
+  ["has .. or an absolute path", { files: { "/etc/b.yaml": yaml("b") } }],
+  ["is a symlink", { files: { "a.yaml": yaml("a"), b: { type: "symlink", linkname: "a.yaml" } } }],
+  ["is a link", { files: { "a.yaml": yaml("a"), b: { type: "link", linkname: "a.yaml" } } }],
+  ["has no object", { files: { "a.yaml": "# nothing\n" } }],
+  ["b.yaml:", { files: { "a.yaml": yaml("a"), "b.yaml": "data: {password: hunter2" } }],
+  ["--chart", { files: { "shop/Chart.yaml": "name: shop" } }],
+  ["-k DIR", { files: { "kustomization.yaml": "resources: [a.yaml]\nnamePrefix: x-", "a.yaml": yaml("a") } }],
+  ["--chart", { claims: { mediaType: "application/vnd.cncf.helm.chart.content.v1.tar+gzip" } }],
+  ["limit of 32 MiB", { claims: { size: 2 ** 30 } }],
+  ["limit of 64 MiB", { layer: gzipSync(Buffer.alloc(65 * 2 ** 20), { level: 1 }) }],
+  ["damaged", { layer: gzipSync("text").subarray(0, 12) }],
+  ["not a whole tar archive", { layer: gzipSync("text".repeat(200)) }],
+  ["has the digest", { files: { "b.yaml": yaml("b") }, served: Buffer.from("other") }],
+])("a bad artifact leaves the last good one in force: %s", async (cause, { files, ...faults }) => {
+  const state = await registry();
+  const bench = sourceBench([state.host]);
+  const { revision } = await bench.look({ oci: state.oci });
+  Object.assign(state, files && { layer: await archive(files) }, faults);
+  const result = await bench.look({ oci: state.oci });
+  expect(result).toMatchObject({ status: "False", message: expect.stringContaining(cause), names: ["good"], revision });
+  expect(result.message).not.toContain("hunter2");
+});
+
+test("a host that the fleet file does not list is not called, nor is a token service there", async () => {
+  const [state, other] = [await registry(), await registry()];
+  state.realm = `http://${other.host}/token`;
+  expect((await sourceBench([]).look({ oci: state.oci })).message).toContain("is not in sourceHosts");
+  const bench = sourceBench([state.host]);
+  bench.secret("pull", { username: "me", password: "hunter2\n" });
+  expect((await bench.look({ oci: state.oci, secret: "pull" })).reason).toBe("HostNotAllowed");
+  expect(other.logins).toEqual([]);
+  state.realm = `http://${state.host}/token`;
+  expect((await bench.look({ oci: state.oci, secret: "pull" })).names).toEqual(["good"]);
+  expect([state.logins, state.scopes]).toEqual([["me:hunter2"], ["repository:team/shop:pull"]]);
+});
+
+test("the function's identity is lent only for the listed repository and namespace, and stays at its host", async () => {
+  const [state, other] = [await registry(), await registry()];
+  const look = (path, namespace) => {
+    const sourceIdentity = [{ repository: `${state.host}/${path}`, namespaces: ["shop"] }];
+    return sourceBench([state.host, other.host], { sourceIdentity, namespace }).look({ oci: state.oci });
+  };
+  state.realm = `http://${other.host}/token`;
+  expect([(await look("team")).reason, other.logins]).toEqual(["Unauthorized", []]);
+  state.realm = `http://${state.host}/token`;
+  const reasons = [await look("team/sho"), await look("team", "tenant"), await look("team")].map(
+    ({ reason }) => reason,
+  );
+  expect(reasons).toEqual(["Unauthorized", "Unauthorized", "Fetched"]);
+  expect(state.logins).toEqual([undefined, undefined, `oauth2accesstoken:${GOOGLE_TOKEN}`]);
+});
+
+test("a Git pack is refused by the size that it declares, and when it is cut short", () => {
+  const header = Buffer.from("5041434b0000000200000001", "hex");
+  const gigabyteBlob = Buffer.from([0xb0, 0x80, 0x80, 0x80, 0x20]);
+  expect(() => readPack(Buffer.concat([header, gigabyteBlob]))).toThrow("limit of 64 MiB");
+  const whole = Buffer.concat([header, Buffer.from([0x34]), deflateSync("text")]);
+  expect([...readPack(whole).values()].map(({ data }) => String(data))).toEqual(["text"]);
+  expect(() => readPack(whole.subarray(0, -6))).toThrow("damaged");
+});
