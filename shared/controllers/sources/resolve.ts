@@ -24,8 +24,9 @@ export async function resolve(spec: SourceSpec, namespace: string, pass: Pass): 
   const request = (call: Omit<OutsideRequest, "hosts">): Promise<OutsideResponse> =>
     pass.outside.request({ ...call, hosts });
   const checkHost = (url: URL): void => {
+    const hint = pass.isRehearsal ? "; render fetches nothing, and diff needs that file" : "";
     if (!isAtHost(url, hosts))
-      throw new OutsideError("HostNotAllowed", `${url.host} is not in sourceHosts of the fleet file`);
+      throw new OutsideError("HostNotAllowed", `${url.host} is not in sourceHosts of the fleet file${hint}`);
   };
   const secretAt = async (field: string, name: string): Promise<Live> => {
     const secret = await pass.inputs.get(keyFor(kinds.Secret, namespace, name));

@@ -91,6 +91,7 @@ export async function answer(
   given: Live[],
   store: OverlayStore,
   options: Omit<PreviewOptions, "store" | "namespace">,
+  isDue = (key: Key): boolean => !sameKind(key, SOURCE),
 ): Promise<Pick<Preview, "failures" | "warnings"> & { rollouts: Key[] }> {
   const { member, now, outside, settings } = options;
   const environment = {
@@ -108,7 +109,7 @@ export async function answer(
   const warnings = new Set<string>();
   for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
     writes = store.recorded.writes;
-    for (const { key, binding } of woken.filter((task) => !isRollout(task))) {
+    for (const { key, binding } of woken.filter((task) => !isRollout(task) && isDue(task.key))) {
       const report = await runPass({ member, key, binding }, environment);
       failures.set(key, report.failure);
       for (const warning of report.warnings ?? []) warnings.add(`${formatKey(key)}: ${warning}`);
@@ -148,9 +149,9 @@ export async function preview(input: Located[], options: PreviewOptions): Promis
   }
 
   // Nothing but a Source may call outside: a preview measures no metrics and tells nobody.
-  const fetched = await answer(await sourcesAmong(given, store), store, options);
+  const fetched = await answer(await sourcesAmong(given, store), store, options, (key) => sameKind(key, SOURCE));
   const contents = [...store.recorded.differences.values()].filter(isContent).flatMap(({ after }) => after ?? []);
-  const answered = await answer([...given.filter((live) => !isKind(live, SOURCE)), ...contents], store, {
+  const answered = await answer([...given, ...contents], store, {
     ...options,
     outside: undefined,
   });
