@@ -19,6 +19,7 @@ import { addResync } from "./resync/command.ts";
 import { addRollout } from "./rollout/command.ts";
 import { addServe } from "./serve/command.ts";
 import { addStatus } from "./status/command.ts";
+import { addUi } from "./ui/command.ts";
 
 /** Each declares its flags, and imports its work only when it runs. */
 export const commands: ((program: Command) => void)[] = [
@@ -39,6 +40,7 @@ export const commands: ((program: Command) => void)[] = [
   addLeave,
   addManifests,
   addStatus,
+  addUi,
   addDoctor,
   addResync,
   addServe,

@@ -100,6 +100,15 @@ await Promise.all([
     },
     outdir: "dist/cli",
   }),
+  build({
+    entryPoints: ["ui/app.tsx", "ui/index.html", "ui/icon.svg"],
+    loader: { ".html": "copy", ".svg": "copy" },
+    outdir: "dist/ui",
+    bundle: true,
+    format: "esm",
+    minify: true,
+    logLevel: "warning",
+  }),
   ...FUNCTIONS.map((name) => buildDeployable(name, { dependencies: { [FRAMEWORK]: frameworkVersion } })),
   // The image also holds the command, for `serve all`.
   buildDeployable("forward", {}, { wakeline: "cli/wakeline.ts" }),

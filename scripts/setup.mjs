@@ -16,12 +16,12 @@ function isInstalled() {
 
 function sourceDigest() {
   const hash = createHash("sha256");
-  const folders = ["cli", "functions", "infra", "library", "scripts", "shared"];
+  const folders = ["cli", "functions", "infra", "library", "scripts", "shared", "ui"];
   const sources = folders.flatMap((folder) =>
     readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`),
   );
   for (const path of [
-    ...sources.filter((name) => /\.(ts|mjs)$/.test(name)).sort(),
+    ...sources.filter((name) => /\.(tsx?|mjs|css|html|svg)$/.test(name)).sort(),
     "package.json",
     "package-lock.json",
   ]) {

@@ -9,6 +9,7 @@ import { openCluster } from "../support/clusters.ts";
 import { UsageError } from "../support/options.ts";
 import { oneLine, paint, print, tell } from "../support/terminal.ts";
 import { withEmulator } from "../support/with-emulator.ts";
+import { startUi } from "../ui/run.ts";
 
 type Options = {
   clusters: number;
@@ -50,12 +51,14 @@ export async function runDev({ clusters, dir, kubeconfig, context, pubsub, regis
       registryPort: registry,
       existing: kubeconfig ? { kubeconfig, contexts: context } : undefined,
     },
-    (emulator) => {
+    async (emulator) => {
+      const page = await startUi({ fleet: emulator.services.fleetFile });
       print(
         oneLine(
           `ready: ${emulator.names.join(", ")}; KUBECONFIG=${emulator.kubeconfig} WAKELINE_FLEET=${emulator.services.fleetFile}`,
         ),
       );
+      print(`page: ${page}`);
       emulator.services.on("log", show);
       resyncOnEdit(emulator);
       return new Promise(() => {});

@@ -1,5 +1,6 @@
 import type { ClusterEntry, Wave } from "../../shared/controllers/fleet/schema.ts";
 import { isPaused } from "../../shared/core/objects/marks.ts";
+import { waveTerms } from "../../shared/operations/overview/details.ts";
 import type { KeptRevision, RolloutReport } from "../../shared/operations/rollout.ts";
 import { gateLines } from "../support/gates.ts";
 import { type Colour, oneLine, paint, table } from "../support/terminal.ts";
@@ -17,15 +18,9 @@ const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
   Left: ["-", "dim"],
 };
 
-function heading({ approval, soak, maxConcurrent, gates }: Wave, number: number): string {
-  const terms = [
-    approval && "needs approval",
-    maxConcurrent && `${maxConcurrent} at a time`,
-    gates?.length && `gates ${oneLine(gates.join(" "))}`,
-    soak && `soak ${soak}`,
-  ];
-  const given = terms.filter(Boolean);
-  return `wave ${number}${given.length > 0 ? ` (${given.join(", ")})` : ""}`;
+function heading(wave: Wave, number: number): string {
+  const terms = waveTerms(wave);
+  return oneLine(`wave ${number}${terms.length > 0 ? ` (${terms.join(", ")})` : ""}`);
 }
 
 function clusterLines(

@@ -1,62 +1,49 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ClusterStatus, clusterStatus } from "../../shared/operations/status.ts";
+import type { Application } from "../../shared/operations/overview/applications.ts";
+import { applicationsAmong, clusterOverview } from "../../shared/operations/overview/overview.ts";
+import { type ClusterStatus, failuresOf, readCluster, troubleOf } from "../../shared/operations/status.ts";
 import { type ClusterOptions, eachCluster, openCluster } from "../support/clusters.ts";
-import { type Format, liveView, printData, table } from "../support/terminal.ts";
+import { type Format, liveView, printData } from "../support/terminal.ts";
+import { drawApplications, drawClusters } from "./view.ts";
 
-type Options = ClusterOptions & { namespace?: string; output?: Format; watch?: boolean };
+type Options = ClusterOptions & {
+  namespace?: string;
+  output?: Format;
+  watch?: boolean;
+  all?: boolean;
+  check?: boolean;
+};
 
 const REFRESH_MS = 2000;
 
-function draw(clusters: ClusterStatus[]): string {
-  const stateOf = ({ reachable, error, paused }: ClusterStatus): string =>
-    !reachable ? "unreachable" : error ? "error" : paused ? "paused" : "reachable";
-  const beatOf = ({ forwarder }: ClusterStatus): string => {
-    if (!forwarder) return "-";
-    return forwarder.alive ? "alive" : forwarder.lastBeat ? `silent since ${forwarder.lastBeat}` : "never seen";
-  };
-  const rows = clusters.map((cluster) => {
-    const { name, objects, notReady, error } = cluster;
-    return [
-      name,
-      stateOf(cluster),
-      beatOf(cluster),
-      error ? "-" : `${objects - notReady.length}/${objects}`,
-      error ?? "",
-    ];
-  });
-  const problems = clusters.flatMap((cluster) =>
-    cluster.notReady.map(({ kind, namespace = "", name, reason = "", message = "" }) => [
-      cluster.name,
-      namespace,
-      `${kind}/${name}`,
-      reason,
-      message,
-    ]),
-  );
-  const reloads = clusters.flatMap(({ name, reloaded = [] }) =>
-    reloaded.map(({ namespace = "", workload, time, causes }) => [name, namespace, workload, time, causes]),
-  );
-  const tables = [
-    [["CLUSTER", "STATE", "FORWARDER", "READY", ""], ...rows],
-    [["CLUSTER", "NAMESPACE", "NOT READY", "REASON", "MESSAGE"], ...problems],
-    [["CLUSTER", "NAMESPACE", "RELOADED", "AT", "FOR"], ...reloads],
-  ];
-  return tables
-    .filter((lines) => lines.length > 1)
-    .map((lines) => table(lines))
-    .join("\n\n");
+type Found = { clusters: ClusterStatus[]; applications?: Application[] };
+
+async function look(options: Options): Promise<Found> {
+  const { all, namespace } = options;
+  if (!all)
+    return {
+      clusters: await eachCluster(
+        options,
+        async (member) => (await readCluster(member, openCluster, namespace)).status,
+      ),
+    };
+  const overviews = await eachCluster(options, (member) => clusterOverview(member, openCluster, namespace));
+  return { clusters: overviews.map(({ status }) => status), applications: applicationsAmong(overviews) };
 }
 
+const draw = ({ clusters, applications }: Found): string =>
+  [...(applications ? [drawApplications(applications, clusters)] : []), drawClusters(clusters)].join("\n\n");
+
 export async function runStatus(options: Options): Promise<void> {
-  const look = (): Promise<ClusterStatus[]> =>
-    eachCluster(options, (member) => clusterStatus(member, openCluster, options.namespace));
   const show = liveView();
   while (options.watch) {
-    show(draw(await look()));
+    show(draw(await look(options)));
     await sleep(REFRESH_MS);
   }
-  const clusters = await look();
-  if (options.output) printData({ clusters }, options.output);
-  else show(draw(clusters));
-  if (clusters.some(({ error }) => error !== undefined)) process.exitCode = 1;
+  const found = await look(options);
+  if (options.output) printData(found, options.output);
+  else show(draw(found));
+  const isBad = (cluster: ClusterStatus): boolean =>
+    options.check ? troubleOf(cluster) !== undefined || failuresOf(cluster).length > 0 : cluster.error !== undefined;
+  if (found.clusters.some(isBad)) process.exitCode = 1;
 }

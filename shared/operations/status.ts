@@ -3,8 +3,8 @@ import { RELOAD, workloadKeyOf } from "../controllers/reloads/names.ts";
 import { findCondition } from "../core/objects/conditions.ts";
 import { isPaused, PAUSED } from "../core/objects/marks.ts";
 import type { Live } from "../core/objects/object.ts";
-import { isKind } from "../core/objects/object.ts";
-import { progressing } from "../core/objects/readiness.ts";
+import { controllerOf, isKind, oldestFirst } from "../core/objects/object.ts";
+import { failed, progressing, type Readiness } from "../core/objects/readiness.ts";
 import { messageOf } from "../core/values/errors.ts";
 import { compareText, textAt } from "../core/values/json.ts";
 import { HEARTBEAT_KEY, type Heartbeat, readHeartbeat } from "../engine/watch/heartbeat.ts";
@@ -13,7 +13,16 @@ import { Unreachable } from "../sdk/failures.ts";
 import type { Member } from "../sdk/member.ts";
 import { listSubjects, modulesOf } from "../sdk/module.ts";
 
-type Unready = { kind: string; namespace?: string; name: string; reason?: string; message?: string };
+export type Unready = {
+  kind: string;
+  namespace?: string;
+  name: string;
+  state: Readiness["state"];
+  reason: string;
+  message: string;
+  /** A later run of the same owner has taken its place, so it no longer says how things stand. */
+  isSuperseded?: true;
+};
 
 /** The latest restart of a workload for its configuration. */
 type Reloaded = { namespace?: string; workload: string; time: string; causes: string };
@@ -30,11 +39,25 @@ export type ClusterStatus = {
   reloaded?: Reloaded[];
 };
 
-function unready(live: Live): Unready[] {
+/** A pause shows in the reason, and does not hide a failure. */
+export function shownReadiness(live: Live): Readiness {
   const pause = isPaused(live) ? `paused by the annotation ${PAUSED}` : findCondition(live.status, "Paused")?.message;
-  const { state, reason, message } = pause ? progressing("Paused", pause) : readinessOf(live);
-  const { namespace, name } = live.metadata;
-  return state === "ready" ? [] : [{ kind: live.kind, namespace, name, reason, message }];
+  const { state, reason, message } = readinessOf(live);
+  if (pause === undefined) return { state, reason, message };
+  return state === "failed" ? failed("Paused", `${pause}; ${reason}: ${message}`) : progressing("Paused", pause);
+}
+
+function unreadyAmong(objects: Live[]): Unready[] {
+  const seriesOf = (live: Live): string => `${live.kind} ${controllerOf(live)?.uid ?? live.metadata.uid}`;
+  const newest = new Map(
+    objects.toSorted(oldestFirst).map((live) => [seriesOf(live), live.metadata.creationTimestamp]),
+  );
+  return objects.flatMap((live) => {
+    const { state, reason, message } = shownReadiness(live);
+    const { namespace, name, creationTimestamp } = live.metadata;
+    const isSuperseded = newest.get(seriesOf(live)) !== creationTimestamp || undefined;
+    return state === "ready" ? [] : [{ kind: live.kind, namespace, name, state, reason, message, isSuperseded }];
+  });
 }
 
 const DAY_MS = 24 * 3_600_000;
@@ -49,12 +72,14 @@ function recentReloads(objects: Live[], now: Date): Reloaded[] | undefined {
   return reloaded.length > 0 ? reloaded.sort((left, right) => compareText(right.time, left.time)) : undefined;
 }
 
-/** Every subject of a cluster that is not ready. A cluster that cannot be read is a result too, with its `error`. */
-export async function clusterStatus(
+export type Reading = { status: ClusterStatus; subjects: Live[] };
+
+/** Every subject of a cluster. A cluster that cannot be read is a result too, with its `error`. */
+export async function readCluster(
   member: Member,
   open: (member: Member) => Cluster,
   namespace?: string,
-): Promise<ClusterStatus> {
+): Promise<Reading> {
   const status: ClusterStatus = { name: member.name, reachable: true, paused: member.paused, objects: 0, notReady: [] };
   try {
     const cluster = open(member);
@@ -65,16 +90,37 @@ export async function clusterStatus(
       cluster.get(HEARTBEAT_KEY),
       ...controllers.map((controller) => listSubjects(cluster, controller, namespace)),
     ]);
-    const objects = [...new Map(lists.flat().map((live) => [live.metadata.uid, live])).values()];
-    const notReady = objects.flatMap(unready);
-    return {
-      ...status,
-      forwarder: readHeartbeat(lease, new Date()),
-      objects: objects.length,
-      notReady,
-      reloaded: recentReloads(objects, new Date()),
+    const subjects = [...new Map(lists.flat().map((live) => [live.metadata.uid, live])).values()];
+    const now = new Date();
+    const found = {
+      objects: subjects.length,
+      notReady: unreadyAmong(subjects),
+      reloaded: recentReloads(subjects, now),
     };
+    return { status: { ...status, forwarder: readHeartbeat(lease, now), ...found }, subjects };
   } catch (error) {
-    return { ...status, reachable: !(error instanceof Unreachable), error: messageOf(error) };
+    return { status: unreadable(status, error), subjects: [] };
   }
+}
+
+export function unreadable({ name, paused }: Pick<ClusterStatus, "name" | "paused">, error: unknown): ClusterStatus {
+  return {
+    name,
+    paused,
+    objects: 0,
+    notReady: [],
+    reachable: !(error instanceof Unreachable),
+    error: messageOf(error),
+  };
+}
+
+export const failuresOf = ({ notReady }: ClusterStatus): Unready[] =>
+  notReady.filter(({ state, isSuperseded }) => state === "failed" && !isSuperseded);
+
+/** Without a forwarder no status is kept current, so none can be believed. */
+export function troubleOf({ error, forwarder }: ClusterStatus): string | undefined {
+  if (error !== undefined || forwarder?.alive) return error;
+  return forwarder?.lastBeat
+    ? `its forwarder has been silent since ${forwarder.lastBeat}`
+    : "no forwarder has ever run there";
 }

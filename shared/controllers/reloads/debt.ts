@@ -1,10 +1,8 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
 import { RESTART_MARKS } from "../../core/objects/marks.ts";
-import { controllerOf, type Live, type Manifest } from "../../core/objects/object.ts";
-import { isPodFinished } from "../../core/objects/workload.ts";
+import type { Live, Manifest } from "../../core/objects/object.ts";
 import { digest, objectAt } from "../../core/values/json.ts";
 import { after, timestamp } from "../../core/values/time.ts";
-import { TEMPLATE_HASH } from "../releases/names.ts";
 import type { Input } from "./inputs.ts";
 import type { Owed, Seen } from "./schema.ts";
 
@@ -14,18 +12,6 @@ import type { Owed, Seen } from "./schema.ts";
 export function templateDigestOf(workload: Manifest): string {
   const annotations = Object.fromEntries(RESTART_MARKS.map((mark) => [mark, null]));
   return digest(mergePatch(objectAt(workload, "spec", "template"), { metadata: { annotations } }), 10);
-}
-
-/** Of pods that its selector matches, those that are the workload's own and are to keep running. */
-export function runningPods({ kind, metadata: { name } }: Live, pods: Live[]): Live[] {
-  return pods.filter((pod) => {
-    const owner = controllerOf(pod);
-    const isOwn =
-      kind === "Deployment"
-        ? owner?.kind === "ReplicaSet" && owner.name === `${name.slice(0, 242)}-${pod.metadata.labels?.[TEMPLATE_HASH]}`
-        : owner?.kind === kind && owner.name === name;
-    return isOwn && !pod.metadata.deletionTimestamp && !isPodFinished(pod);
-  });
 }
 
 const createdAt = (pod: Live): string => pod.metadata.creationTimestamp ?? "";

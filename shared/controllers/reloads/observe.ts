@@ -1,9 +1,9 @@
 import type { Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { podSelector } from "../../core/objects/workload.ts";
+import { isPodFinished, isPodOf, podSelector } from "../../core/objects/workload.ts";
 import type { Event, Pass } from "../../sdk/contract.ts";
 import { INPUT_KINDS } from "./annotations.ts";
-import { changesSince, remembered, runningPods, stillFollowed, templateDigestOf, withChanges } from "./debt.ts";
+import { changesSince, remembered, stillFollowed, templateDigestOf, withChanges } from "./debt.ts";
 import { readFingerprinter } from "./fingerprints.ts";
 import { type Input, readInputs } from "./inputs.ts";
 import { FINGERPRINT_KEY } from "./names.ts";
@@ -14,7 +14,9 @@ export type Observed = { status: ReloadStatus; inputs: Input[]; pods: Live[]; ev
 
 async function podsOf(workload: Live, { cluster }: Pass): Promise<Live[]> {
   const query = { ...kinds.Pod, namespace: workload.metadata.namespace, selector: podSelector(workload) };
-  return runningPods(workload, await cluster.list(query));
+  return (await cluster.list(query)).filter(
+    (pod) => isPodOf(workload, pod) && !pod.metadata.deletionTimestamp && !isPodFinished(pod),
+  );
 }
 
 /** Compares a workload's inputs with what the status remembers, and adds what has changed to what is owed. */

@@ -23,7 +23,7 @@ import type { StackSpec } from "./schema.ts";
 
 export type Finding = { child: StackChild; live: Live | undefined; health: Readiness };
 
-export type Judge = (child: StackChild, live: Live) => Promise<Readiness>;
+export type Judge = (child: Pick<StackChild, "object" | "confidential">, live: Live) => Promise<Readiness>;
 
 /** A pod that is younger is simply starting. */
 const STARTING_MS = 30_000;
@@ -40,7 +40,10 @@ const MOST_EXPLAINED = 5;
 
 export const isHealthIgnored = (object: Manifest): boolean => annotationOf(object, "wakeline.dev/health") === "ignore";
 
-export async function createJudge(spec: StackSpec, pass: Pass): Promise<Judge> {
+export async function createJudge(
+  spec: Pick<StackSpec, "healthChecks">,
+  pass: Pick<Pass, "cluster" | "readinessOf">,
+): Promise<Judge> {
   const custom = spec.healthChecks?.length ? (await import("./cel.ts")).compileChecks(spec.healthChecks) : undefined;
   const classes = new Map<string, Promise<Live | undefined>>();
 

@@ -14,7 +14,10 @@ export const forbidden = (message: string): PassFailure =>
   new PassFailure({ reason: "Forbidden", message, terminal: true });
 
 /** The cluster through which the Stack's objects are read and written. */
-export function clusterFor({ namespace, account }: Authority, { cluster, member }: Pass): Cluster {
+export function clusterFor(
+  { namespace, account }: Authority,
+  { cluster, member }: Pick<Pass, "cluster" | "member">,
+): Cluster {
   if (account === undefined) return cluster;
   if (member.stackAccounts.includes(`${namespace}/${account}`)) return cluster.actingAs({ namespace, name: account });
   throw forbidden(

@@ -2,7 +2,7 @@ import { keptByPartition, portionSchema } from "../values/batches.ts";
 import { at, type Json, listAt, numberAt, objectAt, textAt } from "../values/json.ts";
 import { check } from "../values/validation.ts";
 import { conditionsOf, findCondition, isTrue } from "./conditions.ts";
-import { isKind, type Labels, type Manifest } from "./object.ts";
+import { controllerOf, isKind, type Labels, type Manifest } from "./object.ts";
 import { failed, PENDING, progressing, type Readiness, ready } from "./readiness.ts";
 import { kinds, type Resource } from "./resources.ts";
 import { type Selector, selectorSchema } from "./selector.ts";
@@ -93,4 +93,13 @@ export function podTrouble(pod: Manifest): string {
     .map((status) => textAt(status, "state", "waiting", "reason"));
   const unmet = conditionsOf(pod.status).map(({ status, reason }) => (status === "False" ? reason : undefined));
   return [...waiting, ...unmet].find(Boolean) ?? "not ready";
+}
+
+/** A ReplicaSet's name is its Deployment's and a hash, so a pod shows whose it is without a read. */
+export function isPodOf({ kind, metadata: { name = "" } }: Manifest, pod: Manifest): boolean {
+  const owner = controllerOf(pod);
+  if (kind !== "Deployment") return owner?.kind === kind && owner.name === name;
+  return (
+    owner?.kind === "ReplicaSet" && owner.name === `${name.slice(0, 242)}-${pod.metadata.labels?.["pod-template-hash"]}`
+  );
 }

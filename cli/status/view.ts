@@ -1,0 +1,88 @@
+import { groupBy } from "../../shared/core/values/groups.ts";
+import { firstFew } from "../../shared/core/values/text.ts";
+import {
+  type Application,
+  applicationName,
+  byUrgency,
+  type Deployed,
+} from "../../shared/operations/overview/applications.ts";
+import type { ClusterStatus } from "../../shared/operations/status.ts";
+import { table } from "../support/terminal.ts";
+
+export function drawClusters(clusters: ClusterStatus[]): string {
+  const stateOf = ({ reachable, error, paused }: ClusterStatus): string =>
+    !reachable ? "unreachable" : error ? "error" : paused ? "paused" : "reachable";
+  const beatOf = ({ forwarder }: ClusterStatus): string => {
+    if (!forwarder) return "-";
+    return forwarder.alive ? "alive" : forwarder.lastBeat ? `silent since ${forwarder.lastBeat}` : "never seen";
+  };
+  const rows = clusters.map((cluster) => {
+    const { name, objects, notReady, error } = cluster;
+    return [
+      name,
+      stateOf(cluster),
+      beatOf(cluster),
+      error ? "-" : `${objects - notReady.length}/${objects}`,
+      error ?? "",
+    ];
+  });
+  const problems = clusters.flatMap((cluster) =>
+    cluster.notReady.map(({ kind, namespace = "", name, reason = "", message = "" }) => [
+      cluster.name,
+      namespace,
+      `${kind}/${name}`,
+      reason,
+      message,
+    ]),
+  );
+  const reloads = clusters.flatMap(({ name, reloaded = [] }) =>
+    reloaded.map(({ namespace = "", workload, time, causes }) => [name, namespace, workload, time, causes]),
+  );
+  const tables = [
+    [["CLUSTER", "STATE", "FORWARDER", "READY", ""], ...rows],
+    [["CLUSTER", "NAMESPACE", "NOT READY", "REASON", "MESSAGE"], ...problems],
+    [["CLUSTER", "NAMESPACE", "RELOADED", "AT", "FOR"], ...reloads],
+  ];
+  return tables
+    .filter((lines) => lines.length > 1)
+    .map((lines) => table(lines))
+    .join("\n\n");
+}
+
+/** Beyond this many clusters, a column for each would not fit a terminal. */
+const MOST_COLUMNS = 4;
+
+const versionOf = ({ version, revision }: Deployed): string =>
+  version && revision ? `${version} (${revision})` : (version ?? revision ?? "-");
+
+const healthOf = ({ state, reason }: Deployed): string =>
+  state === "ready" ? "Ready" : state === "failed" && reason !== "Failed" ? `Failed: ${reason}` : reason;
+
+export function drawApplications(applications: Application[], clusters: ClusterStatus[]): string {
+  if (applications.length === 0) return "No applications: no Stack or FleetRollout was found.";
+  if (clusters.length <= MOST_COLUMNS) {
+    const cell = ({ clusters: deployed }: Application, { name, error }: ClusterStatus): string => {
+      const here = deployed.find(({ cluster }) => cluster === name);
+      return here ? `${healthOf(here)} ${versionOf(here)}` : error === undefined ? "-" : "unknown";
+    };
+    const rows = applications.map((application) => [
+      applicationName(application),
+      ...clusters.map((cluster) => cell(application, cluster)),
+    ]);
+    return table([["APPLICATION", ...clusters.map(({ name }) => name)], ...rows]);
+  }
+  const rows = applications.flatMap((application) =>
+    groupBy(application.clusters.toSorted(byUrgency), (deployed) => `${healthOf(deployed)} ${versionOf(deployed)}`).map(
+      (group) => [
+        applicationName(application),
+        healthOf(group[0]),
+        versionOf(group[0]),
+        firstFew(
+          group.map(({ cluster }) => cluster),
+          8,
+        ).join(", "),
+      ],
+    ),
+  );
+  return table([["APPLICATION", "HEALTH", "VERSION", "CLUSTERS"], ...rows]);
+}

@@ -1,0 +1,148 @@
+import type { VNode } from "preact";
+import type { ClusterCard, FleetAnswer } from "../../cli/ui/api.ts";
+import { pathOf, useQuery } from "../address.ts";
+import { Grid, versionOf } from "../grid.tsx";
+import { Badge, Empty, LOOKS, Section, Sign, type State, Table, useFirst, useSearch, View } from "../parts.tsx";
+import { useLive } from "../server.ts";
+
+type Item = FleetAnswer["attention"][number];
+
+function placeOf({ kind, cluster, namespace, name }: Item): string | undefined {
+  if (kind === "FleetRollout") return pathOf("rollouts", name);
+  if (kind === "Stack") return pathOf("stacks", cluster, namespace, name);
+  if (kind === "BatchRelease") return pathOf("releases", cluster, namespace, name);
+  return kind === "Restart" ? `/restarts?q=${encodeURIComponent(name)}` : undefined;
+}
+
+function Attention({ clusters, attention }: FleetAnswer): VNode | null {
+  const matches = useSearch();
+  const down = clusters.flatMap(({ name, trouble, isReadable }): Item[] =>
+    trouble
+      ? [
+          {
+            kind: "Cluster",
+            cluster: name,
+            name,
+            state: "failed",
+            reason: isReadable ? "Silent" : "Unreachable",
+            message: trouble,
+          },
+        ]
+      : [],
+  );
+  const items = [...down, ...attention].filter((item) =>
+    matches(item.kind, item.cluster, item.namespace, item.name, item.reason),
+  );
+  const [shown, more] = useFirst(items, 4);
+  if (items.length === 0) return null;
+  return (
+    <Section title="Needs attention">
+      <Table columns={["State", "What", "Where", "Why"]}>
+        {shown.map((item) => (
+          <tr key={[item.cluster, item.kind, item.namespace, item.name].join()}>
+            <td>
+              <Badge state={item.state} reason={item.reason} />
+            </td>
+            <td class="name">
+              <span class="quiet">{item.kind}</span>{" "}
+              {placeOf(item) ? <a href={placeOf(item)}>{item.name}</a> : item.name}
+            </td>
+            <td class="name">
+              {item.cluster} <span class="quiet">{item.namespace}</span>
+            </td>
+            <td>
+              <span class="brief" title={item.message}>
+                {item.message}
+              </span>
+            </td>
+          </tr>
+        ))}
+      </Table>
+      {more}
+    </Section>
+  );
+}
+
+/** Each word of a search narrows the rows if some application has it, and otherwise the columns. */
+function narrowed(
+  { applications, clusters }: FleetAnswer,
+  query: string,
+): Pick<FleetAnswer, "applications" | "clusters"> {
+  const has = (word: string, ...texts: (string | undefined)[]): boolean =>
+    texts.some((text) => text?.toLowerCase().includes(word));
+  let [rows, columns] = [applications, clusters];
+  for (const word of query.toLowerCase().split(/\s+/).filter(Boolean)) {
+    const named = columns.filter(({ name, labels }) =>
+      has(word, name, ...Object.entries(labels).map((label) => label.join("="))),
+    );
+    const found = rows.filter(
+      (row) =>
+        has(word, `${row.namespace}/${row.name}`, row.rollout) ||
+        row.clusters.some((here) => has(word, versionOf(here), here.revision, here.state, here.reason)),
+    );
+    if (found.length === 0 && named.length > 0) columns = named;
+    else rows = found;
+  }
+  const failing = new Set(
+    rows.flatMap((row) => row.clusters.filter(({ state }) => state === "failed").map(({ cluster }) => cluster)),
+  );
+  const isUnwell = ({ name, trouble }: ClusterCard): number => Number(trouble !== undefined || failing.has(name));
+  // In a small fleet, columns that stay in place are easier to read.
+  return {
+    applications: rows,
+    clusters: columns.length > 8 ? columns.toSorted((left, right) => isUnwell(right) - isUnwell(left)) : columns,
+  };
+}
+
+function Applications(fleet: FleetAnswer): VNode {
+  const [query] = useQuery("q");
+  const shown = narrowed(fleet, query);
+  const count = (state: State): number =>
+    fleet.applications.flatMap(({ clusters }) => clusters).filter((here) => here.state === state).length;
+  const unread = fleet.clusters.filter(({ isReadable }) => !isReadable).length;
+  if (fleet.applications.length === 0 && unread > 0)
+    return (
+      <Empty title="No application has been found">
+        {unread} of {fleet.clusters.length} clusters have not answered. <code>wakeline doctor</code> says why.
+      </Empty>
+    );
+  if (fleet.applications.length === 0)
+    return (
+      <Empty title="No applications yet">
+        Each Stack and FleetRollout appears here. Try <code>kubectl apply -f examples/stack.yaml</code>.
+      </Empty>
+    );
+  return (
+    <Section title="Applications">
+      <p class="counts">
+        {(["failed", "progressing", "ready"] as const).map((state) => (
+          <span key={state}>
+            <Sign state={state} /> {count(state)} {LOOKS[state].word.toLowerCase()}
+          </span>
+        ))}
+        <span class="quiet">
+          {fleet.applications.length} applications in {fleet.clusters.length} clusters
+          {unread > 0 && `, of which ${unread} not read`}
+        </span>
+      </p>
+      {shown.applications.length > 0 ? (
+        <Grid {...shown} />
+      ) : (
+        <Empty title={`Nothing matches “${query}”`}>
+          Search by application, namespace, cluster, label, version or state.
+        </Empty>
+      )}
+    </Section>
+  );
+}
+
+export const FleetPage = (): VNode => (
+  <View title="Fleet" searches="Search applications and clusters" live={useLive<FleetAnswer>("/fleet")}>
+    {(fleet) => (
+      <>
+        <Attention {...fleet} />
+        <Applications {...fleet} />
+      </>
+    )}
+  </View>
+);

@@ -1,0 +1,100 @@
+import type { VNode } from "preact";
+import type { RolloutView, WaveView } from "../../shared/operations/overview/details.ts";
+import { pathOf } from "../address.ts";
+import { Gates } from "../gates.tsx";
+import { Orders } from "../orders.tsx";
+import { Badge, Notes, Section, Sign, Table, Time, useFirst, View } from "../parts.tsx";
+import { useLive } from "../server.ts";
+import { Fact, Summary } from "../summary.tsx";
+
+function Wave({ number, terms, state, words, clusters, rollout }: WaveView & { rollout: string }): VNode {
+  const [shown, more] = useFirst(clusters, 8);
+  return (
+    <li class={`card step ${state}`}>
+      <h3>
+        <Sign state={state} /> Wave {number}{" "}
+        <small>{[`${clusters.length} cluster${clusters.length === 1 ? "" : "s"}`, ...terms].join(" · ")}</small>
+      </h3>
+      <p>{words}</p>
+      <table>
+        <tbody>
+          {shown.map((cluster) => (
+            <tr key={cluster.name}>
+              <td class="name">
+                <a href={`/?q=${encodeURIComponent(`${rollout} ${cluster.name}`)}`}>{cluster.name}</a>
+              </td>
+              <td class="name">
+                <Badge state={cluster.state} reason={cluster.reason} />
+              </td>
+              <td class="name">
+                <code>{cluster.revision}</code>
+              </td>
+              <td>{cluster.message}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {more}
+    </li>
+  );
+}
+
+const History = ({ history, revision, completedRevision }: RolloutView): VNode => (
+  <Table columns={["Revision", "Outcome", "First seen", "From"]}>
+    {history.map((entry) => (
+      <tr key={entry.revision}>
+        <td class="name">
+          <code>{entry.revision}</code> {entry.revision === completedRevision && <span class="quiet">last good</span>}
+        </td>
+        <td>
+          {entry.outcome ? (
+            <Badge state={entry.outcome === "Completed" ? "ready" : "failed"} reason={entry.outcome} />
+          ) : entry.revision === revision ? (
+            <Badge state="progressing" />
+          ) : (
+            <Badge state="waiting" reason="Replaced" />
+          )}
+        </td>
+        <td class="name">
+          <Time at={entry.time} />
+        </td>
+        <td>
+          {entry.sources?.map((source) => (
+            <div key={source.name}>
+              {source.name} <code>{source.revision}</code> {source.commit && <code>{source.commit}</code>}
+            </div>
+          )) ?? <span class="quiet">objects in the hub</span>}
+        </td>
+      </tr>
+    ))}
+  </Table>
+);
+
+export function RolloutPage({ name }: { name: string }): VNode {
+  const path = pathOf("rollouts", name);
+  return (
+    <View title={name} within="FleetRollout" live={useLive<RolloutView>(path)}>
+      {(view) => (
+        <>
+          <Summary {...view} facts={<Fact name="revision" value={view.revision} />}>
+            <Orders path={path} name={name} revision={view.revision} step={view.step} offers={view.offers} />
+          </Summary>
+          <Notes notes={view.warnings} />
+          <Section title="Waves">
+            <ol class="steps">
+              {view.waves.map((wave) => (
+                <Wave key={wave.number} {...wave} rollout={name} />
+              ))}
+            </ol>
+          </Section>
+          <Gates gates={view.gates} />
+          {view.history.length > 0 && (
+            <Section title="History">
+              <History {...view} />
+            </Section>
+          )}
+        </>
+      )}
+    </View>
+  );
+}
