@@ -94,10 +94,12 @@ async function jobsCreatedIn(cluster) {
 /** Posts a stored push, and gives the log line of its pass. Only the id is new, so that the line can be found. */
 async function deliver(push) {
   const messageId = randomUUID();
+  // With its recorded time, a message would be covered by the pass of an earlier one, and get none of its own.
+  const publishTime = new Date().toISOString();
   const response = await fetch(services.urls.reconcile, {
     method: "POST",
     headers: { "content-type": "application/json" },
-    body: JSON.stringify({ ...push, message: { ...push.message, messageId, message_id: messageId } }),
+    body: JSON.stringify({ ...push, message: { ...push.message, messageId, message_id: messageId, publishTime } }),
   });
   expect(response.status, push.message.orderingKey).toBe(204);
   return eventually(

@@ -35,7 +35,7 @@ async function expire(
   { live, spec }: Restart,
   stored: RestartStatus,
   ended: Date,
-  { cluster, now }: Pass,
+  { cluster, now, isRehearsal }: Pass,
 ): Promise<Outcome> {
   // A passing failure since the end has replaced the verdict in `Ready`.
   const status = stored.workloads
@@ -45,10 +45,12 @@ async function expire(
   if (expiry && expiry <= now) accepted(await cluster.write({ do: "delete", live }));
   else await saveRecord(cluster, live, status);
   const { reason = "", message = "" } = findCondition(status, "Ready") ?? {};
+  // Offline, a Restart that picks nothing is a fault of the input.
+  const isResult = !(isRehearsal && reason === "NoWorkloads");
   return {
     status,
     wakeAt: expiry,
-    failure: status?.phase === "Failed" ? { reason, message, terminal: true, isResult: true } : undefined,
+    failure: status?.phase === "Failed" ? { reason, message, terminal: true, isResult } : undefined,
   };
 }
 
