@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { ClusterCard } from "../cli/ui/api.ts";
+import { firstFew } from "../shared/core/values/text.ts";
 import type { Application, Deployed } from "../shared/operations/overview/applications.ts";
 import { pathOf } from "./address.ts";
 import { LOOKS, Sign } from "./parts.tsx";
@@ -37,7 +38,13 @@ function placeOf({ namespace, name, rollout }: Application, { cluster, isMissing
   return isMissing ? pathOf("rollouts", rollout) : pathOf("stacks", cluster, namespace, name);
 }
 
-function cellOf(application: Application, cluster: ClusterCard, here: Deployed | undefined, isWide: boolean): VNode {
+function cellOf(
+  application: Application,
+  cluster: ClusterCard,
+  here: Deployed | undefined,
+  isWide: boolean,
+  usual: string | undefined,
+): VNode {
   if (!cluster.isReadable)
     return (
       <td key={cluster.name} class="unread" aria-label="Unknown">
@@ -68,7 +75,7 @@ function cellOf(application: Application, cluster: ClusterCard, here: Deployed |
   return (
     <td key={cluster.name}>
       <a
-        class={`cell ${state}`}
+        class={`cell ${state}${versionOf(here) === usual ? "" : " unusual"}`}
         href={placeOf(application, here)}
         tabIndex={-1}
         aria-label={label}
@@ -90,16 +97,11 @@ function cellOf(application: Application, cluster: ClusterCard, here: Deployed |
   );
 }
 
-function versionCounts({ clusters }: Application): string {
+/** Each version with its number of clusters, the commonest first. */
+function versionCounts({ clusters }: Application): [string, number][] {
   const counts = new Map<string, number>();
   for (const version of clusters.map(versionOf).filter(Boolean)) counts.set(version, (counts.get(version) ?? 0) + 1);
-  const commonest = [...counts].sort(([, left], [, right]) => right - left);
-  return (
-    commonest
-      .slice(0, 3)
-      .map(([version, count]) => `${version} ×${count}`)
-      .join(", ") + (counts.size > 3 ? ", …" : "")
-  );
+  return [...counts].sort(([, left], [, right]) => right - left);
 }
 
 function Row({
@@ -114,6 +116,11 @@ function Row({
   // A fleet has up to ten thousand cells, and an update changes few rows.
   return useMemo(() => {
     const isWide = clusters.length <= MOST_WIDE;
+    const counts = versionCounts(application);
+    const versions = firstFew(
+      counts.map(([version, count]) => `${version} ×${count}`),
+      2,
+    ).join(", ");
     const deployed = new Map(application.clusters.map((here) => [here.cluster, here]));
     const {
       namespace,
@@ -125,13 +132,9 @@ function Row({
       <tr>
         <th scope="row">
           <a href={rollout || !first ? pathOf("rollouts", rollout) : placeOf(application, first)}>{name}</a>{" "}
-          <small>
-            {[namespace, isWide ? rollout && `rollout ${rollout}` : versionCounts(application)]
-              .filter(Boolean)
-              .join(" · ")}
-          </small>
+          <small>{[namespace, isWide ? rollout && `rollout ${rollout}` : versions].filter(Boolean).join(" · ")}</small>
         </th>
-        {clusters.map((cluster) => cellOf(application, cluster, deployed.get(cluster.name), isWide))}
+        {clusters.map((cluster) => cellOf(application, cluster, deployed.get(cluster.name), isWide, counts[0]?.[0]))}
       </tr>
     );
   }, [JSON.stringify(application), layout]);
@@ -147,38 +150,45 @@ export function Grid({ applications, clusters }: { applications: Application[]; 
   const isWide = clusters.length <= MOST_WIDE;
   const layout = JSON.stringify(clusters);
   return (
-    <div class="card scrolls tall">
-      <table class={`grid ${isWide ? "wide" : "dense"}`} aria-label="Applications by cluster" onKeyDown={moveFocus}>
-        <thead>
-          <tr>
-            <th scope="col">Application</th>
-            {clusters.map((cluster) => (
-              <th
-                key={cluster.name}
-                scope="col"
-                class={cluster.trouble && "failed"}
-                title={cluster.trouble ?? clusterWords(cluster)}
-              >
-                <span>
-                  {cluster.trouble && "✕ "}
-                  {cluster.name}
-                </span>
-                {isWide && <small>{clusterWords(cluster)}</small>}
-              </th>
+    <>
+      {!isWide && (
+        <p class="counts quiet">
+          A dashed square runs another version than most clusters do. Search for a cluster to see it in full.
+        </p>
+      )}
+      <div class="card scrolls tall">
+        <table class={`grid ${isWide ? "wide" : "dense"}`} aria-label="Applications by cluster" onKeyDown={moveFocus}>
+          <thead>
+            <tr>
+              <th scope="col">Application</th>
+              {clusters.map((cluster) => (
+                <th
+                  key={cluster.name}
+                  scope="col"
+                  class={cluster.trouble && "failed"}
+                  title={cluster.trouble ?? clusterWords(cluster)}
+                >
+                  <span>
+                    {cluster.trouble && "✕ "}
+                    {cluster.name}
+                  </span>
+                  {isWide && <small>{clusterWords(cluster)}</small>}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {applications.map((application) => (
+              <Row
+                key={`${application.namespace}/${application.name}`}
+                application={application}
+                clusters={clusters}
+                layout={layout}
+              />
             ))}
-          </tr>
-        </thead>
-        <tbody>
-          {applications.map((application) => (
-            <Row
-              key={`${application.namespace}/${application.name}`}
-              application={application}
-              clusters={clusters}
-              layout={layout}
-            />
-          ))}
-        </tbody>
-      </table>
-    </div>
+          </tbody>
+        </table>
+      </div>
+    </>
   );
 }

@@ -2,6 +2,7 @@ import { modules } from "../../shared/controllers/index.ts";
 import type { Manifest } from "../../shared/core/objects/object.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
+import { commandsToMount, withMountedFiles } from "../../shared/operations/manifests/mounted-files.ts";
 import type { Standalone } from "../../shared/operations/manifests/standalone.ts";
 import { webhookManifests } from "../../shared/operations/manifests/webhooks.ts";
 import type { Member } from "../../shared/sdk/member.ts";
@@ -72,6 +73,10 @@ async function forStandalone(options: InstallOptions): Promise<Installation> {
   if (deployment && (options.admitUrl ?? options.caFile) !== undefined)
     throw new UsageError("with --standalone, --admit-url and --ca-file need --no-deployment");
   const { member, revision, settings } = standaloneEntry(options);
+  for (const command of commandsToMount(withMountedFiles(member, settings?.notifications ?? []).files))
+    tell(
+      `The pod reads the fleet file's secrets from a Secret. If you have not made it yet, run afterwards:\n  ${command}`,
+    );
   const standalone = { revision, settings, admission: options.webhooks };
   const hooks = (): Promise<Manifest[]> =>
     deployment ? webhookManifests(member, modules, "service", true) : webhooks(member, options);

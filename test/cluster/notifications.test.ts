@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { HTTP } from "cloudevents";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { encodeMessage } from "../../shared/adapters/pubsub/message.ts";
 import { BATCHED } from "../../shared/controllers/releases/names.ts";
@@ -102,6 +103,7 @@ test("a wave that fails and is rolled back sends exactly its messages, however o
     type: "dev.wakeline.Failed",
     data: { clusters: ["dev-2", "dev-3"], command: `wakeline rollout status ${namespace}` },
   });
+  expect(HTTP.toEvent({ headers: failed.headers, body: failed.text }).validate()).toBe(true);
   expect(failed.body.data.message).toMatch(/wave 2: it failed in dev-\d: .*release/);
   expect(failed.headers["x-signature"]).toBe(
     `sha256=${createHmac("sha256", SECRET).update(failed.text).digest("hex")}`,

@@ -111,7 +111,7 @@ function suite(programs) {
   });
 
   test("an empty fleet says so, and the address holds no token", async () => {
-    await see("No application has been found");
+    await see("1 of 4 clusters have not answered");
     expect(page.url()).toBe(`${origin}/`);
     await photograph(page, "fleet-empty");
   });

@@ -7,7 +7,12 @@ import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { wakeline } from "../support/cli.ts";
 
-const pages = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)];
+const pages = [
+  "README.md",
+  ...readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
 const examples = readdirSync("examples", { recursive: true }).filter(
   (name) => name.endsWith(".yaml") && !name.startsWith("kubelet"),
 );

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { modules } from "../../shared/controllers/index.ts";
 import { parseYaml } from "../../shared/core/values/yaml.ts";
+import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { standaloneManifests } from "../../shared/operations/manifests/standalone.ts";
 import { wakeline } from "../support/cli.ts";
 
@@ -53,4 +55,13 @@ test("a Prometheus token is read from a Secret, since the fleet file's path is o
   expect(parseYaml(fleet.data["fleet.yaml"], "fleet.yaml")[0].clusters[0].prometheus.tokenFile).toBe(
     `${mountPath}/token`,
   );
+});
+
+test("the pod reads a receiver's address from a Secret, and the ConfigMap does not hold the file's path", () => {
+  const notifications = [{ name: "on-call", type: "slack", urlFile: "/home/me/slack" }];
+  const objects = standaloneManifests(localMember("a", modules), "image", { revision: 1, settings: { notifications } });
+  const [{ urlFile }] = parseYaml(objects[0].data["fleet.yaml"], "fleet.yaml")[0].notifications;
+  const { volumes, containers } = objects.at(-1).spec.template.spec;
+  const mount = containers[0].volumeMounts.find(({ mountPath }) => urlFile === `${mountPath}/on-call.url`);
+  expect(volumes.find(({ name }) => name === mount.name).secret.secretName).toBe("wakeline-notifications");
 });

@@ -100,6 +100,12 @@ function Applications(fleet: FleetAnswer): VNode {
   const count = (state: State): number =>
     fleet.applications.flatMap(({ clusters }) => clusters).filter((here) => here.state === state).length;
   const unread = fleet.clusters.filter(({ isReadable }) => !isReadable).length;
+  if (fleet.applications.length === 0 && fleet.clusters.some(({ isLoading }) => isLoading))
+    return (
+      <Empty title="Reading the clusters…">
+        {fleet.clusters.length - unread} of {fleet.clusters.length} have answered so far.
+      </Empty>
+    );
   if (fleet.applications.length === 0 && unread > 0)
     return (
       <Empty title="No application has been found">

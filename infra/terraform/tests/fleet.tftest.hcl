@@ -221,3 +221,34 @@ run "sources_in_artifact_registry" {
     error_message = "The functions and the commands must both get the lists."
   }
 }
+
+run "notifications_and_triggers" {
+  variables {
+    notifications        = { on-call = { type = "slack", events = ["Failed"], cluster_labels = { env = "prod" } }, audit = { type = "webhook" } }
+    notification_urls    = { on-call = "https://hooks.example.com/T0KEN", audit = "http://audit.example.com" }
+    notification_secrets = { audit = "signing-key" }
+    restart_triggers = {
+      db = { topic = "projects/shop/topics/secrets", filter = "attributes:secretId", cluster_labels = {}, namespace = "shop", restart_json = "{\"selector\":{\"matchLabels\":{\"uses\":\"db\"}}}" }
+    }
+  }
+
+  assert {
+    condition     = [for receiver in jsondecode(google_secret_manager_secret_version.fleet["fleet-0"].secret_data).notifications : receiver.secretFile] == ["../notifications/audit-secret/secret", null] && !strcontains(output.fleet_file, "T0KEN")
+    error_message = "The fleet file must name the mounted files, and hold no address."
+  }
+
+  assert {
+    condition     = [for key in keys(google_secret_manager_secret_iam_member.function) : key if startswith(key, "notification-") && !endswith(key, "/reconcile")] == [] && contains(keys(google_secret_manager_secret_iam_member.function), "notification-url-on-call/reconcile")
+    error_message = "Only reconcile may read a receiver's address."
+  }
+
+  assert {
+    condition     = google_pubsub_subscription.trigger["db"].name == "wakeline.trigger.db" && google_pubsub_subscription.trigger["db"].filter == "attributes:secretId" && length(google_pubsub_subscription.trigger["db"].push_config[0].oidc_token) == 1
+    error_message = "A trigger needs an authenticated subscription with its filter, under the name that the function knows."
+  }
+
+  assert {
+    condition     = jsondecode(google_secret_manager_secret_version.fleet["fleet-0"].secret_data).restartTriggers[0].restart.selector.matchLabels.uses == "db"
+    error_message = "What a trigger restarts must be in the fleet file."
+  }
+}

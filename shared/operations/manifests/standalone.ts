@@ -18,6 +18,7 @@ import {
 } from "../../standalone/names.ts";
 import { ownDeployment, PROBE_PORT, podLabels } from "./deployment.ts";
 import { STANDALONE_IDENTITY } from "./identities.ts";
+import { folderOf, withMountedFiles } from "./mounted-files.ts";
 import { grant } from "./rbac.ts";
 import { ROTATION } from "./webhooks.ts";
 
@@ -35,22 +36,13 @@ export const NODE_FLAGS = ["--optimize-for-size"];
 const WEBHOOK_PORT = 8443;
 const FLEET_FOLDER = "/etc/wakeline";
 
-/** The Secret that holds the token of the cluster's Prometheus, under the key `token`. The user makes it. */
-const TOKEN_SECRET = "wakeline-prometheus";
-const TOKEN_FOLDER = "/etc/wakeline-prometheus";
-
-/** A token file is on the machine that joins the cluster, unless it is the pod's own. */
-const needsTokenSecret = ({ prometheus }: Member): boolean =>
-  prometheus?.tokenFile !== undefined && !prometheus.tokenFile.startsWith("/var/run/secrets/kubernetes.io/");
-
 /** The pod reaches its cluster with its own account, and makes its own secret, so nothing confidential is left. */
 function fleetText(member: Member, { revision, settings }: Standalone): string {
-  const entry = without(member as JsonObject, "connection", "admitConnection", "cloud", "admissionSecrets");
-  const mounted = needsTokenSecret(member) && {
-    prometheus: { ...member.prometheus, tokenFile: `${TOKEN_FOLDER}/token` },
-  };
+  const { member: own, receivers } = withMountedFiles(member, settings?.notifications ?? []);
+  const entry = without(own as JsonObject, "connection", "admitConnection", "cloud", "admissionSecrets");
+  const notifications = receivers.length > 0 ? receivers : undefined;
   const { sourceHosts, sourceIdentity } = (hasModule(member, SOURCES_MODULE) ? settings : undefined) ?? {};
-  return formatYaml({ revision, sourceHosts, sourceIdentity, clusters: [{ ...entry, ...mounted }] });
+  return formatYaml({ revision, sourceHosts, sourceIdentity, notifications, clusters: [entry] });
 }
 
 /** What the process needs to keep its certificate, and to bring it to the webhook configurations. */
@@ -68,7 +60,8 @@ export function standaloneManifests(member: Member, image: string, standalone: S
   const { admission } = standalone;
   const fleet = fleetText(member, standalone);
   const args = ["serve", "all", "--fleet", `${FLEET_FOLDER}/${FLEET_FILE}`, "--address", "0.0.0.0"];
-  const hasToken = needsTokenSecret(member);
+  const { files } = withMountedFiles(member, standalone.settings?.notifications ?? []);
+  const secrets = [...new Set(files.map(({ secret }) => secret))];
   const deployment = ownDeployment({
     name: STANDALONE_NAME,
     labels: partMetadata(DEPLOYMENT_KEY).labels,
@@ -88,14 +81,14 @@ export function standaloneManifests(member: Member, image: string, standalone: S
       lifecycle: { preStop: { sleep: { seconds: 5 } } },
       volumeMounts: [
         { name: "fleet", mountPath: FLEET_FOLDER, readOnly: true },
-        ...(hasToken ? [{ name: "token", mountPath: TOKEN_FOLDER, readOnly: true }] : []),
+        ...secrets.map((name) => ({ name, mountPath: folderOf(name), readOnly: true })),
       ],
     },
     // That sleep, and the 30 s that a drain may take.
     terminationGracePeriodSeconds: 35,
     volumes: [
       { name: "fleet", configMap: { name: FLEET_KEY.name } },
-      ...(hasToken ? [{ name: "token", secret: { secretName: TOKEN_SECRET, optional: true } }] : []),
+      ...secrets.map((name) => ({ name, secret: { secretName: name, optional: true } })),
     ],
     // A mounted ConfigMap takes a minute to change. With a new pod, a finished rollout means that the edit is in force.
     podAnnotations: { "wakeline.dev/fleet-digest": digest(fleet, 16) },
