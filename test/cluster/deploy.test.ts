@@ -61,7 +61,7 @@ test.concurrent("push and deploy take a change to the fleet; a known failure exi
   expectCode(await deploy(...files), 0);
   await app.push("1.1.0", version("two"));
   const { stdout } = expectCode(await command(["diff", "-f", "-"], files), 0);
-  expect(stdout).toMatch(/in dev-1, dev-2: 2 objects would change.*- +data\.v: "one"\n\+ +data\.v: "two"/s);
+  expect(stdout).toMatch(/in dev-1, dev-2: 1 object would change.*- +data\.v: "one"\n\+ +data\.v: "two"/s);
   expect(await app.versions()).toEqual(["one", "one"]);
   expectCode(await deploy(...files), 0);
   expect(await app.versions()).toEqual(["two", "two"]);

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { ours } from "../support/workloads.ts";
+import { ours, workload } from "../support/workloads.ts";
 import { snapshot } from "./run.ts";
 
 const configMap = (name, version) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: { version } });
@@ -93,4 +93,30 @@ const repairs = {
   end,
 };
 
-export const fleetScenarios = { "fleet-restores": restores, "fleet-repairs": repairs };
+const released =
+  (image) =>
+  ({ cluster }) => {
+    const web = workload("StatefulSet", "shop", "web", { image, replicas: 2 });
+    const labels = { "wakeline.dev/release": "batched" };
+    const annotations = { "wakeline.dev/batches": "1,100%", "wakeline.dev/batch-timeout": "20m" };
+    const objects = [{ ...web, metadata: { ...web.metadata, labels, annotations } }];
+    const stacks = [{ name: "web", namespace: "shop", sources: [{ objects }] }];
+    return cluster.apply(
+      ours("FleetRollout", "wakeline-system", "shop", { stacks, timeout: "9h", onFailure: "Rollback" }),
+    );
+  };
+
+const halts = {
+  modules: ["fleet", "stacks", "releases"],
+  seeds: 5,
+  setUp: released("web:1"),
+  edits: [released("web:broken"), ({ clock }) => clock.advance(30 * 60_000), reach("RolledBack")],
+  invariant: (_, { object: { kind, status } }) =>
+    kind === "FleetRollout" &&
+    status?.clusters?.some(({ state, revision }) => state === "Failed" && revision === status.completedRevision) &&
+    "the good revision was blamed for the bad one's failure",
+  mayDelete: ({ kind }) => kind === "BatchRelease" || kind === "Pod",
+  end,
+};
+
+export const fleetScenarios = { "fleet-halts": halts, "fleet-restores": restores, "fleet-repairs": repairs };

@@ -7,6 +7,7 @@ import { fleetScenarios } from "./fleet-scenarios.ts";
 import { gateScenarios } from "./gate-scenarios.ts";
 import { reloadScenario } from "./reload-scenario.ts";
 import { rollouts, snapshot } from "./run.ts";
+import { sourceScenarios } from "./source-scenarios.ts";
 import { stackScenarios } from "./stack-scenarios.ts";
 
 const NS = "shop";
@@ -353,6 +354,7 @@ export const scenarios = {
   releases,
   fleet,
   ...fleetScenarios,
+  ...sourceScenarios,
   brokercells,
   stacks,
   restarts,

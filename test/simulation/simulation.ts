@@ -52,6 +52,8 @@ export class Simulation {
     resyncMs = 6 * 3_600_000,
     budgetMs = PASS_BUDGET_MS,
     restores = [],
+    fleetSettings,
+    outside = simulatedPrometheus,
     settings = {},
     mostPasses = 10_000,
     metrics,
@@ -59,6 +61,8 @@ export class Simulation {
     this.metrics = metrics;
     this.budgetMs = budgetMs;
     this.restores = restores;
+    this.fleetSettings = fleetSettings;
+    this.outside = outside;
     this.isRunaway = () => this.invocations.length > mostPasses;
     this.random = seeded(seed);
     this.resyncMs = resyncMs;
@@ -129,13 +133,13 @@ export class Simulation {
     const skewMs = this.fault(0.1) ? this.random.between(-3000, 3000) : 0;
     return createReconciler({
       modules: MODULES,
-      fleet: () => ({ revision: 1, members: this.clusters.map(({ member }) => member) }),
+      fleet: () => ({ revision: 1, settings: this.fleetSettings, members: this.clusters.map(({ member }) => member) }),
       connect: (member) =>
         this.connection(
           this.clusters.find((cluster) => cluster.member === member),
           life,
         ),
-      outside: this.metrics && simulatedPrometheus(this, () => this.hazard(life)),
+      outside: this.outside(this, () => this.hazard(life)),
       publish: (...message) => this.publish(...message),
       now: () => new Date(this.clock.time + skewMs),
       after: this.clock.after,

@@ -9,8 +9,9 @@ import { defineController } from "../../sdk/controller.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import { conditionReporting, isObserved } from "../../sdk/reporting.ts";
 import { completed, type Ending, finish } from "./finish.ts";
-import { BATCH_RELEASE, claimOf, RELEASE_FINALIZER } from "./names.ts";
+import { BATCH_RELEASE, claimOf, RELEASE_FINALIZER, templateDigest } from "./names.ts";
 import { isRolledBack, NEW_STATUS, observe, startedOver, UNOBSERVED } from "./observe.ts";
+import { DEAD_ENDS } from "./readiness.ts";
 import { isInCharge, type Release, readRelease, workloadRefOf } from "./release.ts";
 import { report } from "./report.ts";
 import { batchRelease, type ReleaseSpec, type ReleaseStatus, statusSchema } from "./schema.ts";
@@ -77,8 +78,12 @@ async function advance(situation: Situation): Promise<Outcome> {
   return status.phase === "Preparing" ? prepare(situation) : progress(situation);
 }
 
-async function step(release: Release, status: ReleaseStatus, pass: Pass): Promise<Outcome> {
-  const workload = await readWorkload(release.live, release.plan, pass);
+async function step(
+  release: Release,
+  status: ReleaseStatus,
+  workload: Workload | undefined,
+  pass: Pass,
+): Promise<Outcome> {
   if (workload && isPaused(workload.live) && !status.ending) {
     return report(status, { reason: "WorkloadPaused", message: `${describe(workload.live)} is paused` }, pass.now);
   }
@@ -103,14 +108,22 @@ async function run(release: Release, stored: ReleaseStatus | undefined, pass: Pa
     : { ...NEW_STATUS, conditions: stored?.conditions };
   const ending = stored?.phase ? undefined : restoredEnding(release.live);
   // A restored release gave its workload up long ago, and must not touch it again.
+  const workload = ending ? undefined : await readWorkload(release.live, release.plan, pass);
   const outcome = ending
     ? await finish(
         { release: release.live, status: { ...before, ending }, workload: undefined, ending, waits: false },
         pass,
       )
-    : await step(release, before, pass);
+    : await step(release, before, workload, pass);
   const status: ReleaseStatus = outcome.status ?? before;
-  await copyStatus(pass.cluster, release.live, status);
+  const hasStopped =
+    !status.ending && (outcome.failure?.terminal || DEAD_ENDS.includes(findCondition(status, "Ready")?.reason ?? ""));
+  await copyStatus(
+    pass.cluster,
+    release.live,
+    status,
+    workload && hasStopped && !outcome.again ? templateDigest(workload.live) : undefined,
+  );
   const hasMoved = placeOf(status) !== placeOf(before) || !isObserved(release.live, conditionReporting);
   if (!outcome.again || !hasMoved || status.phase === "Completed") return outcome;
   return { ...outcome, ...report(status, { reason: "Progressing", message: "taking the next step" }, pass.now) };

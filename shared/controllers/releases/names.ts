@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { mergePatch } from "../../core/merge/merge-patch.ts";
+import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { RECORD } from "../../core/objects/marks.ts";
 import { annotationOf, blockingReference, type Live, type Manifest } from "../../core/objects/object.ts";
 import { namespacedResource } from "../../core/objects/resources.ts";
 import { digest, type Json, type JsonObject, objectAt, parseJson, stringify } from "../../core/values/json.ts";
@@ -103,6 +105,15 @@ export function templateOf(workload: Manifest): JsonObject {
 }
 
 export const templateDigest = (workload: Manifest): string => digest(templateOf(workload), 10);
+
+/** On a release that has stopped short: the `templateDigest` of the workload with which it did. */
+export const STOPPED_TEMPLATE = ownMark(RECORD, "stopped-template");
+
+/** A release learns of a new template only after the workload has it. Until then, its failure is that of the one before. */
+export function hasStoppedAt(release: Manifest, workload: Manifest): boolean {
+  const present = templateDigest(workload);
+  return (annotationOf(release, STOPPED_TEMPLATE) ?? present) === present;
+}
 
 export function isHeldByRelease(workload: Manifest): boolean {
   return Boolean(annotationOf(workload, RELEASE_CONTROL) || annotationOf(workload, RELEASE_HOLD));

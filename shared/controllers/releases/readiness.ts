@@ -6,7 +6,7 @@ import { isOnAbortedTemplate } from "./hold.ts";
 import { BATCH_RELEASE, claimOf, holderOf, isHeldByRelease } from "./names.ts";
 
 /** The reasons with which a release stays short of promotion, though its pass has not failed. */
-const DEAD_ENDS = ["Aborted", "Abandoned", "RolledBack", "WorkloadPaused"];
+export const DEAD_ENDS = ["Aborted", "Abandoned", "RolledBack", "WorkloadPaused"];
 
 export const releaseReporting: Reporting = {
   ...conditionReporting,

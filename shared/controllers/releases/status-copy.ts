@@ -6,7 +6,7 @@ import type { Live } from "../../core/objects/object.ts";
 import { digest, stringify } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
-import { jsonAnnotation } from "./names.ts";
+import { jsonAnnotation, STOPPED_TEMPLATE } from "./names.ts";
 import { withBatch } from "./observe.ts";
 import { type ReleaseStatus, statusSchema } from "./schema.ts";
 
@@ -51,8 +51,9 @@ export async function copyStatus(
   cluster: Cluster,
   release: Live,
   { ending, canaryStatus = {} }: ReleaseStatus,
+  stoppedTemplate?: string,
 ): Promise<void> {
   const { batchStartTime, halted, gates } = canaryStatus;
   const copy = stringify(ending ? { ending, of: identityOf(release), gates } : { batchStartTime, halted, gates });
-  await annotate(cluster, release, { [STATUS_COPY]: copy === "{}" ? null : copy });
+  await annotate(cluster, release, { [STATUS_COPY]: copy === "{}" ? null : copy, [STOPPED_TEMPLATE]: stoppedTemplate });
 }

@@ -18,6 +18,7 @@ import { after, parseTime } from "../../core/values/time.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import { unlessForbidden } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
+import { hasStoppedAt } from "../releases/names.ts";
 import type { StackChild } from "./children.ts";
 import type { StackSpec } from "./schema.ts";
 
@@ -62,7 +63,8 @@ export async function createJudge(
       return ready("WaitForFirstConsumer");
     const other = health.see && (await unlessForbidden(pass.cluster.get(health.see)));
     const its = other && pass.readinessOf(other);
-    if (its?.state !== "failed") return health;
+    // An abort that concerns this template shows on the workload itself. A return to the stable one ends a release so too.
+    if (!other || its?.state !== "failed" || its.reason === "Aborted" || !hasStoppedAt(other, live)) return health;
     return {
       ...health,
       state: "failed",

@@ -6,7 +6,7 @@ import { withoutBookkeeping } from "../../core/objects/bookkeeping.ts";
 import { findCondition } from "../../core/objects/conditions.ts";
 import { type FieldSet, fieldRecordsOf, fieldSteps, unionOf } from "../../core/objects/field-sets.ts";
 import { APPLIED } from "../../core/objects/marks.ts";
-import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
+import { annotationOf, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { clusterResource, kinds, namespacedResource, type Resource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
 import { isGenerationObserved, isRollingWorkload } from "../../core/objects/workload.ts";
@@ -15,7 +15,7 @@ import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Polling, Watch } from "../../sdk/module.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
 import { isConfirmed, stampOf } from "../fleet/names.ts";
-import { BATCH_RELEASE } from "../releases/names.ts";
+import { BATCH_RELEASE, STOPPED_TEMPLATE } from "../releases/names.ts";
 import { dependenciesOf, STACK, STACKS_MANAGER } from "./names.ts";
 import { selectorOf } from "./ownership.ts";
 
@@ -118,7 +118,10 @@ const DEPENDENCIES: Watch = {
 const RELEASES: Watch = {
   resource: BATCH_RELEASE,
   variant: "release",
-  reads: (release, readinessOf) => readinessOf(release).state === "failed",
+  reads: (release, readinessOf) => [
+    readinessOf(release).state === "failed",
+    annotationOf(release, STOPPED_TEMPLATE) ?? null,
+  ],
 };
 
 /** A CRD's name is `<plural>.<group>`. A Stack knows only the group of a kind that is missing. */

@@ -1,10 +1,11 @@
 import { type Difference, OverlayStore } from "../../adapters/memory/overlay-store.ts";
 import { carriedKinds } from "../../controllers/fleet/carried.ts";
 import { nameRevision, readContent } from "../../controllers/fleet/content.ts";
-import { CREATED_BY, REVISION, ROLLBACK } from "../../controllers/fleet/names.ts";
+import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK } from "../../controllers/fleet/names.ts";
 import { leftIn, prune, readCopies, type Shipment, writeCopies } from "../../controllers/fleet/visit.ts";
 import { planWaves } from "../../controllers/fleet/waves.ts";
-import { formatKey, formatKind, isKind, type Live, patched } from "../../core/objects/object.ts";
+import { RELEASE_HOLD } from "../../controllers/releases/names.ts";
+import { annotationOf, formatKey, formatKind, isKind, type Live, patched } from "../../core/objects/object.ts";
 import { InputError, messageOf } from "../../core/values/errors.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { type Json, stringify } from "../../core/values/json.ts";
@@ -35,11 +36,17 @@ const CONCURRENT_PREVIEWS = 16;
 /** The API server makes these up for each object, as in the labels of a new Job. */
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 
-/** Every revision changes these marks, so they say nothing. */
+/** Every revision changes these marks, and a hold names a release that differs in each cluster. */
 function withoutMarks({ before, after, confidential }: Difference): Difference {
-  const marks = { metadata: { annotations: { [REVISION]: null, [ROLLBACK]: null, [CREATED_BY]: null } } };
+  const marks = {
+    metadata: { annotations: { [REVISION]: null, [ROLLBACK]: null, [CREATED_BY]: null, [RELEASE_HOLD]: null } },
+  };
   return { before: before && patched(before, marks), after: after && patched(after, marks), confidential };
 }
+
+/** What the hub packs for a Stack shows as that Stack's objects. */
+const isPacking = ({ after }: Difference): boolean =>
+  after !== undefined && annotationOf(after, PACKAGED_FOR) !== undefined;
 
 async function previewIn(
   member: Member,
@@ -56,7 +63,9 @@ async function previewIn(
     );
     const { failures, warnings } = await answer(written, store, { ...options, member });
     if (shipment.prunes) await prune(cluster, await leftIn(cluster, shipment), shipment);
-    const differences = [...store.recorded.differences.values()].map(withoutMarks);
+    const differences = [...store.recorded.differences.values()]
+      .filter((difference) => !isPacking(difference))
+      .map(withoutMarks);
     return {
       changes: changesOf(differences),
       failures: failures.map(({ key, failure }) => `${formatKey(key)}: ${failure.reason}: ${failure.message}`),
