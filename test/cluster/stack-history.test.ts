@@ -64,7 +64,8 @@ describe.concurrent("taking over", () => {
     const before = web(env("MODE=a", "SKIP_AUTH=true"), { replicas: 2 });
     await kubectl(namespace, ["apply", "-f", "-"], before);
     const input = JSON.stringify(stackOf([web(env("MODE=a"))], { adopt: true }, { namespace }));
-    const { stdout } = await world.wakeline(["diff", "-f", "-", "--cluster", "dev-1"], { input });
+    const { stdout, stderr } = await world.wakeline(["diff", "-f", "-", "--cluster", "dev-1"], { input });
+    expect(stderr.trim()).toBe("dev-1: 2 objects would change");
     expect(stdout).toMatch(/^-.*env\[name=SKIP_AUTH\]/m);
     expect(stdout).not.toMatch(/^-.*(replicas|imagePullPolicy|dnsPolicy)/m);
     const { child } = await readyStack([web(env("MODE=a", "SKIP_AUTH=true"))], { adopt: true }, namespace);

@@ -117,7 +117,7 @@ class Attempt {
     if (await this.mark(Object.fromEntries(opening))) return { outcome: "waiting", again: true };
     const repairs = binding.markOf(REPAIRS);
     const brake = new Brake(annotationOf(subject, repairs), this.now, this.readinessOf(subject).state === "ready");
-    const reconciled = await this.reconcile(subject, brake);
+    const reconciled = await this.reconcile(subject, this.environment.isRehearsal ? undefined : brake);
     if (reconciled.postponeTo) {
       await this.mark({ [binding.markOf(WAKE_AT)]: reconciled.postponeTo.toISOString() });
       return { outcome: "waiting" };

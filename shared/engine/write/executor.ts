@@ -29,8 +29,6 @@ export type ExecutorOptions = Applier & {
   /** Asked before each write that would change something. */
   isOverdue?: () => boolean;
   brake?: Braking;
-  /** The store only pretends to write, so the server cannot be told who owns a field before it is asked for a result. */
-  isRehearsal?: boolean;
   record?: (entry: Write) => void;
 };
 

@@ -8,7 +8,7 @@ import { intentOf, templateMark } from "../../sdk/applied.ts";
 import type { Change } from "../../sdk/contract.ts";
 import type { Draft, Hooks } from "../../sdk/module.ts";
 import { findDrift } from "./drift.ts";
-import { isOurRecord, mergedWith, type Ownership, ownershipOf } from "./field-owners.ts";
+import { isAppliedBy, isOurRecord, mergedWith, type Ownership, ownershipOf } from "./field-owners.ts";
 import { leavingFields } from "./left-fields.ts";
 import { obstaclesTo } from "./obstacles.ts";
 import { withoutRepeatedVariables } from "./repeated-keys.ts";
@@ -20,6 +20,8 @@ export type Applier = {
   hasOwnMark?: boolean;
   hooks?: readonly Hooks[];
   fleetRevision?: number;
+  /** The store only pretends to write, so the server cannot be told who owns a field before it is asked for a result. */
+  isRehearsal?: boolean;
 };
 
 const MANAGER_PREFIX = "wakeline-";
@@ -98,7 +100,10 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   const owners = (obstacles: FieldSet): Ownership =>
     ownershipOf(live, { manager, fromTools: takeOver && !isSame, obstacles });
   const kept = leave.length > 0 ? leavingFields(wanted, live, leave, owners({})) : wanted;
-  const drift = isSame ? findDrift(kept, live, manager) : undefined;
+  // A rehearsed adoption leaves the fields with their earlier owners, so there only the values can tell.
+  const isOwned = fieldRecordsOf(live).some((record) => isAppliedBy(record, manager));
+  const compared = applier.isRehearsal && !isOwned ? patched(live, { metadata: { managedFields: null } }) : live;
+  const drift = isSame ? findDrift(kept, compared, manager) : undefined;
   if (isSame && !drift) return undefined;
   const ownership = owners(obstaclesTo(kept, live));
   const body = marked(kept);
