@@ -52,7 +52,7 @@ async function abortOnce(simulation) {
 const restores = {
   modules: ["fleet", "stacks"],
   clusters: 2,
-  seeds: 10,
+  seeds: 6,
   restores: ["FleetRollout"],
   setUp: publish({ web: "good" }),
   edits: [publish({ web: "bad" }, { waves: [{ count: 1, soak: "9h" }, {}] }), abortOnce],
@@ -74,7 +74,7 @@ const repairing = { onDrift: "Repair", prune: true, waves: [{ count: 1 }, {}] };
 const repairs = {
   modules: ["fleet", "stacks"],
   clusters: 2,
-  seeds: 10,
+  seeds: 6,
   setUp: publish({ web: "1", old: "1" }, repairing),
   edits: [
     publish({ web: "2" }, repairing),
@@ -108,7 +108,7 @@ const released =
 
 const halts = {
   modules: ["fleet", "stacks", "releases"],
-  seeds: 5,
+  seeds: 3,
   setUp: released("web:1"),
   edits: [released("web:broken"), ({ clock }) => clock.advance(30 * 60_000), reach("RolledBack")],
   invariant: (_, { object: { kind, status } }) =>

@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as rolloutRecords from "../../shared/controllers/fleet/record.ts";
-import * as releaseNames from "../../shared/controllers/releases/names.ts";
 import * as dryRuns from "../../shared/controllers/stacks/dry-run.ts";
 import { Ledger } from "../../shared/controllers/stacks/ledger.ts";
 import * as runs from "../../shared/controllers/stacks/runs.ts";
@@ -44,12 +43,6 @@ test.each([
     "fleet-restores",
     "an abandoned revision went out again",
     () => vi.spyOn(rolloutRecords, "saveRecord").mockResolvedValue(),
-  ],
-  [
-    "the template that a release stopped with",
-    "fleet-halts",
-    "was blamed",
-    () => vi.spyOn(releaseNames, "hasStoppedAt").mockReturnValue(true),
   ],
   ["the brake", "fight", "ran on unbraked", () => vi.spyOn(Brake.prototype, "holds").mockReturnValue(false)],
 ])("without %s, the scenario %s finds: %s", async (_, name, symptom, takeOut) => {

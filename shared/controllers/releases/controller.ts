@@ -42,6 +42,8 @@ function endingOf(release: Release, status: ReleaseStatus, workload: Workload | 
   }
   if (promotes && !isOvertaken(release, status, workload)) return "Promoted";
   const hasLostHold = release.pace && !isInCharge(release.live, workload.live);
+  // The pass that let the workload go may have died before it stored why. Only an abort replaces a broken pod.
+  if (hasLostHold && isRolledBack(status, workload)) return "Aborted";
   return isClosing || hasLostHold ? "Abandoned" : undefined;
 }
 
