@@ -270,7 +270,7 @@ describe.concurrent("a FleetRollout", () => {
     const diff = await world.wakeline(["diff", "-f", "-", "--cluster", "dev-1"], {
       input: JSON.stringify(rollout.key),
     });
-    expect(diff.stdout).toContain(`FleetRollout wakeline-system/${rollout.name} in dev-1, dev-2, dev-3: `);
+    expect(diff.stdout).toContain(`FleetRollout wakeline-system/${rollout.name} in dev-1, dev-3: `);
     expect(diff.stdout).not.toMatch(/hunter2|aHVudGVyMg/);
     await hub.delete(rollout.key);
     expect((await rollout.cli("status")).stdout).toContain(`dev-2: left behind: Stack ${rollout.name}/shop`);
