@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Simulation } from "../simulation/simulation.ts";
 import { ours } from "../support/workloads.ts";
 
-const SIZE = Number(process.env.FLEET_SIZE ?? 60);
+const SIZE = 60;
 
 const rollout = (spec) =>
   ours("FleetRollout", "wakeline-system", "shop", {
