@@ -106,7 +106,13 @@ export const reloads: Module = {
             restart.metadata.labels?.[MADE_BY] && [isFinished(restart), at(restart, "status", "workloads") ?? null],
           concerns: ({ metadata }) => [keyFor(RELOAD, metadata.namespace, metadata.labels?.[MADE_BY] ?? "")],
         },
-        { ...QUEUE, concerns: (queue) => turnsOf(queue).map(({ namespace, name }) => keyFor(RELOAD, namespace, name)) },
+        {
+          ...QUEUE,
+          concerns: (queue) =>
+            turnsOf(queue)
+              .filter(({ isNew }) => isNew)
+              .map(({ namespace, name }) => keyFor(RELOAD, namespace, name)),
+        },
       ],
       interests,
       plainMarks: true,

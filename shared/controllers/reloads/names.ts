@@ -39,7 +39,10 @@ export function workloadKeyOf(reload: Manifest): Key | undefined {
 
 export const ticketOf = (reload: Manifest): string | undefined => reload.metadata.labels?.[TICKET];
 
-const turnsSchema = z.array(z.object({ namespace: z.string(), name: z.string(), ticket: z.string() }));
+/** `isNew` marks the turns that the last write gave, so that only those Reloads are woken. */
+const turnsSchema = z.array(
+  z.object({ namespace: z.string(), name: z.string(), ticket: z.string(), isNew: z.boolean().optional() }),
+);
 
 export type Turn = z.infer<typeof turnsSchema>[number];
 

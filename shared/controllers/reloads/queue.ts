@@ -24,7 +24,8 @@ export function nextTurns(turns: Turn[], asking: Live[], cap: number): Turn[] {
       ticket: ticketOf(reload) ?? "",
     }))
     .sort((left, right) => compareText(left.ticket, right.ticket));
-  return [...kept, ...waiting.slice(0, Math.max(cap - kept.length, 0))];
+  const given = waiting.slice(0, Math.max(cap - kept.length, 0)).map((turn) => ({ ...turn, isNew: true }));
+  return given.length === 0 ? kept : [...kept.map((turn) => ({ ...turn, isNew: undefined })), ...given];
 }
 
 export const queueController: Run = async (queue, { cluster, settings }) => {
