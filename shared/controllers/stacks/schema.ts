@@ -24,7 +24,13 @@ const containerSchema = z.strictObject({
     .strictObject({ requests: amounts("requests"), limits: amounts("limits") })
     .optional()
     .describe("Other values are kept. An existing GOMEMLIMIT follows the memory request."),
-  env: z.record(z.string().min(1), scalarTextSchema).optional().describe("Environment variables to set."),
+  env: z
+    .record(z.string().min(1), scalarTextSchema, {
+      error: ({ input }) =>
+        Array.isArray(input) ? "must be a map such as {LOG_LEVEL: debug}, not a list as in a pod" : undefined,
+    })
+    .optional()
+    .describe("Environment variables to set, as a map of names to values."),
   flags: z
     .record(z.string().regex(/^[^-=\s][^=\s]*$/, "must be a flag's name, without the leading dashes"), scalarTextSchema)
     .optional()

@@ -76,8 +76,7 @@ export async function announce(announcing: Announcing): Promise<Announcement> {
           revision,
           clusters: clusters && firstFew(clusters, 10),
         };
-        const severity =
-          event === "Failed" ? "ERROR" : event === "Drifted" || event === "RolledBack" ? "WARNING" : "INFO";
+        const severity = isAlarm({ event }) || event === "RolledBack" ? "WARNING" : "INFO";
         log(severity, "transition", { ...fields, reason: readiness.reason, detail: shorten(message, 1024) });
       }
     },
