@@ -1,21 +1,14 @@
 import { FUNCTIONS_ACCOUNT } from "../core/objects/marks.ts";
-import { keyFor, type Live } from "../core/objects/object.ts";
+import { keyFor } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
 import { at, listAt, textAt } from "../core/values/json.ts";
 import { type FleetFile, parseFleet } from "../engine/fleet-file/parse.ts";
 import type { Reader } from "../sdk/contract.ts";
-import { ApiError } from "../sdk/failures.ts";
+import { unlessForbidden } from "../sdk/failures.ts";
 import type { Module } from "../sdk/module.ts";
 import { FLEET_FILE, FLEET_KEY, isStandalonePart, STANDALONE_NAME } from "../standalone/names.ts";
 
 // Reads what a standalone installation has left in its cluster. To credentials that may not read it, there is none.
-
-function unlessForbidden(read: Promise<Live | undefined>): Promise<Live | undefined> {
-  return read.catch((error) => {
-    if (error instanceof ApiError && error.code === 403) return undefined;
-    throw error;
-  });
-}
 
 /** Whether the installation that was applied last is the standalone one. Both have this binding. */
 export async function runsStandalone(reader: Pick<Reader, "get">): Promise<boolean> {

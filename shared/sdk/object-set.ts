@@ -19,7 +19,7 @@ export function applyOne(cluster: Cluster, child: Child, dryRun?: true): Promise
 }
 
 /** Turns a server's error into a refusal, so that one object's trouble does not hide the others'. */
-export function refusalFrom(error: unknown): Refusal {
+function refusalFrom(error: unknown): Refusal {
   return { result: "refused", code: 500, cause: "other", message: failureOf(error).message };
 }
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 
 // Random layers for a kubelet. They are dense in the fields whose defaults depend on when they are filled in.
 
-export const KUBELET_TYPE = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
+const KUBELET_TYPE = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
 
 /** A field's flag, if it has one, and its values. Those after `undefined` stop a kubelet, at least by themselves. */
 const FIELDS = {

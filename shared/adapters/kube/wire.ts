@@ -14,7 +14,7 @@ export function acceptMetadata(list: boolean): Record<string, string> {
 }
 
 /** Escaping keeps a name one segment, but `.` and `..` would still move within the path. */
-export function segment(name: string): string {
+function segment(name: string): string {
   if (name === "" || name === "." || name === "..") throw new InputError(`${JSON.stringify(name)} is not a valid name`);
   return encodeURIComponent(name);
 }

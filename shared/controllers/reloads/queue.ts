@@ -14,7 +14,7 @@ import { reloadSettingsSchema } from "./settings.ts";
 // has ended. One controller hands out turns by writing them to a Lease, so racing instances cannot exceed the cap.
 
 /** Those who have a turn keep it, and free ones go to the oldest tickets. */
-export function nextTurns(turns: Turn[], asking: Live[], cap: number): Turn[] {
+function nextTurns(turns: Turn[], asking: Live[], cap: number): Turn[] {
   const kept = turns.filter((turn) => asking.some((reload) => isTurnOf(turn, reload)));
   const waiting = asking
     .filter((reload) => !kept.some((turn) => isTurnOf(turn, reload)))

@@ -22,7 +22,7 @@ const nameSchema = objectNameSchema.describe("The workload's name.");
 const timeZone = timeZoneSchema.optional().describe("An IANA time zone. Default UTC.");
 const time = (description: string) => z.string().optional().describe(description);
 
-export const windowSchema = z.strictObject({
+const windowSchema = z.strictObject({
   start: openingSchema.describe("When the window opens, as a cron expression."),
   duration: positiveDurationSchema.describe("How long it stays open."),
   timeZone,

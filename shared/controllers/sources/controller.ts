@@ -17,11 +17,19 @@ async function bringUpToDate(stored: StoredContent, spec: SourceSpec, namespace:
   await stored.tidy();
 }
 
+/** The far end has given a clear answer. It is still asked again, since whatever mends it there may wake nothing. */
+const LASTING = ["HostNotAllowed", "Unauthorized", "NotFound", "DigestMismatch", "VerificationFailed"];
+
 function shownFailure(error: unknown, inForce: string | undefined): Failure {
   const failure = failureOf(error);
   const message = inForce ? `${failure.message}. ${inForce} stays in force` : failure.message;
   // Trying again would download it again.
-  return { ...failure, message, terminal: failure.terminal || failure.reason === "TooLarge" };
+  return {
+    ...failure,
+    message,
+    stalled: LASTING.includes(failure.reason),
+    terminal: failure.terminal || failure.reason === "TooLarge",
+  };
 }
 
 async function reconcile({ live, spec, status = {} }: Subject<SourceSpec, SourceStatus>, pass: Pass): Promise<Outcome> {

@@ -6,7 +6,7 @@ const ARGO_HOOK = "argocd.argoproj.io/hook";
 const WEIGHTS = ["argocd.argoproj.io/sync-wave", "helm.sh/hook-weight"] as const;
 
 /** `first` is for what everything else may need, such as a CRD that does not exist yet. */
-export const PHASES = ["first", "pre", "main", "post"] as const;
+const PHASES = ["first", "pre", "main", "post"] as const;
 export type Phase = (typeof PHASES)[number];
 
 /** Objects of one phase and weight are applied together. */

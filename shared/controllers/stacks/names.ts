@@ -43,7 +43,7 @@ export const ORDINARY_KINDS: readonly Resource[] = [
 ];
 
 /** What add-ons commonly bring. The forwarder may watch these too; only an account can write them. */
-export const ADD_ON_KINDS: readonly Resource[] = [
+const ADD_ON_KINDS: readonly Resource[] = [
   kinds.Namespace,
   kinds.CustomResourceDefinition,
   kinds.ClusterRole,

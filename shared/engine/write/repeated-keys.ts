@@ -22,7 +22,7 @@ function repeatsIn(list: Json[], field: string): boolean {
 /** Only where pods and Services are described: elsewhere a list of the same name may have no key at all. */
 const HOLDS_KEYED_LISTS = /^(spec|template|jobTemplate|containers|initContainers)$/;
 
-export function hasRepeatedKeys(value: Json | undefined, field = "spec"): boolean {
+function hasRepeatedKeys(value: Json | undefined, field = "spec"): boolean {
   if (Array.isArray(value) && repeatsIn(value, field)) return true;
   if (!HOLDS_KEYED_LISTS.test(field)) return false;
   if (Array.isArray(value)) return value.some((item) => hasRepeatedKeys(item, field));
