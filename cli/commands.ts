@@ -1,9 +1,11 @@
 import type { Command } from "commander";
+import { addBuild } from "./build/command.ts";
 import { addDemo } from "./demo/command.ts";
 import { addDeploy } from "./deploy/command.ts";
 import { addDev } from "./dev/command.ts";
 import { addDiff } from "./diff/command.ts";
 import { addDoctor } from "./doctor/command.ts";
+import { addInit } from "./init/command.ts";
 import { addJoin } from "./join/command.ts";
 import { addLeave } from "./leave/command.ts";
 import { addManifests } from "./manifests/command.ts";
@@ -25,6 +27,8 @@ import { addUi } from "./ui/command.ts";
 export const commands: ((program: Command) => void)[] = [
   addDemo,
   addDev,
+  addInit,
+  addBuild,
   addRender,
   addDiff,
   addPush,

@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import metadata from "../package.json" with { type: "json" };
 import { messageOf } from "../shared/core/values/errors.ts";
 import { commands } from "./commands.ts";
+import { addConfigOptions } from "./support/config.ts";
 import { UsageError } from "./support/options.ts";
 import { tell } from "./support/terminal.ts";
 
@@ -12,6 +13,7 @@ const program = new Command("wakeline")
   .exitOverride()
   .showHelpAfterError("Add --help for usage.");
 for (const add of commands) add(program);
+addConfigOptions(program);
 
 // `wakeline render | head` is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

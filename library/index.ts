@@ -1,10 +1,12 @@
 // What the package exports is kept for good, so it is little.
-import { modules } from "../shared/controllers/index.ts";
+import { modulesWith } from "../shared/controllers/index.ts";
 import { parseManifests } from "../shared/core/objects/documents.ts";
 import type { Key, Labels, Manifest } from "../shared/core/objects/object.ts";
 import { stringify } from "../shared/core/values/json.ts";
 import { localMember } from "../shared/engine/fleet-file/parse.ts";
+import { checkedModules } from "../shared/operations/project.ts";
 import { render as renderLocated } from "../shared/operations/render/render.ts";
+import type { Module } from "../shared/sdk/module.ts";
 
 export { mergeKubelet } from "../shared/core/merge/kubelet/merge.ts";
 export {
@@ -36,6 +38,8 @@ export type RenderOptions = {
   namespace?: string;
   /** The clock stands still at this time. */
   now?: Date;
+  /** A project's own, beside wakeline's. */
+  modules?: readonly Module[];
 };
 
 export type RenderResult = {
@@ -48,8 +52,9 @@ export type RenderResult = {
 /** `wakeline render`, on YAML text or objects. Throws an `InputError` for what a cluster would refuse. */
 export async function render(
   input: string | Manifest[],
-  { cluster = {}, namespace = "default", now }: RenderOptions = {},
+  { cluster = {}, namespace = "default", now, modules: own = [] }: RenderOptions = {},
 ): Promise<RenderResult> {
+  const modules = modulesWith(await checkedModules({ modules: own }, "render"));
   const text = typeof input === "string" ? input : stringify({ apiVersion: "v1", kind: "List", items: input }, 2);
   const { name = "local", labels = {}, vars = {} } = cluster;
   const member = { ...localMember(name, modules), labels, vars };

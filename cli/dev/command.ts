@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { configOption, foundConfig, useConfig } from "../support/config.ts";
 import { collect, example, integerArgument, pubsubOption } from "../support/options.ts";
 
 export function addDev(program: Command): void {
@@ -21,6 +22,7 @@ export function addDev(program: Command): void {
         .argParser(integerArgument(1, 65_535)),
     )
     .addOption(pubsubOption())
+    .addOption(configOption("the one in this folder, if any"))
     .addHelpText(
       "after",
       example(
@@ -36,5 +38,6 @@ export function addDev(program: Command): void {
     .option("--data <text>", "the message's content", "{}")
     .option("--attribute <key=value>", "an attribute of the message; may be repeated", collect)
     .addHelpText("after", example("wakeline dev publish secret-events --attribute eventType=SECRET_VERSION_ADD"))
+    .hook("preAction", () => useConfig(foundConfig(dev.opts().config)))
     .action(async (topic, options) => (await import("./publish.ts")).runPublish(topic, { ...dev.opts(), ...options }));
 }

@@ -6,13 +6,16 @@ import { messageOf } from "../../shared/core/values/errors.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { resync } from "../../shared/operations/resync.ts";
 import { openCluster } from "../support/clusters.ts";
+import { foundConfig } from "../support/config.ts";
 import { UsageError } from "../support/options.ts";
 import { oneLine, paint, print, tell } from "../support/terminal.ts";
 import { withEmulator } from "../support/with-emulator.ts";
 import { startUi } from "../ui/run.ts";
+import { followProject } from "./reload.ts";
 
 type Options = {
   clusters: number;
+  config?: string;
   dir: string;
   kubeconfig?: string;
   context?: string[];
@@ -41,10 +44,21 @@ function resyncOnEdit({ services }: Emulator): void {
   watchFile(services.fleetFile, { interval: 500, persistent: false }, later);
 }
 
-export async function runDev({ clusters, dir, kubeconfig, context, pubsub, registry }: Options): Promise<void> {
+export async function runDev({
+  clusters,
+  dir,
+  kubeconfig,
+  context,
+  pubsub,
+  registry,
+  ...options
+}: Options): Promise<void> {
   if (context && !kubeconfig) throw new UsageError("--context needs --kubeconfig");
+  const config = foundConfig(options.config);
+  const followed = config === undefined ? undefined : await followProject(config);
   await withEmulator(
     {
+      project: followed?.project,
       clusters,
       dir,
       pubsub,
@@ -61,6 +75,7 @@ export async function runDev({ clusters, dir, kubeconfig, context, pubsub, regis
       print(`page: ${page}`);
       emulator.services.on("log", show);
       resyncOnEdit(emulator);
+      followed?.reloadOnSave(emulator.services);
       return new Promise(() => {});
     },
   );

@@ -8,7 +8,10 @@ import { ControlPlanes } from "./control-planes.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";
 import { type ServiceOptions, Services } from "./services.ts";
 
-export type EmulatorOptions = Pick<ServiceOptions, "dir" | "configure" | "pubsub" | "standalone" | "registryPort"> & {
+export type EmulatorOptions = Pick<
+  ServiceOptions,
+  "dir" | "configure" | "pubsub" | "standalone" | "registryPort" | "project"
+> & {
   clusters: number;
   /** Existing clusters to use in place of new control planes. Without `contexts`, the current one. */
   existing?: { kubeconfig: string; contexts?: string[] };
@@ -41,6 +44,7 @@ export class Emulator {
       pubsub,
       standalone,
       registryPort: options.registryPort,
+      project: options.project,
     });
   }
 

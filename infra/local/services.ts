@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { mkdir } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { type KubeContext, readContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { connectPubSub } from "../../shared/adapters/pubsub/publisher.ts";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/adapters/pubsub/subscription.ts";
-import { modules } from "../../shared/controllers/index.ts";
+import { modules, useProjectModules } from "../../shared/controllers/index.ts";
 import { RESTARTS_MODULE } from "../../shared/controllers/restarts/names.ts";
 import {
   ADMIT_ACCOUNT,
@@ -19,15 +19,17 @@ import { isKind, keyFor, type Manifest, refOf } from "../../shared/core/objects/
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { wantedReplicas } from "../../shared/core/objects/workload.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
-import { type JsonObject, parseJson } from "../../shared/core/values/json.ts";
-import { formatYaml } from "../../shared/core/values/yaml.ts";
+import { type JsonObject, listAt, objectAt, parseJson, without } from "../../shared/core/values/json.ts";
+import { formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
+import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
 import { takenOver } from "../../shared/operations/membership/upstream-crds.ts";
 import { hasModule, type Member } from "../../shared/sdk/member.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
 import { STANDALONE_NAME } from "../../shared/standalone/names.ts";
+import type { Project } from "../bundling/project.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { saveEndpoints } from "./events.ts";
 import { applyAll, requestToken } from "./join.ts";
@@ -54,6 +56,8 @@ export type ServiceOptions = {
   subscription?: Partial<SubscriptionSettings>;
   /** Starts a registry on this port, or with 0 on any, and lists it in the fleet file. */
   registryPort?: number;
+  /** Its modules run beside wakeline's, and become this process's too. */
+  project?: Project;
   /** Added to the environment of the functions and forwarders. */
   env?: NodeJS.ProcessEnv;
 };
@@ -78,6 +82,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   private readonly launchers = new Map<string, () => Promise<Child>>();
   private readonly running = new Map<string, Child>();
   private readonly invokerToken = randomBytes(16).toString("hex");
+  /** The folder of the deployables. */
+  private readonly bundles: string;
+  private reloads = 0;
   private revision = 0;
   private lists: JsonObject = {};
   /** Absent with Google's emulator, and with `standalone`. */
@@ -100,6 +107,8 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
 
   constructor(private readonly options: ServiceOptions) {
     super();
+    if (options.project) useProjectModules(options.project.modules);
+    this.bundles = options.project ? join(options.dir, "bundles") : packagePath("dist/functions");
     const { dir, names, configure = (member) => member } = options;
     const { standalone, pubsub = process.env.PUBSUB_EMULATOR_HOST ? undefined : "embedded" } = options;
     this.pubsub = pubsub === "embedded" && !standalone ? new EmbeddedPubSub() : undefined;
@@ -120,6 +129,8 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   async start(): Promise<void> {
     guardThisProcess();
     await mkdir(join(this.options.dir, "logs"), { recursive: true });
+    const { project: own } = this.options;
+    if (own) await this.build(own);
     const address = await this.startPubSub();
     // Nobody can publish without knowing the project's name.
     const project = `local-${randomBytes(12).toString("hex")}`;
@@ -128,7 +139,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_FLEET: this.fleetFile,
       ...this.options.env,
     };
-    const serve = [packagePath("dist/cli/wakeline.js"), "serve"];
+    const serve = [own ? join(this.bundles, "forward/wakeline.js") : packagePath("dist/cli/wakeline.js"), "serve"];
     const tlsFlags = await this.admit.prepare();
     const cloud = { project, admitUrl: this.admit.url, admitCertificateAuthority: this.admit.caBundle };
     if (this.options.registryPort !== undefined) {
@@ -153,6 +164,41 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     // A push to a function that is not up yet would slow its whole subscription.
     await Promise.all([...Object.keys(this.urls).map((name) => this.startProcess(name)), this.startAdmit("admit")]);
     await Promise.all(this.members.map(({ name }) => this.startProcess(`${name}-forwarder`)));
+  }
+
+  /** Goes over to a project's new code: its CRDs, rights, webhooks and bundles. Edits of the fleet file stay. */
+  async reload(project: Project): Promise<void> {
+    const document = objectAt(parseYaml(await readFile(this.fleetFile, "utf8"), this.fleetFile), 0);
+    await this.build(project);
+    this.reloads++;
+    const names = [...this.launchers.keys()];
+    await Promise.all(names.map((name) => this.stopProcess(name)));
+    const before = modules.filter(({ isFromProject }) => isFromProject).map(({ name }) => name);
+    const dropped = before.filter((name) => !project.modules.some((module) => module.name === name));
+    const added = localMember(
+      "local",
+      project.modules.filter(({ name }) => !before.includes(name)),
+    ).modules;
+    useProjectModules(project.modules);
+    if (dropped.length > 0 || Object.keys(added).length > 0) {
+      const clusters = listAt(document, "clusters").map((entry) => ({
+        ...objectAt(entry),
+        modules: { ...without(objectAt(entry, "modules"), ...dropped), ...added },
+      }));
+      await writePrivate(this.fleetFile, formatYaml({ ...document, clusters }));
+    }
+    this.members = readFleet(this.fleetFile, modules).members.filter(({ name }) => this.options.names.includes(name));
+    await this.joinClusters();
+    await Promise.all(this.members.map((member) => this.admit.register(member, this.options.standalone)));
+    if (!this.options.standalone) for (const member of this.members) this.addForwarder(member);
+    // A forwarder that starts wakes every object, and the functions must be up by then.
+    const isForwarder = (name: string): boolean => name.endsWith("-forwarder");
+    for (const group of [names.filter((name) => !isForwarder(name)), names.filter(isForwarder)])
+      await Promise.all(group.map((name) => this.startProcess(name)));
+  }
+
+  private async build(project: Project): Promise<void> {
+    await (await import("../bundling/project.ts")).buildProject(project, this.bundles, { archives: false });
   }
 
   /** Rewrites the fleet file under a higher revision. `lists` are its other top-level keys. */
@@ -191,7 +237,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   /** As Kubernetes and Cloud Run would. */
   private async revive(name: string, cause: Error): Promise<void> {
     this.emit("log", { severity: "WARNING", message: "restarting", error: cause.message.split("\n")[0] }, name);
+    const { reloads } = this;
     await sleep(REVIVAL_MS, undefined, { ref: false });
+    // A reload starts every process itself.
+    if (this.reloads !== reloads) return;
     await this.startProcess(name).catch(this.crash.resolve);
   }
 
@@ -252,12 +301,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   async addFunction(name: string): Promise<void> {
     const port = await freePort();
     this.urls[name] = `http://${LOOPBACK}:${port}/?token=${this.invokerToken}`;
-    const args = [
-      packagePath("dist/cli/function-host.js"),
-      name,
-      packagePath("dist/functions", name, "index.js"),
-      String(port),
-    ];
+    const args = [packagePath("dist/cli/function-host.js"), name, join(this.bundles, name, "index.js"), String(port)];
     this.addProcess(name, args, { WAKELINE_INVOKER_TOKEN: this.invokerToken }, "listening");
   }
 
@@ -268,7 +312,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_CLUSTER: name,
       WAKELINE_MODULES: Object.keys(enabled).join(),
     };
-    const args = [...NODE_FLAGS, packagePath("dist/functions/forward/index.js")];
+    const args = [...NODE_FLAGS, join(this.bundles, "forward/index.js")];
     this.addProcess(`${name}-forwarder`, args, env, "forwarding");
   }
 

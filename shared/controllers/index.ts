@@ -5,6 +5,7 @@ import { configConnector } from "./config-connector/module.ts";
 import { configs } from "./configs/module.ts";
 import { fleetModule } from "./fleet/module.ts";
 import { gates } from "./gates/module.ts";
+import { bundledModules } from "./project.ts";
 import { releases } from "./releases/module.ts";
 import { reloads } from "./reloads/module.ts";
 import { restarts } from "./restarts/module.ts";
@@ -15,7 +16,23 @@ import { stacks } from "./stacks/module.ts";
 /** The modules whose kinds a FleetRollout can carry to other clusters. */
 const carried: readonly Module[] = [stacks, configConnector, restarts, configs, brokerCells, sizing, releases, gates];
 
-export const modules: readonly Module[] = [...carried, reloads, sources, fleetModule(carried)];
+/** wakeline's own modules, and a project's. */
+export function modulesWith(project: readonly Module[]): Module[] {
+  const added = project.map((module): Module => ({ ...module, isFromProject: true }));
+  return [...carried, reloads, sources, fleetModule([...carried, ...added]), ...added];
+}
+
+const present = modulesWith(bundledModules);
+let registry = readinessRegistry(present);
+
+/** The modules of this process. */
+export const modules: readonly Module[] = present;
 
 /** Whether an object is ready, for commands. Passes and the forwarder get the same registry from the engine. */
-export const readinessOf = readinessRegistry(modules);
+export const readinessOf: typeof registry = (object) => registry(object);
+
+/** For a command, before its work begins. The list changes in place, so that what holds it follows a reload in `dev`. */
+export function useProjectModules(project: readonly Module[]): void {
+  present.splice(0, present.length, ...modulesWith(project));
+  registry = readinessRegistry(present);
+}

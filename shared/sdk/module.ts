@@ -181,6 +181,8 @@ export type Webhook = {
 /** What a module tells the rest of wakeline. It must be light to import: schemas and logic load on demand. */
 export type Module = Hooks & {
   name: string;
+  /** Set by wakeline on the modules of a `wakeline.config.ts`. Their kinds are nobody else's. */
+  isFromProject?: true;
   /** It is on wherever one of these modules is, without being listed. */
   comesWith?: readonly string[];
   kinds?: readonly Kind[];

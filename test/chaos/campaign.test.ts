@@ -7,7 +7,7 @@ import { findBinaries } from "../../infra/local/binaries.ts";
 import { ControlPlanes } from "../../infra/local/control-planes.ts";
 import { Services } from "../../infra/local/services.ts";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
-import { seeded } from "../simulation/random.ts";
+import { seeded } from "../../shared/simulation/random.ts";
 import { startProxy } from "../support/tcp-proxy.ts";
 import { eventually, TestCluster } from "../support/world.ts";
 import { Edits } from "./edits.ts";

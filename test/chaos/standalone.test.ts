@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { Emulator } from "../../infra/local/emulator.ts";
-import { seeded } from "../simulation/random.ts";
+import { seeded } from "../../shared/simulation/random.ts";
 import { eventually, TestCluster } from "../support/world.ts";
 import { Edits } from "./edits.ts";
 

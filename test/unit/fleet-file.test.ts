@@ -6,7 +6,7 @@ import { modules } from "../../shared/controllers/index.ts";
 import { fleetMaxAgeMs } from "../../shared/engine/fleet-file/max-age.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { followFleet, readFleet } from "../../shared/engine/fleet-file/source.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../shared/simulation/virtual-clock.ts";
 
 function folder() {
   const dir = mkdtempSync(join(tmpdir(), "wakeline-fleet-"));

@@ -55,5 +55,8 @@ test("the package exports what it has promised", async () => {
   expect(await names("library")).toBe(
     "InputError QuantityError compareQuantities explainLayers formatQuantity formatYaml mergeGeneric mergeKubelet mergePatch nextRun parseQuantity parseYaml render",
   );
-  expect(await names("testing")).toBe("startEmulator");
+  expect(await names("testing")).toBe("simulate startEmulator");
+  expect(await names("sdk")).toBe(
+    "InputError PassFailure applyChild clusterResource conditionFields conditionReporting controllerReference defineConfig defineController defineKind defineModule followKind isControlledBy kinds namespacedResource numberAt objectAt refOf textAt withCondition z",
+  );
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Broker } from "../../infra/local/pubsub/broker.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../shared/simulation/virtual-clock.ts";
 
 /** `answer` gives the status for a message's text, or nothing to leave the request hanging. */
 function setUp(answer, config = {}) {

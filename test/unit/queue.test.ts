@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { Queue } from "../../shared/adapters/queue/queue.ts";
 import { delay } from "../../shared/sdk/clock.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../shared/simulation/virtual-clock.ts";
 
 const key = (name, controller) => ({ group: "", kind: "Pod", name: String(name), controller });
 

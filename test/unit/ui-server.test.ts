@@ -4,7 +4,7 @@ import { Looks } from "../../cli/ui/looks.ts";
 import { serveUi } from "../../cli/ui/server.ts";
 import { tagOf } from "../../shared/operations/overview/applications.ts";
 import { emptyOverview } from "../../shared/operations/overview/overview.ts";
-import { VirtualClock } from "../support/virtual-clock.ts";
+import { VirtualClock } from "../../shared/simulation/virtual-clock.ts";
 
 const asked = [];
 const { address, server } = await serveUi(async (...call) => ({ count: asked.push(call) }), 0);

@@ -18,7 +18,7 @@ import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, ROLLOUT, type Stamp } fro
 // Rules about a member's copy of one object.
 
 /** `given` is the object as the revision has it, and `object` the same with the rollout's marks. */
-export type Copy = { given: Manifest; object: Manifest; live: Live | undefined };
+export type Copy = { given: Manifest; object: Manifest; live: Live | undefined; isProjectKind?: boolean };
 
 export const managerOf = (rollout: string): string => `wakeline-fleet-${rollout}`;
 
@@ -54,9 +54,9 @@ function removals(live: Json | undefined, wanted: Json | undefined): JsonObject 
  * A merge patch that removes what someone has added. An apply leaves added fields alone, but in the spec of one of our
  * kinds or in a Stack's bundle they change what runs. Elsewhere they may be another controller's, and stay.
  */
-export function additionsTo({ given, live }: Copy, rollout: string): JsonObject | undefined {
+export function additionsTo({ given, live, isProjectKind }: Copy, rollout: string): JsonObject | undefined {
   if (!live || !wasCreatedBy(live, rollout)) return undefined;
-  const isOurKind = parseApiVersion(given.apiVersion).group === WAKELINE_GROUP;
+  const isOurKind = isProjectKind || parseApiVersion(given.apiVersion).group === WAKELINE_GROUP;
   const fields = isOurKind ? ["spec"] : annotationOf(given, PACKAGED_FOR) ? ["data", "binaryData"] : [];
   const part = (object: Manifest): JsonObject => Object.fromEntries(fields.map((field) => [field, object[field]]));
   return removals(part(live), part(given)) ?? undefined;

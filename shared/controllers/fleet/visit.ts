@@ -169,7 +169,8 @@ export async function readCopies(cluster: Reader, objects: Manifest[], errand: E
     if (errand.wasConfirmed && !live && isKind(object, RESTART)) return [];
     // A rollback does not touch a member that never left the revision.
     const isRollback = errand.wasConfirmed && live ? (stampOf(live)?.isRollback ?? false) : errand.isRollback;
-    return [copyOf(object, live, { ...errand, isRollback })];
+    const isProjectKind = errand.kinds.some(({ resource, isFromProject }) => isFromProject && isKind(object, resource));
+    return [{ ...copyOf(object, live, { ...errand, isRollback }), isProjectKind }];
   });
 }
 

@@ -35,7 +35,9 @@ function moduleErrors(member: Member, modules: readonly Module[]): FieldError[] 
     const path = ["modules", name];
     const module = modules.find((candidate) => candidate.name === name);
     if (module) return check(module.settings ?? z.strictObject({}), settings, path).errors ?? [];
-    return [{ path, message: `unknown module; the modules are ${modules.map((known) => known.name).join(", ")}` }];
+    const names = modules.map((known) => known.name).join(", ");
+    const hint = "a project's own need --config, or the bundles of `wakeline build`";
+    return [{ path, message: `unknown module; the modules are ${names} (${hint})` }];
   });
 }
 

@@ -1,5 +1,6 @@
 import type { Manifest } from "../../core/objects/object.ts";
 import { type Resource, WAKELINE_GROUP } from "../../core/objects/resources.ts";
+import { type JsonObject, without } from "../../core/values/json.ts";
 import type { Definition } from "../../sdk/definition.ts";
 import { kindsOf, type Module } from "../../sdk/module.ts";
 import { structuralSchema } from "./structural-schema.ts";
@@ -15,6 +16,10 @@ export const upstreamKinds = (modules: readonly Module[]): Resource[] =>
     .map(({ resource }) => resource)
     .filter(({ group }) => group !== WAKELINE_GROUP);
 
+function specSchema({ spec }: Definition): JsonObject {
+  return { description: SPEC_DESCRIPTION, ...without(structuralSchema(spec), "description") };
+}
+
 function crdFor(resource: Resource, definition: Definition): Manifest {
   const { group, version, kind, plural, namespaced } = resource;
   const { description, otherVersions = [], columns = [], shortNames, categories } = definition;
@@ -26,7 +31,7 @@ function crdFor(resource: Resource, definition: Definition): Manifest {
       apiVersion: { type: "string" },
       kind: { type: "string" },
       metadata: { type: "object" },
-      spec: { description: SPEC_DESCRIPTION, ...structuralSchema(definition.spec) },
+      spec: specSchema(definition),
       status: { description: "What was last observed.", ...structuralSchema(definition.status) },
     },
   };

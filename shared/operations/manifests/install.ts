@@ -1,9 +1,7 @@
 import type { Manifest } from "../../core/objects/object.ts";
-import { WAKELINE_GROUP } from "../../core/objects/resources.ts";
-import { at } from "../../core/values/json.ts";
 import type { Member } from "../../sdk/member.ts";
 import { type Module, modulesOf } from "../../sdk/module.ts";
-import { crdsFor } from "./crds.ts";
+import { crdName, crdsFor, upstreamKinds } from "./crds.ts";
 import { flowControl } from "./flow-control.ts";
 import { type ForwarderOptions, forwarderManifests } from "./forwarder.ts";
 import { identitiesOf } from "./identities.ts";
@@ -34,7 +32,9 @@ export async function installManifests(
 ): Promise<Manifest[]> {
   const modules = modulesOf(member, allModules);
   const identities = identitiesOf(member, options.standalone !== undefined);
-  const isWanted = (crd: Manifest): boolean => options.crds === "all" || at(crd, "spec", "group") === WAKELINE_GROUP;
+  const upstreams = upstreamKinds(modules.filter(({ isFromProject }) => !isFromProject)).map(crdName);
+  const isWanted = ({ metadata: { name = "" } }: Manifest): boolean =>
+    options.crds === "all" || !upstreams.includes(name);
   return [
     ...(options.crds === "none" ? [] : await crdsFor(modules)).filter(isWanted),
     ...baseRbac(member, identities),

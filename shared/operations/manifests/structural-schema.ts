@@ -1,3 +1,4 @@
+import { RE2JS } from "@bufbuild/re2";
 import * as z from "zod";
 import { entries, isObject, type Json, type JsonObject, listAt, objectAt, textAt } from "../../core/values/json.ts";
 
@@ -9,8 +10,20 @@ const OPEN = { "x-kubernetes-preserve-unknown-fields": true };
 const bound = (value: Json | undefined): Json | undefined =>
   Math.abs(Number(value)) < Number.MAX_SAFE_INTEGER ? value : undefined;
 
+/** The API server compiles a pattern with Go's RE2, which has no lookaround, for one. */
+function compilesInGo(pattern: Json): boolean {
+  try {
+    RE2JS.compile(String(pattern));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 function structural(schema: JsonObject): JsonObject {
-  const kept = Object.fromEntries(entries(schema).filter(([key]) => KEPT.includes(key)));
+  const isKept = ([key, value]: [string, Json]): boolean =>
+    KEPT.includes(key) && (key !== "pattern" || compilesInGo(value));
+  const kept = Object.fromEntries(entries(schema).filter(isKept));
   const choices = [...listAt(schema, "anyOf"), ...listAt(schema, "oneOf")].map((choice) => textAt(choice, "type"));
   if (choices.toSorted().join() === "integer,string") return { ...kept, "x-kubernetes-int-or-string": true };
   const type = textAt(schema, "type");
@@ -28,7 +41,22 @@ function structural(schema: JsonObject): JsonObject {
   const isOpen = rest !== undefined && "x-kubernetes-preserve-unknown-fields" in rest && rest.type === undefined;
   const fields = entries(objectAt(schema, "properties")).map(([name, field]) => [name, structural(objectAt(field))]);
   const properties = fields.length > 0 ? { properties: Object.fromEntries(fields) } : {};
-  return { type, ...kept, ...properties, ...(isOpen ? OPEN : { additionalProperties: rest }) };
+  // A CRD cannot have both named fields and a schema for the others.
+  const isMixed = rest !== undefined && fields.length > 0;
+  return { type, ...kept, ...properties, ...(isOpen || isMixed ? OPEN : { additionalProperties: rest }) };
+}
+
+/** JSON Schema keeps a pattern and loses its flags, so the API server would refuse what the schema allows. */
+function withoutFlaggedPattern({
+  zodSchema,
+  jsonSchema,
+}: {
+  zodSchema: z.core.$ZodType;
+  jsonSchema: { pattern?: string };
+}): void {
+  const isFlagged = ({ _zod: { def } }: z.core.$ZodCheck<never>): boolean =>
+    "pattern" in def && def.pattern instanceof RegExp && /[ims]/.test(def.pattern.flags);
+  if (zodSchema._zod.def.checks?.some(isFlagged)) delete jsonSchema.pattern;
 }
 
 /**
@@ -36,5 +64,7 @@ function structural(schema: JsonObject): JsonObject {
  * controller. Defaults stay out too: stored defaults could never be changed.
  */
 export function structuralSchema(schema: z.ZodType): JsonObject {
-  return structural(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }) as JsonObject);
+  return structural(
+    z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: withoutFlaggedPattern }) as JsonObject,
+  );
 }

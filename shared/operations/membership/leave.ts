@@ -193,8 +193,11 @@ export async function leaveCluster(store: Store, request: LeaveRequest): Promise
       note: "with its objects, but not what they own",
     });
   }
+  const projectKinds = kindsOf(modules.filter(({ isFromProject }) => isFromProject)).map(({ resource }) => resource);
+  const whose = (resource: Resource): string =>
+    `the kind is ${projectKinds.includes(resource) ? "your project's" : "upstream's"}`;
   for (const resource of kept)
-    record({ action: "keep", object: `CustomResourceDefinition ${crdName(resource)}`, note: "the kind is upstream's" });
+    record({ action: "keep", object: `CustomResourceDefinition ${crdName(resource)}`, note: whose(resource) });
   const others = (await othersInNamespace(cluster, kept)).map(describe);
   if (others.length === 0) await remove([keyFor(kinds.Namespace, undefined, SYSTEM_NAMESPACE)]);
   else

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { createPublisher } from "../../../shared/adapters/pubsub/publisher.ts";
-import { VirtualClock } from "../../support/virtual-clock.ts";
+import { VirtualClock } from "../../../shared/simulation/virtual-clock.ts";
 
 const never = () => new Promise(() => {});
 

@@ -3,6 +3,7 @@ import { LAST_APPLIED } from "../../../shared/core/objects/marks.ts";
 import { keyFor } from "../../../shared/core/objects/object.ts";
 import { kinds } from "../../../shared/core/objects/resources.ts";
 import { Unreachable } from "../../../shared/sdk/failures.ts";
+import { VirtualClock } from "../../../shared/simulation/virtual-clock.ts";
 import {
   discoveryOf,
   failure,
@@ -12,7 +13,6 @@ import {
   stored,
   storeOver,
 } from "../../support/api-server.ts";
-import { VirtualClock } from "../../support/virtual-clock.ts";
 
 const KEY = keyFor(kinds.ConfigMap, "a", "one");
 const FOUND = [200, stored("one")];

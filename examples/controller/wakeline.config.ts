@@ -1,0 +1,4 @@
+import { defineConfig } from "wakeline/sdk";
+import { websites } from "./src/website.ts";
+
+export default defineConfig({ modules: [websites] });

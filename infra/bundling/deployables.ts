@@ -1,0 +1,56 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { type BuildOptions, build } from "esbuild";
+import { zipSync } from "fflate";
+import metadata from "../../package.json" with { type: "json" };
+import { packagePath } from "../local/paths.ts";
+import { FRAMEWORK, RULES } from "./rules.ts";
+
+export const FUNCTIONS = ["admit", "gcr", "reconcile", "restart"];
+export const FORWARDER = "forward";
+
+export type DeployableOptions = {
+  outdir: string;
+  /** An archive has no lock file, so a range would let Cloud Build pick a version that was never tested. */
+  frameworkVersion: string;
+  /** In place of the same among the usual rules. */
+  rules?: BuildOptions;
+};
+
+export const packageNameOf = (deployable: string): string => `wakeline-${deployable}`;
+
+/** Writes a folder for each deployable, which runs on its own. */
+export async function buildDeployables({ outdir, frameworkVersion, rules }: DeployableOptions): Promise<void> {
+  const buildOne = async (name: string): Promise<void> => {
+    const folder = resolve(outdir, name);
+    // The image also holds the command, for `serve all`.
+    const entryPoints = { index: `functions/${name}.ts`, ...(name === FORWARDER && { wakeline: "cli/wakeline.ts" }) };
+    await build({ ...RULES, ...rules, absWorkingDir: packagePath(), entryPoints, outdir: folder });
+    const description = {
+      name: packageNameOf(name),
+      version: metadata.version,
+      private: true,
+      type: "module",
+      main: "index.js",
+      dependencies: name === FORWARDER ? undefined : { [FRAMEWORK]: frameworkVersion },
+    };
+    writeFileSync(join(folder, "package.json"), `${JSON.stringify(description, null, 2)}\n`);
+  };
+  // All have ended before a failure is thrown, so that the caller can remove what they wrote.
+  const builds = [...FUNCTIONS, FORWARDER].map(buildOne);
+  await Promise.allSettled(builds);
+  await Promise.all(builds);
+}
+
+/** What Terraform uploads. The time is fixed, so that an unchanged bundle is not deployed again. */
+export function archiveFunctions(outdir: string): void {
+  for (const folder of FUNCTIONS.map((name) => join(outdir, name))) {
+    const paths = readdirSync(folder, { recursive: true, encoding: "utf8" })
+      .filter((path) => path !== "parts")
+      .sort();
+    const files = Object.fromEntries(
+      paths.map((path) => [path.replaceAll("\\", "/"), readFileSync(join(folder, path))]),
+    );
+    writeFileSync(`${folder}.zip`, zipSync(files, { level: 1, mtime: new Date(2026, 0, 1) }));
+  }
+}

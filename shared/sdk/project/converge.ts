@@ -1,0 +1,78 @@
+// Brings a subject's children to what is wanted, and says how they are.
+
+import { describe, type Live } from "../../core/objects/object.ts";
+import { summarize } from "../../core/values/text.ts";
+import type { Child } from "../children.ts";
+import type { Failure, Pass } from "../contract.ts";
+import { accepted, PassFailure } from "../failures.ts";
+import { applyOne, applySet } from "../object-set.ts";
+import { inParallel } from "../parallel.ts";
+import { type Family, mayWrite } from "./family.ts";
+
+export type Converged = {
+  /** The wanted children, as they now are. */
+  children: Live[];
+  /** Why the subject is not ready yet. */
+  awaited: string[];
+  failure?: Failure;
+  unfinished?: boolean;
+};
+
+/** The rest of a pass's time is for real writes. */
+const DRY_RUN_SHARE = 0.3;
+
+function refuseOthers(children: Child[], family: Family): void {
+  const taken = children.flatMap(({ live }) => (live && !mayWrite(live, family) ? [describe(live)] : []));
+  if (taken.length === 0) return;
+  const message = summarize(taken.map((child) => `${child} exists, and is not a child of ${describe(family.parent)}`));
+  throw new PassFailure({ reason: "ChildConflict", message, stalled: true });
+}
+
+/** A change of several children is not begun if one is invalid. Other refusals may be for want of a sibling. */
+async function refuseInvalid(children: Child[], { cluster, budgetUsed }: Pass): Promise<void> {
+  const changing = children.filter((child) => !cluster.wasApplied(child));
+  if (changing.length < 2) return;
+  const tried = await inParallel(changing, async (child) =>
+    budgetUsed() < DRY_RUN_SHARE ? applyOne(cluster, child, true) : undefined,
+  );
+  const faults = tried.flatMap((written) =>
+    written?.result === "refused" && written.cause === "invalid" ? [written.message] : [],
+  );
+  if (faults.length > 0) throw new PassFailure({ reason: "WriteRefused", message: summarize(faults), stalled: true });
+}
+
+/** `unwanted` are deleted only once all that is wanted is in place. */
+export async function converge(wanted: Child[], unwanted: Live[], family: Family, pass: Pass): Promise<Converged> {
+  const { cluster, readinessOf } = pass;
+  refuseOthers(wanted, family);
+  await refuseInvalid(wanted, pass);
+  const { results, refusals, unfinished } = await applySet(wanted, (child) => applyOne(cluster, child));
+  const children = results.flatMap(({ live }) => live ?? []);
+  if (refusals.length > 0) {
+    const message = summarize(refusals.map(({ refusal }) => refusal.message));
+    const stalled = refusals.some(({ refusal }) => refusal.cause !== "other" && refusal.cause !== "webhook-down");
+    return { children, awaited: [], failure: { reason: "WriteRefused", message, stalled } };
+  }
+  if (unfinished) return { children, awaited: ["the children are being applied"], unfinished };
+
+  const behind = results.filter(({ child, paused }) => paused && cluster.wouldChange(child));
+  const awaited = behind.map(({ child }) => `${describe(child.object)} is held back`);
+  const remove = async (live: Live): Promise<void> => {
+    const { result } = accepted(await cluster.write({ do: "delete", live, propagation: "Background" }));
+    if (result === "paused") awaited.push(`${describe(live)} is not wanted, but is paused`);
+  };
+  if (behind.length === 0) await inParallel(unwanted, remove);
+
+  const inState = (wantedState: string): string[] =>
+    children.flatMap((live) => {
+      const { state, reason, message } = readinessOf(live);
+      return state === wantedState ? [`${describe(live)}: ${message || reason}`] : [];
+    });
+  const failed = inState("failed");
+  const failure = { reason: "ChildFailed", message: summarize(failed), terminal: true, isResult: true };
+  return {
+    children,
+    awaited: [...awaited.sort(), ...inState("progressing")],
+    failure: failed.length > 0 ? failure : undefined,
+  };
+}

@@ -1,0 +1,91 @@
+// Which objects are a subject's children.
+
+import {
+  annotationOf,
+  controllerOf,
+  controllerReference,
+  formatKey,
+  isKind,
+  type Key,
+  keyFor,
+  keyOf,
+  type Live,
+  type Manifest,
+  parseApiVersion,
+  patched,
+  sameKind,
+} from "../../core/objects/object.ts";
+import type { Resource } from "../../core/objects/resources.ts";
+import type { Selector } from "../../core/objects/selector.ts";
+import { digest } from "../../core/values/json.ts";
+import { intentOf } from "../applied.ts";
+import type { Reader } from "../contract.ts";
+import type { Watch } from "../module.ts";
+import { inParallel } from "../parallel.ts";
+
+/** Labels of a child: its controller's name, and a digest of its parent's key. They are stored: never rename one. */
+export const CONTROLLER_LABEL = "wakeline.dev/controller";
+const PARENT_LABEL = "wakeline.dev/parent";
+
+/** A child's own key. Labels and owner references get copied to other objects, which this tells from the original. */
+const CHILD = "wakeline.dev/child";
+
+export type Family = { controller: string; parent: Live; kinds: readonly Resource[] };
+
+export const idOf = (object: Manifest): string => formatKey(keyOf(object));
+
+const labelsOf = ({ controller, parent }: Family): Record<string, string> => ({
+  [CONTROLLER_LABEL]: controller,
+  [PARENT_LABEL]: digest(idOf(parent)),
+});
+
+export const selectorOf = (family: Family): Selector => ({ matchLabels: labelsOf(family) });
+
+export function asChild(object: Manifest, family: Family): Manifest {
+  const intent = intentOf(object);
+  const others = (intent.metadata.ownerReferences ?? []).filter(({ controller }) => !controller);
+  const ownerReferences = [...others, controllerReference(family.parent)];
+  return patched(intent, {
+    metadata: { labels: labelsOf(family), annotations: { [CHILD]: idOf(object) }, ownerReferences },
+  });
+}
+
+/** By name and not by uid, which a restore from a backup changes. */
+function namesParent(live: Live, { parent }: Family): boolean {
+  const owner = controllerOf(live);
+  return (
+    owner?.name === parent.metadata.name && isKind(parent, { ...parseApiVersion(owner.apiVersion), kind: owner.kind })
+  );
+}
+
+function hasMarks(live: Live, family: Family): boolean {
+  const hasLabels = Object.entries(labelsOf(family)).every(([name, value]) => live.metadata.labels?.[name] === value);
+  return hasLabels && annotationOf(live, CHILD) === idOf(live);
+}
+
+/** Only such an object is ever deleted. One whose owner reference was removed has been let go on purpose. */
+export const isOwned = (live: Live, family: Family): boolean => hasMarks(live, family) && namesParent(live, family);
+
+/** A wanted child may have lost its labels to an edit, or its owner reference to a restore. */
+export function mayWrite(live: Live, family: Family): boolean {
+  if (!controllerOf(live)) return hasMarks(live, family);
+  return (
+    namesParent(live, family) && (live.metadata.labels?.[CONTROLLER_LABEL] ?? family.controller) === family.controller
+  );
+}
+
+export async function listChildren(reader: Reader, family: Family): Promise<Live[]> {
+  const scope = { namespace: family.parent.metadata.namespace, selector: selectorOf(family) };
+  const lists = await inParallel(family.kinds, (resource) => reader.list({ ...resource, ...scope }));
+  return lists.flat().filter((live) => isOwned(live, family));
+}
+
+/** The controller sees all of a child, so every change counts, and the forwarder needs none of the content. */
+export function childWatch(resource: Resource, controller: string, parent: Resource): Watch {
+  const concerns = (child: Live): Key[] => {
+    const owner = controllerOf(child);
+    if (!owner || !sameKind(parent, { ...parseApiVersion(owner.apiVersion), kind: owner.kind })) return [];
+    return [keyFor(parent, parent.namespaced ? child.metadata.namespace : undefined, owner.name)];
+  };
+  return { resource, selector: { matchLabels: { [CONTROLLER_LABEL]: controller } }, metadataOnly: true, concerns };
+}
