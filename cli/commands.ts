@@ -23,29 +23,12 @@ import { addServe } from "./serve/command.ts";
 import { addStatus } from "./status/command.ts";
 import { addUi } from "./ui/command.ts";
 
-/** Each declares its flags, and imports its work only when it runs. */
-export const commands: ((program: Command) => void)[] = [
-  addDemo,
-  addDev,
-  addInit,
-  addBuild,
-  addRender,
-  addDiff,
-  addPush,
-  addDeploy,
-  addRefresh,
-  addPackage,
-  addMerge,
-  addRestart,
-  addRelease,
-  addRollout,
-  addRecommend,
-  addJoin,
-  addLeave,
-  addManifests,
-  addStatus,
-  addUi,
-  addDoctor,
-  addResync,
-  addServe,
-];
+/** By the reader's job. Each declares its flags, and imports its work only when it runs. */
+export const commandGroups: Record<string, ((program: Command) => void)[]> = {
+  "Laptop Commands:": [addDemo, addDev, addRender, addMerge],
+  "Delivery Commands:": [addPush, addDiff, addDeploy, addRefresh, addPackage, addRollout, addRelease],
+  "Workload Commands:": [addRestart, addRecommend],
+  "On-call Commands:": [addStatus, addUi, addDoctor, addResync],
+  "Installation Commands:": [addJoin, addLeave, addManifests, addServe],
+  "Controller-writing Commands:": [addInit, addBuild],
+};

@@ -2,7 +2,7 @@
 import { Command, CommanderError } from "commander";
 import metadata from "../package.json" with { type: "json" };
 import { messageOf } from "../shared/core/values/errors.ts";
-import { commands } from "./commands.ts";
+import { commandGroups } from "./commands.ts";
 import { addConfigOptions } from "./support/config.ts";
 import { UsageError } from "./support/options.ts";
 import { tell } from "./support/terminal.ts";
@@ -12,7 +12,11 @@ const program = new Command("wakeline")
   .version(metadata.version)
   .exitOverride()
   .showHelpAfterError("Add --help for usage.");
-for (const add of commands) add(program);
+for (const [heading, commands] of Object.entries(commandGroups)) {
+  program.commandsGroup(heading);
+  for (const add of commands) add(program);
+}
+program.commandsGroup("Other Commands:").helpCommand(true);
 addConfigOptions(program);
 
 // `wakeline render | head` is no failure.

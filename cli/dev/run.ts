@@ -69,10 +69,9 @@ export async function runDev({
       const page = await startUi({ fleet: emulator.services.fleetFile });
       print(
         oneLine(
-          `ready: ${emulator.names.join(", ")}; KUBECONFIG=${emulator.kubeconfig} WAKELINE_FLEET=${emulator.services.fleetFile}`,
+          `ready: ${emulator.names.join(", ")}; PAGE=${page} KUBECONFIG=${emulator.kubeconfig} WAKELINE_FLEET=${emulator.services.fleetFile}`,
         ),
       );
-      print(`page: ${page}`);
       emulator.services.on("log", show);
       resyncOnEdit(emulator);
       followed?.reloadOnSave(emulator.services);

@@ -14,7 +14,8 @@ const readAll = (folder, suffix) =>
 
 /** The entries under a heading of the help, each as its term and its description. */
 function helpEntries(help, heading) {
-  const section = new RegExp(`^${heading}:\\n(.*?)(\\n\\n|$(?!\\n))`, "ms").exec(help)?.[1] ?? "";
+  const sections = help.matchAll(new RegExp(`^(?:\\S+ )?${heading}:\\n(.*?)(\\n\\n|$(?!\\n))`, "gms"));
+  const section = [...sections].map(([, entries]) => entries).join("\n");
   const entries = section.split(/\n(?= {2}\S)/).filter(Boolean);
   return entries.map((entry) => entry.trim().split(/\s{2,}/)).map(([term, ...words]) => [term, words.join(" ")]);
 }

@@ -40,7 +40,8 @@ test.each(examples)("examples/%s renders", async (name) => {
 test("the help of every command has an example", async () => {
   const withoutExample = async (path) => {
     const { stdout } = await wakeline([...path, "--help"]);
-    const commands = [...(/Commands:\n(.*?)(\n\n|$)/s.exec(stdout)?.[1].matchAll(/^ {2}(?!help)([a-z]+)/gm) ?? [])];
+    const listed = [...stdout.matchAll(/Commands:\n(.*?)(\n\n|$)/gs)].map(([, entries]) => entries).join("\n");
+    const commands = [...listed.matchAll(/^ {2}(?!help)([a-z]+)/gm)];
     if (commands.length === 0) return stdout.includes("Example:") && path.length > 0 ? [] : [path.join(" ")];
     return (await Promise.all(commands.map(([, name]) => withoutExample([...path, name])))).flat();
   };
