@@ -12,7 +12,7 @@ import { inParallel } from "../../shared/sdk/parallel.ts";
 import { drawRollout } from "../rollout/view.ts";
 import { readManifests } from "../support/files.ts";
 import { type KubectlOptions, openAsKubectl } from "../support/kubectl.ts";
-import { liveView, oneLine, POLL_MS, tell } from "../support/terminal.ts";
+import { changedLines, liveView, oneLine, POLL_MS, tell } from "../support/terminal.ts";
 
 type Options = KubectlOptions & {
   filename: string[];
@@ -36,6 +36,7 @@ const draw = ({ live, result, report }: Standing): string =>
 /** A result is final once it has been seen, so a later edit of one rollout does not count while another goes on. */
 async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
   const view = liveView();
+  const progress = process.stdout.isTTY ? view : changedLines();
   let standings: Standing[] = [];
   for (let answeredAt = Date.now(); ; await sleep(POLL_MS)) {
     try {
@@ -48,8 +49,9 @@ async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
       if (isPassing(error) && Date.now() - answeredAt < OUTAGE_MS) continue;
       throw error;
     }
-    view(standings.map(draw).join("\n"));
-    if (standings.every(({ result }) => result.state !== "progressing")) return standings;
+    const hasEnded = standings.every(({ result }) => result.state !== "progressing");
+    (hasEnded ? view : progress)(standings.map(draw).join("\n"));
+    if (hasEnded) return standings;
   }
 }
 

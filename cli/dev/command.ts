@@ -22,6 +22,7 @@ export function addDev(program: Command): void {
         .argParser(integerArgument(1, 65_535)),
     )
     .addOption(pubsubOption())
+    .addOption(new Option("--standalone", "run `serve all` in place of Pub/Sub and the functions").conflicts("pubsub"))
     .addOption(configOption("the one in this folder, if any"))
     .addHelpText(
       "after",

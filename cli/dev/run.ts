@@ -20,6 +20,7 @@ type Options = {
   kubeconfig?: string;
   context?: string[];
   registry?: number;
+  standalone?: boolean;
   pubsub?: "embedded" | "google";
 };
 
@@ -50,6 +51,7 @@ export async function runDev({
   kubeconfig,
   context,
   pubsub,
+  standalone,
   registry,
   ...options
 }: Options): Promise<void> {
@@ -62,6 +64,7 @@ export async function runDev({
       clusters,
       dir,
       pubsub,
+      standalone,
       registryPort: registry,
       existing: kubeconfig ? { kubeconfig, contexts: context } : undefined,
     },

@@ -5,6 +5,7 @@ import { sendTrials } from "../../shared/operations/doctor/trial.ts";
 import { printChecks } from "../support/checks.ts";
 import { type ClusterOptions, connect, eachCluster, loadFleet } from "../support/clusters.ts";
 import { type Format, printData } from "../support/terminal.ts";
+import { remedyFlags } from "./flags.ts";
 
 async function tryReceivers(options: ClusterOptions): Promise<CheckResult[]> {
   const receivers = loadFleet(options).settings?.notifications ?? [];
@@ -16,7 +17,7 @@ export async function runDoctor(options: ClusterOptions & { output?: Format; not
   const notifications = options.notify ? await tryReceivers(options) : undefined;
   if (notifications && !options.output) printChecks("notifications", notifications);
   const clusters = await eachCluster(options, async (member) => {
-    const checks = await examine(member, connect);
+    const checks = await examine(member, connect, remedyFlags(member, options.fleet));
     if (!options.output) printChecks(member.name, checks);
     return { name: member.name, checks };
   });

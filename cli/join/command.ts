@@ -11,6 +11,7 @@ export function addJoin(program: Command): void {
         "upstreamCrds",
       ]),
     )
+    .option("--repair", "put back what is missing or changed, keeping the installed image and kind of installation")
     .option("--write-kubeconfigs <folder>", "write the kubeconfigs with which the functions reach this cluster")
     .option("--dry-run", "show the changes, and make none")
     .option("--no-wait", "do not wait for doctor")

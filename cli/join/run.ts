@@ -8,6 +8,7 @@ import { durationMs, durationSchema } from "../../shared/core/values/time.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import type { ObjectChange } from "../../shared/operations/diff/changes.ts";
+import type { Flags } from "../../shared/operations/doctor/checks.ts";
 import { examine, hasFailed } from "../../shared/operations/doctor/examine.ts";
 import { identitiesOf } from "../../shared/operations/manifests/identities.ts";
 import { FORWARDER_KEY } from "../../shared/operations/membership/installation.ts";
@@ -20,9 +21,17 @@ import { type Installation, type InstallOptions, installationOf } from "../suppo
 import { type KubectlOptions, openAsKubectl } from "../support/kubectl.ts";
 import { UsageError } from "../support/options.ts";
 import { oneLine, print, tell } from "../support/terminal.ts";
+import { asInstalled } from "./repair.ts";
 
 type Options = InstallOptions &
-  KubectlOptions & { takeOver?: boolean; writeKubeconfigs?: string; dryRun?: boolean; wait: boolean; timeout: string };
+  KubectlOptions & {
+    takeOver?: boolean;
+    repair?: boolean;
+    writeKubeconfigs?: string;
+    dryRun?: boolean;
+    wait: boolean;
+    timeout: string;
+  };
 
 const RECHECK_MS = 1000;
 
@@ -60,10 +69,10 @@ async function writeKubeconfigs(
   }
 }
 
-async function awaitDoctor(member: Member, store: ApiStore, timeoutMs: number): Promise<void> {
+async function awaitDoctor(member: Member, store: ApiStore, flags: Flags, timeoutMs: number): Promise<void> {
   const deadline = Date.now() + timeoutMs;
   for (let said = ""; ; await sleep(RECHECK_MS)) {
-    const checks = await examine(member, () => store);
+    const checks = await examine(member, () => store, flags);
     const failing = checks
       .filter(hasFailed)
       .map(({ check }) => check)
@@ -82,7 +91,11 @@ export async function runJoin(options: Options): Promise<void> {
   const { takeOver, dryRun, timeout } = options;
   if (!durationSchema.safeParse(timeout).success)
     throw new UsageError("--timeout must be a duration such as 30s or 10m");
-  const installation = await installationOf(options);
+  const installation = await installationOf(
+    options.repair
+      ? await asInstalled(options, createCluster(openAsKubectl(options).store, { manager: "wakeline-cli" }))
+      : options,
+  );
   const { member, objects, standalone } = installation;
   const { store, context } = openAsKubectl(options);
   tell(`${member.name}: using the context ${context.name}`);
@@ -93,5 +106,6 @@ export async function runJoin(options: Options): Promise<void> {
   tell(`${member.name}: ${length} ${length === 1 ? "object" : "objects"} ${dryRun ? "would change" : "changed"}`);
   if (dryRun) return;
   if (options.writeKubeconfigs) await writeKubeconfigs(options.writeKubeconfigs, installation, store, context);
-  if (options.wait) await awaitDoctor(member, store, durationMs(timeout));
+  const flags = { fleet: options.fleet, kubeconfig: options.kubeconfig, context: context.name };
+  if (options.wait) await awaitDoctor(member, store, flags, durationMs(timeout));
 }

@@ -33,6 +33,8 @@ function helmArguments(chart: string, release: string, options: RenderingOptions
   return [
     "template",
     "--include-crds",
+    // A Stack never runs them, and charts give them random names, which would make each push a new revision.
+    "--skip-tests",
     ...flag("namespace", options.namespace),
     ...flag("version", options.chartVersion),
     ...flag("values", ...(options.values ?? [])),

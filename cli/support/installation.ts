@@ -1,6 +1,7 @@
 import { modules } from "../../shared/controllers/index.ts";
 import type { Manifest } from "../../shared/core/objects/object.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
+import type { FleetFile } from "../../shared/engine/fleet-file/parse.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
 import { commandsToMount, withMountedFiles } from "../../shared/operations/manifests/mounted-files.ts";
 import type { Standalone } from "../../shared/operations/manifests/standalone.ts";
@@ -25,6 +26,8 @@ export type InstallOptions = ClusterOptions & {
   upstreamCrds: boolean;
   webhooks: boolean;
   onlyWebhooks?: boolean;
+  /** In a repair, the fleet file that the standalone Deployment reads. */
+  installed?: FleetFile;
 };
 
 async function webhooks(member: Member, options: InstallOptions): Promise<Manifest[]> {

@@ -3,7 +3,7 @@ import { modules } from "../../shared/controllers/index.ts";
 import { dnsLabelSchema } from "../../shared/core/objects/object.ts";
 import { InputError, messageOf } from "../../shared/core/values/errors.ts";
 import { formatYaml } from "../../shared/core/values/yaml.ts";
-import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
+import { type FleetFile, parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import type { FleetSettings } from "../../shared/sdk/fleet-settings.ts";
 import { hasModule, type Member } from "../../shared/sdk/member.ts";
@@ -15,8 +15,7 @@ type Entry = { member: Member; revision: number; settings?: FleetSettings };
 
 const DEFAULT_MODULES = "stacks,restarts,configs";
 
-function listedEntry(path: string, cluster: string | undefined): Entry {
-  const fleet = readFleet(path, modules);
+function listedEntry(fleet: FleetFile, cluster: string | undefined): Entry {
   const member = pickMember(fleet, cluster);
   if (member.hub && hasModule(member, FLEET_MODULE) && fleet.members.length > 1)
     tell(`warning: ${member.name} is the hub, and on its own its FleetRollouts reach no other cluster`);
@@ -49,8 +48,16 @@ function madeUpEntry(name: string, list: string): Entry {
 }
 
 /** The cluster that `--standalone` installs: its entry in the fleet file, or one made from `--modules`. */
-export function standaloneEntry({ fleet, cluster, modules: list }: ClusterOptions & { modules?: string }): Entry {
+export function standaloneEntry({
+  fleet,
+  cluster,
+  modules: list,
+  installed,
+}: ClusterOptions & { modules?: string; installed?: FleetFile }): Entry {
   if (list !== undefined && fleet)
     throw new UsageError(`--modules cannot be used with a fleet file, which names the modules (${fleet})`);
-  return fleet ? listedEntry(fleet, cluster) : madeUpEntry(cluster ?? "local", list ?? DEFAULT_MODULES);
+  if (fleet) return listedEntry(readFleet(fleet, modules), cluster);
+  return installed && list === undefined
+    ? listedEntry(installed, cluster)
+    : madeUpEntry(cluster ?? "local", list ?? DEFAULT_MODULES);
 }

@@ -76,3 +76,13 @@ export function liveView(): (text: string) => void {
     print(text);
   };
 }
+
+/** For a CI job's log, where a fleet's whole view at each change would bury the change. */
+export function changedLines(): (text: string) => void {
+  let shown = new Set<string>();
+  return (text) => {
+    const lines = text.split("\n");
+    for (const line of lines) if (!shown.has(line)) print(line);
+    shown = new Set(lines);
+  };
+}

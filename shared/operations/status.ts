@@ -1,5 +1,10 @@
 import { modules, readinessOf } from "../controllers/index.ts";
+import { BATCH_RELEASE } from "../controllers/releases/names.ts";
+import { workloadRefOf } from "../controllers/releases/release.ts";
 import { RELOAD, workloadKeyOf } from "../controllers/reloads/names.ts";
+import { STACK } from "../controllers/stacks/names.ts";
+import { readLists } from "../controllers/stacks/overflow.ts";
+import { stackStatusSchema } from "../controllers/stacks/status.ts";
 import { findCondition } from "../core/objects/conditions.ts";
 import { isPaused, PAUSED } from "../core/objects/marks.ts";
 import type { Live } from "../core/objects/object.ts";
@@ -20,7 +25,7 @@ export type Unready = {
   state: Readiness["state"];
   reason: string;
   message: string;
-  /** A later run of the same owner has taken its place, so it no longer says how things stand. */
+  /** A later run of the same owner, or its ready Stack, has taken its place, so it no longer says how things stand. */
   isSuperseded?: true;
 };
 
@@ -47,7 +52,20 @@ export function shownReadiness(live: Live): Readiness {
   return state === "failed" ? failed("Paused", `${pause}; ${reason}: ${message}`) : progressing("Paused", pause);
 }
 
-function unreadyAmong(objects: Live[]): Unready[] {
+/** A Stack is not ready while its source holds an aborted template. Once it is ready again, the abort is history. */
+function isAnsweredAbort(release: Live, objects: Live[]): boolean {
+  const workload =
+    isKind(release, BATCH_RELEASE) && readinessOf(release).reason === "Aborted" && workloadRefOf(release);
+  if (!workload) return false;
+  const holdsIt = (stack: Live): boolean =>
+    readLists(stackStatusSchema.safeParse(stack.status).data ?? {}).inventory.some(
+      ({ kind, namespace, name }) =>
+        kind === workload.kind && name === workload.name && namespace === release.metadata.namespace,
+    );
+  return objects.some((live) => isKind(live, STACK) && readinessOf(live).state === "ready" && holdsIt(live));
+}
+
+export function unreadyAmong(objects: Live[]): Unready[] {
   const seriesOf = (live: Live): string => `${live.kind} ${controllerOf(live)?.uid ?? live.metadata.uid}`;
   const newest = new Map(
     objects.toSorted(oldestFirst).map((live) => [seriesOf(live), live.metadata.creationTimestamp]),
@@ -55,7 +73,8 @@ function unreadyAmong(objects: Live[]): Unready[] {
   return objects.flatMap((live) => {
     const { state, reason, message } = shownReadiness(live);
     const { namespace, name, creationTimestamp } = live.metadata;
-    const isSuperseded = newest.get(seriesOf(live)) !== creationTimestamp || undefined;
+    const isSuperseded =
+      newest.get(seriesOf(live)) !== creationTimestamp || isAnsweredAbort(live, objects) || undefined;
     return state === "ready" ? [] : [{ kind: live.kind, namespace, name, state, reason, message, isSuperseded }];
   });
 }

@@ -74,6 +74,21 @@ test("the doctor passes a sound cluster, and names each thing that is broken", a
   }
 });
 
+test("the doctor names the account that lacks a right, and its remedy works as it is printed", async () => {
+  const forwarder = keyFor(kinds.Deployment, "wakeline-system", "wakeline-forwarder");
+  const { template } = (await k8s.get(forwarder)).spec;
+  await k8s.delete(keyFor(kinds.ClusterRoleBinding, "", "wakeline-functions-configs"));
+  const env = { KUBECONFIG: k8s.kubeconfig };
+  const { stdout } = await world.wakeline(["doctor", "-o", "json"], { env });
+  const { detail, remedy } = JSON.parse(stdout).clusters[0].checks.find(({ check }) => check === "permissions");
+  expect(detail).toMatch(/^not allowed: system:serviceaccount:wakeline-system:wakeline-functions: .*layeredconfigs/);
+  expect(remedy).toMatch(/^wakeline join .*--fleet .* --context dev-1$/);
+  const pasted = await world.wakeline(remedy.split(" ").slice(1), { env });
+  expect(pasted).toMatchObject({ code: 0, stdout: expect.stringContaining("permissions: all granted") });
+  expect((await k8s.get(forwarder)).spec.template).toEqual(template);
+  await k8s.patch(forwarder, { spec: { replicas: 0 } });
+});
+
 test("status shows what is not ready, and a dead cluster does not hang it", async () => {
   const silent = createServer((socket) => socket.on("error", () => {}).resume());
   onTestFinished(() => void silent.close());

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { unreadyAmong } from "../../shared/operations/status.ts";
 import { condition, rendered } from "../support/offline.ts";
 import { ours, workload } from "../support/workloads.ts";
 
@@ -83,8 +84,29 @@ test("a Stack is not ready while a release holds a workload whose pods are all u
     edited(applied, { Deployment: { status: ROLLED_OUT, metadata: { ...metadata, annotations } } }),
   );
   expect(condition(held.find("Stack")).message).toContain(
-    "its release has not ended (see wakeline release status deployment/web)",
+    "its release has not ended (see wakeline release status deployment/web -n a)",
   );
+});
+
+test("an aborted release needs nobody once the Stack of its workload is ready again", async () => {
+  const applied = await rendered([stackOf(web())]);
+  const done = await rendered(edited(applied, { Deployment: { status: ROLLED_OUT } }));
+  const abortOf = (name) => ({
+    apiVersion: "rollouts.kruise.io/v1beta1",
+    kind: "BatchRelease",
+    metadata: { name, namespace: "a", uid: name, generation: 1, creationTimestamp: "2026-01-01T00:00:00Z" },
+    spec: { workloadRef: { apiVersion: "apps/v1", kind: "Deployment", name } },
+    status: {
+      observedGeneration: 1,
+      conditions: [{ type: "Ready", status: "False", reason: "Aborted", message: "", observedGeneration: 1 }],
+    },
+  });
+  const needingSomeone = ({ find }) =>
+    unreadyAmong([find("Stack"), abortOf("web"), abortOf("other")])
+      .filter(({ state, isSuperseded }) => state === "failed" && !isSuperseded)
+      .map(({ name }) => name);
+  expect(needingSomeone(applied)).toEqual(["web", "other"]);
+  expect(needingSomeone(done)).toEqual(["other"]);
 });
 
 test("a wave waits for the restart that a LayeredConfig's new content causes", async () => {

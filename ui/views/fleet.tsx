@@ -127,7 +127,8 @@ function Applications(fleet: FleetAnswer): VNode {
           </span>
         ))}
         <span class="quiet">
-          {fleet.applications.length} applications in {fleet.clusters.length} clusters
+          {fleet.applications.length} {fleet.applications.length === 1 ? "application" : "applications"} in{" "}
+          {fleet.clusters.length} {fleet.clusters.length === 1 ? "cluster" : "clusters"}
           {unread > 0 && `, of which ${unread} not read`}
         </span>
       </p>

@@ -27,7 +27,10 @@ export function releasedWorkloadReadiness(workload: Manifest): Readiness | undef
   const { namespace, name } = workload.metadata;
   const release = claimOf(workload)?.name ?? holderOf(workload);
   return {
-    ...progressing("Releasing", `${progress} (see wakeline release status ${workload.kind.toLowerCase()}/${name})`),
+    ...progressing(
+      "Releasing",
+      `${progress} (see wakeline release status ${workload.kind.toLowerCase()}/${name} -n ${namespace})`,
+    ),
     see: release === undefined ? undefined : { ...BATCH_RELEASE, namespace, name: release },
   };
 }

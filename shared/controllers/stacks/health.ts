@@ -74,7 +74,7 @@ export async function createJudge(
   };
 }
 
-async function podCause(workload: Live, { cluster, now }: Pass): Promise<string | undefined> {
+async function podCause(workload: Live, said: string, { cluster, now }: Pass): Promise<string | undefined> {
   const refused = findCondition(workload.status, "ReplicaFailure");
   if (refused?.status === "True") return `its pods are refused: ${refused.reason}`;
   const selector = podSelector(workload);
@@ -87,7 +87,9 @@ async function podCause(workload: Live, { cluster, now }: Pass): Promise<string 
     .sort((left, right) => oldestFirst(right, left) || byName(left, right));
   const isOld = ({ metadata }: Live): boolean => after(parseTime(metadata.creationTimestamp) ?? now, STARTING_MS) < now;
   const pod = unready.find((item) => !STARTING.includes(podTrouble(item))) ?? unready.find(isOld);
-  return pod && `pod ${pod.metadata.name}: ${podTrouble(pod)}`;
+  // A halted release has named its failing pods already.
+  if (!pod || said.includes(`${pod.metadata.name} (${podTrouble(pod)})`)) return undefined;
+  return `pod ${pod.metadata.name}: ${podTrouble(pod)}`;
 }
 
 /** Adds the pod at fault to the first few workloads that are not ready. Failures come first. */
@@ -98,7 +100,7 @@ export async function withCauses(findings: readonly Finding[], pass: Pass): Prom
     const hasPods = live && (isRollingWorkload(live) || isKind(live, kinds.Job));
     const isWorthALook =
       hasPods && index < MOST_EXPLAINED && !child.isPending && health.reason !== PENDING && !pass.isRehearsal;
-    const cause = isWorthALook ? await podCause(live, pass) : undefined;
+    const cause = isWorthALook ? await podCause(live, health.message, pass) : undefined;
     return cause ? { ...finding, health: { ...health, message: `${health.message}, ${cause}` } } : finding;
   });
 }

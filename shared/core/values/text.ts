@@ -22,3 +22,7 @@ export function withoutUserKeys(path: string): string {
     "$1",
   );
 }
+
+/** One word of a command that is printed for pasting into a shell. */
+export const shellWord = (word: string): string =>
+  /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

@@ -3,7 +3,7 @@ import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { Discovery } from "../../adapters/kube/discovery.ts";
 import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, type Live } from "../../core/objects/object.ts";
-import { firstFew } from "../../core/values/text.ts";
+import { firstFew, shellWord } from "../../core/values/text.ts";
 import { reachesAdmit } from "../../engine/admission/probe.ts";
 import { annotateHeartbeat, HEARTBEAT_KEY, PING, PONG, readHeartbeat } from "../../engine/watch/heartbeat.ts";
 import type { Cluster } from "../../sdk/contract.ts";
@@ -17,8 +17,11 @@ import { missingRights } from "./permissions.ts";
 
 export type Patient = { member: Member; modules: Module[]; store: ApiStore; cluster: Cluster };
 
+/** What a remedy's command needs to find the same fleet file and, as an administrator, the same cluster. */
+export type Flags = { fleet?: string; kubeconfig?: string; context?: string };
+
 /** A cluster, and whether `serve all` serves it. */
-export type Installed = Member & { standalone: boolean };
+export type Installed = Member & Flags & { standalone: boolean };
 
 export type Finding = { result: "ok" | "failed" | "unknown"; detail: string };
 
@@ -31,11 +34,21 @@ export type Check = {
 /** Covers a cold start of the function. */
 const ROUND_TRIP_TIMEOUT_MS = 15_000;
 
-const install = ({ name, standalone }: Installed): string =>
-  `wakeline join${standalone ? " --standalone" : ""} --cluster ${name} --image IMAGE`;
+/** With no known context, the shell stops at the variable. The current context might be another cluster's. */
+const reach = ({ kubeconfig, context }: Installed): string =>
+  `${kubeconfig ? `--kubeconfig ${shellWord(kubeconfig)} ` : ""}--context ${context ? shellWord(context) : '"${CONTEXT:?}"'}`;
 
-const readLog = ({ standalone }: Installed): string =>
-  `read its log: kubectl -n ${SYSTEM_NAMESPACE} logs deployment/${standalone ? STANDALONE_NAME : FORWARDER_ACCOUNT}`;
+function install(member: Installed): string {
+  const { name, standalone, fleet } = member;
+  const fleetFlag = fleet ? ` --fleet ${shellWord(fleet)}` : "";
+  return `wakeline join --repair${standalone ? " --standalone" : ""}${fleetFlag} --cluster ${shellWord(name)} ${reach(member)}`;
+}
+
+const showLog = (member: Installed): string =>
+  `kubectl ${reach(member)} -n ${SYSTEM_NAMESPACE} logs deployment/${member.standalone ? STANDALONE_NAME : FORWARDER_ACCOUNT}`;
+
+/** A repair brings back the Deployment and its rights. If that was not the fault, the log has the cause. */
+const revive = (member: Installed): string => `${install(member)} --timeout 2m || ${showLog(member)}`;
 
 function verdict(problems: string[], words: string, fine: string): Finding {
   return problems.length === 0
@@ -96,8 +109,14 @@ export const CHECKS: Check[] = [
   {
     name: "permissions",
     remedy: install,
-    run: async ({ store, member, modules }) =>
-      verdict(await missingRights(store, member, modules), "not allowed: ", "all granted"),
+    async run({ store, member, modules }) {
+      const lacks = (await missingRights(store, member, modules)).map(
+        ({ user, rights }) => `${user}: ${firstFew(rights).join(", ")}`,
+      );
+      return lacks.length === 0
+        ? { result: "ok", detail: "all granted" }
+        : { result: "failed", detail: `not allowed: ${lacks.join("; ")}` };
+    },
   },
   {
     name: "upstream controllers",
@@ -122,7 +141,7 @@ export const CHECKS: Check[] = [
   },
   {
     name: "forwarder",
-    remedy: readLog,
+    remedy: revive,
     async run({ cluster }) {
       const { alive, lastBeat = "ever" } = readHeartbeat(await cluster.get(HEARTBEAT_KEY), new Date());
       return verdict(alive ? [] : [lastBeat], "no heartbeat since ", "its heartbeat is current");
@@ -132,7 +151,7 @@ export const CHECKS: Check[] = [
     name: "webhook",
     remedy: (member) =>
       member.standalone
-        ? `check that the API server may reach port 8443 of the pod, and ${readLog(member)}`
+        ? `check that the API server may reach port 8443 of the pod, and read its log: ${showLog(member)}`
         : `check that admit is up and has this cluster's secret, then: ${install(member)}`,
     async run({ member, cluster }) {
       if (await reachesAdmit(cluster)) return { result: "ok", detail: "the API server reaches admit" };
@@ -145,8 +164,8 @@ export const CHECKS: Check[] = [
     name: "round trip",
     remedy: (member) =>
       member.standalone
-        ? readLog(member)
-        : `look for "publish failed" in the forwarder's log, at the subscription wakeline-${member.name}, and in the reconcile function's log`,
+        ? revive(member)
+        : `mend any failure above first; then look at the subscription wakeline-${member.name}, in the reconcile function's log, and for "publish failed" in: ${showLog(member)}`,
     async run({ cluster }) {
       const [nonce, started] = [randomBytes(8).toString("hex"), Date.now()];
       await annotateHeartbeat(cluster, PING, nonce);

@@ -4,7 +4,7 @@ import { messageOf } from "../../core/values/errors.ts";
 import { createCluster } from "../../engine/write/executor.ts";
 import type { Member } from "../../sdk/member.ts";
 import { modulesOf } from "../../sdk/module.ts";
-import { CHECKS, type Check, CREDENTIALS, type Finding } from "./checks.ts";
+import { CHECKS, type Check, CREDENTIALS, type Finding, type Flags } from "./checks.ts";
 import { isStandalone } from "./permissions.ts";
 
 export type CheckResult = Finding & { check: string; remedy?: string };
@@ -12,7 +12,11 @@ export type CheckResult = Finding & { check: string; remedy?: string };
 export const hasFailed = ({ result }: CheckResult): boolean => result === "failed";
 
 /** Runs every check on one cluster. A check that throws has failed. */
-export async function examine(member: Member, connect: (member: Member) => ApiStore): Promise<CheckResult[]> {
+export async function examine(
+  member: Member,
+  connect: (member: Member) => ApiStore,
+  flags: Flags = {},
+): Promise<CheckResult[]> {
   let standalone = false;
   const perform = async ({ name, run, remedy }: Check): Promise<CheckResult> => {
     let finding: Finding;
@@ -27,7 +31,7 @@ export async function examine(member: Member, connect: (member: Member) => ApiSt
     return {
       check: name,
       ...finding,
-      remedy: finding.result === "failed" ? remedy({ ...member, standalone }) : undefined,
+      remedy: finding.result === "failed" ? remedy({ ...member, ...flags, standalone }) : undefined,
     };
   };
   const first = await perform(CREDENTIALS);

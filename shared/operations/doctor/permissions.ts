@@ -9,7 +9,13 @@ import type { Module, Permission } from "../../sdk/module.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { runsStandalone } from "../installed.ts";
 import { type Identity, identitiesOf, STANDALONE_IDENTITY } from "../manifests/identities.ts";
-import { admitPermissions, forwarderPermissions, functionPermissions } from "../manifests/rbac.ts";
+import {
+  admitPermissions,
+  FORWARDER_BASE,
+  FUNCTIONS_BASE,
+  forwarderPermissions,
+  functionPermissions,
+} from "../manifests/rbac.ts";
 
 type Right = { verb: string; group: string; resource: string; subresource?: string; namespace?: string; name?: string };
 
@@ -34,15 +40,19 @@ async function review(store: ApiStore, plural: string, spec: JsonObject): Promis
   return at(parseJson(text), "status", "allowed") === true;
 }
 
-async function lacking(store: ApiStore, user: string | undefined, permissions: Permission[]): Promise<string[]> {
+/** An account, and the rights that it should have and has not. */
+export type Lack = { user: string; rights: string[] };
+
+/** With no `user`, it asks about the caller. */
+async function lacking(store: ApiStore, user: string | undefined, permissions: Permission[]): Promise<Lack[]> {
   const plural = user ? "subjectaccessreviews" : "selfsubjectaccessreviews";
-  const rights = rightsOf(permissions);
-  const allowed = await inParallel(rights, (resourceAttributes) => review(store, plural, { user, resourceAttributes }));
-  const missing = rights.filter((_, index) => !allowed[index]);
-  return missing.map(
-    ({ verb, resource, subresource }) =>
-      `${user ?? "these credentials"}: ${verb} ${resource}${subresource ? `/${subresource}` : ""}`,
-  );
+  const wanted = rightsOf(permissions);
+  const allowed = await inParallel(wanted, (resourceAttributes) => review(store, plural, { user, resourceAttributes }));
+  const rights = wanted
+    .filter((_, index) => !allowed[index])
+    .map(({ verb, resource, subresource }) => `${verb} ${resource}${subresource ? `/${subresource}` : ""}`);
+  if (rights.length === 0) return [];
+  return [{ user: user ?? (await whoAmI(store.http)).seenAs ?? "these credentials", rights: [...new Set(rights)] }];
 }
 
 /** The standalone account may not read the binding that shows how the cluster joined, but its own name shows it too. */
@@ -55,20 +65,19 @@ export async function isStandalone(store: ApiStore): Promise<boolean> {
  * An administrator may ask about every account. The functions' own credentials may only ask about themselves, and then
  * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
  */
-export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<string[]> {
+export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<Lack[]> {
   const { forwarder, functions, admit } = identitiesOf(member, await isStandalone(store));
   const userOf = ({ account, users: [user] }: Identity): string => user ?? accountUser(SYSTEM_NAMESPACE, account);
-  const forFunctions = modules.flatMap((module) => functionPermissions(module, member));
+  const forFunctions = [...FUNCTIONS_BASE, ...modules.flatMap((module) => functionPermissions(module, member))];
   const probe = { user: userOf(forwarder), resourceAttributes: { verb: "get", resource: "pods" } };
   if ((await review(store, "subjectaccessreviews", probe)) === undefined)
     return lacking(store, undefined, forFunctions);
   return [
     ...(await lacking(store, userOf(functions), forFunctions)),
     ...(await lacking(store, userOf(admit), modules.flatMap(admitPermissions))),
-    ...(await lacking(
-      store,
-      userOf(forwarder),
-      modules.flatMap((module) => forwarderPermissions(module, member)),
-    )),
+    ...(await lacking(store, userOf(forwarder), [
+      ...FORWARDER_BASE,
+      ...modules.flatMap((module) => forwarderPermissions(module, member)),
+    ])),
   ];
 }

@@ -1,5 +1,6 @@
 import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { groupBy } from "../../core/values/groups.ts";
+import { shellWord } from "../../core/values/text.ts";
 import type { Member } from "../../sdk/member.ts";
 import type { Receiver } from "../../sdk/news.ts";
 
@@ -33,12 +34,10 @@ export function withMountedFiles(
   return { member: { ...member, prometheus }, receivers: moved, files };
 }
 
-const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
-
 /** One command for each Secret. */
 export function commandsToMount(files: MountedFile[]): string[] {
   return groupBy(files, ({ secret }) => secret).map((group) => {
-    const flags = group.map(({ key, from }) => quoted(`--from-file=${key}=${from}`));
+    const flags = group.map(({ key, from }) => shellWord(`--from-file=${key}=${from}`));
     return `kubectl -n ${SYSTEM_NAMESPACE} create secret generic ${group[0].secret} ${flags.join(" ")}`;
   });
 }

@@ -20,13 +20,13 @@ const RBAC = "rbac.authorization.k8s.io";
 const heartbeat = { resources: [kinds.Lease], namespace: SYSTEM_NAMESPACE };
 
 /** The Lease is the only thing that the forwarder writes. RBAC cannot limit `create` to a name. */
-const FORWARDER_BASE: Permission[] = [
+export const FORWARDER_BASE: Permission[] = [
   { ...heartbeat, verbs: ["list", "watch", "create"] },
   { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
 ];
 
 /** The Lease is for the commands that read the heartbeat and ask for a resync. */
-const FUNCTIONS_BASE: Permission[] = [
+export const FUNCTIONS_BASE: Permission[] = [
   { resources: [kinds.Event], verbs: ["create"] },
   { ...heartbeat, verbs: ["get", "patch"], names: [HEARTBEAT_NAME] },
 ];

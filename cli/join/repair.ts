@@ -1,0 +1,26 @@
+import { modules } from "../../shared/controllers/index.ts";
+import { installedChoices } from "../../shared/operations/membership/choices.ts";
+import type { Reader } from "../../shared/sdk/contract.ts";
+import type { InstallOptions } from "../support/installation.ts";
+import { UsageError } from "../support/options.ts";
+
+/** Fills in the flags that were left out from the cluster's own installation, so that a repair changes no choice. */
+export async function asInstalled(options: InstallOptions, reader: Reader): Promise<InstallOptions> {
+  const found = await installedChoices(reader, modules);
+  const standalone = options.standalone ?? found.standalone;
+  const deployment = options.deployment && found.deployment;
+  const image = options.image ?? found.image;
+  if (!options.fleet && !found.fleet && options.modules === undefined)
+    throw new UsageError("--repair needs --fleet here: the cluster does not say which modules it has");
+  if (deployment && !image)
+    throw new UsageError("wakeline's Deployment is gone, and with it the name of its image: add --image");
+  return {
+    ...options,
+    standalone,
+    deployment,
+    image,
+    project: options.project ?? found.project,
+    webhooks: options.webhooks && (found.webhooks ?? true),
+    installed: found.fleet,
+  };
+}
