@@ -11,7 +11,8 @@ import { withNotifiers } from "../notify/notifier.ts";
 import { answerPing, HEARTBEAT_KEY } from "../watch/heartbeat.ts";
 import { createCluster, type Write } from "../write/executor.ts";
 import { Backlog } from "./backlog.ts";
-import { type Environment, type Report, runPass, type Task } from "./pass.ts";
+import type { Environment, Report, Task } from "./environment.ts";
+import { runPass } from "./pass.ts";
 
 export type ReconcilerOptions = Omit<Environment, "fleet"> & {
   fleet: FleetSource;

@@ -1,0 +1,41 @@
+import type { Key } from "../../core/objects/object.ts";
+import type { Clock } from "../../sdk/clock.ts";
+import type { Failure, Notice, Random } from "../../sdk/contract.ts";
+import type { Member } from "../../sdk/member.ts";
+import type { Module } from "../../sdk/module.ts";
+import type { Outside } from "../../sdk/outside.ts";
+import type { Binding } from "../catalog.ts";
+import type { FleetFile } from "../fleet-file/parse.ts";
+import type { Log } from "../log.ts";
+import type { Write } from "../write/executor.ts";
+import type { Store } from "../write/store.ts";
+
+/** The world as a pass sees it: live clusters in a function, an in-memory one in `render`. */
+export type Environment = {
+  /** All of them, whether or not they are on in a cluster. */
+  modules: readonly Module[];
+  fleet: FleetFile;
+  connect: (member: Member) => Store;
+  /** By default nothing outside the clusters can be reached. */
+  outside?: Outside;
+  now: () => Date;
+  /** By default the system's timers. */
+  after?: Clock["after"];
+  random: Random;
+  /** How long writes may go on, which must be well within the subscription's ack deadline. */
+  budgetMs: number;
+  /** For transitions. */
+  log?: Log;
+  /** The store only pretends to write. */
+  isRehearsal?: boolean;
+};
+
+export type Task = { member: Member; binding: Binding; key: Key; sender?: string };
+
+export type Report = {
+  outcome: "done" | "absent" | "paused" | "waiting" | "invalid" | "failed";
+  writes: Write[];
+  failure?: Failure;
+  notices?: Notice[];
+  warnings?: string[];
+};

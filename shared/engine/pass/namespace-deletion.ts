@@ -1,0 +1,43 @@
+import { describe, keyFor, type Live } from "../../core/objects/object.ts";
+import { kinds } from "../../core/objects/resources.ts";
+import { firstFew } from "../../core/values/text.ts";
+import type { Event, Outcome } from "../../sdk/contract.ts";
+import { setFinalizer } from "../../sdk/metadata-writes.ts";
+import type { Report } from "./environment.ts";
+import { wakeMarks } from "./saving.ts";
+import type { SubjectWriter } from "./subject-writer.ts";
+
+// No finalizer of ours holds a namespace that is being deleted.
+
+export async function holdsDeletedNamespace({ metadata }: Live, writer: SubjectWriter): Promise<boolean> {
+  const { namespace, deletionTimestamp, finalizers = [] } = metadata;
+  const { finalizer } = writer.task.binding.controller;
+  if (!namespace || !deletionTimestamp || !finalizer || !finalizers.includes(finalizer.name)) return false;
+  const home = await writer.store.get(keyFor(kinds.Namespace, undefined, namespace), { metadataOnly: true });
+  return home?.metadata.deletionTimestamp !== undefined;
+}
+
+/** `outcome` is that of the controller's one chance to clean up. Then the finalizer goes, whatever is left. */
+export async function letGo(writer: SubjectWriter, outcome: Outcome): Promise<Omit<Report, "writes">> {
+  const { binding } = writer.task;
+  const [live, { finalizer }] = [writer.latest, binding.controller];
+  if (!live || !finalizer || !live.metadata.finalizers?.includes(finalizer.name)) return { outcome: "done" };
+  const leftBehind = outcome.unfinished ? undefined : await finalizer.letGo(live, writer.bookkeeper());
+  if (!leftBehind) {
+    const failure = outcome.failure ?? { reason: "Deleting", message: "its clean-up has not ended" };
+    await writer.save(wakeMarks(live, { ...outcome, failure }, binding, writer.now), {
+      outcome: { failure },
+      pause: undefined,
+      generation: undefined,
+    });
+    return { outcome: "waiting" };
+  }
+  const message = `${describe(live)} went with its namespace, and left behind ${firstFew(leftBehind, 20).join(", ")}`;
+  const warnings = leftBehind.length > 0 ? [message] : [];
+  // A namespace that is being deleted takes no new events. Those about a Namespace are kept in `default`.
+  const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: live.metadata.namespace } } as Live;
+  const events = warnings.map((text): Event => ({ type: "Warning", reason: "LeftBehind", message: text, about: home }));
+  const lostEvents = await writer.emit(events, live);
+  await setFinalizer(writer.bookkeeper(), live, finalizer.name, false);
+  return { outcome: "done", warnings: [...warnings, ...lostEvents] };
+}

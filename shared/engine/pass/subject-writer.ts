@@ -1,0 +1,132 @@
+import { FAILING_SINCE } from "../../core/objects/marks.ts";
+import { annotationOf, describe, formatKey, keyOf, type Live, patched } from "../../core/objects/object.ts";
+import { messageOf } from "../../core/values/errors.ts";
+import type { JsonObject } from "../../core/values/json.ts";
+import { parseTime } from "../../core/values/time.ts";
+import type { Cluster, Event, Pass } from "../../sdk/contract.ts";
+import { accepted } from "../../sdk/failures.ts";
+import { annotate } from "../../sdk/metadata-writes.ts";
+import { readinessRegistry } from "../../sdk/readiness.ts";
+import { type Announcement, announce } from "../notify/announce.ts";
+import { createCluster, type ExecutorOptions, type Write } from "../write/executor.ts";
+import { Fence } from "../write/fence.ts";
+import type { Store } from "../write/store.ts";
+import type { Environment, Task } from "./environment.ts";
+import { eventObject, type Findings, statusPatch } from "./saving.ts";
+
+/** One attempt's reading of its subject, and every write that follows. It keeps the subject as those writes leave it. */
+export class SubjectWriter {
+  readonly fence = new Fence();
+  readonly store: Store;
+  readonly now: Date;
+  /** The objects that a pause kept from being written. */
+  readonly held = new Set<string>();
+  readonly readinessOf: Pass["readinessOf"];
+  wrote = false;
+  /** The subject after the pass's own writes to it; `undefined` once the pass has deleted it. */
+  latest: Live | undefined;
+
+  constructor(
+    readonly task: Task,
+    readonly environment: Environment,
+    readonly writes: Write[],
+  ) {
+    this.store = environment.connect(task.member);
+    this.now = environment.now();
+    this.readinessOf = readinessRegistry(environment.modules);
+  }
+
+  async read(): Promise<Live | undefined> {
+    this.latest = await this.fence
+      .track(this.store)
+      .get({ ...this.task.key, version: this.task.binding.controller.for.resource.version });
+    return this.latest;
+  }
+
+  executor(store: Store, options: Partial<ExecutorOptions>): Cluster {
+    const record = (entry: Write): void => {
+      if (entry.written.result === "paused") {
+        if (!entry.written.isBraked) this.held.add(describe(entry.target));
+        return;
+      }
+      this.writes.push(entry);
+      this.wrote = true;
+      if (store === this.store && formatKey(keyOf(entry.target)) === formatKey(this.task.key)) {
+        const { deletionTimestamp, finalizers = [] } = entry.target.metadata;
+        const isGone = entry.change.do === "delete" || (deletionTimestamp !== undefined && finalizers.length === 0);
+        this.latest = isGone ? undefined : entry.written.live;
+      }
+    };
+    const { manager, controller } = this.task.binding;
+    const { revision, revisions } = this.environment.fleet;
+    return createCluster(store, {
+      manager,
+      hasOwnMark: !controller.plainMarks,
+      hooks: this.environment.modules,
+      isRehearsal: this.environment.isRehearsal,
+      fleetRevision: revisions?.get(this.task.member.name) ?? revision,
+      record,
+      ...options,
+    });
+  }
+
+  /** The wake time goes first: a crash between the two writes must not leave a status that waits for nothing. */
+  async save(marks: JsonObject, findings: Findings): Promise<void> {
+    if (!this.latest) return;
+    const status = statusPatch(this.latest, findings, this.task.binding.reporting, this.now);
+    const news = findings.outcome && (await this.announce(this.latest, marks, status));
+    const { log = () => {} } = this.environment;
+    // News is logged after the one write that keeps a rerun from finding it again.
+    const isInMarks = Object.keys(news?.marks ?? {}).length > 0;
+    await this.mark({ ...marks, ...news?.marks });
+    if (isInMarks) news?.log(log);
+    if (Object.keys(status).length === 0 || !this.latest) return;
+    accepted(
+      await this.bookkeeper().write({ do: "patch", live: this.latest, patch: { status }, subresource: "status" }),
+    );
+    if (!isInMarks) news?.log(log);
+  }
+
+  private async announce(before: Live, marks: JsonObject, status: JsonObject): Promise<Announcement | undefined> {
+    const { member, binding } = this.task;
+    const { fleet, modules, isRehearsal } = this.environment;
+    if (!binding.isPrimary || isRehearsal) return undefined;
+    const after = patched(before, { metadata: { annotations: marks }, status });
+    const failingSince = parseTime(annotationOf(after, binding.markOf(FAILING_SINCE)));
+    const { announcer = {} } = binding;
+    const { readinessOf, now, store: reader } = this;
+    return announce({ before, after, failingSince, announcer, member, fleet, modules, readinessOf, reader, now });
+  }
+
+  /** Returns whether there was anything to write. */
+  async mark(marks: JsonObject): Promise<boolean> {
+    const live = this.latest;
+    return live !== undefined && (await annotate(this.bookkeeper(), live, marks)) !== live;
+  }
+
+  /** Our own marks and the status must reach a paused subject. */
+  bookkeeper(): Cluster {
+    return this.executor(this.store, { ignorePause: true });
+  }
+
+  async emit(events: Event[], subject: Live): Promise<string[]> {
+    const send = async (event: Event): Promise<string[]> => {
+      const reply = await this.store.send({
+        do: "create",
+        object: eventObject(event, subject, this.now),
+        manager: "wakeline",
+      });
+      return reply.ok || reply.code === 409 ? [] : [`event ${event.reason} was refused with status ${reply.code}`];
+    };
+    const lost = events.map((event) =>
+      send(event).catch((error) => [`event ${event.reason} was lost: ${messageOf(error)}`]),
+    );
+    return (await Promise.all(lost)).flat();
+  }
+
+  /** Records that the status could not be saved, in the words that upstream's controllers use. */
+  async reportUnsaved(error: unknown): Promise<void> {
+    const message = `Failed to update status for ${JSON.stringify(this.task.key.name)}: ${messageOf(error)}`;
+    if (this.latest) await this.emit([{ type: "Warning", reason: "UpdateFailed", message }], this.latest);
+  }
+}
