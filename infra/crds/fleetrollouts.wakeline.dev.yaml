@@ -498,7 +498,7 @@ spec:
                                           x-kubernetes-int-or-string: true
                                   env:
                                     type: object
-                                    description: Environment variables to set.
+                                    description: Environment variables to set, as a map of names to values.
                                     x-kubernetes-preserve-unknown-fields: true
                                   flags:
                                     type: object
@@ -876,6 +876,9 @@ spec:
                       since:
                         type: string
                         description: When it entered this state.
+                      graceUntil:
+                        type: string
+                        description: It is Degraded by work under way, which is no failure before this time.
                       retryAt:
                         type: string
                         description: "While it is unreachable or measured: when it is looked at again."

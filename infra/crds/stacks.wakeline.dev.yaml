@@ -319,7 +319,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                             env:
                               type: object
-                              description: Environment variables to set.
+                              description: Environment variables to set, as a map of names to values.
                               x-kubernetes-preserve-unknown-fields: true
                             flags:
                               type: object

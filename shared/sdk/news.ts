@@ -29,6 +29,8 @@ export type Announcer = {
   news?: (object: Manifest, readiness: Readiness) => News[];
   /** Where the object acts, if not in its own cluster and namespace. */
   reach?: (object: Manifest) => { clusters?: string[]; namespaces?: string[] };
+  /** Whether it can fail while all that a rollout judges stays ready. It then tells of its failure itself. */
+  failsAlone?: (object: Manifest) => boolean;
   /** What a person would run next. By default `wakeline status`. */
   command?: (object: Manifest, event: NewsEvent, cluster: string) => string;
 };

@@ -1,9 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../infra/local/paths.ts";
+import { rolloutAnnouncer } from "../../shared/controllers/fleet/announcer.ts";
 import { advance, dueClusters, resume, targetOf, wakeTime } from "../../shared/controllers/fleet/progress.ts";
+import { hasStalled } from "../../shared/controllers/fleet/summary.ts";
 import { visit } from "../../shared/controllers/fleet/visit.ts";
 import { planWaves } from "../../shared/controllers/fleet/waves.ts";
+import { namesBrokenPods } from "../../shared/controllers/stacks/names.ts";
 import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { wakeline } from "../support/cli.ts";
 import { connector, customization, packageOf } from "../support/config-connector.ts";
@@ -41,6 +44,52 @@ function simulation(spec, members, status = {}) {
 }
 
 const states = ({ clusters }) => clusters.map(({ state }) => state);
+
+describe.each(["Complete", "RolledBack"])("a cluster of a rollout that is %s", (phase) => {
+  const members = fleetOf(1);
+  const rulesAt = (minutes) => ({
+    spec: {},
+    waves: planWaves({}, members).waves,
+    annotations: {},
+    now: new Date(minutes * MINUTE_MS),
+  });
+  const atRest = {
+    phase,
+    wave: 1,
+    completedRevision: "1-a",
+    ...(phase === "Complete" ? { revision: "1-a" } : { revision: "2-b", abandoned: "it was undone" }),
+    clusters: [{ name: "c0", wave: 1, state: "Ready", revision: "1-a", confirmedRevision: "1-a" }],
+  };
+  const degraded = (isAtWork) => advance(atRest, new Map([["c0", { state: "Degraded", isAtWork }]]), rulesAt(0));
+  function alarms(status) {
+    const state = hasStalled(status, rulesAt(0)) ? "failed" : "progressing";
+    const readiness = { state, reason: phase === "Complete" ? "Degraded" : phase };
+    return rolloutAnnouncer.news({ status }, readiness).filter(({ event }) => event === "Failed");
+  }
+
+  test("alarms nobody while its pods are only being replaced, until the timeout", () => {
+    const busy = degraded(true);
+    expect([states(busy), alarms(busy), wakeTime(busy, rulesAt(0))]).toEqual([["Degraded"], [], rulesAt(15).now]);
+    expect(alarms(advance(busy, new Map(), rulesAt(15)))).toMatchObject([{ clusters: ["c0"] }]);
+  });
+
+  test("is told of at once when something has failed there", () => {
+    expect(alarms(degraded(false))).toMatchObject([{ clusters: ["c0"] }]);
+  });
+});
+
+test("a pod that crashes is broken, and one that starts or waits for a node is not", () => {
+  const reasons = [
+    "CrashLoopBackOff",
+    "ErrImagePull",
+    "CreateContainerConfigError",
+    "ContainerCreating",
+    "Unschedulable",
+  ];
+  expect(reasons.filter((reason) => namesBrokenPods(`0 of 1 pods are available, pod web-1: ${reason}`))).toEqual(
+    reasons.slice(0, 3),
+  );
+});
 
 describe("waves", () => {
   test("count is a running total in order of name, after the selectors", () => {

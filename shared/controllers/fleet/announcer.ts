@@ -16,11 +16,12 @@ function news(rollout: Manifest, readiness: Readiness): News[] {
   const wave = numberAt(rollout, "status", "wave") ?? 1;
   const entries = entriesOf(rollout);
   const inState = (...states: string[]): string[] =>
-    namesOf(entries.filter((entry) => states.includes(textAt(entry, "state") ?? "")));
+    namesOf(entries.filter((entry) => states.includes(textAt(entry, "state") ?? "") && !at(entry, "graceUntil")));
   const inWave = namesOf(entries.filter((entry) => at(entry, "wave") === wave));
   const reached = namesOf(entries.filter((entry) => (numberAt(entry, "wave") ?? 0) <= wave));
   const when = (holds: unknown, item: Omit<News, "revision">): News[] => (holds ? [{ revision, ...item }] : []);
-  const [down, drifted] = [inState("Failed", "Degraded", "Unreachable"), inState("Drifted")];
+  const down = inState("Failed", "Degraded", "Unreachable");
+  const [degraded, drifted] = [inState("Degraded"), inState("Drifted")];
   const hasFailed = readiness.state === "failed";
   const isExplained = [phase, "Drifted", "Degraded", "CatchingUp"].includes(readiness.reason);
   const waveFailure = { event: "Failed", detail: `wave ${wave}` } as const;
@@ -45,14 +46,21 @@ function news(rollout: Manifest, readiness: Readiness): News[] {
       detail: "degraded",
       clusters: down,
     }),
-    ...when(drifted.length > 0, { event: "Drifted", clusters: drifted, message: driftWords(entries) }),
+    // The revision that the fleet went back to may stay in force for long, and can break like any other.
+    ...when(phase === "RolledBack" && degraded.length > 0, {
+      event: "Failed",
+      detail: "degraded",
+      clusters: degraded,
+      message: wordsOf(entries, degraded),
+    }),
+    ...when(drifted.length > 0, { event: "Drifted", clusters: drifted, message: wordsOf(entries, drifted) }),
   ];
 }
 
-const driftWords = (entries: Json[]): string =>
+const wordsOf = (entries: Json[], names: string[]): string =>
   summarize(
     entries
-      .filter((entry) => at(entry, "state") === "Drifted")
+      .filter((entry) => names.includes(textAt(entry, "name") ?? ""))
       .map((entry) => `${at(entry, "name")}: ${at(entry, "message")}`),
   );
 

@@ -34,6 +34,8 @@ export type Rules = {
 /** What a look at a cluster found. */
 export type Sighting = Pick<ClusterEntry, "message" | "leftBehind" | "gates" | "retryAt"> & {
   state: Exclude<ClusterEntry["state"], "Pending" | "Left">;
+  /** Nothing has failed there: pods are only being replaced or added, as by a reload or an autoscaler. */
+  isAtWork?: boolean;
 };
 
 const DEFAULT_TIMEOUT = "15m";
@@ -70,7 +72,15 @@ function nextLook(since: Date, now: Date, { firstMs, longestMs }: typeof LOOK_UN
 function entering(entry: ClusterEntry, state: ClusterEntry["state"], now: Date): ClusterEntry {
   if (entry.state === state) return entry;
   const gates = state === "Pending" ? undefined : entry.gates;
-  return { ...entry, state, since: now.toISOString(), message: undefined, retryAt: undefined, gates };
+  return {
+    ...entry,
+    state,
+    since: now.toISOString(),
+    message: undefined,
+    retryAt: undefined,
+    graceUntil: undefined,
+    gates,
+  };
 }
 
 const starting = (entry: ClusterEntry, revision: string, now: Date): ClusterEntry => ({
@@ -169,6 +179,7 @@ function sighted(entry: ClusterEntry, sighting: Sighting, rules: Rules): Cluster
     ...next,
     message: sighting.message,
     retryAt: isAway ? nextLook(sinceOf(next, now), now, RETRY_UNREACHABLE).toISOString() : sighting.retryAt,
+    graceUntil: next.state === "Degraded" && sighting.isAtWork ? deadlineOf(next, rules).toISOString() : undefined,
     gates: sighting.gates ?? entry.gates,
     confirmedRevision: next.state === "Ready" ? entry.revision : entry.confirmedRevision,
     leftBehind: sighting.leftBehind
@@ -257,7 +268,9 @@ export function advance(
 ): Progress {
   const clusters = before.clusters.map((entry) => {
     const sighting = sightings.get(entry.name);
-    return sighting ? sighted(entry, sighting, rules) : entry;
+    const next = sighting ? sighted(entry, sighting, rules) : entry;
+    const graceEnd = parseTime(next.graceUntil);
+    return graceEnd && graceEnd <= rules.now ? { ...next, graceUntil: undefined } : next;
   });
   const progress = { ...before, clusters };
   if (progress.abandoned) return afterAbandoning(progress);
@@ -279,5 +292,6 @@ export function wakeTime(progress: Progress, rules: Rules): Date | undefined {
     return deadline > now && entry.state !== "Failed" ? [look, deadline] : [look];
   });
   const halts = degradedClusters(progress, rules).map((entry) => deadlineOf(entry, rules));
-  return earliest(parseTime(progress.soakUntil), ...times, ...halts.filter((time) => time > now));
+  const graceEnds = progress.clusters.map(({ graceUntil }) => parseTime(graceUntil));
+  return earliest(parseTime(progress.soakUntil), ...graceEnds, ...times, ...halts.filter((time) => time > now));
 }

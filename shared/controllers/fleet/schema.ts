@@ -102,6 +102,7 @@ const clusterSchema = z.object({
   revision: z.string().optional().describe("The last revision that was begun there."),
   confirmedRevision: z.string().optional().describe("The last revision with which it was ready."),
   since: z.string().optional().describe("When it entered this state."),
+  graceUntil: z.string().optional().describe("It is Degraded by work under way, which is no failure before this time."),
   retryAt: z.string().optional().describe("While it is unreachable or measured: when it is looked at again."),
   message: z.string().optional().describe("What it waits for, or why it failed."),
   gates: gateRunsSchema,

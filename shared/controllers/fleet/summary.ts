@@ -63,7 +63,8 @@ export function hasStalled(progress: Progress, rules: Rules): boolean {
   const failed = failedClusters(progress, rules).length;
   const has = (state: ClusterEntry["state"]): boolean => clusters.some((entry) => entry.state === state);
   if (phase === "RollingBack") return failed > 0 && !has("Updating");
-  if (phase === "Complete") return LAPSES.some(has) || failed > (rules.spec.failureThreshold ?? 0);
+  const hasLapsed = clusters.some(({ state, graceUntil }) => LAPSES.some((lapse) => lapse === state) && !graceUntil);
+  if (phase === "Complete") return hasLapsed || failed > (rules.spec.failureThreshold ?? 0);
   return phase === "Halted" || phase === "RolledBack";
 }
 

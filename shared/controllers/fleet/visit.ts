@@ -11,6 +11,7 @@ import { ApiError, accepted, failureOf, OutOfTime, PassFailure, StaleRead, Unrea
 import { annotate } from "../../sdk/metadata-writes.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { RESTART } from "../restarts/names.ts";
+import { namesBrokenPods } from "../stacks/names.ts";
 import type { Carried } from "./carried.ts";
 import { additionsTo, type Copy, copyOf, driftOf, managerOf, mayPrune } from "./copies.ts";
 import { FLEET_ROLLOUT, hasFailed, isConfirmed, LEFT_BEHIND, ROLLOUT, stampOf } from "./names.ts";
@@ -119,7 +120,7 @@ async function write(cluster: Cluster, copy: Copy, { rollout, wasConfirmed }: Er
   return liveAfter(await cluster.write({ do: "patch", live, patch, repairs: "its content", ...common })) ?? live;
 }
 
-type Wait = { message: string; state: "Failed" | "Paused" | "Updating" };
+type Wait = { message: string; state: "Failed" | "Paused" | "Updating"; isAtWork: boolean };
 
 /** Why an object does not count yet, if it does not. */
 function reasonToWait(live: Live, { revision, readinessOf }: Shipment): Wait | undefined {
@@ -132,7 +133,8 @@ function reasonToWait(live: Live, { revision, readinessOf }: Shipment): Wait | u
   const isCurrent = state === "progressing" || isKnownFailure;
   const cause = isCurrent ? said : `it has not rolled out revision ${revision} yet${said ? ` (${said})` : ""}`;
   const waits = pause !== undefined ? "Paused" : isKnownFailure ? "Failed" : "Updating";
-  return { message: `${describe(live)}: ${cause}`, state: waits };
+  const isAtWork = state !== "failed" && !namesBrokenPods(said);
+  return { message: `${describe(live)}: ${cause}`, state: waits, isAtWork };
 }
 
 function standingOf(objects: Live[], errand: Errand): Sighting {
@@ -140,7 +142,9 @@ function standingOf(objects: Live[], errand: Errand): Sighting {
   const worst = (["Failed", "Paused", "Updating"] as const).find((state) => waits.some((wait) => wait.state === state));
   if (!worst) return { state: "Ready" };
   const ordered = [...waits.filter(({ state }) => state === worst), ...waits.filter(({ state }) => state !== worst)];
-  return { state: errand.onlyChecks ? "Degraded" : worst, message: summarize(ordered.map(({ message }) => message)) };
+  const message = summarize(ordered.map((wait) => wait.message));
+  if (!errand.onlyChecks) return { state: worst, message };
+  return { state: "Degraded", message, isAtWork: waits.every(({ isAtWork }) => isAtWork) };
 }
 
 /** The objects of the rollout that are in the member, and not in the revision. */

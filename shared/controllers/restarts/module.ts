@@ -55,6 +55,8 @@ const runReads = (restart: Live): Json => [withoutStatus(restart), isFinished(re
 const announcer: Announcer = {
   news: (restart, readiness) =>
     at(restart, "status", "phase") === "Succeeded" ? [{ event: "Completed" }] : failureNews(readiness),
+  // A schedule stays ready when one of its runs fails.
+  failsAlone: (restart) => controllerOf(restart)?.kind === RESTART_SCHEDULE.kind,
 };
 
 export const restarts: Module = {

@@ -120,3 +120,7 @@ export function owningStack({ metadata: { labels = {} } }: Manifest): Key | unde
   const [name, namespace] = [labels[STACK_LABEL], labels[STACK_NAMESPACE_LABEL]];
   return name && namespace ? keyFor(STACK, namespace, name) : undefined;
 }
+
+/** Whether a Stack's message blames pods that crash or cannot start, and not ones that are only slow. */
+export const namesBrokenPods = (message: string): boolean =>
+  /, (its pods are refused|pod \S+: (\w*(BackOff|Err)|OOMKilled|InvalidImageName))/.test(message);

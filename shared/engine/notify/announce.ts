@@ -51,10 +51,11 @@ export async function announce(announcing: Announcing): Promise<Announcement> {
 
   const receivers = fleet.settings?.notifications ?? [];
   const isQuiet = receivers.length > 0 && (await isSpokenFor(after, announcing.modules, announcing.reader));
+  const failsAlone = announcer.failsAlone?.(after);
   const place = { subject: after, announcer, member, members: fleet.members };
   const transitions = found.map((transition) => {
     // Nobody else can give an approval in its place.
-    const isSent = !isQuiet || transition.event === "AwaitingApproval";
+    const isSent = !isQuiet || transition.event === "AwaitingApproval" || (failsAlone && transition.event === "Failed");
     return {
       ...transition,
       scope: isSent ? receiversFor(receivers, place, transition.clusters).map(({ name }) => name) : [],

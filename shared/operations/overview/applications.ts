@@ -116,8 +116,9 @@ export async function readApplications(
   };
 }
 
-export function entryState({ state }: Pick<ClusterEntry, "state">): Readiness["state"] {
+export function entryState({ state, graceUntil }: Pick<ClusterEntry, "state" | "graceUntil">): Readiness["state"] {
   if (state === "Ready") return "ready";
+  if (graceUntil) return "progressing";
   return ["Failed", "Unreachable", "Drifted", "Degraded"].includes(state) ? "failed" : "progressing";
 }
 
