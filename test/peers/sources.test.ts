@@ -157,6 +157,8 @@ describeWith(
       const { look } = open();
       const { objects, names } = await look("shop", { tag: "1" });
       expect(names).toContain("from-crds");
+      // `helm create` gives a chart one test hook, which is its only Pod.
+      expect(objects.map(({ kind }) => kind)).not.toContain("Pod");
       expect(objects.find(({ kind }) => kind === "Deployment")).toMatchObject({
         metadata: { name: "shop-web" },
         spec: { replicas: 7 },

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { modules } from "../../shared/controllers/index.ts";
 import { failed, ready } from "../../shared/core/objects/readiness.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
+import { announce } from "../../shared/engine/notify/announce.ts";
 import { FORMATS } from "../../shared/engine/notify/formats.ts";
 import { transitionsOf, withTransitions } from "../../shared/engine/notify/transitions.ts";
 import { failureNews } from "../../shared/sdk/news.ts";
@@ -85,4 +86,39 @@ test.each([
   const read = () => parseFleet([{ path: "fleet.yaml", text }], modules);
   expect(read).toThrow(words);
   expect(read).not.toThrow("T0KEN");
+});
+
+test("under a rollout, only what the rollout would not notice tells of its own failure", async () => {
+  const ofRollout = {
+    labels: { "wakeline.dev/rollout": "shop" },
+    annotations: { "wakeline.dev/revision": "1-0123456789" },
+  };
+  const parent = { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "p", namespace: "a", ...ofRollout } };
+  const member = { name: "c", labels: {} };
+  async function isSent(kind, ownerKind) {
+    const ownerReferences = [{ apiVersion: "v1", kind: ownerKind, name: "p", uid: "1", controller: true }];
+    const before = {
+      apiVersion: "wakeline.dev/v1alpha1",
+      kind,
+      metadata: { name: "x", namespace: "a", ownerReferences },
+    };
+    const after = { ...before, status: {} };
+    const { marks } = await announce({
+      before,
+      after,
+      announcer: modules.flatMap(({ kinds }) => kinds).find((item) => item?.resource.kind === kind).announcer ?? {},
+      member,
+      fleet: { members: [member], settings: { notifications: receivers } },
+      modules,
+      readinessOf: (live) => (live === after ? failed("Broken", "it broke") : ready("Fine")),
+      reader: { get: async () => parent },
+      now: new Date(0),
+    });
+    return JSON.stringify(marks).includes("it broke");
+  }
+  expect([
+    await isSent("Reload", "Deployment"),
+    await isSent("Restart", "RestartSchedule"),
+    await isSent("Restart", "Reload"),
+  ]).toEqual([true, true, false]);
 });
