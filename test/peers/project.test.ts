@@ -152,7 +152,10 @@ test("a FleetRollout carries the kind, and so does a Stack that acts as an accou
     spec,
   });
   await hub.apply(
-    ours("FleetRollout", "wakeline-system", { sources: [{ objects: [website("carried", { image: "web:1" })] }] }),
+    ours("FleetRollout", "wakeline-system", {
+      onDrift: "Repair",
+      sources: [{ objects: [website("carried", { image: "web:1" })] }],
+    }),
   );
   await hub.ready(key(wakelineResource("FleetRollout"), "sites", "wakeline-system"));
   expect((await member.get(key(WEBSITE, "carried"))).status.available).toBe(1);
