@@ -155,7 +155,7 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
       );
     },
     /** The built command, with this world's fleet file. */
-    wakeline: (args, more) => wakeline(args, { ...more, env: { WAKELINE_FLEET: services.fleetFile } }),
+    wakeline: (args, more) => wakeline(args, { ...more, env: { WAKELINE_FLEET: services.fleetFile, ...more?.env } }),
   };
   beforeAll(() => services.start());
   afterAll(async () => {
