@@ -143,8 +143,9 @@ export const CHECKS: Check[] = [
     name: "forwarder",
     remedy: revive,
     async run({ cluster }) {
-      const { alive, lastBeat = "ever" } = readHeartbeat(await cluster.get(HEARTBEAT_KEY), new Date());
-      return verdict(alive ? [] : [lastBeat], "no heartbeat since ", "its heartbeat is current");
+      const { alive, lastBeat } = readHeartbeat(await cluster.get(HEARTBEAT_KEY), new Date());
+      if (alive) return { result: "ok", detail: "its heartbeat is current" };
+      return { result: "failed", detail: lastBeat ? `no heartbeat since ${lastBeat}` : "no heartbeat yet" };
     },
   },
   {
