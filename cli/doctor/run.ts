@@ -17,7 +17,7 @@ export async function runDoctor(options: ClusterOptions & { output?: Format; not
   const notifications = options.notify ? await tryReceivers(options) : undefined;
   if (notifications && !options.output) printChecks("notifications", notifications);
   const clusters = await eachCluster(options, async (member) => {
-    const checks = await examine(member, connect, remedyFlags(member, options.fleet));
+    const checks = await examine(member, connect, { ...remedyFlags(member, options.fleet), config: options.config });
     if (!options.output) printChecks(member.name, checks);
     return { name: member.name, checks };
   });

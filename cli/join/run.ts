@@ -106,6 +106,6 @@ export async function runJoin(options: Options): Promise<void> {
   tell(`${member.name}: ${length} ${length === 1 ? "object" : "objects"} ${dryRun ? "would change" : "changed"}`);
   if (dryRun) return;
   if (options.writeKubeconfigs) await writeKubeconfigs(options.writeKubeconfigs, installation, store, context);
-  const flags = { fleet: options.fleet, kubeconfig: options.kubeconfig, context: context.name };
+  const flags = { fleet: options.fleet, config: options.config, kubeconfig: options.kubeconfig, context: context.name };
   if (options.wait) await awaitDoctor(member, store, flags, durationMs(timeout));
 }

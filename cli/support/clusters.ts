@@ -11,7 +11,7 @@ import type { Member } from "../../shared/sdk/member.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../shared/sdk/parallel.ts";
 import { UsageError } from "./options.ts";
 
-export type ClusterOptions = { fleet?: string; cluster?: string };
+export type ClusterOptions = { fleet?: string; cluster?: string; config?: string };
 
 /** Short enough that a dead cluster hangs no command. */
 const REQUEST_TIMEOUT_MS = 10_000;

@@ -18,7 +18,7 @@ import { missingRights } from "./permissions.ts";
 export type Patient = { member: Member; modules: Module[]; store: ApiStore; cluster: Cluster };
 
 /** What a remedy's command needs to find the same fleet file and, as an administrator, the same cluster. */
-export type Flags = { fleet?: string; kubeconfig?: string; context?: string };
+export type Flags = { fleet?: string; config?: string; kubeconfig?: string; context?: string };
 
 /** A cluster, and whether `serve all` serves it. */
 export type Installed = Member & Flags & { standalone: boolean };
@@ -39,9 +39,10 @@ const reach = ({ kubeconfig, context }: Installed): string =>
   `${kubeconfig ? `--kubeconfig ${shellWord(kubeconfig)} ` : ""}--context ${context ? shellWord(context) : '"${CONTEXT:?}"'}`;
 
 function install(member: Installed): string {
-  const { name, standalone, fleet } = member;
+  const { name, standalone, fleet, config } = member;
+  const configFlag = config ? ` --config ${shellWord(config)}` : "";
   const fleetFlag = fleet ? ` --fleet ${shellWord(fleet)}` : "";
-  return `wakeline join --repair${standalone ? " --standalone" : ""}${fleetFlag} --cluster ${shellWord(name)} ${reach(member)}`;
+  return `wakeline join --repair${standalone ? " --standalone" : ""}${fleetFlag}${configFlag} --cluster ${shellWord(name)} ${reach(member)}`;
 }
 
 const showLog = (member: Installed): string =>
