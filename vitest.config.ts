@@ -1,12 +1,24 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
-// These share nothing, so they run side by side. The default leaves a core free, which on two cores is half the machine.
-const independent = { sequence: { groupOrder: 0 }, maxWorkers: "100%" };
+// The files share nothing, so they run side by side. Many mostly wait, so there is one more worker than cores.
+const independent = { sequence: { groupOrder: 0 }, maxWorkers: Math.min(availableParallelism() + 1, 6) };
+
+const SLOWEST_FIRST = ["simulation", "emulator", "chaos", "cluster"];
+
+/** A slow file that began last would leave the other cores idle. */
+class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const inFolder = (folder: string) => files.filter(({ moduleId }) => moduleId.includes(`/test/${folder}/`));
+    return [...new Set([...SLOWEST_FIRST.flatMap(inFolder), ...(await super.sort(files))])];
+  }
+}
 
 export default defineConfig({
   test: {
+    sequence: { sequencer: SlowestFirst },
     projects: [
-      // Each file of these two starts control planes of its own.
       { test: { ...independent, name: "emulator", include: ["test/emulator/*.test.ts"], testTimeout: 300_000 } },
       { test: { ...independent, name: "chaos", include: ["test/chaos/*.test.ts"], testTimeout: 1_800_000 } },
       {
@@ -14,13 +26,10 @@ export default defineConfig({
       },
       {
         test: {
+          ...independent,
           name: "cluster",
           include: ["test/cluster/**/*.test.ts"],
-          globalSetup: "test/support/control-planes.ts",
-          // The files share the control planes, and each runs its own wakeline on them.
-          fileParallelism: false,
-          isolate: false,
-          sequence: { groupOrder: 1 },
+          globalSetup: "test/support/binaries.ts",
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },
@@ -31,7 +40,7 @@ export default defineConfig({
           name: "peers",
           include: ["test/peers/**/*.test.ts"],
           fileParallelism: false,
-          sequence: { groupOrder: 2 },
+          sequence: { groupOrder: 1 },
           testTimeout: 600_000,
           hookTimeout: 600_000,
         },

@@ -71,5 +71,5 @@ export function runInit(dir: string): void {
     writeFileSync(path, text, { flag: "wx" });
     print(oneLine(path));
   }
-  tell("Next, in that folder: install wakeline's package with npm, then `npm test` and `npx wakeline dev`.");
+  tell("Next, in that folder: `npm install` the tarball of wakeline, then `npm test` and `npx wakeline dev`.");
 }

@@ -27,11 +27,11 @@ export function drawClusters(clusters: ClusterStatus[]): string {
     ];
   });
   const problems = clusters.flatMap((cluster) =>
-    cluster.notReady.map(({ kind, namespace = "", name, reason = "", message = "" }) => [
+    cluster.notReady.map(({ kind, namespace = "", name, reason, message, isSuperseded }) => [
       cluster.name,
       namespace,
       `${kind}/${name}`,
-      reason,
+      isSuperseded ? `${reason} (superseded)` : reason,
       message,
     ]),
   );

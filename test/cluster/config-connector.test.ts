@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { SUBSCRIPTION } from "../../shared/adapters/pubsub/subscription.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
@@ -53,11 +53,6 @@ const timeouts = customization("ValidatingWebhookConfigurationCustomization", "v
   webhooks: [{ name: "resource-validation", timeoutSeconds: 20 }, { name: "iam-validation" }],
 });
 let team;
-
-afterAll(async () => {
-  await k8s.kubectl(["delete", "configmap", "-n", "wakeline-system", "-l", "wakeline.dev/package"]);
-  await k8s.kubectl(["delete", "--ignore-not-found", "-f", "-"], timeouts);
-});
 
 test("a packaged release installs in cluster mode, with no pass beyond the ack deadline", {
   timeout: STEP_TIMEOUT_MS,

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { afterAll, expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { formatYamlStream } from "../../shared/core/values/yaml.ts";
@@ -12,11 +12,9 @@ const world = useWorld({ modules: ["stacks", "sources", "fleet"], clusters: 2, r
 const [hub, member] = world.clusters;
 const HOME = "wakeline-system";
 
-afterAll(() => hub.kubectl(["delete", "fleetrollouts,sources", "--all", "-n", HOME]));
-
 const command = (args, objects = []) => world.wakeline(args, { input: formatYamlStream(objects) });
 const deploy = (...objects) =>
-  command(["deploy", "-f", "-", "--kubeconfig", inject("kubeconfig"), "--timeout", "2m"], objects);
+  command(["deploy", "-f", "-", "--kubeconfig", hub.kubeconfig, "--timeout", "2m"], objects);
 const expectCode = (result, code) => {
   expect(result.code, result.stdout + result.stderr).toBe(code);
   return result;
@@ -24,7 +22,6 @@ const expectCode = (result, code) => {
 
 function newApp() {
   const name = `app-${randomBytes(3).toString("hex")}`;
-  for (const cluster of world.clusters) cluster.namespaces.push(name);
   const url = `oci://${world.services.registryHost}/${name}`;
   const rollout = (spec, stack) =>
     ours("FleetRollout", HOME, name, {

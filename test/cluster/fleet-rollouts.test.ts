@@ -19,7 +19,7 @@ const world = useWorld({
 const [hub, staging, last] = world.clusters;
 const ONE_BY_ONE = [{ count: 1 }, { count: 2 }, { count: "100%" }];
 
-/** The functions reach dev-3 through this relay, so that a test can cut it off while the control plane is shared. */
+/** The functions reach dev-3 through this relay, so that a test can cut it off and still look into it. */
 const relay = { open: true, sockets: new Set(), server: createServer() };
 beforeAll(async () => {
   const context = readContext(join(world.dir, "wakeline-functions.kubeconfig"), "dev-3");
@@ -51,16 +51,14 @@ async function useMembers(members) {
   await world.services.startProcess("reconcile");
 }
 
-afterAll(async () => {
+afterAll(() => {
   cutOff();
   relay.server.close();
-  await hub.kubectl(["delete", "fleetrollouts", "--all", "-A"]);
 });
 
 /** A rollout of a Stack whose image is in its source ConfigMap, so a new image leaves the Stack's generation alone. */
 function newRollout(spec = {}) {
   const name = `shop-${randomBytes(3).toString("hex")}`;
-  for (const cluster of world.clusters) cluster.namespaces.push(name);
   const stack = (more) => stackOf([], { sources: [{ configMap: { name: "source" } }], ...more }, { namespace: name });
   const manifest = (image, { extra = [], stackSpec } = {}) => {
     const source = configMap("source", { "web.yaml": formatYamlStream([web({ image })]) }, { namespace: name });

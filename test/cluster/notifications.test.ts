@@ -50,7 +50,6 @@ const sentAll = (target) => hub.until(target, (live) => !newsRecordOf(live).outb
 
 test("a wave that fails and is rolled back sends exactly its messages, however often each delivery comes", async () => {
   const namespace = `notify-${Date.now()}`;
-  for (const cluster of world.clusters) cluster.namespaces.push(namespace);
   const rollout = (image) => {
     const app = patched(
       workload("Deployment", namespace, "web", {

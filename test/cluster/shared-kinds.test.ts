@@ -19,6 +19,7 @@ import { Forwarder } from "../../shared/engine/watch/forwarder.ts";
 import { applyChild } from "../../shared/sdk/children.ts";
 import { systemClock } from "../../shared/sdk/clock.ts";
 import { readinessRegistry } from "../../shared/sdk/readiness.ts";
+import { useControlPlanes } from "../support/control-planes.ts";
 import { configMap, containerOf, web } from "../support/stacks.ts";
 import { eventually, TestCluster } from "../support/world.ts";
 
@@ -49,9 +50,11 @@ const modules = [
   { name: "notes", controllers: [noter("first"), noter("second")], permissions: () => [] },
 ];
 
+const { kubeconfig } = useControlPlanes();
+
 test("several controllers reconcile one kind through Pub/Sub, come to rest, and all hear a message that names none", async () => {
   guardThisProcess();
-  const k8s = new TestCluster("dev-1");
+  const k8s = new TestCluster("dev-1", kubeconfig);
   const broker = new EmbeddedPubSub();
   await broker.start();
   const client = await connectPubSub({ GOOGLE_CLOUD_PROJECT: "test", PUBSUB_EMULATOR_HOST: broker.address });
@@ -85,7 +88,7 @@ test("several controllers reconcile one kind through Pub/Sub, come to rest, and 
     await client.close();
     broker.stop();
     server.close();
-    await k8s.cleanUp();
+    await k8s.close();
   });
   await forwarder.start();
 

@@ -7,7 +7,6 @@ import { Supervisor } from "../../infra/local/processes.ts";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
-import { FORWARDER_KEY } from "../../shared/operations/membership/installation.ts";
 import { STANDALONE_PARTS } from "../../shared/standalone/names.ts";
 import { ensureCertificate } from "../../shared/standalone/own-certificate.ts";
 import { WAKELINE, wakeline } from "../support/cli.ts";
@@ -23,11 +22,7 @@ const [k8s] = world.clusters;
 const supervisor = new Supervisor();
 const own = (resource, name) => keyFor(resource, "wakeline-system", name);
 
-afterAll(async () => {
-  await supervisor.stop();
-  for (const key of [...STANDALONE_PARTS, FORWARDER_KEY, VALIDATING, MUTATING])
-    if (await k8s.get(key)) await k8s.delete(key);
-});
+afterAll(() => supervisor.stop());
 
 const ADMIN = ["--kubeconfig", k8s.kubeconfig, "--context", "dev-1"];
 const JOIN = ["join", ...ADMIN, "--cluster", "dev-1", "--image", "wakeline:test", "--no-crds", "--no-wait"];
@@ -64,7 +59,7 @@ async function serve(...flags) {
 }
 
 test("a cluster moves from the functions to the standalone installation and back, and nothing rolls", async () => {
-  const namespace = await k8s.namespace();
+  const namespace = await k8s.namespace("shop");
   const shop = stackOf([web({ image: "web:${TAG?}" })], {}, { namespace });
   const deployment = keyFor(kinds.Deployment, namespace, "web");
   await k8s.apply(shop);
@@ -127,7 +122,7 @@ test("with no certificate it says so, and an edit of the fleet file comes into f
   expect(logged("running without admission, since no certificate was given")).toMatchObject({ severity: "WARNING" });
   const { data } = await k8s.get(own(kinds.ConfigMap, "wakeline-fleet"));
   writeFileSync(fleet, data["fleet.yaml"].replace(/TAG: .*/, 'TAG: "8"'));
-  await k8s.until(keyFor(kinds.Deployment, k8s.namespaces[0], "web"), (live) => containerOf(live).image === "web:8");
+  await k8s.until(keyFor(kinds.Deployment, "shop", "web"), (live) => containerOf(live).image === "web:8");
   await child.stop();
 });
 

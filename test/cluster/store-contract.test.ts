@@ -4,11 +4,12 @@ import { keyOf } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import { StaleRead } from "../../shared/sdk/failures.ts";
+import { useControlPlanes } from "../support/control-planes.ts";
 import { workload } from "../support/workloads.ts";
 import { TestCluster } from "../support/world.ts";
 
-const k8s = new TestCluster("dev-1");
-afterAll(() => k8s.cleanUp());
+const k8s = new TestCluster("dev-1", useControlPlanes().kubeconfig);
+afterAll(() => k8s.close());
 
 const stores = {
   "in memory": new MemoryStore({ now: () => new Date(), generations: true }),

@@ -19,7 +19,6 @@ const recorded = Object.fromEntries(NAMES.map((name) => [name, readRecorded(name
 const messages = readRecorded("messages");
 const fleet = readFleet();
 
-// These control planes are not the shared ones, since the fixtures have fixed names and objects of the whole cluster.
 const dir = mkdtempSync(join(tmpdir(), "wakeline-upgrade-"));
 const planes = new ControlPlanes({ names: NAMES, dir, binaries: inject("binaries") });
 const services = new Services({

@@ -1,21 +1,18 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findBinaries } from "../../infra/local/binaries.ts";
+import { afterAll, beforeAll, inject } from "vitest";
 import { ControlPlanes } from "../../infra/local/control-planes.ts";
 
-/** Starts the control planes that all cluster tests share. `TEST_CLUSTERS=1` is quicker for files that need only one. */
-export default async function setup(project) {
-  const binaries = await findBinaries(process.env, console.error);
-  const dir = await mkdtemp(join(tmpdir(), "wakeline-test-"));
-  const names = Array.from({ length: Number(process.env.TEST_CLUSTERS ?? 3) }, (_, index) => `dev-${index + 1}`);
-  const planes = new ControlPlanes({ names, dir, binaries });
-  const stop = () => planes.stop().then(() => rm(dir, { recursive: true, force: true }));
-  await planes.start().catch(async (error) => {
+/** Control planes for the tests of one file, named dev-1 and so on. `kubeconfig` is written once they have started. */
+export function useControlPlanes(count = 1) {
+  const dir = mkdtempSync(join(tmpdir(), "wakeline-test-"));
+  const names = Array.from({ length: count }, (_, index) => `dev-${index + 1}`);
+  const planes = new ControlPlanes({ names, dir, binaries: inject("binaries") });
+  beforeAll(() => planes.start());
+  afterAll(async () => {
     await planes.stop();
-    throw error;
+    rmSync(dir, { recursive: true, force: true });
   });
-  project.provide("kubeconfig", planes.kubeconfig);
-  project.provide("binaries", binaries);
-  return stop;
+  return { names, kubeconfig: planes.kubeconfig };
 }

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll } from "vitest";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
+import { useControlPlanes } from "./control-planes.ts";
 import { condition } from "./offline.ts";
 import { stackOf } from "./stacks.ts";
 import { TestCluster, useWorld } from "./world.ts";
@@ -20,14 +21,15 @@ export const binding = (name, role, account, namespace) => ({
 export function useStackWorld({ vars = {}, modules = ["stacks"], ...options } = {}) {
   const ADD_ONS = `add-ons-${randomBytes(4).toString("hex")}`;
   // The right to act as an account is granted in its namespace, which must exist before the cluster is joined.
-  const early = new TestCluster("dev-1");
+  const planes = useControlPlanes();
+  const early = new TestCluster("dev-1", planes.kubeconfig);
   beforeAll(async () => {
     await early.namespace(ADD_ONS);
     await early.apply(binding(`${ADD_ONS}-installer`, "cluster-admin", "installer", ADD_ONS));
   });
-  afterAll(() => early.cleanUp());
+  afterAll(() => early.close());
   const stackAccounts = [`${ADD_ONS}/installer`, `${ADD_ONS}/powerless`];
-  const world = useWorld({ modules, configure: (member) => ({ ...member, vars, stackAccounts }), ...options });
+  const world = useWorld({ modules, planes, configure: (member) => ({ ...member, vars, stackAccounts }), ...options });
   const [k8s] = world.clusters;
 
   async function newStack(objects, spec = {}, given = undefined, name = "shop") {

@@ -7,13 +7,12 @@ import { applyAll } from "../../infra/local/join.ts";
 import { openStore } from "../../infra/local/kubeconfig.ts";
 import { Services } from "../../infra/local/services.ts";
 import { channelName, encodeMessage } from "../../shared/adapters/pubsub/message.ts";
-import { modules as allModules } from "../../shared/controllers/index.ts";
 import { formatKey, keyOf, refOf } from "../../shared/core/objects/object.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
 import { accepted, rerunIfStale } from "../../shared/sdk/failures.ts";
-import { listSubjects } from "../../shared/sdk/module.ts";
 import { run, wakeline } from "./cli.ts";
+import { useControlPlanes } from "./control-planes.ts";
 
 /** Polls until `probe` gives a truthy value, and returns it. */
 export const eventually = (what, probe, timeoutMs = 90_000) => waitFor(what, probe, { timeoutMs });
@@ -22,19 +21,15 @@ const toRef = (target) => (target.metadata ? refOf(target) : target);
 
 /** An administrator's view of one real cluster. A target is a key, or an object that names one. */
 export class TestCluster {
-  namespaces = [];
-
-  constructor(name, kubeconfig = inject("kubeconfig")) {
+  constructor(name, kubeconfig) {
     this.name = name;
     this.kubeconfig = kubeconfig;
     this.store = openStore(kubeconfig, name);
     this.cluster = createCluster(this.store, { manager: "test", ignorePause: true });
   }
 
-  /** A new namespace, which `cleanUp` clears. */
   async namespace(name = `test-${randomBytes(4).toString("hex")}`) {
     await this.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
-    this.namespaces.push(name);
     return name;
   }
 
@@ -78,30 +73,22 @@ export class TestCluster {
       input: typeof input === "object" ? JSON.stringify(input) : input,
     });
 
-  /**
-   * Removes what would wake a later file's wakeline. The namespaces stay, since deleting one takes hundreds of requests.
-   */
-  async cleanUp() {
-    for (const controller of allModules.flatMap(({ controllers }) => controllers)) {
-      const subjects = await listSubjects(this.store, controller);
-      for (const live of subjects.filter(({ metadata }) => this.namespaces.includes(metadata.namespace))) {
-        // The garbage collector may get there first.
-        await this.patch(live, { metadata: { finalizers: null } })
-          .then(() => this.delete(live))
-          .catch(() => {});
-      }
-    }
-    await this.store.http.close();
-  }
+  close = () => this.store.http.close();
 }
 
 /**
- * Runs the production bundles on the shared control planes for the tests of one file, with only `modules` switched on.
+ * Runs the production bundles on control planes of their own for the tests of one file, with only `modules` switched on.
  * Other options are those of `Services`.
  */
-export function useWorld({ modules, clusters = 1, configure = (member) => member, ...options }) {
+export function useWorld({
+  modules,
+  clusters = 1,
+  planes = useControlPlanes(clusters),
+  configure = (member) => member,
+  ...options
+}) {
   const dir = mkdtempSync(join(tmpdir(), "wakeline-world-"));
-  const names = Array.from({ length: clusters }, (_, index) => `dev-${index + 1}`);
+  const { names, kubeconfig } = planes;
   const only = (member) => ({
     ...member,
     modules: Object.fromEntries(modules.map((name) => [name, member.modules[name]])),
@@ -109,7 +96,7 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
   const services = new Services({
     dir,
     names,
-    kubeconfig: inject("kubeconfig"),
+    kubeconfig,
     configure: (member) => configure(only(member)),
     ...options,
   });
@@ -119,7 +106,7 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
     dir,
     services,
     logs,
-    clusters: names.map((name) => new TestCluster(name)),
+    clusters: names.map((name) => new TestCluster(name, kubeconfig)),
     /** The log lines of the passes over an object. */
     passes: (target) =>
       logs.filter(
@@ -160,7 +147,7 @@ export function useWorld({ modules, clusters = 1, configure = (member) => member
   beforeAll(() => services.start());
   afterAll(async () => {
     await services.stop();
-    await Promise.all(world.clusters.map((cluster) => cluster.cleanUp()));
+    await Promise.all(world.clusters.map((cluster) => cluster.close()));
     rmSync(dir, { recursive: true, force: true });
   });
   return world;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { unreadyAmong } from "../../shared/operations/status.ts";
+import { failuresOf, unreadyAmong } from "../../shared/operations/status.ts";
 import { condition, rendered } from "../support/offline.ts";
 import { ours, workload } from "../support/workloads.ts";
 
@@ -102,9 +102,7 @@ test("an aborted release needs nobody once the Stack of its workload is ready ag
     },
   });
   const needingSomeone = ({ find }) =>
-    unreadyAmong([find("Stack"), abortOf("web"), abortOf("other")])
-      .filter(({ state, isSuperseded }) => state === "failed" && !isSuperseded)
-      .map(({ name }) => name);
+    failuresOf({ notReady: unreadyAmong([find("Stack"), abortOf("web"), abortOf("other")]) }).map(({ name }) => name);
   expect(needingSomeone(applied)).toEqual(["web", "other"]);
   expect(needingSomeone(done)).toEqual(["other"]);
 });

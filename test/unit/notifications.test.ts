@@ -4,6 +4,7 @@ import { modules } from "../../shared/controllers/index.ts";
 import { failed, ready } from "../../shared/core/objects/readiness.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
 import { announce } from "../../shared/engine/notify/announce.ts";
+import { receiversFor } from "../../shared/engine/notify/audience.ts";
 import { FORMATS } from "../../shared/engine/notify/formats.ts";
 import { transitionsOf, withTransitions } from "../../shared/engine/notify/transitions.ts";
 import { failureNews } from "../../shared/sdk/news.ts";
@@ -54,6 +55,30 @@ test("however an object flaps, messages alternate, are few, and end with the tru
 test("what the stored status said already is no news", () => {
   const news = [{ event: "Failed" }, { event: "Completed", revision: "a" }];
   expect(transitionsOf({}, { before: news, after: news, isReady: false })).toEqual([]);
+});
+
+test("a receiver hears only of its own clusters and namespaces, wherever the subject itself lives", () => {
+  const members = [
+    { name: "hub", labels: { env: "tools" } },
+    { name: "test", labels: { env: "test" } },
+    { name: "prod", labels: { env: "prod" } },
+  ];
+  const narrowed = [
+    { name: "all" },
+    { name: "on-call", clusterSelector: { matchLabels: { env: "prod" } } },
+    { name: "shop-team", namespaces: ["shop"] },
+  ];
+  const hearing = (member, namespace, announcer = {}, about = undefined) =>
+    receiversFor(narrowed, { subject: { metadata: { name: "x", namespace } }, announcer, member, members }, about).map(
+      ({ name }) => name,
+    );
+  expect(hearing(members[1], "blog")).toEqual(["all"]);
+  expect(hearing(members[1], "shop")).toEqual(["all", "shop-team"]);
+  expect(hearing(members[2], "blog")).toEqual(["all", "on-call"]);
+
+  const rollout = { reach: () => ({ clusters: ["test", "prod"], namespaces: ["shop"] }) };
+  expect(hearing(members[0], "wakeline-system", rollout)).toEqual(["all", "on-call", "shop-team"]);
+  expect(hearing(members[0], "wakeline-system", rollout, ["test"])).toEqual(["all", "shop-team"]);
 });
 
 test.each(["slack", "google-chat"])(

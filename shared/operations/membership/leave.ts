@@ -130,6 +130,12 @@ async function deleteKind(cluster: Cluster, resource: Resource): Promise<void> {
   await deleteIfPresent(cluster, crdKey(resource));
 }
 
+const untilCrdIsGone = (reader: Reader, resource: Resource): Promise<boolean> =>
+  waitFor(
+    `the CRD ${crdName(resource)} to go`,
+    async () => !(await reader.get(crdKey(resource), { metadataOnly: true })),
+  );
+
 async function othersInNamespace(reader: Reader, keptKinds: Resource[]): Promise<Live[]> {
   const ownNames = [
     FORWARDER_ACCOUNT,
@@ -193,6 +199,8 @@ export async function leaveCluster(store: Store, request: LeaveRequest): Promise
       note: "with its objects, but not what they own",
     });
   }
+  // The API server removes a CRD in the background, and a join that came before that would lose it.
+  if (!dryRun) await inParallel(doomed, (resource) => untilCrdIsGone(cluster, resource));
   const projectKinds = kindsOf(modules.filter(({ isFromProject }) => isFromProject)).map(({ resource }) => resource);
   const whose = (resource: Resource): string =>
     `the kind is ${projectKinds.includes(resource) ? "your project's" : "upstream's"}`;
