@@ -6,7 +6,7 @@ import { formatYamlStream } from "../../shared/core/values/yaml.ts";
 import { condition } from "../support/offline.ts";
 import { configMap, containerOf, secret, web } from "../support/stacks.ts";
 import { ours } from "../support/workloads.ts";
-import { useWorld } from "../support/world.ts";
+import { eventually, useWorld } from "../support/world.ts";
 
 const world = useWorld({ modules: ["stacks", "sources", "fleet"], clusters: 2, registryPort: 0 });
 const [hub, member] = world.clusters;
@@ -144,10 +144,10 @@ test("`rollout status --watch` does not take the revision before for the result"
   await hub.ready(app.rollout());
   await world.services.stopProcess("reconcile");
   await hub.apply(bundle("two"));
-  const asleep = await world.wakeline(["rollout", "status", app.name, "--watch"], { timeout: 4000 });
+  let shown = "";
+  const watching = world.wakeline(["rollout", "status", app.name, "--watch"], { onOutput: (text) => (shown += text) });
+  await eventually("it to say what it waits for", () => shown.includes("has not been handled yet"));
   await world.services.startProcess("reconcile");
-  expect(asleep).toMatchObject({ code: "SIGTERM", stdout: expect.stringContaining("has not been handled yet") });
-  expectCode(await command(["rollout", "status", app.name, "--watch"]), 0);
+  expectCode(await watching, 0);
   expect(await app.versions()).toEqual(["two", "two"]);
-  await hub.delete(bundle());
 });

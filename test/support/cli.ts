@@ -3,11 +3,12 @@ import { packagePath } from "../../infra/local/paths.ts";
 
 export const WAKELINE = packagePath("dist/cli/wakeline.js");
 
-export function run(command, args, { input = "", ...options } = {}) {
+export function run(command, args, { input = "", onOutput = () => {}, ...options } = {}) {
   return new Promise((resolve) => {
     const child = execFile(command, args, { maxBuffer: 1 << 28, ...options }, (error, stdout, stderr) =>
       resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr }),
     );
+    child.stdout.on("data", onOutput);
     child.stdin.on("error", () => {}).end(input);
   });
 }
