@@ -27,7 +27,7 @@ function refusalFrom(error: unknown): Refusal {
  * Applies a set of objects in the order of their needs.
  *
  * Nothing is built on a refused foundation: a workload must not roll without its new configuration. Other refusals do
- * not stop the rest, since an object may be waiting for a webhook whose Service comes later.
+ * not stop the rest, since an object may be waiting for a webhook that a later step mends.
  */
 export async function applySet<T extends Child>(
   children: readonly T[],

@@ -40,6 +40,7 @@ describe.concurrent("taking over", () => {
     ["kubectl apply", ["apply"]],
     ["kubectl create", ["create"]],
     ["Helm", ["create", "--field-manager=helm"]],
+    ["a tool of another name", ["apply", "--field-manager=deployer"]],
     ["Argo CD", ["apply", "--server-side", "--field-manager=argocd-controller"]],
     ["Flux", ["apply", "--server-side", "--field-manager=kustomize-controller"]],
   ])("what %s set and the source lacks is removed, and what others set stays", async (_, command) => {
@@ -57,6 +58,45 @@ describe.concurrent("taking over", () => {
     expect(spec.template.spec.containers[0].readinessProbe.tcpSocket).toBeUndefined();
     expect(metadata.annotations.injected).toBe("yes");
     expect(spec.template.metadata.annotations).toHaveProperty(["kubectl.kubernetes.io/restartedAt"]);
+  });
+
+  test("a key goes that was applied as stringData, or by a Helm of another name", async () => {
+    const namespace = await k8s.namespace();
+    const before = { kept: "a", old: "b" };
+    await kubectl(namespace, ["apply", "--server-side", "-f", "-"], secret("a", before));
+    const released = annotated(secret("b", before), { "meta.helm.sh/release-name": "shop" });
+    await kubectl(namespace, ["create", "--field-manager=helm3", "-f", "-"], released);
+    const { child } = await readyStack(
+      [secret("a", { kept: "a" }), secret("b", { kept: "a" })],
+      { adopt: true },
+      namespace,
+    );
+    for (const name of ["a", "b"]) expect((await k8s.get(child("Secret", name))).data).toEqual({ kept: "YQ==" });
+  });
+
+  test("what a hand added to a probe, volume, strategy or Service does not jam the change that drops them", async () => {
+    const namespace = await k8s.namespace();
+    const before = web({ livenessProbe: { httpGet: { port: 80 } } });
+    before.spec.template.spec.volumes = [{ name: "cache", emptyDir: {} }];
+    for (const object of [before, serviceOf({ type: "LoadBalancer" })])
+      await kubectl(namespace, ["apply", "-f", "-"], object);
+    const patch = (name, spec) => kubectl(namespace, ["patch", name, "-p", JSON.stringify({ spec })]);
+    const added = {
+      name: "app",
+      livenessProbe: { timeoutSeconds: 9 },
+      volumeMounts: [{ name: "cache", mountPath: "/a" }],
+    };
+    await patch("deployment/web", {
+      strategy: { type: "Recreate", rollingUpdate: null },
+      template: { spec: { containers: [added] } },
+    });
+    await patch("service/web", { loadBalancerSourceRanges: ["10.0.0.0/8"] });
+    const after = [web({}, { strategy: { rollingUpdate: { maxSurge: 2 } } }), serviceOf()];
+    const { child } = await readyStack(after, { adopt: true }, namespace);
+    const live = await k8s.get(child("Deployment", "web"));
+    expect(live.spec.strategy).toMatchObject({ type: "RollingUpdate", rollingUpdate: { maxSurge: 2 } });
+    expect([containerOf(live).livenessProbe, containerOf(live).volumeMounts]).toEqual([undefined, undefined]);
+    expect((await k8s.get(child("Service", "web"))).spec.type).toBe("ClusterIP");
   });
 
   test("diff shows what adoption removes, and adopting the same manifest rolls nothing", async () => {
@@ -112,6 +152,15 @@ describe.concurrent("what kubectl and Helm accept", () => {
       await k8s.ready(stack);
       expect(await container()).toMatchObject({ env: [{ value: "info" }], ports: names.map((name) => ({ name })) });
     }
+  });
+
+  test("a null that a chart writes over a default or a probe removes it", async () => {
+    const { stack, child, edit } = await readyStack([web({ livenessProbe: { httpGet: { port: 80 } } })]);
+    await edit([web({ livenessProbe: null }, { strategy: { type: "Recreate", rollingUpdate: null } })]);
+    await k8s.ready(stack);
+    const live = await k8s.get(child("Deployment", "web"));
+    expect([live.spec.strategy, containerOf(live).livenessProbe]).toEqual([{ type: "Recreate" }, undefined]);
+    expect(await world.reconcile(stack)).toMatchObject({ writes: 0 });
   });
 
   test("a change of type that a default or a hand's edit stands in the way of", async () => {
@@ -214,6 +263,16 @@ describe.concurrent("what is someone else's", () => {
     ]).toEqual([btoa("first"), "1"]);
   });
 
+  test("an object that is applied once is kept if its source has come to ask for that", async () => {
+    const password = annotated(secret("db", { a: "b" }), { "wakeline.dev/apply": "once" });
+    const { stack, child, edit } = await readyStack([password, configMap("rest")]);
+    for (const more of [[annotated(password, { "helm.sh/resource-policy": "keep" })], []]) {
+      await edit([...more, configMap("rest")]);
+      await k8s.ready(stack);
+    }
+    expect(await k8s.get(child("Secret", "db"))).toBeDefined();
+  });
+
   test("what Helm, Argo CD or Flux would keep is not pruned", async () => {
     const marks = [
       { "helm.sh/resource-policy": "keep" },
@@ -294,6 +353,24 @@ describe.concurrent("a change that would be refused in part", () => {
     expect(changesOf(stack).filter((change) => change.startsWith("deleted"))).toEqual([]);
   });
 
+  test("goes on if it raises the quota that refuses it", async () => {
+    const quota = (secrets) => ({
+      apiVersion: "v1",
+      kind: "ResourceQuota",
+      metadata: { name: "q" },
+      spec: { hard: { secrets } },
+    });
+    const { stack, child, edit } = await newAddOn([quota("0")]);
+    await k8s.ready(stack);
+    const count = (secrets) =>
+      k8s.patch(child("ResourceQuota", "q"), { status: { hard: { secrets }, used: { secrets: "0" } } }, "status");
+    await count("0");
+    await edit([quota("1"), secret("a", { a: "b" })]);
+    await k8s.until(child("ResourceQuota", "q"), ({ spec }) => spec.hard.secrets === "1");
+    await count("1");
+    await k8s.ready(stack);
+  });
+
   test.each(["mends", "removes"])("goes on if it %s the dead webhook that refuses it", async (how) => {
     const name = unique("dead");
     const rules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["configmaps"] }];
@@ -351,6 +428,64 @@ describe.concurrent("order", () => {
     await world.reconcile(stack);
     expect(created(stack).slice(4)).toEqual(["upgrade", "after"]);
     expect(containerOf(await k8s.get(child("Job", "ten"))).image).toBe("job:1");
+  });
+
+  test("a password that an install hook made up anew is not written, and rolls nothing", async () => {
+    const chart = (password) => [
+      annotated(secret("db", { password }), { "helm.sh/hook": "pre-install" }),
+      web({ envFrom: [{ secretRef: { name: "db" } }] }),
+    ];
+    const { stack, child, edit } = await readyStack(chart("a"));
+    await edit(chart("b"));
+    await k8s.ready(stack);
+    expect((await k8s.get(child("Secret", "db"))).data).toEqual({ password: "YQ==" });
+    expect(await revisionOf(child("Deployment", "web"))).toBe("1");
+  });
+
+  test("a change that only removes an object waits for its migration too", async () => {
+    const migration = (image) => hook("migrate", { "argocd.argoproj.io/hook": "PreSync" }, image);
+    const { stack, child, edit } = await readyStack([migration("job:1"), configMap("old")]);
+    await edit([migration("job:broken")]);
+    await failing(stack, "Progressing", "Job");
+    expect(await k8s.get(child("ConfigMap", "old"))).toBeDefined();
+  });
+
+  test("an earlier wave may bring about a CRD, and a webhook comes after its Service", async ({ onTestFinished }) => {
+    const group = `${unique("late")}.example.com`;
+    const wave = {
+      "argocd.argoproj.io/sync-wave": "1",
+      "argocd.argoproj.io/sync-options": "SkipDryRunOnMissingResource=true",
+    };
+    const queue = annotated({ apiVersion: `${group}/v1`, kind: "Queue", metadata: { name: "q" } }, wave);
+    const webhook = {
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name: group },
+    };
+    const last = annotated(configMap("last"), { "argocd.argoproj.io/sync-wave": "2" });
+    const { stack, child } = await newAddOn([webhook, serviceOf(), queue, last]);
+    await failing(stack, "Progressing", "does not serve Queue");
+    expect(await k8s.get(child("ConfigMap", "last"))).toBeUndefined();
+    await k8s.apply(crdOf(group));
+    onTestFinished(() => k8s.delete(crdOf(group)));
+    await k8s.ready(stack);
+    const versionOf = async (key) => Number((await k8s.get(key)).metadata.resourceVersion);
+    expect(await versionOf(webhook)).toBeGreaterThan(await versionOf(child("Service", "web")));
+  });
+
+  test("a dependency that has not seen its new source yet is not taken for Ready", async () => {
+    const namespace = await k8s.namespace();
+    const source = (version) =>
+      configMap("source", { all: JSON.stringify(configMap("base", { version })) }, { namespace });
+    await k8s.apply(source("1"));
+    const base = await readyStack([], { sources: [{ configMap: { name: "source" } }] }, namespace, "base");
+    const pause = (value) => k8s.patch(base.stack, { metadata: { annotations: { "wakeline.dev/paused": value } } });
+    await pause("true");
+    await k8s.apply(source("2"));
+    const { stack } = await newStack([configMap("app")], { dependsOn: ["base"] }, namespace);
+    await failing(stack, "DependencyNotReady", "its present sources");
+    await pause(null);
+    await k8s.ready(stack);
   });
 
   test("an adoption is no first install", async () => {

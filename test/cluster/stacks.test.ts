@@ -168,7 +168,7 @@ describe.concurrent("a Stack", () => {
     await world.reconcile(stack);
     const created = world
       .passes(stack)
-      .flatMap(({ changes }) => changes)
+      .flatMap(({ changes = [] }) => changes)
       .filter((change) => change.startsWith("created Job"));
     expect(created).toHaveLength(3);
   });

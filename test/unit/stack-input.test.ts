@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { stackPolling } from "../../shared/controllers/stacks/interests.ts";
 import { fitLists, readLists } from "../../shared/controllers/stacks/overflow.ts";
 import { condition, rendered } from "../support/offline.ts";
 import { configMap, job, secret, stackOf, web } from "../support/stacks.ts";
@@ -73,6 +74,32 @@ test("an object may be given twice identically, or in two hooks", async () => {
     [],
     "pre-install",
     2,
+  ]);
+});
+
+test("two hooks of one name and occasion that differ get a warning", async () => {
+  const hook = (name) => configMap("hook", { name }, { annotations: { "helm.sh/hook": name } });
+  const { find } = await rendered([stackOf([hook("pre-install"), hook("post-install")])]);
+  expect(find("Stack").status.warnings).toEqual([expect.stringContaining("is given in hooks that differ")]);
+});
+
+test.each([
+  ["apply", "Once", '"once"'],
+  ["replace", "yes", '"true" or "false"'],
+  ["health", "skip", '"ignore"'],
+])("wakeline.dev/%s: %s is refused", async (name, value, choices) => {
+  const input = stackOf([web(), configMap("c", {}, { annotations: { [`wakeline.dev/${name}`]: value } })]);
+  expect(await refusal([input])).toContain(`/c: the annotation wakeline.dev/${name} must be ${choices}`);
+});
+
+test("a Stack that is Ready is looked at again only if it has kinds that nothing watches", () => {
+  const stack = (unwatched) => ({
+    ...stackOf([]),
+    status: { unwatched, conditions: [{ type: "Ready", status: "True", reason: "RolledOut" }] },
+  });
+  expect([undefined, ["Queue.example.com"]].map((kinds) => stackPolling(stack(kinds))?.mostLooks)).toEqual([
+    undefined,
+    5,
   ]);
 });
 

@@ -1,19 +1,36 @@
-import { owningStack } from "./names.ts";
 // From the wanted objects to the Stack's children: each beside its live object, with its stage and what to leave alone.
 
 import { fieldRecordsOf } from "../../core/objects/field-sets.ts";
 import { isPaused } from "../../core/objects/marks.ts";
-import { isKind, type Key, keyOf, type Live, type Manifest, refOf, sameKind } from "../../core/objects/object.ts";
+import {
+  describe,
+  isKind,
+  type Key,
+  keyOf,
+  type Live,
+  type Manifest,
+  refOf,
+  sameKind,
+} from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
 import { groupBy } from "../../core/values/groups.ts";
-import { equal } from "../../core/values/json.ts";
+import { equal, without } from "../../core/values/json.ts";
 import { type Child, readAll } from "../../sdk/children.ts";
 import type { Cluster, Pass, Reader } from "../../sdk/contract.ts";
 import { unlessForbidden } from "../../sdk/failures.ts";
 import type { Wanted } from "./compose.ts";
 import { withConfigDigests } from "./config-digest.ts";
-import { compareStages, FIRST_STAGE, isHook, neverRuns, type Occasion, type Stage, stageOf } from "./hooks.ts";
-import { idOf, isAppliedOnce, STACKS_MANAGER } from "./names.ts";
+import {
+  compareStages,
+  dependsOnOccasion,
+  FIRST_STAGE,
+  isHook,
+  neverRuns,
+  type Occasion,
+  type Stage,
+  stageOf,
+} from "./hooks.ts";
+import { idOf, isAppliedOnce, owningStack, STACKS_MANAGER } from "./names.ts";
 import { fieldsOfOthers, leavingSizes } from "./others-fields.ts";
 import { selectorOf } from "./ownership.ts";
 import { withoutSoak } from "./rollback.ts";
@@ -47,7 +64,9 @@ export async function readLive(
   pass: Pass,
 ): Promise<Found[]> {
   const marked = wanted.map((item) => ({ ...item, leave: fieldsOfOthers(item.object, spec.ignore) }));
-  const needed = marked.filter(({ object, leave }) => leave.length > 0 || isAppliedOnce(object));
+  const needed = marked.filter(
+    ({ object, leave }) => leave.length > 0 || isAppliedOnce(object) || dependsOnOccasion(object),
+  );
   const whole = new Set(needed.map(({ object }) => idOf(object)));
   const refs = wanted.filter(({ object }) => !neverRuns(object)).map(({ object }) => refOf(object));
   const found = await readAll(reader, refs, {
@@ -71,6 +90,14 @@ function chooseVariant(variants: [Found, ...Found[]], occasion: Occasion): Found
     .sort((left, right) => compareStages(left.stage, right.stage));
   const chosen = active.find(({ object }) => !isHook(object)) ?? active[0] ?? variants[0];
   return { ...chosen, stage: active[0]?.stage };
+}
+
+/** Warns of each object whose hooks for this occasion differ, since only one of them is used. */
+export function variantNotes(wanted: readonly Wanted[], occasion: Occasion): string[] {
+  const due = wanted.map(({ object }) => object).filter((object) => stageOf(object, occasion));
+  return groupBy(due, idOf)
+    .filter(([first, ...rest]) => rest.some((other) => !equal(without(first, "metadata"), without(other, "metadata"))))
+    .map(([first]) => `${describe(first)} is given in hooks that differ, and only one is used; give each its own name`);
 }
 
 /** A hook may need a Namespace or CRD that has no hook or wave of its own. */

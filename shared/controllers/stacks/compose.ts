@@ -1,6 +1,15 @@
 import { toManifest } from "../../core/objects/documents.ts";
 import { derivedName } from "../../core/objects/names.ts";
-import { describe, isKind, keyOf, type Live, type Manifest, patched, refOf } from "../../core/objects/object.ts";
+import {
+  annotationOf,
+  describe,
+  isKind,
+  keyOf,
+  type Live,
+  type Manifest,
+  patched,
+  refOf,
+} from "../../core/objects/object.ts";
 import { findResource, kinds, type Resource } from "../../core/objects/resources.ts";
 import { selects } from "../../core/objects/selector.ts";
 import { substitute, type Variables } from "../../core/render/placeholders.ts";
@@ -13,8 +22,8 @@ import { PassFailure } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
 import { fetchSources, openSources, type Sourced } from "../../sdk/sources.ts";
 import { variablesFor } from "../gates/names.ts";
-import { isHook, isUnrendered, neverRuns } from "./hooks.ts";
-import { idOf, ownerLabels } from "./names.ts";
+import { expectsCrdLater, isHook, isUnrendered, neverRuns } from "./hooks.ts";
+import { ANNOTATION_VALUES, idOf, ownerLabels } from "./names.ts";
 import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
 import { forbidden, refusalOf } from "./privilege.ts";
@@ -26,6 +35,8 @@ export type Wanted = Sourced & { resource: Resource };
 export type Composition = {
   /** Several may have one key, if they are hooks. */
   wanted: Wanted[];
+  /** Objects of kinds that are not served yet, which hold back only their own stage and those after it. */
+  awaited: Manifest[];
   /** Hooks that are never applied. */
   unrendered: Manifest[];
   attributions: Attribution[];
@@ -159,17 +170,33 @@ function withoutRepeats(items: Sourced[], inputs: Live[]): Sourced[] {
   return kept;
 }
 
-function withResource(items: Sourced[], resources: Map<string, Resource | undefined>): Wanted[] {
+function annotationProblems({ object, locate }: Sourced): string[] {
+  return Object.entries(ANNOTATION_VALUES).flatMap(([name, values]) => {
+    const value = annotationOf(object, name);
+    if (!value || values.includes(value)) return [];
+    const choices = values.map((choice) => `"${choice}"`).join(" or ");
+    return `${locate()}: ${describe(object)}: the annotation ${name} must be ${choices}`;
+  });
+}
+
+export const notServed = (object: Manifest): string => `the cluster does not serve ${typeOf(object)}`;
+
+export const groupsOf = (objects: Manifest[]): string[] =>
+  [...new Set(objects.map((object) => keyOf(object).group))].sort();
+
+function withResource(
+  items: Sourced[],
+  resources: Map<string, Resource | undefined>,
+): Pick<Composition, "wanted" | "awaited"> {
   const unserved = items.filter(({ object }) => !resources.get(typeOf(object)) && !neverRuns(object));
-  const [first] = unserved;
-  if (first) {
-    const groups = [...new Set(unserved.map(({ object }) => keyOf(object).group))].sort();
-    throw new KindsMissing(`${first.locate()}: the cluster does not serve ${typeOf(first.object)}`, groups);
-  }
-  return items.flatMap((item) => {
+  const awaited = unserved.map(({ object }) => object);
+  const first = unserved.find(({ object }) => !expectsCrdLater(object));
+  if (first) throw new KindsMissing(`${first.locate()}: ${notServed(first.object)}`, groupsOf(awaited));
+  const wanted = items.flatMap((item) => {
     const resource = resources.get(typeOf(item.object));
     return resource ? [{ ...item, resource }] : [];
   });
+  return { wanted, awaited };
 }
 
 export async function compose(
@@ -215,10 +242,11 @@ export async function compose(
     ...item,
     object: patched(objects[index] ?? item.object, { metadata }),
   }));
+  refuse(labelled.flatMap(annotationProblems));
   const content = digest(labelled.map(({ object }) => (isKind(object, kinds.Secret) ? idOf(object) : object)));
   const versions = bundles.map((bundle) => bundle.metadata.resourceVersion);
   return {
-    wanted: withResource(labelled, resources),
+    ...withResource(labelled, resources),
     unrendered: sourced
       .filter(({ object }) => isUnrendered(object))
       .map((item) => place(item, findResource(keyOf(item.object), []), home).object),

@@ -6,21 +6,25 @@ import { isRollingWorkload } from "../../core/objects/workload.ts";
 import { digest, type Json, objectAt, without } from "../../core/values/json.ts";
 import { intentOf } from "../../sdk/applied.ts";
 import type { Child } from "../../sdk/children.ts";
+import type { Stage } from "./hooks.ts";
 import { CONFIG_DIGEST, isAppliedOnce } from "./names.ts";
+
+/** A hook that is skipped has no stage. */
+type Staged = Child & { stage: Stage | undefined };
 
 /**
  * What pods get from a ConfigMap or Secret, less what the Stack ignores. A paused one keeps its live content, and its
- * workloads roll when the pause ends and it is written.
+ * workloads roll when the pause ends and it is written. A hook that is skipped keeps it too.
  */
-function contentOf({ object, live, leave = [] }: Child): Json {
-  const config = intentOf(live && (isPaused(live) || isAppliedOnce(object)) ? live : object);
+function contentOf({ object, live, leave = [], stage }: Staged): Json {
+  const config = intentOf(live && (isPaused(live) || isAppliedOnce(object) || !stage) ? live : object);
   return ["data", "binaryData"].map((field) => {
     const ignored = leave.filter(([first]) => first === field).map(([, key = "*"]) => key);
     return ignored.includes("*") ? {} : without(objectAt(config, field), ...ignored);
   });
 }
 
-export function withConfigDigests<T extends Child>(children: readonly T[]): T[] {
+export function withConfigDigests<T extends Staged>(children: readonly T[]): T[] {
   const configs = children.filter(({ object }) => isKind(object, kinds.ConfigMap) || isKind(object, kinds.Secret));
   const contents = new Map(configs.map((child) => [formatKey(keyOf(child.object)), digest(contentOf(child))]));
   return children.map((child) => {

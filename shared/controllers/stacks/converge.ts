@@ -1,24 +1,47 @@
 // One pass over a Stack: read, check, apply, prune.
 
 import { isTrue } from "../../core/objects/conditions.ts";
-import { describe, formatKey, type Key, keyOf, type Live, type Manifest, sameKind } from "../../core/objects/object.ts";
-import { failed, ready } from "../../core/objects/readiness.ts";
+import { APPLIED } from "../../core/objects/marks.ts";
+import {
+  annotationOf,
+  describe,
+  formatKey,
+  isKind,
+  type Key,
+  keyOf,
+  type Live,
+  type Manifest,
+  sameKind,
+} from "../../core/objects/object.ts";
+import { failed, progressing, ready } from "../../core/objects/readiness.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { groupBy } from "../../core/values/groups.ts";
 import { type Child, readAll } from "../../sdk/children.ts";
-import type { Pass } from "../../sdk/contract.ts";
+import type { Cluster, Pass } from "../../sdk/contract.ts";
 import { accepted } from "../../sdk/failures.ts";
 import { allOf } from "../../sdk/parallel.ts";
-import { arrange, missingNamespace, readLive, type StackChild } from "./children.ts";
+import { arrange, missingNamespace, readLive, type StackChild, variantNotes } from "./children.ts";
 import { checkClaims } from "./claims.ts";
-import { compose, type Wanted } from "./compose.ts";
+import { compose, groupsOf, notServed, type Wanted } from "./compose.ts";
 import { type Cures, curesOf, hasWebhook, isVerdict } from "./cures.ts";
 import { hasOldPods, keepWhatPodsUse, pruneDeparted } from "./departed.ts";
-import { unmetDependencies } from "./dependencies.ts";
+import { outdatedDependencies, unmetDependencies } from "./dependencies.ts";
 import { dryRun, type Objection } from "./dry-run.ts";
 import { createJudge, type Finding, isHealthIgnored } from "./health.ts";
-import { dependsOnOccasion, FIRST_STAGE, isHook, type Occasion, skipNote, weightNotes } from "./hooks.ts";
+import {
+  compareStages,
+  dependsOnOccasion,
+  FIRST_STAGE,
+  isHook,
+  MAIN_STAGE,
+  type Occasion,
+  type Stage,
+  skipNote,
+  stageOf,
+  weightNotes,
+} from "./hooks.ts";
 import type { Ledger } from "./ledger.ts";
-import { idOf, isOneOf, isWatchable, WEBHOOK_KINDS } from "./names.ts";
+import { idOf, isAppliedOnce, isOneOf, isWatchable, WEBHOOK_KINDS } from "./names.ts";
 import { clusterFor } from "./privilege.ts";
 import { type Pruned, type Pruning, prune } from "./prune.ts";
 import { wouldRunAgain } from "./rollback.ts";
@@ -42,9 +65,24 @@ export type Converged = Pick<Staged, "findings" | "held" | "unfinished"> & {
 
 type Work = Pruning & { spec: StackSpec; ledger: Ledger; pass: Pass };
 
+/** `content` leaves out the values of Secrets, so a change of those shows only beside the live ones. */
+function hasChangedSecret(found: readonly Child[], cluster: Cluster): boolean {
+  const secrets = found.filter(
+    ({ object, live }) =>
+      isKind(object, kinds.Secret) &&
+      live &&
+      annotationOf(live, APPLIED) &&
+      !isAppliedOnce(object) &&
+      stageOf(object, "install"),
+  );
+  return groupBy(secrets, ({ object }) => idOf(object)).some((variants) => !variants.some(cluster.wasApplied));
+}
+
 /** A first install finds nothing of its own, and lasts until it is done and the content changes. */
-function occasionOf(found: readonly Child[], content: string, { install, inventory }: Ledger): Occasion {
-  if (install) return !install.done || install.content === content ? "install" : "upgrade";
+function occasionOf(found: readonly Child[], content: string, { ledger, cluster }: Work): Occasion {
+  const { install, inventory } = ledger;
+  if (install)
+    return !install.done || (install.content === content && !hasChangedSecret(found, cluster)) ? "install" : "upgrade";
   const isAdoption = found.some(
     ({ live }) => live && !isOneOf(live, [kinds.Namespace, kinds.CustomResourceDefinition]),
   );
@@ -59,6 +97,11 @@ async function listEarly(wanted: Wanted[], { ledger, spec, authority }: Work): P
   ledger.expect(only.object);
   ledger.note(watchedKinds(wanted, authority.namespace));
   await ledger.saveStatus();
+}
+
+function awaitedFinding(object: Manifest, stage: Stage): Finding {
+  const child = { object, live: undefined, stage, isPending: true };
+  return { child, live: undefined, health: progressing("Waiting", notServed(object)) };
 }
 
 function spentFinding(child: StackChild, ledger: Ledger): Finding {
@@ -129,15 +172,15 @@ export async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pas
   const work = { stack, spec, cluster, authority, inventory, ledger, pass };
   const judge = await createJudge(spec, pass);
   const unmet = await unmetDependencies(stack, pass);
-  const { wanted, unrendered, content, edition } = await compose(stack, spec, pass);
+  const { wanted, awaited, unrendered, content, edition } = await compose(stack, spec, pass);
   const [found, implied] = await allOf([
     readLive(cluster, stack, spec, wanted, pass),
     missingNamespace(cluster, stack, spec, wanted),
     listEarly(wanted, work),
   ]);
-  const named = new Set([...wanted.map(({ object }) => object), ...unrendered].map(idOf));
+  const named = new Set([...wanted.map(({ object }) => object), ...awaited, ...unrendered].map(idOf));
   const leaving = inventory.keysBeside(named);
-  const occasion = occasionOf(found, content, ledger);
+  const occasion = occasionOf(found, content, work);
   const isLeaving = (key: Key): boolean => inventory.has(key) && !named.has(formatKey(key));
   const { children: all, skipped } = await arrange(found, { stack, spec, occasion, leaving: isLeaving }, pass);
   const shared = await checkClaims(all, work, pass);
@@ -147,13 +190,16 @@ export async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pas
     ...unrendered.map(skipNote),
     ...skipped.flatMap(({ object }) => (inventory.find(object) ? [] : skipNote(object))),
     ...children.flatMap(({ object }) => weightNotes(object)),
+    ...variantNotes(wanted, occasion),
     ...shared.map(({ object }) => `${describe(object)} is left to the Stack that has it`),
     ...notes,
   ];
 
   const pending = due.filter(({ isPending }) => isPending);
   const isChange = ledger.notes.applied !== content || pending.some(({ live }) => live);
-  const isBlocked = isChange && unmet.length > 0 && pending.length + leaving.length > 0 && !pass.isRehearsal;
+  const mustWait = isChange && pending.length + leaving.length > 0 && !pass.isRehearsal;
+  if (mustWait && unmet.length === 0) unmet.push(...(await outdatedDependencies(stack, pass)));
+  const isBlocked = mustWait && unmet.length > 0;
   if (!isBlocked && pending.length + leaving.length > QUICK_CHANGE && isTrue(ledger.notes, "Ready")) {
     const message = `${pending.length} objects are to be applied, and ${leaving.length} pruned`;
     ledger.noteReady({ status: "False", reason: "Progressing", message }, pass.now);
@@ -167,29 +213,50 @@ export async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pas
     objection.refusal.cause === "webhook-down" || isLasting(objection);
   const objections = (await clearDeadWebhooks(tried.filter(isRelevant), due, leaving, work)).filter(isLasting);
   const isStopped = isBlocked || objections.length > 0;
+  // In its usual place, a raised quota would come after the Secret that it refuses, and so never.
+  if (!isStopped)
+    for (const child of tried.flatMap(({ refusal }) => cures.remediesFor(refusal))) child.stage = FIRST_STAGE;
 
   if (!isStopped) {
     if (occasion === "install" && wanted.some(({ object }) => dependsOnOccasion(object)))
       ledger.install = { content, done: ledger.install?.done ?? false };
+    const endsInstall = occasion === "upgrade" && Boolean(ledger.install?.content);
+    if (endsInstall) ledger.install = { content: "", done: true };
     ledger.note(await watchStatus(pass.cluster, children, authority.namespace));
     const news = [
+      endsInstall,
       keepWhatPodsUse(inventory, leaving, children),
       ...children.map(({ object }) => ledger.expect(object)),
     ];
     if (news.includes(true)) await ledger.save();
   }
-  const staged = await applyStages(due, spent, { stack, cluster, ledger, judge, isChange, isBlocked: isStopped, pass });
+  const unserved = awaited.flatMap((object) => {
+    const stage = stageOf(object, occasion);
+    return stage ? awaitedFinding(object, stage) : [];
+  });
+  if (unserved.length > 0) ledger.note({ missingGroups: groupsOf(awaited) });
+  const staged = await applyStages(due, [...spent, ...unserved], {
+    stack,
+    cluster,
+    ledger,
+    judge,
+    isChange,
+    isBlocked: isStopped,
+    pass,
+  });
   const refused = refusedBy([...objections, ...staged.objections], cures);
   const result = { ...staged, ...refused, unmet: isBlocked ? unmet : [], warnings };
   if (isStopped || staged.unfinished) return result;
 
-  const isApplied = refused.refusals.length + staged.held.length === 0;
+  const isApplied = refused.refusals.length + staged.held.length + unserved.length === 0;
   if (isApplied) ledger.note({ applied: content, checked: undefined });
   const hooksAreDone = staged.findings.every(({ child, health }) => !isHook(child.object) || health.state === "ready");
-  if (ledger.install && isApplied && hooksAreDone)
-    ledger.install = { content: occasion === "install" ? content : "", done: true };
+  if (ledger.install && occasion === "install" && isApplied && hooksAreDone) ledger.install = { content, done: true };
   await ledger.saveHistory();
-  if (!isApplied) return result;
+  // Pruning is a part of the main stage, even where that stage has nothing to apply.
+  const isEarly = ({ child, health }: Finding): boolean =>
+    health.state !== "ready" && compareStages(child.stage, MAIN_STAGE) < 0;
+  if (!isApplied || (leaving.length > 0 && !pass.isRehearsal && staged.findings.some(isEarly))) return result;
   const isRolling = staged.findings.some(({ live }) => hasOldPods(live, pass));
   const pruned = await pruneDeparted(ledger, named, work, { now: pass.now, isRolling });
   return { ...result, pruned, unfinished: pruned.unfinished };

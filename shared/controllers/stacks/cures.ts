@@ -2,7 +2,7 @@
 import { formatKind, type GroupKind, isKind, keyOf, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { at, listAt, textAt } from "../../core/values/json.ts";
-import type { Refusal } from "../../sdk/contract.ts";
+import type { Refusal, RefusalCause } from "../../sdk/contract.ts";
 import type { StackChild } from "./children.ts";
 import { isOneOf, WEBHOOK_KINDS } from "./names.ts";
 import type { Authority } from "./privilege.ts";
@@ -12,9 +12,16 @@ export type Cures = {
   /** The object's CRD or Namespace is part of the change, so the server cannot judge the object yet. */
   awaitsFoundation: (object: Manifest) => boolean;
   cures: (object: Manifest, refusal: Refusal) => boolean;
+  /** The changed webhooks, policies or quotas that may have caused the refusal, and so must be written first. */
+  remediesFor: (refusal: Refusal) => StackChild[];
 };
 
 const BINDINGS = [kinds.RoleBinding, kinds.ClusterRoleBinding];
+
+const REMEDIES: Partial<Record<RefusalCause, GroupKind[]>> = {
+  policy: [kinds.ValidatingAdmissionPolicy, kinds.ValidatingAdmissionPolicyBinding],
+  quota: [kinds.ResourceQuota, kinds.LimitRange],
+};
 
 export const hasWebhook = (object: Manifest, name: string | undefined): boolean =>
   isOneOf(object, WEBHOOK_KINDS) && listAt(object, "webhooks").some((webhook) => at(webhook, "name") === name);
@@ -52,6 +59,11 @@ export function curesOf(children: readonly StackChild[], { namespace, account }:
       return hasWebhook(object, by) || (isKind(object, kinds.Service) && message.includes(`//${name}.${home}.svc`));
     });
 
+  const remediesFor = ({ cause, by }: Refusal): StackChild[] =>
+    pending.filter(({ object, live }) =>
+      cause === "webhook" ? hasWebhook(live ?? object, by) : isOneOf(object, REMEDIES[cause] ?? []),
+    );
+
   const awaitsFoundation = (object: Manifest): boolean =>
     newNamespaces.has(object.metadata.namespace ?? "") || changedKinds.has(formatKind(keyOf(object)));
   const cures = (object: Manifest, refusal: Refusal): boolean => {
@@ -70,19 +82,13 @@ export function curesOf(children: readonly StackChild[], { namespace, account }:
         );
       case "webhook-down":
         return servesWebhook(refusal);
-      case "webhook":
-        return ofKinds(...WEBHOOK_KINDS).some((other) => hasWebhook(other, refusal.by));
-      case "policy":
-        return ofKinds(kinds.ValidatingAdmissionPolicy, kinds.ValidatingAdmissionPolicyBinding).length > 0;
-      case "quota":
-        return ofKinds(kinds.ResourceQuota, kinds.LimitRange).length > 0;
       case "allocated":
         return pending.some((other) => other.object !== object && other.live && isKind(other.object, kinds.Service));
       default:
-        return false;
+        return remediesFor(refusal).length > 0;
     }
   };
-  return { awaitsFoundation, cures };
+  return { awaitsFoundation, cures, remediesFor };
 }
 
 /** The server has judged the object, and will say the same again. Other refusals may pass, as a starting webhook's does. */

@@ -1,11 +1,16 @@
 import { formatKey, type Key, keyOf, type Live } from "../../core/objects/object.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { groupBy } from "../../core/values/groups.ts";
+import { textAt } from "../../core/values/json.ts";
+import { check } from "../../core/values/validation.ts";
 import type { Pass, Reader } from "../../sdk/contract.ts";
 import { PassFailure } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { isConfirmed, stampOf } from "../fleet/names.ts";
+import { compose } from "./compose.ts";
 import { dependenciesOf, idOf } from "./names.ts";
+import { MixedRevisions } from "./one-revision.ts";
+import { stackSpecSchema } from "./schema.ts";
 
 const MOST_STACKS = 200;
 
@@ -43,6 +48,31 @@ function lagsBehind(other: Live, stack: Live): boolean {
   const [ours, its] = [stampOf(stack), stampOf(other)];
   if (!ours || !its || ours.rollout !== its.rollout || ours.leftBehind || its.leftBehind) return false;
   return its.revision !== ours.revision || !isConfirmed(other);
+}
+
+/** Its sources say something that it has not applied, and its Ready is of the content before. */
+async function hasNewContent(other: Live, { cluster, member }: Pass): Promise<boolean> {
+  const [spec, applied] = [check(stackSpecSchema, other.spec).value, textAt(other, "status", "applied")];
+  if (!spec || !applied) return false;
+  try {
+    return (await compose(other, spec, { inputs: cluster, cluster, member })).content !== applied;
+  } catch (error) {
+    if ([InputError, PassFailure, MixedRevisions].some((type) => error instanceof type)) return true;
+    throw error;
+  }
+}
+
+/**
+ * The dependencies that are Ready only because they have not seen their own change yet. One command often writes the
+ * sources of several Stacks, which then all wake at once. They are rendered one by one, to bound the memory.
+ */
+export async function outdatedDependencies(stack: Live, pass: Pass): Promise<string[]> {
+  for (const key of dependenciesOf(stack)) {
+    const other = await pass.cluster.get(key);
+    const isCurrent = other && pass.readinessOf(other).state === "ready" && !(await hasNewContent(other, pass));
+    if (!isCurrent) return [`Stack ${nameOf(key)} (it has not rolled out its present sources)`];
+  }
+  return [];
 }
 
 /** What a change of the Stack must wait for. Another Stack's message is left out: it may be another tenant's. */

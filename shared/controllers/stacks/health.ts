@@ -22,7 +22,7 @@ import { hasStoppedAt } from "../releases/names.ts";
 import type { StackChild } from "./children.ts";
 import type { StackSpec } from "./schema.ts";
 
-export type Finding = { child: StackChild; live: Live | undefined; health: Readiness };
+export type Finding = { child: Omit<StackChild, "resource">; live: Live | undefined; health: Readiness };
 
 export type Judge = (child: Pick<StackChild, "object" | "confidential">, live: Live) => Promise<Readiness>;
 

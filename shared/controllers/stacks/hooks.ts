@@ -14,6 +14,8 @@ export type Stage = { phase: Phase; weight: number };
 
 export const FIRST_STAGE: Stage = { phase: "first", weight: 0 };
 
+export const MAIN_STAGE: Stage = { phase: "main", weight: 0 };
+
 export type Occasion = "install" | "upgrade";
 
 const ARGO_PHASES = new Map<string, Phase>([
@@ -72,6 +74,10 @@ export const dependsOnOccasion = (object: Manifest): boolean =>
 export function compareStages(left: Stage, right: Stage): number {
   return PHASES.indexOf(left.phase) - PHASES.indexOf(right.phase) || left.weight - right.weight;
 }
+
+/** Argo CD's word for an object whose CRD an earlier stage brings about, as an operator or a hook does. */
+export const expectsCrdLater = (object: Manifest): boolean =>
+  wordsOf(object, "argocd.argoproj.io/sync-options").includes("skipdryrunonmissingresource=true");
 
 /** Why the object is not applied on this occasion, for a warning. */
 export function skipNote(object: Manifest): string {

@@ -5,7 +5,7 @@ import { REPLICAS } from "../../core/objects/autoscaled.ts";
 import { withoutBookkeeping } from "../../core/objects/bookkeeping.ts";
 import { findCondition } from "../../core/objects/conditions.ts";
 import { type FieldSet, fieldRecordsOf, fieldSteps, unionOf } from "../../core/objects/field-sets.ts";
-import { APPLIED } from "../../core/objects/marks.ts";
+import { APPLIED, isPaused } from "../../core/objects/marks.ts";
 import { annotationOf, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { clusterResource, kinds, namespacedResource, type Resource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
@@ -28,6 +28,8 @@ const MOST_WATCHED = 200;
 const FIRST_LOOK_MS = 3000;
 /** They cover the ten minutes after which a Deployment reports by itself that it is stuck. */
 const MOST_LOOKS = 8;
+/** A new object that has no status counts as ready. These give its controller a minute to say otherwise. */
+const LOOKS_WHEN_READY = 5;
 
 /** Ours, and those that a Stack's controller reads: a pause, a release's hold. */
 const OUR_ANNOTATIONS = /^(wakeline\.dev|[a-z.]*rollouts\.kruise\.io)\//;
@@ -111,7 +113,8 @@ const DEPENDENCIES: Watch = {
   variant: "dependency",
   reads: (stack, readinessOf) => {
     const { state, reason } = readinessOf(stack);
-    return [state, reason, dependenciesOf(stack), stampOf(stack)?.revision ?? null, isConfirmed(stack)];
+    const revisions = [at(stack, "status", "applied") ?? null, stampOf(stack)?.revision ?? null];
+    return [state, reason, dependenciesOf(stack), revisions, isConfirmed(stack), isPaused(stack)];
   },
 };
 
@@ -146,14 +149,17 @@ export function stackInterests(stack: Live): Interest[] {
   ];
 }
 
-/** No watch shows why a pod does not start, or anything of a kind that the forwarder may not watch. */
+/** No watch shows why a pod does not start, the sources of a dependency, or anything of a kind that the forwarder may not watch. */
 export function stackPolling({ metadata, status }: Live): Polling | undefined {
   const { reason, lastTransitionTime } = findCondition(status, "Ready") ?? {};
-  if (reason !== "Progressing" && reason !== "RolloutFailed") return undefined;
+  const isBlind = listAt(status, "unwatched").length > 0;
+  const isReady = reason === "RolledOut";
+  if (isReady ? !isBlind : !["Progressing", "RolloutFailed", "DependencyNotReady"].includes(reason ?? ""))
+    return undefined;
   const cause = digest(
     [metadata.generation, at(status, "applied"), at(status, "checked"), reason, lastTransitionTime].map(
       (part) => part ?? null,
     ),
   );
-  return { cause, firstMs: FIRST_LOOK_MS, mostLooks: listAt(status, "unwatched").length > 0 ? undefined : MOST_LOOKS };
+  return { cause, firstMs: FIRST_LOOK_MS, mostLooks: isReady ? LOOKS_WHEN_READY : isBlind ? undefined : MOST_LOOKS };
 }

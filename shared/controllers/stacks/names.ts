@@ -89,6 +89,13 @@ export const isOneOf = (object: Manifest, types: readonly GroupKind[]): boolean 
 
 export const idOf = (object: Manifest): string => formatKey(keyOf(object));
 
+/** The values that each annotation for Stacks may have. A misspelt `once` would let a password be overwritten. */
+export const ANNOTATION_VALUES: Record<string, string[]> = {
+  "wakeline.dev/apply": ["once"],
+  "wakeline.dev/replace": ["true", "false"],
+  "wakeline.dev/health": ["ignore"],
+};
+
 /** Created, and then never updated. */
 export const isAppliedOnce = (object: Manifest): boolean => annotationOf(object, "wakeline.dev/apply") === "once";
 

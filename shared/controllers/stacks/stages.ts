@@ -1,4 +1,5 @@
 // Applies a Stack's children stage by stage, each once those before it are healthy.
+import { asksToBeKept, PRUNE } from "../../core/objects/kept.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { progressing } from "../../core/objects/readiness.ts";
 import { groupBy } from "../../core/values/groups.ts";
@@ -45,8 +46,11 @@ async function write(child: StackChild, staging: Staging): Promise<Written> {
   const { cluster, stack } = staging;
   const { object, live } = child;
   if (child.isImplied) return cluster.write({ do: "create", object });
-  if (live && isAppliedOnce(object))
-    return cluster.write({ do: "patch", live, patch: { metadata: { labels: ownerLabels(stack) } } });
+  if (live && isAppliedOnce(object)) {
+    // Pruning goes by the live object, which no update would ever tell that it is to be kept.
+    const annotations = asksToBeKept(object) && !asksToBeKept(live) ? { [PRUNE]: "disabled" } : undefined;
+    return cluster.write({ do: "patch", live, patch: { metadata: { labels: ownerLabels(stack), annotations } } });
+  }
   const successor = (): StackChild => formOf({ ...child, live: undefined }, staging);
   if (live && mustBeReplaced(child)) return replace(cluster, child, live, successor());
   const written = await applyOne(cluster, formOf(child, staging));

@@ -1,6 +1,6 @@
 import type { Manifest } from "./object.ts";
 
-const PRUNE = "wakeline.dev/prune";
+export const PRUNE = "wakeline.dev/prune";
 const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
 
 /** Whether the object asks not to be deleted, in our words or those of Helm, Argo CD or Flux. */

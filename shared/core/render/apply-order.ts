@@ -10,7 +10,10 @@ const FOUNDATIONS: GroupKind[][] = [
   [kinds.ConfigMap, kinds.Secret],
 ];
 
-const STEPS: GroupKind[][] = [...FOUNDATIONS, [], [kinds.HorizontalPodAutoscaler], [kinds.Service]];
+/** A webhook that came before its own Deployment and Service could refuse them, and so never start. */
+const WEBHOOKS = [kinds.MutatingWebhookConfiguration, kinds.ValidatingWebhookConfiguration];
+
+const STEPS: GroupKind[][] = [...FOUNDATIONS, [], [kinds.HorizontalPodAutoscaler], [kinds.Service], WEBHOOKS];
 
 function stepOf(type: GroupKind): number {
   const step = STEPS.findIndex((members) => members.some((member) => sameKind(member, type)));

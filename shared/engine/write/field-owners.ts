@@ -11,16 +11,31 @@ import {
   setAt,
   unionOf,
 } from "../../core/objects/field-sets.ts";
-import { DEPLOYMENT_REVISION, RESTART_MARKS } from "../../core/objects/marks.ts";
+import { DEPLOYMENT_REVISION, LAST_APPLIED, RESTART_MARKS } from "../../core/objects/marks.ts";
 import { isKind, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { equal, type Json, type JsonObject, objectAt } from "../../core/values/json.ts";
+import { at, equal, type Json, type JsonObject, objectAt, without } from "../../core/values/json.ts";
 
 /** Tools that deploy whole objects. `kubectl edit`, `patch`, `scale` and `rollout` have other names. */
 const DEPLOY_TOOLS =
   /^(kubectl(-(client-side-apply|create|replace|last-applied))?|helm|terraform-provider-helm.*|argocd-(application-)?controller|(kustomize|helm)-controller)$/;
 
 const annotation = (name: string): string[] => fieldSteps("metadata", "annotations", name);
+
+/** Helm goes by the name of its program, such as `helm3`, and other tools embed it. These annotations tell on them. */
+const TOOL_MARKS = ["meta.helm.sh/release-name", LAST_APPLIED].map(annotation);
+
+function isDeployTool({ manager, fields, stored }: FieldRecord): boolean {
+  if (stored.subresource) return false;
+  const leftItsMark = TOOL_MARKS.some((steps) => at(fields, ...steps) !== undefined);
+  return DEPLOY_TOOLS.test(manager) || (leftItsMark && !/^(kubectl-|wakeline|before-first-apply$)/.test(manager));
+}
+
+/** Whoever applied `stringData` on the server is recorded for that, and nobody for the `data` that it became. */
+function asStored(fields: FieldSet, live: Live): FieldSet {
+  const keys = isKind(live, kinds.Secret) ? fields["f:stringData"] : undefined;
+  return keys ? unionOf([without(fields, "f:stringData"), { "f:data": keys }]) : fields;
+}
 
 /** No source has these, and removing one would roll the pods, orphan the object or skip its clean-up. */
 const NEVER_TAKEN = unionOf(
@@ -49,6 +64,8 @@ export type Ownership = {
   /** What the manager has, once it has taken what it may. */
   ours: FieldSet;
   theirs: FieldSet;
+  /** What goes whole, with the server's defaults in it. */
+  obstacles: FieldSet;
   /** The records that say so; `undefined` if the stored ones do. */
   records: Json[] | undefined;
 };
@@ -60,29 +77,28 @@ export function ownershipOf(live: Live, { manager, fromTools, obstacles }: Takin
   const spared = FIXED_SPECS.some((type) => isKind(live, type)) ? { ...NEVER_TAKEN, "f:spec": {} } : NEVER_TAKEN;
   const shares = stored.map((record) => {
     if (isOurRecord(record, manager)) return { record, taken: record.fields, left: {} };
-    const isTool = fromTools && DEPLOY_TOOLS.test(record.manager) && !record.stored.subresource;
-    const taken = isTool ? difference(record.fields, spared, { whole: true }) : {};
+    const taken = fromTools && isDeployTool(record) ? difference(record.fields, spared, { whole: true }) : {};
     return { record, taken, left: difference(difference(record.fields, taken), obstacles, { whole: true }) };
   });
   const applied = stored.find((record) => isAppliedBy(record, manager));
   // An obstacle that the manager has already goes with the apply, like any field that is no longer wanted.
   const unowned = difference(obstacles, applied?.fields ?? {});
-  const ours = unionOf([...shares.map(({ taken }) => taken), unowned]);
+  const ours = unionOf([...shares.map(({ taken }) => asStored(taken, live)), unowned]);
   const theirs = unionOf(shares.map(({ left }) => left));
   const others = shares.filter(({ record }) => record !== applied);
   const isSame = Object.keys(unowned).length === 0 && others.every(({ record, left }) => equal(record.fields, left));
-  if (isSame || stored.length === 0) return { ours, theirs, records: undefined };
+  if (isSame || stored.length === 0) return { ours, theirs, obstacles, records: undefined };
   const identity = { manager, operation: "Apply", apiVersion: live.apiVersion, fieldsType: "FieldsV1" };
   const kept = others.filter(({ left }) => Object.keys(left).length > 0);
   const records = [
     { ...identity, ...applied?.stored, fieldsV1: ours },
     ...kept.map(({ record, left }) => ({ ...record.stored, fieldsV1: left })),
   ];
-  return { ours, theirs, records };
+  return { ours, theirs, obstacles, records };
 }
 
 /** What applying `body` would make of `live`, worked out here for when the server cannot be asked to. */
-export function mergedWith(live: Live, body: Manifest, { ours, theirs }: Ownership): JsonObject {
-  const alone = difference(ours, theirs);
+export function mergedWith(live: Live, body: Manifest, { ours, theirs, obstacles }: Ownership): JsonObject {
+  const alone = unionOf([difference(difference(ours, theirs), obstacles, { whole: true }), obstacles]);
   return applyOver(live, Object.keys(alone).length > 0 ? objectAt(ownedPart(live, alone)) : {}, body);
 }

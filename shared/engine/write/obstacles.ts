@@ -10,13 +10,18 @@ import {
   unionOf,
 } from "../../core/objects/field-sets.ts";
 import type { Live, Manifest } from "../../core/objects/object.ts";
-import { at, entries, isObject, type Json, type JsonObject, objectAt, textAt } from "../../core/values/json.ts";
+import { at, entries, isObject, type Json, type JsonObject, listAt, objectAt, textAt } from "../../core/values/json.ts";
+
+const HANDLERS = /^(exec|httpGet|tcpSocket|grpc|sleep)$/;
+
+/** What is left of one of these is invalid once its handler has gone. */
+const HAS_HANDLER = /Probe$|^(postStart|preStop)$/;
 
 /** Fields of which an object may have only one, by the name of the field or list that holds the object. */
 const ALTERNATIVES: [holder: RegExp, fields: RegExp][] = [
   [/^env$/, /^(value|valueFrom)$/],
   [/^valueFrom$/, /Ref$/],
-  [/Probe$|^(postStart|preStop)$/, /^(exec|httpGet|tcpSocket|grpc|sleep)$/],
+  [HAS_HANDLER, HANDLERS],
   [/^volumes$/, /^(?!name$)/],
   [/^volumeMounts$/, /^subPath(Expr)?$/],
   [/^spec$/, /^(minAvailable|maxUnavailable)$/],
@@ -28,9 +33,18 @@ const NEEDS_TYPE = new Map([
   ["localhostProfile", "Localhost"],
 ]);
 
-function standsInTheWay(field: string, wanted: JsonObject, holder: string): boolean {
+/** Where a walk is: the name of the field or list that holds the value, and who has which fields beneath it. */
+type Place = { holder: string; known: FieldSet; ours: FieldSet };
+
+function standsInTheWay(field: string, wanted: JsonObject, live: JsonObject, { holder, ours }: Place): boolean {
   const type = textAt(wanted, "type");
   if (NEEDS_TYPE.has(field)) return type !== undefined && type !== NEEDS_TYPE.get(field);
+  // A Service whose type we stop giving goes back to ClusterIP.
+  if (field === "loadBalancerSourceRanges" && holder === "spec")
+    return type === undefined ? "f:type" in ours : type !== "LoadBalancer";
+  if (field === "type") return isObject(wanted.rollingUpdate) && (live.type === "Recreate" || live.type === "OnDelete");
+  if (HAS_HANDLER.test(field) && entries(objectAt(ours, `f:${field}`)).some(([step]) => HANDLERS.test(step.slice(2))))
+    return true;
   const [, group] = ALTERNATIVES.find(([name, fields]) => name.test(holder) && fields.test(field)) ?? [];
   return group !== undefined && entries(wanted).some(([name, value]) => value !== null && group.test(name));
 }
@@ -43,28 +57,46 @@ function clashes(port: Json, wanted: Json[]): boolean {
   return wanted.some((other) => clashesWith(textAt(other, "name")));
 }
 
-function find(wanted: Json | undefined, live: Json | undefined, known: FieldSet, holder: string): string[][] {
-  const beneath = (step: string, found: string[][]): string[][] => found.map((steps) => [step, ...steps]);
+/** The names of our volumes that a pod is to lose. A mount of one, whoever added it, cannot stay. */
+function goingVolumes(wanted: JsonObject, { ours }: Place): string[] {
+  const had = Object.keys(objectAt(ours, "f:volumes")).flatMap((step) => textAt(keyAt(step), "name") ?? []);
+  return had.filter((name) => !listAt(wanted, "volumes").some((volume) => at(volume, "name") === name));
+}
+
+function find(wanted: Json | undefined, live: Json | undefined, place: Place, going: string[] = []): string[][] {
+  const { holder, known, ours } = place;
+  const beneath = (step: string, item: Json, liveItem: Json, name: string, volumes: string[]): string[][] => {
+    const inner = { holder: name, known: objectAt(known, step), ours: objectAt(ours, step) };
+    return find(item, liveItem, inner, volumes).map((steps) => [step, ...steps]);
+  };
   if (Array.isArray(wanted) && Array.isArray(live)) {
     return live.flatMap((item) => {
       const step = stepOfItem(known, item);
       if (!step?.startsWith("k:")) return [];
-      const ours = wanted.find((other) => hasKey(other, keyAt(step)));
-      if (ours) return beneath(step, find(ours, item, objectAt(known, step), holder));
-      return holder === "ports" && clashes(item, wanted) ? [[step]] : [];
+      const same = wanted.find((other) => hasKey(other, keyAt(step)));
+      if (same) return beneath(step, same, item, holder, going);
+      const isInTheWay =
+        holder === "ports"
+          ? clashes(item, wanted)
+          : holder === "volumeMounts" && going.includes(textAt(item, "name") ?? "");
+      return isInTheWay ? [[step]] : [];
     });
   }
   if (!isObject(wanted) || !isObject(live)) return [];
+  const volumes = [...going, ...goingVolumes(wanted, place)];
   return entries(live).flatMap(([field, value]) => {
     const step = `f:${field}`;
-    const ours = at(wanted, field) ?? undefined;
-    if (ours === undefined) return standsInTheWay(field, wanted, holder) ? [[step]] : [];
-    return beneath(step, find(ours, value, objectAt(known, step), field));
+    const given = at(wanted, field) ?? (field === "volumeMounts" ? [] : undefined);
+    if (given === undefined) return standsInTheWay(field, wanted, live, place) ? [[step]] : [];
+    return beneath(step, given, value, field, volumes);
   });
 }
 
-/** The live fields that cannot stand beside `wanted`: a server's default, or what someone set by hand. */
-export function obstaclesTo(wanted: Manifest, live: Live): FieldSet {
+/**
+ * The live fields that cannot stand beside `wanted`: a server's default, or what someone set by hand. `ours` are the
+ * fields that only we have, which the apply removes unless they are wanted.
+ */
+export function obstaclesTo(wanted: Manifest, live: Live, ours: FieldSet): FieldSet {
   const known = unionOf(fieldRecordsOf(live).map(({ fields }) => fields));
-  return unionOf(find({ spec: wanted.spec }, { spec: live.spec }, known, "").map(setAt));
+  return unionOf(find({ spec: wanted.spec }, { spec: live.spec }, { holder: "", known, ours }).map(setAt));
 }

@@ -1,6 +1,6 @@
 import { patchBetween } from "../../core/merge/merge-patch.ts";
 import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { type FieldSet, fieldRecordsOf, fieldSteps } from "../../core/objects/field-sets.ts";
+import { difference, type FieldSet, fieldRecordsOf, fieldSteps } from "../../core/objects/field-sets.ts";
 import { APPLIED, FLEET_REVISION } from "../../core/objects/marks.ts";
 import { annotationOf, type Labels, type Live, type Manifest, patched } from "../../core/objects/object.ts";
 import { at, digest, type Json, type JsonObject } from "../../core/values/json.ts";
@@ -10,6 +10,7 @@ import type { Draft, Hooks } from "../../sdk/module.ts";
 import { findDrift } from "./drift.ts";
 import { isAppliedBy, isOurRecord, mergedWith, type Ownership, ownershipOf } from "./field-owners.ts";
 import { leavingFields } from "./left-fields.ts";
+import { withoutCoveringNulls } from "./nulls.ts";
 import { obstaclesTo } from "./obstacles.ts";
 import { withoutRepeatedVariables } from "./repeated-keys.ts";
 
@@ -87,7 +88,7 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   const { object, live, leave = [], takeOver = false } = change;
   const { manager, fleetRevision = 0 } = applier;
   const { body: drafted, applied } = draftOf(object, live, applier);
-  const wanted = withoutRepeatedVariables(drafted, live);
+  const wanted = withoutRepeatedVariables(withoutCoveringNulls(drafted, live), live);
   const marked = (body: Manifest): Manifest => {
     const revision: Labels = fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {};
     const annotations = { ...body.metadata.annotations, [markName(live, applier)]: applied, ...revision };
@@ -105,7 +106,8 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   const compared = applier.isRehearsal && !isOwned ? patched(live, { metadata: { managedFields: null } }) : live;
   const drift = isSame ? findDrift(kept, compared, manager) : undefined;
   if (isSame && !drift) return undefined;
-  const ownership = owners(obstaclesTo(kept, live));
+  const { ours, theirs } = owners({});
+  const ownership = owners(obstaclesTo(kept, live, difference(ours, theirs)));
   const body = marked(kept);
   const asPatch = (): JsonObject => patchBetween(live, mergedWith(live, body, ownership));
   return { applied, drift, records: ownership.records, body, asPatch };
