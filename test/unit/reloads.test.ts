@@ -1,8 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseFilter } from "../../infra/local/pubsub/filter.ts";
+import { asksForReloads } from "../../shared/controllers/reloads/annotations.ts";
 import { changesSince, dueAt, hasStalePods, withChanges } from "../../shared/controllers/reloads/debt.ts";
 import { fingerprinter } from "../../shared/controllers/reloads/fingerprints.ts";
+import { readRules } from "../../shared/controllers/reloads/rules.ts";
+import { isPaid } from "../../shared/controllers/reloads/steps.ts";
+import { patched } from "../../shared/core/objects/object.ts";
 import { timestamp } from "../../shared/core/values/time.ts";
 import { rendered } from "../support/offline.ts";
 import { secret } from "../support/stacks.ts";
@@ -33,6 +37,45 @@ describe("what is owed", () => {
   test("a removed key leaves no time in the object, so every pod that exists lacks the change", () => {
     const owed = sight(undefined, seen("1", 2), input("2", 10, 1), [pod(60)], { template: "b" });
     expect([hasStalePods(owed, [pod(60)], "b"), hasStalePods(owed, [pod(61)], "b")]).toEqual([true, false]);
+  });
+
+  const running = (seconds, resourceVersion) => ({
+    metadata: { ...pod(seconds).metadata, resourceVersion },
+    status: { phase: "Running" },
+  });
+
+  test("a pod that was running before the change lacks it, even if its template came in the same second", () => {
+    const isStale = (one) => {
+      const owed = sight(undefined, seen("1"), { ...input("2", 50), resourceVersion: "100" }, [one], { template: "b" });
+      return hasStalePods(owed, [one], "b");
+    };
+    const pending = { ...running(50, "99"), status: { phase: "Pending" } };
+    expect([running(50, "99"), running(50, "101"), pending].map(isStale)).toEqual([true, false, false]);
+  });
+
+  test("a key that is removed along with a change of the template needs no second rollout", () => {
+    const isStale = (fresh, template) => {
+      const removal = { ...input("2", 10, 1), resourceVersion: "100" };
+      const owed = sight(undefined, seen("1", 2), removal, [running(20, "5"), fresh], { template, now: 100 });
+      return hasStalePods(owed, [fresh], template);
+    };
+    expect(isStale(running(99, "101"), "b")).toBe(false);
+    expect([
+      isStale(running(99, "101"), "a"),
+      isStale(running(99, "99"), "b"),
+      isStale(running(90, "101"), "b"),
+    ]).toEqual([true, true, true]);
+  });
+
+  test("a restart that is done pays for its own change, however old a pod looks, and for no later one", () => {
+    const owed = sight(undefined, seen("1"), input("2", 50), [pod(10)]);
+    const paidBy = (state, change) =>
+      isPaid({ workload: workload("Deployment", "shop", "web"), owed, pods: [pod(10)], runs: [{ state, change }] });
+    expect([paidBy("done", owed.changedAt), paidBy("done", at(40)), paidBy("skipped", owed.changedAt)]).toEqual([
+      true,
+      false,
+      false,
+    ]);
   });
 
   test("a change that is taken back is owed only if a pod has started with it", () => {
@@ -66,6 +109,13 @@ describe("what is owed", () => {
       { seed: 1 },
     );
   });
+});
+
+test("the annotation counts on the pod template too, and the workload's own wins", async () => {
+  const metadata = (value) => ({ annotations: { "wakeline.dev/reload": value } });
+  const web = patched(workload("Deployment", "shop", "web"), { spec: { template: { metadata: metadata("true") } } });
+  expect([asksForReloads(web), (await readRules(web)).Secret.used]).toEqual([true, "all"]);
+  expect(asksForReloads(patched(web, { metadata: metadata("false") }))).toBe(false);
 });
 
 test("a fingerprint depends on the cluster's key and on the object's name", () => {

@@ -22,6 +22,13 @@ export const excludedList = (kind: InputKind): string => `${kind.toLowerCase()}s
 
 const switchesOf = (kind: InputKind): string[] => [AUTO, SEARCH, typedAuto(kind), namedList(kind)];
 
+const podAnnotations = (workload: Manifest): Json | undefined =>
+  at(workload, "spec", "template", "metadata", "annotations");
+
+/** Many charts let one annotate only the pod template. */
+export const ourSwitch = (workload: Manifest): string | undefined =>
+  annotationOf(workload, RELOAD_ON) ?? textAt(podAnnotations(workload), RELOAD_ON);
+
 /** Reloader's switches for one kind. It reads those of the pod template only if the workload itself has none. */
 export function reloaderSwitches(workload: Manifest, kind: InputKind): Labels {
   const within = (annotations: Json | undefined): Labels =>
@@ -32,7 +39,7 @@ export function reloaderSwitches(workload: Manifest, kind: InputKind): Labels {
       }),
     );
   const own = within(workload.metadata.annotations);
-  return Object.keys(own).length > 0 ? own : within(at(workload, "spec", "template", "metadata", "annotations"));
+  return Object.keys(own).length > 0 ? own : within(podAnnotations(workload));
 }
 
 /** What Go's `ParseBool` takes. */
@@ -41,7 +48,7 @@ export const isOff = (value = ""): boolean => /^(0|f|F|false|False|FALSE|)$/.tes
 
 /** A wrong value counts too, so that it is reported. */
 export function asksForReloads(workload: Manifest): boolean {
-  const ours = annotationOf(workload, RELOAD_ON);
+  const ours = ourSwitch(workload);
   if (ours !== undefined) return ours !== "false";
   return INPUT_KINDS.some((kind) => Object.values(reloaderSwitches(workload, kind)).some((value) => !isOff(value)));
 }

@@ -1,7 +1,7 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
 import { RESTART_MARKS } from "../../core/objects/marks.ts";
 import type { Live, Manifest } from "../../core/objects/object.ts";
-import { digest, objectAt } from "../../core/values/json.ts";
+import { digest, objectAt, textAt } from "../../core/values/json.ts";
 import { after, timestamp } from "../../core/values/time.ts";
 import type { Input } from "./inputs.ts";
 import type { Owed, Seen } from "./schema.ts";
@@ -15,6 +15,7 @@ export function templateDigestOf(workload: Manifest): string {
 }
 
 const createdAt = (pod: Live): string => pod.metadata.creationTimestamp ?? "";
+const newestOf = (pods: Live[]): string => pods.map(createdAt).sort().at(-1) ?? timestamp(new Date(0));
 
 const sameInput =
   (left: Pick<Seen, "kind" | "name">) =>
@@ -44,15 +45,36 @@ export function remembered(known: Seen[], inputs: Input[]): Seen[] {
 /** `templates` are the digests of the pod template at the last pass and now. */
 type Sighting = { changes: InputChange[]; pods: Live[]; templates: { before: string; now: string }; now: Date };
 
+/** How long after a tool has removed a key and changed the template the pass may come, and still take the two as one. */
+const TOGETHER_MS = 5000;
+
+/**
+ * Whether the pod was running before the object was last written. Times are whole seconds, but etcd numbers the writes of all
+ * kinds in one order. Kubernetes does not promise that, so the answer is only ever used as a reason to restart.
+ */
+const ranBefore = (pod: Live, { resourceVersion }: Input): boolean =>
+  textAt(pod, "status", "phase") === "Running" && Number(pod.metadata.resourceVersion) < Number(resourceVersion);
+
+/** When a change was written, the first second in which a pod may have it, and whether some pod of `at` surely lacks it. */
+type Dating = { at: string; usedFrom: string; isAfterPod: boolean };
+
+function dated({ before, input }: InputChange, pods: Live[], now: Date): Dating {
+  const at = (input.keys ?? 0) < (before.keys ?? 0) ? undefined : input.writtenAt;
+  if (at) return { at, usedFrom: at, isAfterPod: pods.some((pod) => createdAt(pod) === at && ranBefore(pod, input)) };
+  // Removing a key leaves no time in the object. Every pod may be older than that, unless it has only just come.
+  const isFresh = (pod: Live): boolean =>
+    createdAt(pod) >= timestamp(after(now, -TOGETHER_MS)) && !ranBefore(pod, input);
+  const newestOld = newestOf(pods.filter((pod) => !isFresh(pod)));
+  const [firstFresh] = pods.filter(isFresh).map(createdAt).sort();
+  if (firstFresh && firstFresh > newestOld) return { at: firstFresh, usedFrom: firstFresh, isAfterPod: false };
+  return { at: newestOld, usedFrom: firstFresh ?? timestamp(after(new Date(newestOld), 1000)), isAfterPod: true };
+}
+
 /** Adds changes to what is owed. Nothing is owed for a change that is taken back before any pod has started with it. */
 export function withChanges(owed: Owed | undefined, { changes, pods, templates, now }: Sighting): Owed | undefined {
   if (changes.length === 0) return owed;
-  const newestPod = pods.map(createdAt).sort().at(-1) ?? timestamp(new Date(0));
-  // Removing a key leaves no time in the object. Then every pod that exists may be older than the change.
-  const times = changes.map(({ before, input }) =>
-    (input.keys ?? 0) < (before.keys ?? 0) ? undefined : input.writtenAt,
-  );
-  const known = times.map((time) => time ?? newestPod);
+  const newestPod = newestOf(pods);
+  const datings = changes.map((change) => dated(change, pods, now));
   const isUnused = owed !== undefined && newestPod < owed.firstWrittenAt;
   const isTakenBack = (entry: Owed["inputs"][number]): boolean =>
     isUnused && changes.some(({ input }) => sameInput(entry)(input) && input.fingerprint === entry.was);
@@ -63,16 +85,16 @@ export function withChanges(owed: Owed | undefined, { changes, pods, templates, 
     ...added.map(({ before: { kind, name, fingerprint } }) => ({ kind, name, was: fingerprint })),
   ];
   if (inputs.length === 0) return undefined;
-  // Pods that are no newer than one which existed when the change was seen have not started since.
-  const firstWrittenAt = times.includes(undefined) ? timestamp(after(new Date(newestPod), 1000)) : known.sort()[0];
+  const [firstWrittenAt] = datings.map(({ usedFrom }) => usedFrom).sort();
+  const writtenAt = [...datings.map(({ at }) => at), owed?.writtenAt ?? ""].sort().at(-1) ?? newestPod;
   return {
     inputs,
     since: owed?.since ?? now.toISOString(),
     // It also names the change, so it must differ from the one before even where clocks disagree.
     changedAt: new Date(Math.max(now.getTime(), owed ? Date.parse(owed.changedAt) + 1 : 0)).toISOString(),
     firstWrittenAt: owed?.firstWrittenAt ?? firstWrittenAt ?? newestPod,
-    writtenAt: [...known, owed?.writtenAt ?? ""].sort().at(-1) ?? newestPod,
-    template: times.includes(undefined) ? templates.now : templates.before,
+    writtenAt,
+    template: datings.some(({ at, isAfterPod }) => at === writtenAt && isAfterPod) ? templates.now : templates.before,
   };
 }
 

@@ -28,6 +28,7 @@ export type Input = Seen & {
   counts: boolean;
   /** No earlier than the last write that set or added a key. Absent if the object does not say. */
   writtenAt?: string;
+  resourceVersion?: string;
 };
 
 export const describeInput = ({ kind, name }: Pick<Seen, "kind" | "name">): string => `${kind} ${name}`;
@@ -118,6 +119,7 @@ export async function readInputs(
       others: manager && print.of(live, othersContent(live, manager)),
       keys: content.flatMap(Object.keys).length,
       writtenAt: writtenAtOf(live),
+      resourceVersion: live.metadata.resourceVersion,
     };
   });
 }

@@ -11,6 +11,7 @@ import {
   isOn,
   MATCH,
   namedList,
+  ourSwitch,
   PAUSE_PERIOD,
   reloaderSwitches,
   SEARCH,
@@ -84,7 +85,7 @@ async function ruleFor(workload: Manifest, kind: InputKind): Promise<Rule> {
     return !isOff(value);
   };
   const [isAuto, isTypedAuto, searches] = [AUTO, typedAuto(kind), SEARCH].map(isSet);
-  const ours = annotationOf(workload, RELOAD_ON);
+  const ours = ourSwitch(workload);
   const listed = itemsOf(namedList(kind), switches[namedList(kind)]);
   return {
     used: ours === "true" || isAuto || isTypedAuto ? "all" : searches ? "matching" : "none",
