@@ -1,8 +1,10 @@
+import { generateKeyPairSync, sign } from "node:crypto";
 import { deflateSync, gzipSync } from "node:zlib";
 import { packTar } from "modern-tar";
 import { expect, test } from "vitest";
 import { readPack } from "../../shared/controllers/sources/git/pack.ts";
 import { digestOf, MEDIA_TYPES } from "../../shared/controllers/sources/oci/registry.ts";
+import { checkSignature } from "../../shared/controllers/sources/oci/signatures.ts";
 import { highestIn, parseRange } from "../../shared/controllers/sources/versions.ts";
 import { GOOGLE_TOKEN, serve, sourceBench } from "../support/sources.ts";
 
@@ -145,4 +147,34 @@ test("a Git pack is refused by the size that it declares, and when it is cut sho
   const whole = Buffer.concat([header, Buffer.from([0x34]), deflateSync("text")]);
   expect([...readPack(whole).values()].map(({ data }) => String(data))).toEqual(["text"]);
   expect(() => readPack(whole.subarray(0, -6))).toThrow("damaged");
+});
+
+const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+const signatureOf = (text) => sign("sha256", Buffer.from(text), privateKey).toString("base64");
+
+/** For each of cosign's formats, a registry that gives a valid signature of `digest` whichever is asked about. */
+const SIGNED = {
+  tagged(digest) {
+    const payload = JSON.stringify({ critical: { image: { "docker-manifest-digest": digest } } });
+    const layers = [{ size: 1, annotations: { "dev.cosignproject.cosign/signature": signatureOf(payload) } }];
+    return { manifest: async () => ({ layers }), blob: async () => Buffer.from(payload), referrers: async () => [] };
+  },
+  bundle(digest) {
+    const payloadType = "application/vnd.in-toto+json";
+    const subject = [{ digest: { sha256: digest.slice("sha256:".length) } }];
+    const payload = JSON.stringify({ predicateType: "https://sigstore.dev/cosign/sign/v1", subject });
+    const sig = signatureOf(`DSSEv1 ${payloadType.length} ${payloadType} ${payload.length} ${payload}`);
+    const bundle = { dsseEnvelope: { payload: btoa(payload), payloadType, signatures: [{ sig }] } };
+    return {
+      manifest: async () => ({ layers: [{ size: 1, mediaType: "application/vnd.dev.sigstore.bundle.v0.3+json" }] }),
+      blob: async () => Buffer.from(JSON.stringify(bundle)),
+      referrers: async () => [{ digest }],
+    };
+  },
+};
+
+test.each(Object.keys(SIGNED))("a valid signature of another digest is refused: %s", async (format) => {
+  const [signed, other] = ["signed", "other"].map((text) => digestOf(Buffer.from(text)));
+  await expect(checkSignature(SIGNED[format](signed), signed, [publicKey])).resolves.toBeUndefined();
+  await expect(checkSignature(SIGNED[format](signed), other, [publicKey])).rejects.toThrow("has no signature");
 });

@@ -10,7 +10,7 @@ import type { Files } from "./remote.ts";
 
 // Which of the fetched files are manifests. Nothing is rendered here.
 
-const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const MOST_DEPTH = 32;
 
 /** One that only lists files says which to read, and needs no Kustomize. */
