@@ -28,8 +28,9 @@ export function addRollout(program: Command): void {
   verb("history", "list the kept revisions, with the commit or digest of each")
     .addOption(outputOption())
     .action(async (name, options) => (await work()).showHistory(name, options));
-  verb("undo", "return to a kept revision, without waves or soaks, until the next edit", " --to 3")
+  verb("undo", "return to a kept revision, without waves or soaks, until the next edit", " --to 3 --wait")
     .option("--to <revision>", "its name or number (default: the last that completed before the one in force)")
+    .option("--wait", "follow until every cluster is ready with it (exit 0), or that fails (exit 1)")
     .action(async (name, options) => (await work()).runUndo(name, options));
   verb("pause", "stop writing to clusters").action(async (name, options) =>
     (await work()).setPaused(name, true, options),

@@ -881,7 +881,7 @@ spec:
                         description: It is Degraded by work under way, which is no failure before this time.
                       retryAt:
                         type: string
-                        description: "While it is unreachable or measured: when it is looked at again."
+                        description: When it is looked at again, if that needs no notice.
                       message:
                         type: string
                         description: What it waits for, or why it failed.

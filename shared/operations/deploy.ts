@@ -123,13 +123,17 @@ export async function deploy(
     for (const step of inApplyOrder(some, keyOf))
       await inParallel(step, async (object) => onStep(describe(object), accepted(await apply(cluster, object)).result));
   };
+  // What is read directly waits for the Sources. If one of those fails, it would otherwise go out without them.
+  const plain = inputs.filter((object) => !isKind(object, SOURCE));
+  const read = plain.filter((object) => readersOf([object], [...present, ...subjects]).length > 0);
   await hold(after(now, HOLD_MS).toISOString());
   try {
-    await applyAll(inputs.filter((object) => !isKind(object, SOURCE)));
+    await applyAll(plain.filter((object) => !read.includes(object)));
     await applyAll(inputs.filter((object) => isKind(object, SOURCE)));
     await inParallel(sources, async (key) =>
       onStep(`${key.kind} ${key.namespace}/${key.name}`, await refreshSource(cluster, key, FETCH_TIMEOUT_MS)),
     );
+    await applyAll(read);
     await applyAll(subjects);
     return await inParallel(followed.map(keyOf), async (key) => {
       const live = await requestRefresh(cluster, key, { [HOLD_UNTIL]: null });

@@ -1,11 +1,11 @@
 import { sourceEntriesOf } from "../controllers/fleet/names.ts";
 import { SOURCE } from "../controllers/sources/names.ts";
-import { formatKey, isKind, keyOf, type Live, type Manifest } from "../core/objects/object.ts";
+import { formatKey, isKind, keyOf, type Manifest } from "../core/objects/object.ts";
 import { selects } from "../core/objects/selector.ts";
 import { sourceInterests } from "../sdk/source-interests.ts";
 import { sourcesOf } from "./rollout-result.ts";
 
-function reads(subject: Live, object: Manifest): boolean {
+function reads(subject: Manifest, object: Manifest): boolean {
   if (isKind(object, SOURCE))
     return sourcesOf(subject)
       .map(formatKey)
@@ -21,5 +21,5 @@ function reads(subject: Live, object: Manifest): boolean {
 }
 
 /** Those of the rollouts and Stacks in `subjects` that have any of `objects` among their sources. */
-export const readersOf = (objects: Manifest[], subjects: Live[]): Live[] =>
+export const readersOf = <T extends Manifest>(objects: Manifest[], subjects: T[]): T[] =>
   subjects.filter((subject) => objects.some((object) => reads(subject, object)));

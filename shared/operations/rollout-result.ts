@@ -14,7 +14,7 @@ import type { Reader } from "../sdk/contract.ts";
 import { rerunIfStale } from "../sdk/failures.ts";
 import { inParallel } from "../sdk/parallel.ts";
 import { isRefreshed } from "./refresh.ts";
-import type { RolloutReport } from "./rollout.ts";
+import { type RolloutReport, revisionInForce, type Undo } from "./rollout.ts";
 
 // A change of a source leaves the rollout's generation alone, so its status may look final and be of the revision before.
 
@@ -40,7 +40,7 @@ function hasOpenOrder({ live, status }: RolloutReport, now: Date): boolean {
   const undone = history.find((entry) => annotationOf(live, UNDO) === `${revision}/${entry.revision}`);
   return (
     (parseTime(annotationOf(live, HOLD_UNTIL)) ?? now) > now ||
-    (undone?.outcome === "Completed" && undone.revision !== completedRevision) ||
+    (undone?.outcome === "Completed" && undone.revision !== revisionInForce(status)) ||
     (annotationOf(live, ABORT) === revision && !abandoned && completedRevision !== revision)
   );
 }
@@ -69,4 +69,19 @@ export async function resultOf(hub: Reader, report: RolloutReport, now: Date): P
     if (error instanceof InputError) return failed("InvalidInput", error.message);
     throw error;
   }
+}
+
+/** How an undo stands. The rollout itself is not ready after one, since its spec and sources are not what is in force. */
+export function undoResult({ live, status, readiness }: RolloutReport, { from, to }: Undo): Readiness {
+  const { revision, phase, clusters = [] } = status;
+  const isInForce = revisionInForce(status) === to;
+  if (revision !== from || (!isInForce && annotationOf(live, UNDO) !== `${from}/${to}`))
+    return failed("Superseded", "a later change has taken the place of this undo");
+  if (["InvalidInput", "InvalidSpec", "NoClusters"].includes(readiness.reason)) return readiness;
+  if (!isInForce) return UNHANDLED;
+  if (phase !== "RolledBack") return readiness;
+  const { reason, message } = readiness;
+  const lagging = clusters.filter(({ state }) => !["Ready", "Pending", "Left"].includes(state));
+  if (lagging.length === 0) return { state: "ready", reason, message };
+  return lagging.every(({ graceUntil }) => graceUntil) ? progressing(reason, message) : failed(reason, message);
 }

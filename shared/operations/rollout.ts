@@ -1,6 +1,7 @@
 import { carriedKinds } from "../controllers/fleet/carried.ts";
 import { historyOf } from "../controllers/fleet/history.ts";
 import { FLEET_ROLLOUT } from "../controllers/fleet/names.ts";
+import { isStored } from "../controllers/fleet/revisions.ts";
 import type { ClusterEntry, HistoryEntry, RolloutSpec, RolloutStatus } from "../controllers/fleet/schema.ts";
 import { ABORT, APPROVE, END_SOAK, fleetRollout, SKIP_GATES, UNDO } from "../controllers/fleet/schema.ts";
 import { objectsOfRollout } from "../controllers/fleet/visit.ts";
@@ -65,10 +66,12 @@ export async function rolloutStatus(hub: Cluster, name: string): Promise<Rollout
 /** `inForce`: the clusters have this revision, or are on their way to it. */
 export type KeptRevision = HistoryEntry & { inForce: boolean };
 
+export const revisionInForce = (status: RolloutStatus): string | undefined =>
+  status.abandoned ? status.completedRevision : status.revision;
+
 /** Oldest first. */
 export function keptRevisions(status: RolloutStatus): KeptRevision[] {
-  const target = status.abandoned ? status.completedRevision : status.revision;
-  return historyOf(status).map((entry) => ({ ...entry, inForce: entry.revision === target }));
+  return historyOf(status).map((entry) => ({ ...entry, inForce: entry.revision === revisionInForce(status) }));
 }
 
 export type LeftBehind = { cluster: string; objects: Live[]; error?: string };
@@ -92,11 +95,11 @@ export function leftBehind(
 type Order = { annotations: JsonObject; said: string };
 
 /** Annotates the rollout as `decide` asks, and says what that means. The controller does the rest. */
-function steer(hub: Cluster, name: string, decide: (live: Live) => Order): Promise<string> {
+function steer(hub: Cluster, name: string, decide: (live: Live) => Order | Promise<Order>): Promise<string> {
   return rerunIfStale(async () => {
     const live = await find(hub, name);
     if (!live) throw noSuchRollout(name);
-    const { annotations, said } = decide(live);
+    const { annotations, said } = await decide(live);
     await annotate(hub, live, annotations);
     return said;
   });
@@ -172,22 +175,30 @@ function undoTarget(kept: KeptRevision[], to: string | undefined): KeptRevision 
   return target;
 }
 
+/** `from` is the revision that the spec and sources make, and `to` the one that the fleet is to have. */
+export type Undo = { from: string; to: string };
+
 /** `to` is a revision's name or number. By default it is the last that completed before the one in force. */
-export function undoRollout(hub: Cluster, name: string, to?: string): Promise<string> {
-  return steer(hub, name, (live) => {
+export async function undoRollout(hub: Cluster, name: string, to?: string): Promise<Undo & { said: string }> {
+  const undo = { from: "", to: "" };
+  const said = await steer(hub, name, async (live) => {
     const status = statusOf(live);
     if (!isObserved(live, conditionReporting) || !status.revision)
       throw new InputError("the latest edit has not been handled yet; revert it, or try again");
     if (readinessOf(live).reason === "InvalidInput" || readinessOf(live).reason === "InvalidSpec")
       throw new InputError(`no undo acts until this is mended: ${readinessOf(live).message}`);
     const { revision, inForce } = undoTarget(keptRevisions(status), to);
+    Object.assign(undo, { from: status.revision, to: revision });
     if (inForce) return { annotations: {}, said: `revision ${revision} is in force already` };
+    if (!(await isStored(hub, live, revision)))
+      throw new InputError(`the Secrets of revision ${revision} are gone from ${SYSTEM_NAMESPACE}; deploy it again`);
     // Like an abort, it is meant to act now.
     return {
       annotations: { [UNDO]: `${status.revision}/${revision}`, [PAUSED]: null },
       said: `returning to revision ${revision}, until the next edit`,
     };
   });
+  return { ...undo, said };
 }
 
 export function pauseRollout(hub: Cluster, name: string, paused: boolean): Promise<string> {

@@ -15,8 +15,8 @@ export type NamedGate = {
   name: string;
   object: Manifest | undefined;
   place: string;
-  /** The value of `NAMESPACE`; by default the object's own. */
-  namespace?: string;
+  /** Those that it measures; by default the object's own. `NAMESPACE` has a value only if there is just one. */
+  namespaces?: readonly string[];
 };
 
 export type Measuring = {
@@ -47,7 +47,7 @@ async function read(one: Check, values: QueryValues, slot: Date, prometheus: Pro
 }
 
 async function measure(gate: NamedGate, measuring: Measuring, { outside, now }: Surroundings): Promise<GateRun> {
-  const { name, object, place, namespace = object?.metadata.namespace ?? "" } = gate;
+  const { name, object, place, namespaces = [object?.metadata.namespace ?? ""] } = gate;
   const { member, subject, timeoutMs } = measuring;
   const { value: spec, errors } = check(gateSpecSchema, object?.spec, ["spec"]);
   const pacing = spec ?? {};
@@ -56,7 +56,11 @@ async function measure(gate: NamedGate, measuring: Measuring, { outside, now }: 
   const run = stored ?? newRun(name, of, pacing, now);
   const slot = dueSlot(run, pacing, now);
   if (!slot) return timedOut(run, timeoutMs, now);
-  const values = { ...measuring.values, CLUSTER: member.name, NAMESPACE: namespace };
+  const values = {
+    ...measuring.values,
+    CLUSTER: member.name,
+    ...(namespaces.length === 1 && { NAMESPACE: namespaces[0] }),
+  };
   const prometheus = prometheusOf(member, outside);
   const readings = await Promise.all((spec?.checks ?? []).map((one) => read(one, values, slot, prometheus)));
   const message = errors && shorten(object ? formatFieldErrors(errors) : `it does not exist in ${place}`, NOTE_LIMIT);

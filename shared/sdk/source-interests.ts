@@ -1,4 +1,4 @@
-import type { Live } from "../core/objects/object.ts";
+import type { Manifest } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
 import { selectorSchema } from "../core/objects/selector.ts";
 import { at, type Json, listAt, textAt } from "../core/values/json.ts";
@@ -6,7 +6,7 @@ import { contentSelector } from "./fetched-content.ts";
 import type { Interest } from "./module.ts";
 
 /** The ConfigMaps and Secrets that a subject's `spec.sources` name. The spec may be invalid. */
-export function sourceInterests(subject: Live, sources: Json[] = listAt(subject, "spec", "sources")): Interest[] {
+export function sourceInterests(subject: Manifest, sources: Json[] = listAt(subject, "spec", "sources")): Interest[] {
   const { namespace } = subject.metadata;
   return sources.flatMap((source): Interest[] => {
     const fetched = textAt(source, "source", "name");

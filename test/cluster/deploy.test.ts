@@ -72,9 +72,11 @@ test.concurrent("push and deploy take a change to the fleet; a known failure exi
     ["Abandoned", false, "sha1:1.2.0"],
   ]);
   expect(expectCode(await command(["rollout", "undo", app.name, "--to", "3"]), 1).stderr).toContain("never passed");
-  expectCode(await command(["rollout", "undo", app.name]), 0);
-  expectCode(await command(["rollout", "status", app.name, "--watch"]), 1);
+  expect(expectCode(await command(["rollout", "undo", app.name, "--wait"]), 0).stderr).toContain("Any edit");
   expect(await app.versions()).toEqual(["one", "one"]);
+  expectCode(await command(["rollout", "status", app.name, "--watch"]), 1);
+  await hub.delete(keyFor(kinds.Secret, HOME, `${app.name}.revision-${history[1].revision}-001`));
+  expect(expectCode(await command(["rollout", "undo", app.name, "--to", "2"]), 1).stderr).toContain("are gone");
 });
 
 test.concurrent("the hub hears of a member's lapse, repairs only if asked to, and prunes only what it created", async () => {
@@ -111,6 +113,23 @@ test.concurrent("the hub hears of a member's lapse, repairs only if asked to, an
   await member.delete(deployment);
   await member.until(deployment, (live) => containerOf(live).image === containerOf(web()).image);
   await app.states("Ready", "Ready");
+});
+
+test.concurrent("rollouts share a namespace without a fight, and each still removes its own labels", async () => {
+  const app = newApp();
+  const namespace = (labels) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name: app.name, labels } });
+  const part = (name, labels) =>
+    ours("FleetRollout", HOME, `${app.name}-${name}`, {
+      sources: [{ objects: [namespace(labels)] }],
+      stacks: [{ name, namespace: app.name, sources: [{ objects: [configMap(name)] }] }],
+    });
+  const labels = async () => (await member.get(namespace())).metadata.labels;
+  expectCode(await deploy(part("a", { team: "a" })), 0);
+  expectCode(await deploy(part("b")), 0);
+  expect(await labels()).toMatchObject({ team: "a", "wakeline.dev/rollout": `${app.name}-a` });
+  expectCode(await deploy(part("b", { tier: "b" })), 0);
+  expectCode(await deploy(part("a")), 0);
+  expect([(await labels()).team, (await labels()).tier]).toEqual([undefined, "b"]);
 });
 
 test.concurrent("a Stack follows its Source, which a registry's event wakes and a bad artifact leaves in force", async () => {
@@ -150,4 +169,8 @@ test("`rollout status --watch` does not take the revision before for the result"
   await world.services.startProcess("reconcile");
   expectCode(await watching, 0);
   expect(await app.versions()).toEqual(["two", "two"]);
+
+  // Nor does `deploy` let out the half of a change that does not need the Source which fails.
+  expect(expectCode(await deploy(bundle("three"), app.source), 1).stderr).toContain("NotFound");
+  expect((await hub.get(bundle())).data).toEqual(bundle("two").data);
 });

@@ -2,14 +2,20 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../infra/local/paths.ts";
 import { rolloutAnnouncer } from "../../shared/controllers/fleet/announcer.ts";
+import { copyOf, prunable } from "../../shared/controllers/fleet/copies.ts";
+import { WaveGates } from "../../shared/controllers/fleet/gating.ts";
 import { advance, dueClusters, resume, targetOf, wakeTime } from "../../shared/controllers/fleet/progress.ts";
 import { hasStalled } from "../../shared/controllers/fleet/summary.ts";
-import { visit } from "../../shared/controllers/fleet/visit.ts";
+import { troubleOf, visit } from "../../shared/controllers/fleet/visit.ts";
 import { planWaves } from "../../shared/controllers/fleet/waves.ts";
 import { namesBrokenPods } from "../../shared/controllers/stacks/names.ts";
+import { patched } from "../../shared/core/objects/object.ts";
 import { formatYamlStream } from "../../shared/core/values/yaml.ts";
+import { undoResult } from "../../shared/operations/rollout-result.ts";
+import { ApiError } from "../../shared/sdk/failures.ts";
 import { wakeline } from "../support/cli.ts";
 import { connector, customization, packageOf } from "../support/config-connector.ts";
+import { gateOf, placeholder } from "../support/gates.ts";
 import { condition, rendered } from "../support/offline.ts";
 import { rolloutRequests } from "../support/rollout-requests.ts";
 import { configMap, stackOf, web } from "../support/stacks.ts";
@@ -196,6 +202,21 @@ describe("failure", () => {
     expect(run.settle("2", () => "Ready").phase).toBe("RolledBack");
   });
 
+  test.each(["Ready", "Drifted", "Unreachable"])("a rollback checks a cluster that it never reached: %s", (state) => {
+    const run = completed();
+    const see = (name, revision) => (name === "c2" ? state : revision === "2" ? "Failed" : "Ready");
+    const passes = Array.from({ length: 5 }, () => run.pass("2", see));
+    expect(states(passes.find(({ phase }) => phase === "RolledBack"))).toEqual(["Ready", "Ready", state]);
+  });
+
+  test("a write that meets a starting webhook fails nothing, and is tried again within a second", () => {
+    const rules = { spec, waves: planWaves(spec, fleetOf(3)).waves, annotations: {}, now: new Date(0) };
+    const trouble = troubleOf(new ApiError(500, "failed calling webhook"));
+    const begun = completed().pass("2", () => "Updating");
+    const next = advance(begun, new Map([["c0", trouble]]), rules);
+    expect([next.phase, wakeTime(next, rules)]).toEqual(["Progressing", new Date(1000)]);
+  });
+
   test("failures within the threshold are tolerated", () => {
     expect(completed({ failureThreshold: 1 }).settle("2", (name) => (name === "c0" ? "Failed" : "Ready")).phase).toBe(
       "Complete",
@@ -228,6 +249,92 @@ describe("failure", () => {
       state: "Unreachable",
     });
     expect(delays[0]).toBeLessThan(5000);
+  });
+});
+
+test("an undo has succeeded once every cluster is ready with its revision, whatever the rollout said before", () => {
+  const live = { metadata: { annotations: { "wakeline.dev/undo": "2-b/1-a" } } };
+  const result = (status, state) =>
+    undoResult(
+      {
+        live,
+        status: { revision: "2-b", completedRevision: "1-a", clusters: [{ state }], ...status },
+        readiness: { state: "failed", reason: status.phase },
+      },
+      { from: "2-b", to: "1-a" },
+    ).state;
+  const back = { phase: "RolledBack", abandoned: "it was undone" };
+  expect([
+    result({ phase: "Halted" }, "Failed"),
+    result(back, "Ready"),
+    result(back, "Drifted"),
+    result({ ...back, revision: "3-c" }, "Ready"),
+  ]).toEqual(["progressing", "ready", "failed", "failed"]);
+});
+
+describe("prune", () => {
+  const stamp = { rollout: "shop", revision: "1-a", isRollback: false };
+  const inShop = { namespace: "shop" };
+  const created = (object, by = stamp) => copyOf(object, undefined, by).object;
+  const pruned = (...left) => prunable(left, "shop").map(({ metadata }) => metadata.name);
+
+  test("deletes only what the rollout created, and no Stack has adopted", () => {
+    const made = created(configMap("made", {}, inShop));
+    const found = configMap("found", {}, inShop);
+    const labels = { "wakeline.dev/stack": "app", "wakeline.dev/stack-namespace": "shop" };
+    expect(
+      pruned(
+        made,
+        copyOf(found, found, stamp).object,
+        created(configMap("another-rollouts", {}, inShop), { ...stamp, rollout: "other" }),
+        patched(made, { metadata: { name: "duplicate" } }),
+        created(configMap("adopted", {}, { ...inShop, labels })),
+      ),
+    ).toEqual(["made"]);
+  });
+
+  test("leaves a Stack that is kept its packed sources", () => {
+    const stack = (name, annotations) => created(stackOf([], {}, { ...inShop, name, annotations }));
+    const packed = (name) =>
+      created(configMap(`${name}-source`, {}, { ...inShop, annotations: { "wakeline.dev/packaged-for": name } }));
+    const kept = stack("kept", { "wakeline.dev/prune": "disabled" });
+    expect(pruned(kept, packed("kept"), stack("gone"), packed("gone"))).toEqual(["gone", "gone-source"]);
+  });
+});
+
+describe("a wave's gate, where the rollout has several namespaces", () => {
+  /** `homes` are the namespaces that have the Gate. Only `bad` has errors. */
+  async function judged(stacks, homes) {
+    const query = `errors{namespace="${placeholder("NAMESPACE")}"}`;
+    const reader = { get: async ({ namespace }) => (homes.includes(namespace) ? gateOf(namespace, query) : undefined) };
+    const request = async ({ body }) => {
+      const data = { resultType: "scalar", result: [0, body.includes("bad") ? "1" : "0"] };
+      return { status: 200, body: Buffer.from(JSON.stringify({ status: "success", data })) };
+    };
+    const objects = stacks.map(([namespace, targetNamespace]) => stackOf([], { targetNamespace }, { namespace }));
+    const gates = new WaveGates(
+      { revision: "1-a" },
+      { spec: {}, waves: [{ number: 1, gates: ["errors"] }], annotations: {} },
+      { objects, hub: reader },
+      { fleet: { open: () => reader }, outside: { request }, now: new Date(0) },
+    );
+    const member = { name: "c0", prometheus: { url: "http://prometheus.test" } };
+    return gates.judge({ state: "Ready" }, { wave: 1 }, member);
+  }
+
+  test("is measured in each that has one of that name", async () => {
+    expect(await judged([["a"], ["bad"]], ["a", "bad"])).toMatchObject({
+      state: "Failed",
+      message: expect.stringContaining("gate bad/errors failed"),
+    });
+  });
+
+  test("from the hub measures where the Stack's objects are, and never the hub's namespace in their place", async () => {
+    expect((await judged([["a", "bad"]], ["wakeline-system"])).state).toBe("Failed");
+    expect(await judged([["a"], ["bad"]], ["wakeline-system"])).toMatchObject({
+      state: "Measuring",
+      message: expect.stringContaining("NAMESPACE has no value"),
+    });
   });
 });
 
@@ -293,6 +400,16 @@ describe("offline", () => {
   ])("a Config Connector customization with %i replicas leaves its rollout %s", async (replicas, phase) => {
     const sizing = customization("ControllerResource", "cnrm-webhook-manager", { replicas });
     const { find } = await rendered([rollout([...packageOf(), connector(), sizing])]);
+    expect(find("FleetRollout").status.phase).toBe(phase);
+  });
+
+  test.each([
+    [undefined, "Complete"],
+    [{ "pod-security.kubernetes.io/enforce": "privileged" }, "Halted"],
+  ])("a Stack whose sources hold its Namespace with the labels %j is %s", async (labels, phase) => {
+    const objects = [{ apiVersion: "v1", kind: "Namespace", metadata: { name: "shop", labels } }, configMap("a")];
+    const stacks = [{ name: "shop", namespace: "shop", sources: [{ objects }] }];
+    const { find } = await rendered([{ ...rollout([]), spec: { stacks } }]);
     expect(find("FleetRollout").status.phase).toBe(phase);
   });
 

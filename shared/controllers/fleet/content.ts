@@ -69,6 +69,20 @@ function asWritten(item: Sourced, carried: Carried[]): Sourced {
   };
 }
 
+/**
+ * Manifests often bring their own Namespace, which the hub creates anyway and a Stack with no account may not write. One with
+ * labels or annotations stays in: those can lift a policy, so they need an account.
+ */
+function withoutBareNamespace({ namespace, serviceAccountName }: RolloutStack, items: Sourced[]): Sourced[] {
+  const isBare = ({ object }: Sourced): boolean => {
+    const { name, labels, annotations } = object.metadata;
+    return (
+      isKind(object, kinds.Namespace) && name === namespace && Object.keys({ ...labels, ...annotations }).length === 0
+    );
+  };
+  return serviceAccountName || items.every(isBare) ? items : items.filter((item) => !isBare(item));
+}
+
 /** A Stack with the bundles that it reads in a member. What is or was in a Secret travels in a Secret. */
 function packageStack({ name, namespace, ...spec }: RolloutStack, items: Sourced[]): Manifest[] {
   const isSecret = ({ object, confidential }: Sourced): boolean => confidential || isKind(object, kinds.Secret);
@@ -134,7 +148,10 @@ export async function readContent(reader: Reader, spec: RolloutSpec, carried: Ca
   }
   const objects = (): Manifest[] => {
     const packaged = opened.flatMap(({ stack, items }, index) =>
-      packageStack(stack, items).map((object) => ({ object, locate: () => `spec.stacks[${index}]` })),
+      packageStack(stack, withoutBareNamespace(stack, items)).map((object) => ({
+        object,
+        locate: () => `spec.stacks[${index}]`,
+      })),
     );
     const all = [...given, ...packaged];
     refuseRepeats(all, fetched);

@@ -1,3 +1,4 @@
+import { fieldRecordsOf, fieldSteps } from "../../core/objects/field-sets.ts";
 import { asksToBeKept } from "../../core/objects/kept.ts";
 import {
   annotationOf,
@@ -13,7 +14,8 @@ import {
 import { kinds, WAKELINE_GROUP } from "../../core/objects/resources.ts";
 import { at, entries, isObject, type Json, type JsonObject, objectAt } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
-import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, ROLLOUT, type Stamp } from "./names.ts";
+import { owningStack, STACK } from "../stacks/names.ts";
+import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, ROLLOUT, type Stamp, stampOf } from "./names.ts";
 
 // Rules about a member's copy of one object.
 
@@ -39,8 +41,20 @@ export function copyOf(given: Manifest, live: Live | undefined, stamp: Omit<Stam
   return { given, live, object: patched(given, { metadata: { labels: { [ROLLOUT]: rollout }, annotations } }) };
 }
 
-export const mayPrune = (live: Live, rollout: string): boolean =>
-  wasCreatedBy(live, rollout) && !isKind(live, kinds.Namespace) && !asksToBeKept(live);
+/** One that a Stack has adopted is that Stack's now. */
+const mayPrune = (live: Live, rollout: string): boolean =>
+  wasCreatedBy(live, rollout) && !isKind(live, kinds.Namespace) && !asksToBeKept(live) && !owningStack(live);
+
+/** Which of the objects that have left the rollout may be deleted. A Stack that stays keeps what the hub packed for it. */
+export function prunable(left: Live[], rollout: string): Live[] {
+  const staying = left.filter((live) => isKind(live, STACK) && !mayPrune(live, rollout));
+  const isNeeded = (live: Live): boolean =>
+    staying.some(
+      ({ metadata }) =>
+        metadata.namespace === live.metadata.namespace && metadata.name === annotationOf(live, PACKAGED_FOR),
+    );
+  return left.filter((live) => mayPrune(live, rollout) && !isNeeded(live));
+}
 
 /** A merge patch that removes the members which `live` has beyond `wanted`. */
 function removals(live: Json | undefined, wanted: Json | undefined): JsonObject | null | undefined {
@@ -67,6 +81,30 @@ function isNamespaceEdited(given: Manifest, live: Live): boolean {
   return ["labels", "annotations"].some((field) =>
     entries(objectAt(given, "metadata", field)).some(([key, value]) => at(live, "metadata", field, key) !== value),
   );
+}
+
+/** Whether the rollout set a label or annotation that its Namespace no longer has. */
+function hasDroppedMetadata(given: Manifest, live: Live, rollout: string): boolean {
+  const own = fieldRecordsOf(live).find(({ manager }) => manager === managerOf(rollout))?.fields;
+  return ["labels", "annotations"].some((field) => {
+    const wanted = fieldSteps(...Object.keys(objectAt(given, "metadata", field)));
+    return Object.keys(objectAt(own, ...fieldSteps("metadata", field))).some(
+      (step) => step !== "." && !step.startsWith(`f:${WAKELINE_GROUP}/`) && !wanted.includes(step),
+    );
+  });
+}
+
+/**
+ * Whether the copy is a Namespace that needs no write. Another rollout, or a Stack, may write the same one. If each put its
+ * marks back whenever it looked, they would wake each other without end.
+ */
+export function isNamespaceInPlace(
+  { given, live }: Copy,
+  { rollout, revision }: Pick<Stamp, "rollout" | "revision">,
+): boolean {
+  const stamp = live && isKind(given, kinds.Namespace) ? stampOf(live) : undefined;
+  if (!live || !stamp || stamp.leftBehind || (stamp.rollout === rollout && stamp.revision !== revision)) return false;
+  return !isNamespaceEdited(given, live) && !hasDroppedMetadata(given, live, rollout);
 }
 
 /** How the copy differs from the revision, if it does. No value is quoted. */

@@ -36,6 +36,8 @@ export type Sighting = Pick<ClusterEntry, "message" | "leftBehind" | "gates" | "
   state: Exclude<ClusterEntry["state"], "Pending" | "Left">;
   /** Nothing has failed there: pods are only being replaced or added, as by a reload or an autoscaler. */
   isAtWork?: boolean;
+  /** The hub's own write did not go through, so the member has nothing to send a notice about. */
+  isRetried?: boolean;
 };
 
 const DEFAULT_TIMEOUT = "15m";
@@ -47,6 +49,8 @@ const LOOK_UNPROMPTED = { firstMs: 30_000, longestMs: 300_000 };
 export const hasArrived = ({ state }: ClusterEntry): boolean => ["Ready", "Drifted", "Degraded"].includes(state);
 const isUnsettled = (entry: ClusterEntry): boolean => !hasArrived(entry) && !["Pending", "Left"].includes(entry.state);
 const isDown = ({ state }: ClusterEntry): boolean => state === "Failed" || state === "Unreachable";
+/** It was ready with this revision once, but nobody has watched it since. */
+const isUnchecked = ({ state, retryAt }: ClusterEntry): boolean => state === "Ready" && retryAt !== undefined;
 const sinceOf = (entry: ClusterEntry, now: Date): Date => parseTime(entry.since) ?? now;
 
 export const timeoutMsOf = ({ spec }: Rules): number => durationMs(spec.timeout ?? DEFAULT_TIMEOUT);
@@ -95,14 +99,14 @@ const starting = (entry: ClusterEntry, revision: string, now: Date): ClusterEntr
 export const targetOf = (progress: Progress): string | undefined =>
   progress.abandoned ? progress.completedRevision : progress.revision;
 
-/** Returns to the last completed revision in every cluster at once. Those that never left it are not touched. */
+/** Returns to the last completed revision in every cluster at once. Those that never left it are only checked. */
 function abandon(progress: Progress, why: string | undefined, now: Date): Progress {
   const { completedRevision: safe } = progress;
   const clusters = progress.clusters.map((entry) => {
     if (safe === undefined || entry.revision === undefined || entry.state === "Left") return entry;
     const untouched = entry.revision === safe && entry.confirmedRevision === safe;
     if (!untouched) return starting(entry, safe, now);
-    return hasArrived(entry) ? entry : entering(entry, "Ready", now);
+    return hasArrived(entry) ? entry : { ...entering(entry, "Ready", now), retryAt: now.toISOString() };
   });
   return { ...progress, abandoned: why, soakUntil: undefined, clusters };
 }
@@ -158,6 +162,7 @@ export function dueClusters(
   const isDue = (entry: ClusterEntry): boolean => {
     if (entry.revision === undefined || entry.revision !== targetOf(progress)) return false;
     if (!hasArrived(entry) && !isUnsettled(entry)) return false;
+    if (isUnchecked(entry)) return true;
     // A notice shows that a cluster which could not be reached is back.
     if (senders) return heard.has(entry.name) || needsLook(entry, rules);
     if (entry.state === "Ready") return rechecks && (progress.soakUntil === undefined || entry.wave === progress.wave);
@@ -174,11 +179,11 @@ function sighted(entry: ClusterEntry, sighting: Sighting, rules: Rules): Cluster
   const isReady = sighting.state === "Ready" || sighting.state === "Measuring";
   const fails = !isReady && (entry.state === "Failed" || (isLate && sighting.state === "Updating"));
   const next = entering(entry, fails ? "Failed" : sighting.state, now);
-  const isAway = sighting.state === "Unreachable";
+  const isRetried = sighting.state === "Unreachable" || sighting.isRetried;
   return {
     ...next,
     message: sighting.message,
-    retryAt: isAway ? nextLook(sinceOf(next, now), now, RETRY_UNREACHABLE).toISOString() : sighting.retryAt,
+    retryAt: isRetried ? nextLook(sinceOf(next, now), now, RETRY_UNREACHABLE).toISOString() : sighting.retryAt,
     graceUntil: next.state === "Degraded" && sighting.isAtWork ? deadlineOf(next, rules).toISOString() : undefined,
     gates: sighting.gates ?? entry.gates,
     confirmedRevision: next.state === "Ready" ? entry.revision : entry.confirmedRevision,
@@ -256,7 +261,11 @@ function walkWaves(before: Progress, rules: Rules, soakIsOver: boolean): Progres
 
 function afterAbandoning(progress: Progress): Progress {
   if (progress.completedRevision === undefined) return { ...progress, phase: "Halted" };
-  return { ...progress, phase: progress.clusters.some(isUnsettled) ? "RollingBack" : "RolledBack" };
+  // One that cannot be reached holds the return only if it has yet to make it.
+  const isAwayAtTarget = ({ state, confirmedRevision }: ClusterEntry): boolean =>
+    state === "Unreachable" && confirmedRevision === progress.completedRevision;
+  const isOpen = (entry: ClusterEntry): boolean => isUnchecked(entry) || (isUnsettled(entry) && !isAwayAtTarget(entry));
+  return { ...progress, phase: progress.clusters.some(isOpen) ? "RollingBack" : "RolledBack" };
 }
 
 /** Takes in what was seen of the due clusters, and goes as far as that allows. A soak ends only once it has rechecked. */
@@ -293,5 +302,12 @@ export function wakeTime(progress: Progress, rules: Rules): Date | undefined {
   });
   const halts = degradedClusters(progress, rules).map((entry) => deadlineOf(entry, rules));
   const graceEnds = progress.clusters.map(({ graceUntil }) => parseTime(graceUntil));
-  return earliest(parseTime(progress.soakUntil), ...graceEnds, ...times, ...halts.filter((time) => time > now));
+  const checks = progress.clusters.filter(isUnchecked).map(({ retryAt }) => parseTime(retryAt));
+  return earliest(
+    parseTime(progress.soakUntil),
+    ...checks,
+    ...graceEnds,
+    ...times,
+    ...halts.filter((time) => time > now),
+  );
 }

@@ -11,7 +11,7 @@ import {
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { applyChild } from "../../sdk/children.ts";
-import type { Cluster } from "../../sdk/contract.ts";
+import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { accepted } from "../../sdk/failures.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 
@@ -20,6 +20,20 @@ import { inParallel } from "../../sdk/parallel.ts";
 const REVISION_OF = "wakeline.dev/revision-of";
 const STORED_REVISION = "wakeline.dev/stored-revision";
 const PART_COUNT = "wakeline.dev/part-count";
+
+function listSecrets(hub: Reader, rollout: Live): Promise<Live[]> {
+  const selector = { matchLabels: { [REVISION_OF]: rollout.metadata.name } };
+  return hub.list({ ...kinds.Secret, namespace: SYSTEM_NAMESPACE, selector, metadataOnly: true });
+}
+
+/** `undefined` unless every part is there. */
+function partsAmong(secrets: Live[], revision: string): Live[] | undefined {
+  const parts = secrets.filter((secret) => annotationOf(secret, STORED_REVISION) === revision);
+  return parts[0] && annotationOf(parts[0], PART_COUNT) === String(parts.length) ? parts : undefined;
+}
+
+export const isStored = async (hub: Reader, rollout: Live, revision: string): Promise<boolean> =>
+  partsAmong(await listSecrets(hub, rollout), revision) !== undefined;
 
 /** The revisions that a rollout has stored in the hub. */
 export class RevisionStore {
@@ -32,8 +46,7 @@ export class RevisionStore {
 
   /** A restore gives the rollout a new uid. The Secrets of the revisions in `kept` get it too, or they would be collected. */
   static async open(hub: Cluster, rollout: Live, kept: (string | undefined)[]): Promise<RevisionStore> {
-    const selector = { matchLabels: { [REVISION_OF]: rollout.metadata.name } };
-    const found = await hub.list({ ...kinds.Secret, namespace: SYSTEM_NAMESPACE, selector, metadataOnly: true });
+    const found = await listSecrets(hub, rollout);
     const patch = { metadata: { ownerReferences: [controllerReference(rollout)] } };
     const secrets = await inParallel(found.sort(byName), async (live) => {
       const revision = annotationOf(live, STORED_REVISION);
@@ -81,11 +94,8 @@ export class RevisionStore {
     await inParallel(old, async (live) => accepted(await this.hub.write({ do: "delete", live })));
   }
 
-  /** `undefined` unless every part is there. */
   private partsOf(revision: string): Live[] | undefined {
-    const parts = this.secrets.filter(
-      (secret) => isControlledBy(secret, this.rollout) && annotationOf(secret, STORED_REVISION) === revision,
-    );
-    return parts[0] && annotationOf(parts[0], PART_COUNT) === String(parts.length) ? parts : undefined;
+    const own = this.secrets.filter((secret) => isControlledBy(secret, this.rollout));
+    return partsAmong(own, revision);
   }
 }

@@ -103,7 +103,7 @@ const clusterSchema = z.object({
   confirmedRevision: z.string().optional().describe("The last revision with which it was ready."),
   since: z.string().optional().describe("When it entered this state."),
   graceUntil: z.string().optional().describe("It is Degraded by work under way, which is no failure before this time."),
-  retryAt: z.string().optional().describe("While it is unreachable or measured: when it is looked at again."),
+  retryAt: z.string().optional().describe("When it is looked at again, if that needs no notice."),
   message: z.string().optional().describe("What it waits for, or why it failed."),
   gates: gateRunsSchema,
   leftBehind: z.array(z.string()).optional().describe("Objects of earlier revisions that are still there."),

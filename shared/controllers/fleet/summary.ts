@@ -41,7 +41,9 @@ export function readyCondition(progress: Progress, rules: Rules): Condition {
         `${position} is halted by ${listed([...failedClusters(progress, rules), ...degradedClusters(progress, rules)])}`,
       );
     case "RollingBack":
-      return not(`${givenUp}; the return to ${completedRevision} waits for ${listed(open)}`);
+      return not(
+        `${givenUp}; the return to ${completedRevision} waits for ${listed(open) || "a check of the clusters"}`,
+      );
     case "RolledBack":
       return not(`${givenUp}; the fleet is back at ${completedRevision}${exceptions}`);
     case "Complete": {

@@ -13,7 +13,7 @@ import { inParallel } from "../../sdk/parallel.ts";
 import { RESTART } from "../restarts/names.ts";
 import { namesBrokenPods } from "../stacks/names.ts";
 import type { Carried } from "./carried.ts";
-import { additionsTo, type Copy, copyOf, driftOf, managerOf, mayPrune } from "./copies.ts";
+import { additionsTo, type Copy, copyOf, driftOf, isNamespaceInPlace, managerOf, prunable } from "./copies.ts";
 import { FLEET_ROLLOUT, hasFailed, isConfirmed, LEFT_BEHIND, ROLLOUT, stampOf } from "./names.ts";
 import type { Sighting } from "./progress.ts";
 
@@ -98,10 +98,11 @@ async function checkNotTaken(copies: Copy[], { rollout, hub }: Shipment): Promis
 const markLeftBehind = (cluster: Cluster, live: Live, isLeft: boolean): Promise<Live> =>
   annotate(cluster, live, { [LEFT_BEHIND]: isLeft ? "true" : null });
 
-async function write(cluster: Cluster, copy: Copy, { rollout, wasConfirmed }: Errand): Promise<Live> {
+async function write(cluster: Cluster, copy: Copy, { rollout, revision, wasConfirmed }: Errand): Promise<Live> {
   const { object } = copy;
   if (copy.live && wasConfirmed && !driftOf(copy, cluster, rollout)) return copy.live;
   if (copy.live?.metadata.deletionTimestamp) throw new Error(`${describe(object)} is being deleted`);
+  if (copy.live && isNamespaceInPlace(copy, { rollout, revision })) return copy.live;
   const liveAfter = (written: Written): Live | undefined => {
     if (written.result === "paused" && written.isBraked)
       throw new Held("Drifted", `${describe(object)} keeps being changed, so its repairs are slowed down`);
@@ -158,7 +159,7 @@ export async function leftIn(cluster: Reader, shipment: Shipment): Promise<Live[
 export async function prune(cluster: Cluster, left: Live[], shipment: Shipment): Promise<Live[]> {
   const gone = new Set<Live>();
   for (const isReader of [true, false]) {
-    const due = left.filter((live) => mayPrune(live, shipment.rollout) && hasController(live, shipment) === isReader);
+    const due = prunable(left, shipment.rollout).filter((live) => hasController(live, shipment) === isReader);
     await inParallel(due, async (live) => {
       if (accepted(await cluster.write({ do: "delete", live })).result !== "paused") gone.add(live);
     });
@@ -232,8 +233,9 @@ export function troubleOf(error: unknown): Sighting {
   // With no message it is looked at again in the next pass.
   if (error instanceof OutOfTime) return { state: "Updating" };
   const { reason, message } = failureOf(error);
-  // A server's passing error has until the timeout to pass.
-  return { state: reason === "WriteRefused" || reason === "NotOurs" ? "Failed" : "Updating", message };
+  if (reason === "WriteRefused" || reason === "NotOurs") return { state: "Failed", message };
+  // A server's passing error, such as a starting webhook's, has until the timeout to pass.
+  return { state: "Updating", message, isRetried: true };
 }
 
 /** One member's trouble is its own: only reads that keep going stale end the pass. */
