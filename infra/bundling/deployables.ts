@@ -5,6 +5,7 @@ import { zipSync } from "fflate";
 import metadata from "../../package.json" with { type: "json" };
 import { packagePath } from "../local/paths.ts";
 import { FRAMEWORK, RULES } from "./rules.ts";
+import { startInOneFile } from "./start-in-one-file.ts";
 
 export const FUNCTIONS = ["admit", "gcr", "reconcile", "restart"];
 export const FORWARDER = "forward";
@@ -25,7 +26,8 @@ export async function buildDeployables({ outdir, frameworkVersion, rules }: Depl
     const folder = resolve(outdir, name);
     // The image also holds the command, for `serve all`.
     const entryPoints = { index: `functions/${name}.ts`, ...(name === FORWARDER && { wakeline: "cli/wakeline.ts" }) };
-    await build({ ...RULES, ...rules, absWorkingDir: packagePath(), entryPoints, outdir: folder });
+    const plugins = [...(rules?.plugins ?? RULES.plugins), ...(name === FORWARDER ? [] : [startInOneFile(name)])];
+    await build({ ...RULES, ...rules, plugins, absWorkingDir: packagePath(), entryPoints, outdir: folder });
     const description = {
       name: packageNameOf(name),
       version: metadata.version,
