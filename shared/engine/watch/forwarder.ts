@@ -24,6 +24,7 @@ import { Alarms } from "./alarms.ts";
 import { askAbout, changeListener } from "./changes.ts";
 import type { Feed, Scope } from "./feed.ts";
 import { HEARTBEAT_KEY, PING } from "./heartbeat.ts";
+import { Looks } from "./looks.ts";
 import { Outbox } from "./outbox.ts";
 import { Router, watchName } from "./router.ts";
 import { type Listener, Stream, scopeName } from "./stream.ts";
@@ -81,6 +82,7 @@ export class Forwarder {
   private readonly wakes: Alarms;
   private readonly unobserved: Alarms;
   private readonly polls: Alarms;
+  private readonly looks: Looks;
   private cancelResync: (() => void) | undefined;
 
   constructor(private readonly options: ForwarderOptions) {
@@ -91,7 +93,8 @@ export class Forwarder {
     this.outbox = new Outbox({ publish, clock, signal: this.abort.signal, onFailure });
     this.wakes = new Alarms(clock, (key) => this.outbox.add(key), WAKE_REPEAT_MS);
     this.unobserved = new Alarms(clock, (key) => this.outbox.add(key), UNOBSERVED_REPEAT_MS);
-    this.polls = new Alarms(clock, (key) => this.outbox.add(key), POLL_REPEAT_MS);
+    this.looks = new Looks(clock, (key) => this.outbox.add(key));
+    this.polls = new Alarms(clock, (key) => this.looks.add(key), POLL_REPEAT_MS);
   }
 
   /** Resolves once every watch has tried its first list. Each subject is published once, for what happened meanwhile. */
@@ -117,6 +120,7 @@ export class Forwarder {
     this.wakes.clearAll();
     this.unobserved.clearAll();
     this.polls.clearAll();
+    this.looks.stop();
     this.cancelResync?.();
   }
 
@@ -191,6 +195,7 @@ export class Forwarder {
       if (route.isPrimary) this.options.onSubject?.(key);
       this.demand(wakeup, [], route);
       for (const alarms of [this.wakes, this.unobserved, this.polls]) alarms.clear(wakeup);
+      this.looks.drop(wakeup);
     };
     return {
       changed: (subject) => {
@@ -209,7 +214,7 @@ export class Forwarder {
           () => ({ interests: [] }),
         );
         if (polling) this.polls.set(wakeup, polling.cause, polling.firstMs, polling.mostLooks);
-        else this.polls.clear(wakeup);
+        else if (this.polls.clear(wakeup)) this.looks.drop(wakeup);
         // Interests may come from the status, and what they name may have changed before we heard of them.
         if (router.setSubject(subject, interests)) this.outbox.add(wakeup);
         this.demand(wakeup, interests, route);
