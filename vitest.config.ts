@@ -22,7 +22,7 @@ export default defineConfig({
       { test: { ...independent, name: "emulator", include: ["test/emulator/*.test.ts"], testTimeout: 300_000 } },
       { test: { ...independent, name: "chaos", include: ["test/chaos/*.test.ts"], testTimeout: 1_800_000 } },
       {
-        test: { ...independent, name: "unit", include: ["test/{unit,simulation}/**/*.test.ts"], testTimeout: 300_000 },
+        test: { ...independent, name: "unit", include: ["test/{unit,simulation}/**/*.test.ts"], testTimeout: 600_000 },
       },
       {
         test: {

@@ -7,6 +7,7 @@ import { Emulator } from "../../infra/local/emulator.ts";
 import { BATCH_RELEASE } from "../../shared/controllers/releases/names.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
+import { podsReadiness } from "../../shared/core/objects/workload.ts";
 import { run, WAKELINE, wakeline } from "../support/cli.ts";
 import * as kcc from "../support/config-connector.ts";
 import * as releases from "../support/releases.ts";
@@ -219,6 +220,10 @@ test("leave keeps workloads, what Stacks made and upstream's objects, and takes 
     (await k8s.list(kinds.Pod))
       .filter(({ metadata }) => metadata.namespace !== "wakeline-system" && !metadata.deletionTimestamp)
       .map(({ metadata }) => metadata.uid);
+  // The package's autoscaler takes its time to add a second pod, which must not be taken for the work of `leave`.
+  await k8s.until(keyFor(kinds.Deployment, "cnrm-system", "cnrm-webhook-manager"), ({ spec }) => spec.replicas === 2);
+  for (const kind of [kinds.Deployment, kinds.StatefulSet])
+    for (const live of await k8s.list(kind)) await k8s.until(live, (now) => podsReadiness(now).state === "ready");
   const running = await pods();
   const planned = await cli("leave", "--dry-run");
   expect(await cli("leave")).toMatchObject({ code: 0, stdout: planned.stdout });
