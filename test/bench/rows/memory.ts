@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { STACK, STACK_LABEL } from "../../../shared/controllers/stacks/names.ts";
 import { LAST_APPLIED } from "../../../shared/core/objects/marks.ts";
-import { kinds } from "../../../shared/core/objects/resources.ts";
 import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { atMost, mapValues, range } from "../figures.ts";
 import { deployment, GROUPS, pathOf } from "../objects.ts";
@@ -61,23 +60,26 @@ export async function memory(rig) {
   };
 }
 
-/** ConfigMaps that no Stack names, as `kubectl apply` leaves them: with a copy of their data in their metadata. */
+/** A ConfigMap that no Stack names, as `kubectl apply` leaves it: with a copy of its data in its metadata. */
+function largeMap(index) {
+  const data = { text: String(index).padEnd(200_000, "x") };
+  const metadata = { name: `large-${index}`, annotations: { [LAST_APPLIED]: JSON.stringify({ data }) } };
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data };
+}
+
 export async function largeObjects(rig) {
   const namespace = await rig.namespace();
   const peakMb = () => megabytes(rig.services.process(FORWARDER).pid, "VmHWM");
-  const create = (index) => {
-    const data = { text: String(index).padEnd(200_000, "x") };
-    const metadata = { name: `large-${index}`, annotations: { [LAST_APPLIED]: JSON.stringify({ data }) } };
-    return rig.create(namespace, { apiVersion: "v1", kind: "ConfigMap", metadata, data });
-  };
   await rig.restartForwarder();
   const before = peakMb();
-  await inParallel(range(500), create, 8);
+  await inParallel(range(500), (index) => rig.create(namespace, largeMap(index)), 8);
   await rig.quiet();
   const watching = peakMb();
   await rig.restartForwarder();
   const listing = peakMb();
-  await rig.send("DELETE", pathOf({ apiVersion: "v1", ...kinds.ConfigMap }, namespace), {});
+  // Each by itself: deleting them as a collection takes longer than one request may.
+  const remove = (index) => rig.send("DELETE", pathOf(largeMap(index), namespace, `large-${index}`), {});
+  await inParallel(range(500), remove, 8);
   return {
     figures: { peakMb: { before, watching, listing } },
     checks: [atMost("peak MB", Math.max(watching, listing), 150)],
