@@ -4,6 +4,7 @@ import { STACK } from "../../../shared/controllers/stacks/names.ts";
 import { isTrue } from "../../../shared/core/objects/conditions.ts";
 import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { configMap, stackOf, web } from "../../support/stacks.ts";
+import { cpuMeter } from "../cpu.ts";
 import { atMost, interleave, mapValues, median, range, timed } from "../figures.ts";
 import { pathOf } from "../objects.ts";
 import { isWrite, sequentialRoundTrips } from "../proxies.ts";
@@ -52,12 +53,20 @@ async function directMs(rig, count) {
 }
 
 export async function largeStack(rig) {
-  const contenders = {
-    objects200: () => installMs(rig, 200),
-    objects2000: () => installMs(rig, 2000),
-    direct2000: () => directMs(rig, 2000),
+  const metered = (measure, count) => async () => {
+    const cpu = cpuMeter();
+    return { ms: await measure(rig, count), cpuMs: cpu(count) };
   };
-  const ms = mapValues(await interleave(contenders, { rounds: 3 }), median);
+  const contenders = {
+    objects200: metered(installMs, 200),
+    objects2000: metered(installMs, 2000),
+    direct2000: metered(directMs, 2000),
+  };
+  const middle = mapValues(await interleave(contenders, { rounds: 3 }), (samples) => {
+    const ms = median(samples.map((sample) => sample.ms));
+    return samples.find((sample) => sample.ms === ms);
+  });
+  const ms = mapValues(middle, (sample) => sample.ms);
   const reads = await rig.recording({}, async (recorder) => {
     const readsSince = async (from) => {
       await rig.quiet();
@@ -70,7 +79,7 @@ export async function largeStack(rig) {
     return { afterReady, forOneChange: await readsSince(from) };
   });
   return {
-    figures: { ms },
+    figures: { ms, cpuMsPerObject: mapValues(middle, (sample) => sample.cpuMs) },
     checks: [
       atMost("reads after Ready", reads.afterReady, 50),
       atMost("reads for a change of one", reads.forOneChange, 60),
