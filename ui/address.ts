@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 /** `pathOf("stacks", cluster, namespace, name)`. */
 export const pathOf = (...steps: (string | undefined)[]): string =>
@@ -11,7 +11,8 @@ export function go(address: string, how: "pushState" | "replaceState" = "pushSta
 
 export function useAddress(): URL {
   const [address, setAddress] = useState(location.href);
-  useEffect(() => {
+  // A plain effect runs only after the next paint, and would miss a link that is followed before it.
+  useLayoutEffect(() => {
     const update = (): void => setAddress(location.href);
     addEventListener("popstate", update);
     return () => removeEventListener("popstate", update);

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Offer } from "../shared/operations/overview/details.ts";
 import { ask } from "./server.ts";
 
@@ -11,7 +11,8 @@ type Target = { path: string; name: string; revision?: string; step: string };
 function Question({ offer, target, onEnd }: { offer: Offer; target: Target; onEnd: (said?: string) => void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [sending, setSending] = useState<{ error?: string }>();
-  useEffect(() => dialog.current?.showModal(), []);
+  // A plain effect runs only after the next paint, and a key that is pressed before it would miss the dialog.
+  useLayoutEffect(() => dialog.current?.showModal(), []);
   const confirm = (): void => {
     setSending({});
     ask(target.path, { verb: offer.verb, step: target.step }).then(
@@ -63,7 +64,8 @@ export function Orders({ offers, ...target }: Target & { offers: Offer[] }): VNo
   const [done, setDone] = useState<{ said?: string; step: string }>();
   const onEnd = (said?: string): void => {
     setDone(asked && { said, step: asked.target.step });
-    setAsked(undefined);
+    // A dialog tells of its end a frame late. By then the next question may be open.
+    setAsked((open) => (open === asked ? undefined : open));
   };
   return (
     <div class="buttons">
@@ -80,7 +82,7 @@ export function Orders({ offers, ...target }: Target & { offers: Offer[] }): VNo
           {capitalized(offer.verb)}…
         </button>
       ))}
-      {asked && <Question {...asked} onEnd={onEnd} />}
+      {asked && <Question key={asked} {...asked} onEnd={onEnd} />}
     </div>
   );
 }

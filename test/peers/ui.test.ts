@@ -37,7 +37,7 @@ function suite(programs) {
   // It takes connections and never answers, as a cluster behind a broken route does.
   const silent = createTcpServer(() => {});
   const answers = [];
-  let [hub, clusters, ui, browser, page, faults, origin] = [];
+  let [hub, clusters, ui, browser, page, faults, address, origin] = [];
 
   const app = (namespace, name, image, more) =>
     workload("Deployment", namespace, name, { image, replicas: 2, ...more });
@@ -93,7 +93,7 @@ function suite(programs) {
     ui = spawn(process.execPath, [WAKELINE, "ui", "--fleet", fleet, "--port", "0", "--no-open"], {
       stdio: ["ignore", "pipe", "ignore"],
     });
-    const [address] = await once(createInterface({ input: ui.stdout }), "line");
+    [address] = await once(createInterface({ input: ui.stdout }), "line");
     ({ origin } = new URL(address));
     ({ page, faults } = await openPage(browser, address));
     page.on("response", (response) =>
@@ -184,6 +184,38 @@ function suite(programs) {
     await see("container app: CrashLoopBackOff");
     await see("Secret");
     await photograph(page, "stack");
+  });
+
+  test("keys and clicks that come faster than the page is painted all count", async () => {
+    const { page: quick } = await openPage(browser, address);
+    onTestFinished(() => quick.context().close());
+    // A mutation observer is called before the next paint, which is sooner than any hand.
+    await quick.addInitScript(() =>
+      new MutationObserver((_, observer) => {
+        const link = document.querySelector('nav a[href="/rollouts"]');
+        if (link) observer.disconnect();
+        link?.click();
+      }).observe(document, { subtree: true, childList: true }),
+    );
+    await quick.reload();
+    await quick.getByRole("link", { name: "shop", exact: true }).click();
+    await see("Waits for approval", quick);
+    const asked = await quick.evaluate(async () => {
+      const ask = async (label) => {
+        await [...document.querySelectorAll("button")].find((button) => button.textContent === label).click();
+        return document.querySelector("dialog[open] h2")?.textContent;
+      };
+      const first = await ask("Abort…");
+      const dialog = document.querySelector("dialog");
+      const closed = new Promise((resolve) => dialog.addEventListener("close", resolve));
+      if (!dialog.open) return [first];
+      dialog.close();
+      const second = await ask("Pause…");
+      await closed;
+      await new Promise(requestAnimationFrame);
+      return [first, second, document.querySelector("dialog[open] h2")?.textContent];
+    });
+    expect(asked).toEqual(["Abort shop?", "Pause shop?", "Pause shop?"]);
   });
 
   test("a rollout shows what its wave waits for, and each order asks first and names its revision and command", async () => {
@@ -324,12 +356,12 @@ function suite(programs) {
       return [name, createCluster(store, { manager: "test" })];
     };
     const stores = new Map(members.map(seeded));
-    const { address, server } = await serveUi(
+    const { address: own, server } = await serveUi(
       createApi({ members: () => members, open: ({ name }) => stores.get(name), clock: systemClock }),
       0,
     );
     onTestFinished(() => server.close().closeAllConnections());
-    const { page: large } = await openPage(browser, address);
+    const { page: large } = await openPage(browser, own);
     await see("9999 ready", large);
     expect(await large.locator("a.cell").first().getAttribute("aria-label")).toMatch(
       /^app-37 in store-150: RolloutFailed/,
