@@ -4,6 +4,7 @@ import type { ReleaseStatus } from "../../shared/controllers/releases/schema.ts"
 import { findCondition } from "../../shared/core/objects/conditions.ts";
 import { gateRows } from "../../shared/operations/gates.ts";
 import { type BatchState, batchRows } from "../../shared/operations/overview/batches.ts";
+import { drawFailure, placeOf } from "../support/diagnosis.ts";
 import { gateLines } from "../support/gates.ts";
 import { type Colour, oneLine, paint, table } from "../support/terminal.ts";
 
@@ -25,7 +26,7 @@ const COLOURS: Record<BatchState, Colour> = {
 };
 
 /** A line for each batch, and one for what the release is doing. */
-export function releaseView(release: Release, status: ReleaseStatus): string {
+export function releaseView(release: Release, status: ReleaseStatus, cluster: string): string {
   const { live } = release;
   const { kind, name } = workloadRefOf(live) ?? {};
   const batches = batchRows(release, status);
@@ -41,7 +42,8 @@ export function releaseView(release: Release, status: ReleaseStatus): string {
     ["BATCH", "SIZE", "", "READY", ...(release.traffic ? ["TRAFFIC"] : []), "STATE"],
     ...rows,
   ]).split("\n");
-  const { reason, message } = readinessOf(live);
+  const readiness = readinessOf(live);
+  const { reason, message } = readiness;
   const missed = findCondition(status, "Held")?.message;
   const { share } = status.traffic ?? {};
   return [
@@ -52,6 +54,8 @@ export function releaseView(release: Release, status: ReleaseStatus): string {
     ...(share === undefined ? [] : [`the new pods have ${share}% of traffic`]),
     ...gateLines(gateRows(status.canaryStatus?.gates)),
     ...(missed ? [paint("yellow", oneLine(`HoldMissed: ${missed}`))] : []),
-    oneLine(`${reason}: ${message || "the release is starting"}`),
+    readiness.state === "failed"
+      ? drawFailure(readiness, placeOf(live, cluster))
+      : oneLine(`${reason}: ${message || "the release is starting"}`),
   ].join("\n");
 }

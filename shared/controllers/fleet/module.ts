@@ -4,7 +4,7 @@ import { kinds } from "../../core/objects/resources.ts";
 import { stampOf } from "../../core/objects/rollout-marks.ts";
 import { digest } from "../../core/values/json.ts";
 import { type Module, modulesOf, type Relay } from "../../sdk/module.ts";
-import { conditionReporting } from "../../sdk/reporting.ts";
+import { diagnosedReporting } from "../../sdk/reporting.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
 import { STACK } from "../stacks/names.ts";
 import { carriedKinds } from "../stacks/rollout/carried.ts";
@@ -48,7 +48,7 @@ export function fleetModule(others: readonly Module[]): Module {
       {
         resource: FLEET_ROLLOUT,
         roles: { read: "edit" },
-        reporting: conditionReporting,
+        reporting: diagnosedReporting,
         announcer: rolloutAnnouncer,
         staysHome: true,
         load: async () => (await import("./schema.ts")).fleetRollout,
