@@ -1,4 +1,6 @@
 import type { LogEntry } from "../../infra/local/services.ts";
+import { parse } from "../../shared/core/values/validation.ts";
+import { prometheusSchema } from "../../shared/sdk/prometheus-settings.ts";
 import { foundConfig } from "../support/config.ts";
 import { UsageError } from "../support/options.ts";
 import { oneLine, paint, print, tell } from "../support/terminal.ts";
@@ -14,6 +16,7 @@ type Options = {
   kubeconfig?: string;
   context?: string[];
   registry?: number;
+  prometheus?: string;
   standalone?: boolean;
   dialOut?: string[];
   pubsub?: "embedded" | "google";
@@ -38,6 +41,8 @@ export async function runDev({
   ...options
 }: Options): Promise<void> {
   if (context && !kubeconfig) throw new UsageError("--context needs --kubeconfig");
+  const prometheus =
+    options.prometheus === undefined ? undefined : parse(prometheusSchema, { url: options.prometheus }, "--prometheus");
   const config = foundConfig(options.config);
   const followed = config === undefined ? undefined : await followProject(config);
   await withEmulator(
@@ -48,6 +53,7 @@ export async function runDev({
       pubsub,
       standalone,
       registryPort: registry,
+      configure: (member) => (prometheus ? { ...member, prometheus } : member),
       dialOut: options.dialOut,
       existing: kubeconfig ? { kubeconfig, contexts: context } : undefined,
     },
