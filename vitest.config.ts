@@ -5,6 +5,9 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 // The files share nothing, so they run side by side. Many mostly wait, so there is one more worker than cores.
 const independent = { sequence: { groupOrder: 0 }, maxWorkers: Math.min(availableParallelism() + 1, 6) };
 
+// Go then collects garbage less often, so the control planes take more memory and less processor time.
+process.env.GOGC ??= "400";
+
 const SLOWEST_FIRST = ["simulation", "emulator", "chaos", "cluster"];
 
 /** A slow file that began last would leave the other cores idle. */

@@ -132,7 +132,7 @@ export class ControlPlanes {
 
   private launch(name: string, command: string, args: string[]): Launch {
     // No proxy variable may send loopback traffic elsewhere. etcd before 3.5 calls arm64 unsupported.
-    const env = process.arch === "arm64" ? { ETCD_UNSUPPORTED_ARCH: "arm64" } : {};
+    const env = { GOGC: process.env.GOGC, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
     return { name, command, args, env, logFile: join(this.options.dir, "logs", `${name}.log`) };
   }
 
