@@ -4,7 +4,7 @@ import type { ClusterCard } from "../cli/ui/api.ts";
 import { firstFew } from "../shared/core/values/text.ts";
 import type { Application, Deployed } from "../shared/operations/overview/applications.ts";
 import { pathOf } from "./address.ts";
-import { LOOKS, Sign } from "./parts.tsx";
+import { APPEARANCE, Sign } from "./parts.tsx";
 
 /** With more clusters, a cell shows only its sign, and the row's heading the versions. */
 const MOST_WIDE = 8;
@@ -64,7 +64,7 @@ function cellOf(
       : here.reason === "Pending" && here.isMissing
         ? "waiting"
         : here.state;
-  const word = state === "ready" || state === "unknown" ? LOOKS[state].word : here.reason;
+  const word = state === "ready" || state === "unknown" ? APPEARANCE[state].word : here.reason;
   const label = `${application.name} in ${cluster.name}: ${word} ${versionOf(here)}`;
   const details = [
     label,
@@ -90,7 +90,7 @@ function cellOf(
             </span>
           </>
         ) : (
-          LOOKS[state].sign
+          APPEARANCE[state].sign
         )}
       </a>
     </td>

@@ -7,7 +7,7 @@ import type { Live } from "./server.ts";
 export type State = "ready" | "progressing" | "failed" | "waiting" | "unknown";
 
 /** Each state has a shape and a word as well as a colour. */
-export const LOOKS: Record<State, { sign: string; word: string }> = {
+export const APPEARANCE: Record<State, { sign: string; word: string }> = {
   ready: { sign: "✓", word: "Ready" },
   progressing: { sign: "◐", word: "In progress" },
   failed: { sign: "✕", word: "Failed" },
@@ -16,14 +16,14 @@ export const LOOKS: Record<State, { sign: string; word: string }> = {
 };
 
 export const Sign = ({ state }: { state: State }): VNode => (
-  <span class={`sign ${state}`} role="img" aria-label={LOOKS[state].word}>
-    {LOOKS[state].sign}
+  <span class={`sign ${state}`} role="img" aria-label={APPEARANCE[state].word}>
+    {APPEARANCE[state].sign}
   </span>
 );
 
 export const Badge = ({ state, reason }: { state: State; reason?: string }): VNode => (
   <span class={`badge ${state}`}>
-    <Sign state={state} /> {reason || LOOKS[state].word}
+    <Sign state={state} /> {reason || APPEARANCE[state].word}
   </span>
 );
 

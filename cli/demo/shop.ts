@@ -6,9 +6,9 @@ import { isFinished, RESTART, RESTART_SCHEDULE } from "../../shared/controllers/
 import { fleetRestartObject } from "../../shared/controllers/restarts/schema.ts";
 import { VPA } from "../../shared/controllers/sizing/names.ts";
 import { findCondition } from "../../shared/core/objects/conditions.ts";
-import { DEPLOYMENT_REVISION, SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { annotationOf, keyFor, keyOf, type Live } from "../../shared/core/objects/object.ts";
 import { kinds } from "../../shared/core/objects/resources.ts";
+import { DEPLOYMENT_REVISION, SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { at, listAt, numberAt, stringify, textAt } from "../../shared/core/values/json.ts";
 import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { buildArtifact } from "../../shared/operations/push.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { modules } from "../../shared/controllers/index.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { describe } from "../../shared/core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";

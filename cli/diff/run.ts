@@ -1,8 +1,8 @@
 import { createOutside } from "../../shared/adapters/outside/outside.ts";
 import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/names.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { describe, formatKey, isKind, type Live } from "../../shared/core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { firstFew } from "../../shared/core/values/text.ts";
 import { isForHub } from "../../shared/operations/deploy.ts";
 import { changesOf, secretWarnings } from "../../shared/operations/diff/changes.ts";

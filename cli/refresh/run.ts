@@ -1,6 +1,6 @@
 import { SOURCE } from "../../shared/controllers/sources/names.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { keyFor } from "../../shared/core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { refreshSource } from "../../shared/operations/refresh.ts";
 import { type ClusterOptions, loadFleet, openCluster, pickMember } from "../support/clusters.ts";
 import { oneLine, print } from "../support/terminal.ts";

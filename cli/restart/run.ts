@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RESTART } from "../../shared/controllers/restarts/names.ts";
 import { pickClusters, placeRequest, submit } from "../../shared/controllers/restarts/request.ts";
 import type { RestartRequest, RestartSpec } from "../../shared/controllers/restarts/schema.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { describe, isKind, keyFor, keyOf, type Manifest } from "../../shared/core/objects/object.ts";
 import type { Selector } from "../../shared/core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { InputError, messageOf } from "../../shared/core/values/errors.ts";
 import {
   fleetRestartStatus,
@@ -58,15 +58,15 @@ function draw(members: Member[], views: RestartReport[]): string {
 
 const troubleReport = (error: unknown): RestartReport => restartTrouble(wordForTrouble(error), messageOf(error));
 
-/** Draws until `look` says that the run is over, and gives whether it went well. */
+/** Draws until `read` says that the run is over, and gives whether it went well. */
 async function follow(
   members: Member[],
-  look: () => Promise<{ views: RestartReport[]; isGood?: boolean }>,
+  read: () => Promise<{ views: RestartReport[]; isGood?: boolean }>,
 ): Promise<boolean> {
   const show = liveView();
   for (let failures = 0; ; await sleep(POLL_MS)) {
     try {
-      const { views, isGood } = await look();
+      const { views, isGood } = await read();
       failures = 0;
       show(draw(members, views));
       if (isGood !== undefined) return isGood;

@@ -1,6 +1,6 @@
 import type { ClusterEntry, RolloutStatus, Wave } from "../../shared/controllers/fleet/schema.ts";
 import { describeOrder, revisionsOfCluster } from "../../shared/controllers/fleet/versions.ts";
-import { isPaused } from "../../shared/core/objects/marks.ts";
+import { isPaused } from "../../shared/core/objects/well-known.ts";
 import { firstFew } from "../../shared/core/values/text.ts";
 import { waveTerms } from "../../shared/operations/overview/details.ts";
 import type { KeptRevision, RolloutReport } from "../../shared/operations/rollout.ts";
@@ -8,7 +8,7 @@ import { drawFailure, placeOf } from "../support/diagnosis.ts";
 import { gateLines } from "../support/gates.ts";
 import { type Colour, oneLine, paint, table } from "../support/terminal.ts";
 
-const LOOKS: Record<ClusterEntry["state"], [string, Colour]> = {
+const APPEARANCE: Record<ClusterEntry["state"], [string, Colour]> = {
   Pending: ["·", "dim"],
   Updating: ["◐", "yellow"],
   Measuring: ["◑", "yellow"],
@@ -30,7 +30,7 @@ function heading(wave: Wave, number: number): string {
 function clusterLines(entry: ClusterEntry, status: RolloutStatus, width: number): string[] {
   const { name, state, message = "", leftBehind = [] } = entry;
   const revision = revisionsOfCluster(status, entry);
-  const [sign, colour] = LOOKS[state];
+  const [sign, colour] = APPEARANCE[state];
   const line = `  ${paint(colour, sign)} ${oneLine(name).padEnd(width)}  ${paint(colour, state.padEnd(11))}  ${oneLine(`${revision}  ${message}`)}`;
   return [line.trimEnd(), ...leftBehind.map((object) => `      left behind: ${oneLine(object)}`)];
 }

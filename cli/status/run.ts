@@ -18,7 +18,7 @@ const REFRESH_MS = 2000;
 
 type Found = { clusters: ClusterStatus[]; applications?: Application[] };
 
-async function look(options: Options): Promise<Found> {
+async function read(options: Options): Promise<Found> {
   const { all, namespace } = options;
   if (!all)
     return {
@@ -39,10 +39,10 @@ const draw = ({ clusters, applications }: Found): string =>
 export async function runStatus(options: Options): Promise<void> {
   const show = liveView();
   while (options.watch) {
-    show(draw(await look(options)));
+    show(draw(await read(options)));
     await sleep(REFRESH_MS);
   }
-  const found = await look(options);
+  const found = await read(options);
   if (options.output) printData(found, options.output);
   else show(draw(found));
   const isBad = (cluster: ClusterStatus): boolean =>

@@ -232,7 +232,7 @@ spec:
                 fetchedGeneration:
                   type: integer
                   description: The generation of the spec that the content in force answers.
-                lastLook:
+                lastPoll:
                   type: object
                   description: What spares the next look its work.
                   required:

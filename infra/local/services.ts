@@ -13,14 +13,14 @@ import { childRenderer } from "../../shared/adapters/render/renderer.ts";
 import { renderServer } from "../../shared/adapters/render/service.ts";
 import { modules, useProjectModules } from "../../shared/controllers/index.ts";
 import { RESTARTS_MODULE } from "../../shared/controllers/restarts/names.ts";
+import { isKind, keyFor, type Manifest, refOf } from "../../shared/core/objects/object.ts";
+import { kinds } from "../../shared/core/objects/resources.ts";
 import {
   ADMIT_ACCOUNT,
   FORWARDER_ACCOUNT,
   FUNCTIONS_ACCOUNT,
   SYSTEM_NAMESPACE,
-} from "../../shared/core/objects/marks.ts";
-import { isKind, keyFor, type Manifest, refOf } from "../../shared/core/objects/object.ts";
-import { kinds } from "../../shared/core/objects/resources.ts";
+} from "../../shared/core/objects/well-known.ts";
 import { wantedReplicas } from "../../shared/core/objects/workload.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
 import { type JsonObject, listAt, objectAt, parseJson, without } from "../../shared/core/values/json.ts";

@@ -1,4 +1,4 @@
-import { ownMark } from "../core/objects/bookkeeping.ts";
+import { ownAnnotation } from "../core/objects/bookkeeping.ts";
 import { formatKind, sameKind } from "../core/objects/object.ts";
 import { type Controller, kindsOf, type Module, type Watch } from "../sdk/module.ts";
 import type { Announcer } from "../sdk/news.ts";
@@ -15,11 +15,11 @@ export type Binding = {
   announcer?: Announcer;
   manager: string;
   /** The name under which it stores one of the engine's annotations on a subject. */
-  markOf: (mark: string) => string;
+  annotationNameOf: (annotation: string) => string;
 };
 
 function bind(module: Module, controller: Controller): Binding {
-  const { name, plainMarks } = controller;
+  const { name, plainAnnotationNames } = controller;
   const isItsKind = ({ resource }: Pick<Watch, "resource">): boolean => sameKind(resource, controller.for.resource);
   const isFirst = module.controllers.find((other) => isItsKind(other.for)) === controller;
   const kind = isFirst ? module.kinds?.find(isItsKind) : undefined;
@@ -29,8 +29,8 @@ function bind(module: Module, controller: Controller): Binding {
     isPrimary: kind !== undefined,
     reporting: kind?.reporting ?? noReporting,
     announcer: kind?.announcer,
-    manager: `wakeline-${plainMarks ? module.name : name}`,
-    markOf: (mark) => (plainMarks ? mark : ownMark(mark, name)),
+    manager: `wakeline-${plainAnnotationNames ? module.name : name}`,
+    annotationNameOf: (annotation) => (plainAnnotationNames ? annotation : ownAnnotation(annotation, name)),
   };
 }
 
@@ -45,7 +45,9 @@ export function bindingsOf(modules: readonly Module[]): Binding[] {
   const controllers = bindings.map(({ controller }) => controller);
   refuseRepeats([NOTIFIER, ...controllers.map(({ name }) => name)], (name) => `two controllers are named ${name}`);
   refuseRepeats(
-    controllers.filter(({ plainMarks }) => plainMarks).map((controller) => formatKind(controller.for.resource)),
+    controllers
+      .filter(({ plainAnnotationNames }) => plainAnnotationNames)
+      .map((controller) => formatKind(controller.for.resource)),
     (kind) => `two controllers of ${kind} have plainMarks`,
   );
   refuseRepeats(

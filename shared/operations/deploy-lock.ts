@@ -29,12 +29,12 @@ export class DeployLock {
   ) {}
 
   /** The annotations with which a rollout that does not exist yet is created. */
-  marks(): Labels {
+  annotations(): Labels {
     const until = after(new Date(), LOCK_MS).toISOString();
     return { [HOLD_UNTIL]: until, [DEPLOYING]: `${until} ${this.id}` };
   }
 
-  /** In order of name, so that two deploys never wait for each other. `create` makes a rollout that is missing, with `marks`. */
+  /** In order of name, so that two deploys never wait for each other. `create` makes a rollout that is missing, with `annotations`. */
   async acquire(rollouts: Key[], create: (key: Key) => Promise<void>): Promise<void> {
     for (const key of rollouts.toSorted((left, right) => compareText(left.name, right.name))) {
       for (let hasTold = false; !(await rerunIfStale(() => this.take(key, create), 20)); hasTold = true) {
@@ -51,7 +51,7 @@ export class DeployLock {
     await this.change(this.held, (live) => {
       if (!this.has(live))
         throw new InputError(`${describe(live)}: another deploy has taken over, since this one took too long`);
-      return holdEnd(annotationOf(live, HOLD_UNTIL), after(new Date(), LOCK_MS - 30_000)) ? {} : this.marks();
+      return holdEnd(annotationOf(live, HOLD_UNTIL), after(new Date(), LOCK_MS - 30_000)) ? {} : this.annotations();
     });
   }
 
@@ -67,7 +67,7 @@ export class DeployLock {
     const live = await this.cluster.get(key);
     if (live && holdEnd(annotationOf(live, DEPLOYING)?.split(" ")[0], new Date())) return false;
     if (!live) await create(key);
-    else if (!this.has(await annotate(this.cluster, live, this.marks())))
+    else if (!this.has(await annotate(this.cluster, live, this.annotations())))
       throw new InputError(`${describe(live)} is paused`);
     return true;
   }

@@ -5,7 +5,6 @@ import { PIN, pinFor, SOURCE } from "../controllers/sources/names.ts";
 import { source, withPin } from "../controllers/sources/schema.ts";
 import { STACK } from "../controllers/stacks/names.ts";
 import type { Located } from "../core/objects/documents.ts";
-import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import {
   annotationOf,
   describe,
@@ -22,6 +21,7 @@ import {
 } from "../core/objects/object.ts";
 import { failed, PENDING, progressing, type Readiness } from "../core/objects/readiness.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 import { inApplyOrder } from "../core/render/apply-order.ts";
 import { InputError } from "../core/values/errors.ts";
 import { textAt } from "../core/values/json.ts";
@@ -177,7 +177,7 @@ export async function deploy(cluster: Cluster, input: Located[], options: Deploy
     accepted(
       await cluster.write({
         do: "apply",
-        object: patched(given, { metadata: { annotations: lock.marks() } }),
+        object: patched(given, { metadata: { annotations: lock.annotations() } }),
         live: undefined,
       }),
     );

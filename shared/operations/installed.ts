@@ -1,6 +1,6 @@
-import { FUNCTIONS_ACCOUNT } from "../core/objects/marks.ts";
 import { keyFor } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { FUNCTIONS_ACCOUNT } from "../core/objects/well-known.ts";
 import { at, listAt, textAt } from "../core/values/json.ts";
 import { type FleetFile, parseFleet } from "../engine/fleet-file/parse.ts";
 import type { Reader } from "../sdk/contract.ts";

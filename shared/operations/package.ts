@@ -2,10 +2,10 @@ import { PACKAGE_LABELS, PART } from "../controllers/config-connector/names.ts";
 import { STACK } from "../controllers/stacks/names.ts";
 import { PACKAGE_RELEASE } from "../controllers/stacks/render/one-revision.ts";
 import { PART_LIMIT_BYTES, partName } from "../core/objects/bundle.ts";
-import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import { apiVersionOf, dnsLabelSchema, isKind, keyOf, type Manifest } from "../core/objects/object.ts";
 import { pack, packageOf } from "../core/objects/package.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 import { digest } from "../core/values/json.ts";
 import { parse } from "../core/values/validation.ts";
 

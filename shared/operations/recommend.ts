@@ -11,10 +11,10 @@ import { podTemplateOf, type Target, targetOf } from "../controllers/sizing/reco
 import { readAmounts, unitsOf } from "../controllers/sizing/rules/amounts.ts";
 import { sizeContainers } from "../controllers/sizing/rules/size.ts";
 import { DEFAULT_MIN_REPLICAS } from "../controllers/sizing/updater.ts";
-import { isPaused } from "../core/objects/marks.ts";
 import { byName, keyOf, type Live, oldestFirst } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
 import { type Selector, selects } from "../core/objects/selector.ts";
+import { isPaused } from "../core/objects/well-known.ts";
 import { isPodFinished, wantedReplicas } from "../core/objects/workload.ts";
 import { at, type Json, listAt, numberAt } from "../core/values/json.ts";
 import type { Reader } from "../sdk/contract.ts";

@@ -1,6 +1,6 @@
 import { entryOf, postEntry } from "../controllers/fleet/mailbox/entry.ts";
 import { leaseKey, silenceOf } from "../controllers/fleet/mailbox/names.ts";
-import { RESYNC_REQUESTED_AT } from "../core/objects/marks.ts";
+import { RESYNC_REQUESTED_AT } from "../core/objects/well-known.ts";
 import { type FleetFile, revisionFor } from "../engine/fleet-file/parse.ts";
 import { requestResync } from "../engine/watch/heartbeat.ts";
 import type { Cluster } from "../sdk/contract.ts";

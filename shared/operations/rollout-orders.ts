@@ -5,7 +5,7 @@ import type { ClusterEntry, Order, TakenOrder } from "../controllers/fleet/schem
 import { refusalOfOrder } from "../controllers/fleet/steering.ts";
 import { withVersions } from "../controllers/fleet/versions.ts";
 import { gateVerdict } from "../core/metrics/measurements.ts";
-import { isPaused, PAUSED } from "../core/objects/marks.ts";
+import { isPaused, PAUSED } from "../core/objects/well-known.ts";
 import { InputError } from "../core/values/errors.ts";
 import { stringify, textAt } from "../core/values/json.ts";
 import { shorten, summarize } from "../core/values/text.ts";

@@ -11,9 +11,9 @@ import {
 import { modules, readinessOf } from "../controllers/index.ts";
 import { carriedKinds } from "../controllers/stacks/rollout/carried.ts";
 import { objectsOfRollout } from "../controllers/stacks/rollout/copies.ts";
-import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import { describe, keyFor, type Live } from "../core/objects/object.ts";
 import type { Readiness } from "../core/objects/readiness.ts";
+import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 import { InputError, messageOf } from "../core/values/errors.ts";
 import { check, parse } from "../core/values/validation.ts";
 import { createCluster } from "../engine/write/executor.ts";
@@ -90,12 +90,12 @@ export function leftBehind(
   open: (member: Member) => Cluster,
   name: string,
 ): Promise<LeftBehind[]> {
-  const look = async (member: Member): Promise<LeftBehind> => {
+  const findLeftBehind = async (member: Member): Promise<LeftBehind> => {
     try {
       return { cluster: member.name, objects: await objectsOfRollout(open(member), name, carriedKinds(modules)) };
     } catch (error) {
       return { cluster: member.name, objects: [], error: messageOf(error) };
     }
   };
-  return inParallel(members, look, CONCURRENT_CLUSTERS);
+  return inParallel(members, findLeftBehind, CONCURRENT_CLUSTERS);
 }

@@ -1,7 +1,7 @@
-import { isMark, withoutBookkeeping } from "../core/objects/bookkeeping.ts";
-import { APPLIED } from "../core/objects/marks.ts";
+import { matchesAnnotation, withoutBookkeeping } from "../core/objects/bookkeeping.ts";
 import { describe, isKind, type Manifest } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { APPLIED } from "../core/objects/well-known.ts";
 import { InputError } from "../core/values/errors.ts";
 import { at, digest, entries, type Json, objectAt, without } from "../core/values/json.ts";
 
@@ -40,13 +40,13 @@ export function intentOf(object: Manifest): Manifest {
 }
 
 /** Identifies a workload's pod template as its source has it: before any default or patch. */
-export function templateMark(object: Manifest): string | undefined {
+export function templateDigest(object: Manifest): string | undefined {
   const template = at(object, "spec", "template");
   return template ? digest(template, 10) : undefined;
 }
 
-/** The `templateMark` of what was last applied. It is the part of the applied digest that follows the dot. */
+/** The `templateDigest` of what was last applied. It is the part of the applied digest that follows the dot. */
 export function appliedTemplateOf(live: Manifest): string | undefined {
-  const marks = Object.entries(live.metadata.annotations ?? {}).filter(([name]) => isMark(name, APPLIED));
-  return marks.map(([, applied]) => applied.split(".")[1]).find(Boolean);
+  const digests = Object.entries(live.metadata.annotations ?? {}).filter(([name]) => matchesAnnotation(name, APPLIED));
+  return digests.map(([, applied]) => applied.split(".")[1]).find(Boolean);
 }

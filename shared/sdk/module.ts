@@ -58,7 +58,7 @@ export type Watch = {
    */
   isPassing?: (object: Live, wasPassing: boolean) => boolean;
   /** Whether the object is as its creator has just written it, and will change again by itself. Its arrival then wakes nobody. */
-  isNewborn?: (object: Live) => boolean;
+  isJustCreated?: (object: Live) => boolean;
   /** At this time the object counts as gone, unless it has been replaced by then. So a silence is a change. */
   lapsesAt?: (object: Live) => Date;
   /** Keys that the object stands for, such as its owner's. They wake that subject, and whoever has an interest in them. */
@@ -110,7 +110,7 @@ export type Controller = {
    * Its annotations have no `.<name>` at the end, and its field manager is named after its module. That is how the first
    * controllers stored them, and only one controller of a kind can have it.
    */
-  plainMarks?: true;
+  plainAnnotationNames?: true;
   /** The status of its subjects is someone else's, so its failure is kept in an annotation, and reported from there. */
   recordsFailure?: true;
   /** It only prepares the work of another controller, so `status` and the page do not list its subjects. */

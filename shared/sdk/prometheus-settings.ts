@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import { dnsLabelSchema } from "../core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 import { scalarTextSchema } from "../core/values/validation.ts";
 
 const urlSchema = z.url({ protocol: /^https?$/, error: "must be an http or https URL", abort: true }).refine((text) => {

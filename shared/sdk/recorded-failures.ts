@@ -1,11 +1,11 @@
 // The failure of a controller whose subjects have a status that is not its own to write.
 
 import * as z from "zod";
-import { ownMark } from "../core/objects/bookkeeping.ts";
-import { RECORD } from "../core/objects/marks.ts";
+import { ownAnnotation } from "../core/objects/bookkeeping.ts";
 import { isKind, type Manifest } from "../core/objects/object.ts";
 import { type Readiness, worstOf } from "../core/objects/readiness.ts";
 import { jsonAnnotation } from "../core/objects/records.ts";
+import { RECORD } from "../core/objects/well-known.ts";
 import { type JsonObject, stringify } from "../core/values/json.ts";
 import { shorten } from "../core/values/text.ts";
 import type { Failure } from "./contract.ts";
@@ -17,16 +17,16 @@ const recordSchema = z.object({
   message: z.string().max(2048),
 });
 
-const markOf = (controller: string): string => ownMark(`${RECORD}.failure`, controller);
+const annotationNameOf = (controller: string): string => ownAnnotation(`${RECORD}.failure`, controller);
 
 /** A merge patch for the subject's annotations. */
-export function failureMark(controller: string, failure: Failure | undefined): JsonObject {
+export function failureAnnotation(controller: string, failure: Failure | undefined): JsonObject {
   const record = failure && {
     state: failure.terminal || failure.stalled ? "failed" : "progressing",
     reason: shorten(failure.reason, 256),
     message: shorten(`${controller}: ${failure.message}`, 1024),
   };
-  return { [markOf(controller)]: record ? stringify(record) : null };
+  return { [annotationNameOf(controller)]: record ? stringify(record) : null };
 }
 
 /** The worst that a controller of these modules has recorded on the object. */
@@ -34,6 +34,6 @@ export function recordedFailure(object: Manifest, modules: readonly Module[]): R
   const found = modules
     .flatMap(({ controllers }) => controllers)
     .filter(({ recordsFailure, for: { resource } }) => recordsFailure && isKind(object, resource))
-    .flatMap(({ name }) => jsonAnnotation(recordSchema, object, markOf(name)) ?? []);
+    .flatMap(({ name }) => jsonAnnotation(recordSchema, object, annotationNameOf(name)) ?? []);
   return found.length > 0 ? worstOf(found) : undefined;
 }

@@ -1,6 +1,6 @@
-import { ownMark } from "../core/objects/bookkeeping.ts";
-import { RECORD } from "../core/objects/marks.ts";
+import { ownAnnotation } from "../core/objects/bookkeeping.ts";
 import { annotationOf, type Live, type Manifest } from "../core/objects/object.ts";
+import { RECORD } from "../core/objects/well-known.ts";
 import type { Cluster } from "./contract.ts";
 import { annotate } from "./metadata-writes.ts";
 
@@ -11,7 +11,7 @@ import { annotate } from "./metadata-writes.ts";
 export const REFRESH = "wakeline.dev/refresh";
 
 /** The value of `REFRESH` that the object's status has answered. */
-const REFRESHED = ownMark(RECORD, "refreshed");
+const REFRESHED = ownAnnotation(RECORD, "refreshed");
 
 /** Whether the status is from a pass that began after the latest request. */
 export const isRefreshed = (object: Manifest): boolean =>

@@ -3,9 +3,9 @@
 import { REPLICAS } from "../core/objects/autoscaled.ts";
 import { asksToBeRecreated } from "../core/objects/foreign-options.ts";
 import { KEPT_KINDS } from "../core/objects/kept.ts";
-import { isPaused } from "../core/objects/marks.ts";
 import { annotationOf, isKind, isOneOf, type Live, type Manifest, patched, refOf } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { isPaused } from "../core/objects/well-known.ts";
 import { podSelector } from "../core/objects/workload.ts";
 import { at, equal, textAt } from "../core/values/json.ts";
 import { intentOf } from "./applied.ts";

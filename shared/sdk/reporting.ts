@@ -1,8 +1,8 @@
 import { conditionsOf, findCondition, isTrue, withCondition } from "../core/objects/conditions.ts";
 import { diagnosisLine, type Place } from "../core/objects/diagnosis.ts";
-import { OBSERVED_GENERATION } from "../core/objects/marks.ts";
 import { annotationOf, type Manifest } from "../core/objects/object.ts";
 import { failed, PENDING, progressing, type Readiness, ready } from "../core/objects/readiness.ts";
+import { OBSERVED_GENERATION } from "../core/objects/well-known.ts";
 import { type JsonObject, numberAt } from "../core/values/json.ts";
 import type { Failure } from "./contract.ts";
 

@@ -1,6 +1,6 @@
-import { SYSTEM_NAMESPACE } from "../core/objects/marks.ts";
 import { type Key, keyFor, type Manifest } from "../core/objects/object.ts";
 import { kinds } from "../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 
 /** The name of a standalone installation's Deployment, Service and service account. */
 export const STANDALONE_NAME = "wakeline";

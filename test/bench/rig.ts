@@ -11,7 +11,7 @@ import { Supervisor } from "../../infra/local/processes.ts";
 import { Services } from "../../infra/local/services.ts";
 import { apiFeed } from "../../shared/adapters/kube/api-feed.ts";
 import { readContext } from "../../shared/adapters/kube/kubeconfig.ts";
-import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/marks.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/well-known.ts";
 import { waitFor } from "../../shared/operations/wait.ts";
 import { GROUPS, pathOf, stackCrd } from "./objects.ts";
 import { startDelay, startRecorder } from "./proxies.ts";

@@ -28,9 +28,9 @@ async function served(name, { handler, ...options } = {}) {
     (handler ?? ((_, __, next) => next()))(request, response, (body) => backend(request, response, body)),
   );
   const bench = sourceBench([host]);
-  const look = (git, more) => bench.look({ git: { url: `http://${host}/${name}`, path: "shop", ...git }, ...more });
+  const poll = (git, more) => bench.poll({ git: { url: `http://${host}/${name}`, path: "shop", ...git }, ...more });
   const bytes = () => log.splice(0).reduce((sum, entry) => sum + entry.bytes, 0);
-  return { host, bench, look, log, bytes };
+  return { host, bench, poll, log, bytes };
 }
 
 describeWith(["git"], "git's own server over HTTP", () => {
@@ -55,28 +55,28 @@ describeWith(["git"], "git's own server over HTTP", () => {
     await git("gc", "--quiet");
     const handler = ({ url }, response, next) =>
       url.startsWith("/moved/") ? response.writeHead(301, { location: url.replace("moved", name) }).end() : next();
-    const { host, look } = await served(name, { hasProtocol2, handler });
+    const { host, poll } = await served(name, { hasProtocol2, handler });
 
-    expect(await look({})).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
-    expect(await look({})).toMatchObject({ names: ["three"], writes: 0 });
-    expect(await look({ semver: "1.x" })).toMatchObject({ names: ["two"], revision: `v1.2.0@sha1:${second}` });
-    expect(await look({ branch: "trunk" })).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
-    expect(await look({ commit: first })).toMatchObject({ names: ["one"], revision: `sha1:${first}` });
-    expect((await look({ url: `http://${host}/moved`, tag: "v1.2.0" })).names).toEqual(["two"]);
-    const { objects } = await look({ path: "many" });
+    expect(await poll({})).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
+    expect(await poll({})).toMatchObject({ names: ["three"], writes: 0 });
+    expect(await poll({ semver: "1.x" })).toMatchObject({ names: ["two"], revision: `v1.2.0@sha1:${second}` });
+    expect(await poll({ branch: "trunk" })).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
+    expect(await poll({ commit: first })).toMatchObject({ names: ["one"], revision: `sha1:${first}` });
+    expect((await poll({ url: `http://${host}/moved`, tag: "v1.2.0" })).names).toEqual(["two"]);
+    const { objects } = await poll({ path: "many" });
     expect(objects.map(({ metadata, data }) => [metadata.name, data["key-199"]])).toEqual(
       many.map((one) => [one, "value-199"]),
     );
     for (const missing of [{ branch: "trun" }, { commit: "1".repeat(40) }, { url: `http://${host}/none` }])
-      expect(await look(missing)).toMatchObject({ reason: "NotFound" });
+      expect(await poll(missing)).toMatchObject({ reason: "NotFound" });
 
     symlinkSync("../shop-other", join(folder, "shop/v1.2"));
     symlinkSync("../LICENSE", join(folder, "shop/LICENSE"));
     await commit({ LICENSE: "text" });
-    expect(await look({})).toMatchObject({ status: "True", names: ["three", "other"] });
+    expect(await poll({})).toMatchObject({ status: "True", names: ["three", "other"] });
     await git("update-index", "--add", "--cacheinfo", `160000,${first},shop/vendor`);
     await git("commit", "-m", "submodule");
-    expect(await look({})).toMatchObject({
+    expect(await poll({})).toMatchObject({
       message: expect.stringContaining("shop/vendor is a submodule"),
       names: ["three", "other"],
     });
@@ -94,17 +94,17 @@ describeWith(["git"], "git's own server over HTTP", () => {
     await commit({ "shop/kustomization.yaml": "resources: [a.yaml, ../shop-other]" });
     const pulls = Array.from({ length: 270_000 }, (_, index) => `${first} refs/pull/${100_000 + index}/head\n`);
     writeFileSync(join(folder, ".git/packed-refs"), `# pack-refs with: peeled fully-peeled sorted \n${pulls.join("")}`);
-    const { host, bench, look, log, bytes } = await served("large");
-    expect((await look({})).names).toEqual(["one", "other"]);
+    const { host, bench, poll, log, bytes } = await served("large");
+    expect((await poll({})).names).toEqual(["one", "other"]);
     expect(bytes()).toBeLessThan(10_000);
-    await look({});
+    await poll({});
     expect([log.length, bytes() < 1000]).toEqual([1, true]);
     const { paths } = await bench.fetch({ git: { url: `http://${host}/large`, path: "data" } });
     expect(paths).toEqual(["data/a.yaml", "data/small.txt"]);
 
     await git("config", "uploadpack.allowFilter", "false");
     const unfiltered = await served("large");
-    expect(await unfiltered.look({})).toMatchObject({
+    expect(await unfiltered.poll({})).toMatchObject({
       reason: "TooLarge",
       message: expect.stringContaining("wakeline push"),
     });
@@ -112,9 +112,9 @@ describeWith(["git"], "git's own server over HTTP", () => {
 
   test("serves a repository with SHA-256", async () => {
     const { first } = await repository("modern", "--object-format=sha256");
-    const { look } = await served("modern");
-    expect(await look({})).toMatchObject({ names: ["one"], revision: `trunk@sha256:${first}` });
-    expect(await look({ commit: first })).toMatchObject({ revision: `sha256:${first}` });
+    const { poll } = await served("modern");
+    expect(await poll({})).toMatchObject({ names: ["one"], revision: `trunk@sha256:${first}` });
+    expect(await poll({ commit: first })).toMatchObject({ revision: `sha256:${first}` });
   });
 
   test("behind the rules of Azure DevOps and CodeCommit, is asked for multi_ack and for nothing that it does not offer", async () => {
@@ -129,7 +129,7 @@ describeWith(["git"], "git's own server over HTTP", () => {
         end.call(response, Buffer.from(answer.toString("latin1").replace("no-progress", "unknown-one"), "latin1"));
       return next(body);
     };
-    expect(await (await served("strict", { hasProtocol2: false, handler })).look({})).toMatchObject({ names: ["one"] });
+    expect(await (await served("strict", { hasProtocol2: false, handler })).poll({})).toMatchObject({ names: ["one"] });
   });
 
   test("gets the login of a Secret as Flux has it, which no other host gets, and says why it refuses one", async () => {
@@ -155,7 +155,7 @@ describeWith(["git"], "git's own server over HTTP", () => {
         ? next()
         : response.writeHead(403).end(`${authorization} needs single sign-on`);
     };
-    const { host, bench, look } = await served("private", { handler });
+    const { host, bench, poll } = await served("private", { handler });
     const secrets = {
       basic: { username: "ci", password: "pass:word" },
       bearer: { bearerToken: "token\n" },
@@ -164,16 +164,16 @@ describeWith(["git"], "git's own server over HTTP", () => {
     };
     for (const [name, values] of Object.entries(secrets)) bench.secret(name, values);
     for (const secret of ["basic", "bearer", "app"])
-      expect(await look({}, { secret })).toMatchObject({ reason: "Fetched" });
-    expect(await look({}, { secret: "wrong" })).toMatchObject({
+      expect(await poll({}, { secret })).toMatchObject({ reason: "Fetched" });
+    expect(await poll({}, { secret: "wrong" })).toMatchObject({
       reason: "Unauthorized",
       message: expect.stringContaining("*** needs single sign-on"),
     });
     const away = { git: { url: `http://${host}/away` }, secret: "basic" };
-    expect([(await bench.look(away)).reason, seenElsewhere]).toEqual(["HostNotAllowed", []]);
+    expect([(await bench.poll(away)).reason, seenElsewhere]).toEqual(["HostNotAllowed", []]);
     const wider = sourceBench([host, elsewhere]);
     wider.secret("basic", secrets.basic);
-    expect([(await wider.look(away)).reason, seenElsewhere]).toEqual(["FetchFailed", [undefined]]);
+    expect([(await wider.poll(away)).reason, seenElsewhere]).toEqual(["FetchFailed", [undefined]]);
   });
 
   test("is trusted by a Secret's ca.crt", async () => {
@@ -185,8 +185,8 @@ describeWith(["git"], "git's own server over HTTP", () => {
     const bench = sourceBench([host]);
     bench.secret("ca", { "ca.crt": authority.cert });
     const git = { url: `https://${host}/secure`, path: "shop" };
-    expect((await bench.look({ git, secret: "ca" })).names).toEqual(["one"]);
-    expect((await bench.look({ git })).message).toContain("certificateAuthorities");
+    expect((await bench.poll({ git, secret: "ca" })).names).toEqual(["one"]);
+    expect((await bench.poll({ git })).message).toContain("certificateAuthorities");
   });
 });
 
@@ -199,54 +199,54 @@ describeWith(["git", "sshd", "ssh-keygen"], "a real sshd", (programs) => {
     await sshd.keygen("-q", "-t", "ed25519", "-N", "", "-f", "client");
     sshd.authorize(read("client.pub"));
     const knownBy = (type) => `[127.0.0.1]:${sshd.port} ${read(`host-${type}.pub`)}`;
-    const look = (values, git, bench = sourceBench([sshd.host])) => {
+    const poll = (values, git, bench = sourceBench([sshd.host])) => {
       bench.secret("ssh", { identity: read("client"), known_hosts: knownBy("ed25519"), ...values });
-      return bench.look({
+      return bench.poll({
         git: { url: `ssh://${sshd.user}@${sshd.host}${made.folder}`, path: "shop", ...git },
         secret: "ssh",
       });
     };
-    return { ...made, ...sshd, home, read, knownBy, look };
+    return { ...made, ...sshd, home, read, knownBy, poll };
   }
 
   test.each([[[]], [["AcceptEnv GIT_PROTOCOL"]]])("gives a branch, a range and a commit (%j)", async (settings) => {
-    const { git, commit, first, look, user, host } = await overSsh(`ssh-${settings.length}`, settings);
+    const { git, commit, first, poll, user, host } = await overSsh(`ssh-${settings.length}`, settings);
     await git("config", "uploadpack.allowFilter", "true");
     await git("tag", "-a", "v1.0.0", "-m", "release");
     const second = await commit({ "shop/a.yaml": yaml("two") });
     const third = await commit({ "shop/a.yaml": yaml("three"), "shop/notes.txt": randomBytes(3 * 2 ** 20) });
-    expect(await look()).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
-    expect(await look({}, { semver: "1.x" })).toMatchObject({ names: ["one"], revision: `v1.0.0@sha1:${first}` });
-    expect(await look({}, { commit: second })).toMatchObject({ names: ["two"] });
-    expect(await look({}, { url: `ssh://${user}@${host}${root}/none` })).toMatchObject({
+    expect(await poll()).toMatchObject({ names: ["three"], revision: `trunk@sha1:${third}` });
+    expect(await poll({}, { semver: "1.x" })).toMatchObject({ names: ["one"], revision: `v1.0.0@sha1:${first}` });
+    expect(await poll({}, { commit: second })).toMatchObject({ names: ["two"] });
+    expect(await poll({}, { url: `ssh://${user}@${host}${root}/none` })).toMatchObject({
       reason: "NotFound",
       message: expect.stringContaining("does not appear to be a git repository"),
     });
   });
 
   test("must have a key that known_hosts lists, and takes keys as ssh-keygen and flux write them", async () => {
-    const { look, keygen, authorize, read, knownBy, home, host, port } = await overSsh("keys");
-    const reasonWith = async (values, ...more) => (await look(values, ...more)).reason;
+    const { poll, keygen, authorize, read, knownBy, home, host, port } = await overSsh("keys");
+    const reasonWith = async (values, ...more) => (await poll(values, ...more)).reason;
     writeFileSync(join(home, "known"), knownBy("rsa"));
     await keygen("-H", "-f", "known");
     expect(await reasonWith({ known_hosts: `# hashed\r\n${read("known")}` })).toBe("Fetched");
     expect(await reasonWith({ known_hosts: `other,[127.0.?.*]:${port} ${read("host-rsa.pub")}` })).toBe("Fetched");
-    expect((await look({ known_hosts: `[127.0.0.1]:${port} ${read("client.pub")}` })).message).toContain(
+    expect((await poll({ known_hosts: `[127.0.0.1]:${port} ${read("client.pub")}` })).message).toContain(
       "which known_hosts does not list",
     );
     for (const known_hosts of [
       `127.0.0.1 ${read("host-rsa.pub")}`,
       `${knownBy("rsa")}@revoked * ${read("host-rsa.pub")}`,
     ])
-      expect((await look({ known_hosts })).message).toContain(`known_hosts has no key of ${host}`);
-    expect((await look({ known_hosts: "" })).message).toContain("SSH needs identity and known_hosts");
+      expect((await poll({ known_hosts })).message).toContain(`known_hosts has no key of ${host}`);
+    expect((await poll({ known_hosts: "" })).message).toContain("SSH needs identity and known_hosts");
     expect(await reasonWith({ identity: read("host-rsa") })).toBe("Unauthorized");
     expect(await reasonWith({}, {}, sourceBench(["127.0.0.1"]))).toBe("HostNotAllowed");
 
     await keygen("-q", "-t", "rsa", "-N", "open sesame", "-f", "locked");
     authorize(read("locked.pub"));
     expect(await reasonWith({ identity: read("locked"), password: "open sesame" })).toBe("Fetched");
-    expect((await look({ identity: read("locked") })).message).toContain("password is not its passphrase");
+    expect((await poll({ identity: read("locked") })).message).toContain("password is not its passphrase");
     for (const [type, options] of [["ec", { namedCurve: "P-384" }], ["rsa", { modulusLength: 2048 }], ["ed25519"]]) {
       const { privateKey, publicKey } = generateKeyPairSync(type, options);
       writeFileSync(join(home, "pem"), publicKey.export({ type: "spki", format: "pem" }));
@@ -257,7 +257,7 @@ describeWith(["git", "sshd", "ssh-keygen"], "a real sshd", (programs) => {
           ? `ssh-ed25519 ${btoa(`\0\0\0\x0bssh-ed25519\0\0\0\x20${point}`)}`
           : await keygen("-i", "-m", "PKCS8", "-f", "pem"),
       );
-      expect(await look({ identity: privateKey.export({ type: "pkcs8", format: "pem" }) })).toMatchObject({
+      expect(await poll({ identity: privateKey.export({ type: "pkcs8", format: "pem" }) })).toMatchObject({
         reason: "Fetched",
       });
     }

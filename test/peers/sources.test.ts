@@ -86,9 +86,9 @@ describeWith(
     function open() {
       const bench = sourceBench([host]);
       bench.secret("pull", { ".dockerconfigjson": readFileSync(join(dir, "docker/config.json")) });
-      const look = (path, oci, more) =>
-        bench.look({ oci: { url: `oci://${host}/${path}`, insecure: true, ...oci }, secret: "pull", ...more });
-      return { ...bench, look };
+      const poll = (path, oci, more) =>
+        bench.poll({ oci: { url: `oci://${host}/${path}`, insecure: true, ...oci }, secret: "pull", ...more });
+      return { ...bench, poll };
     }
 
     test("a push is repeatable, names its commit, is in Flux's format, and needs the login", async () => {
@@ -115,15 +115,15 @@ describeWith(
           "org.opencontainers.image.source": "https://git.example.com/app",
         },
       });
-      const { look } = open();
+      const { poll } = open();
       const digest = reference.split("@")[1];
-      expect(await look("team/app", { semver: ">=1.0.0, <2" })).toMatchObject({
+      expect(await poll("team/app", { semver: ">=1.0.0, <2" })).toMatchObject({
         names: ["a", "b"],
         commit,
         revision: `1.1.0@${digest}`,
       });
-      expect((await look("team/app", { digest })).revision).toBe(digest);
-      expect((await look("team/app", { digest }, { secret: undefined })).reason).toBe("Unauthorized");
+      expect((await poll("team/app", { digest })).revision).toBe(digest);
+      expect((await poll("team/app", { digest }, { secret: undefined })).reason).toBe("Unauthorized");
       expect((await push("team/app:2", ["-f", "app"], { DOCKER_CONFIG: dir })).stderr).toContain(
         "check the credentials",
       );
@@ -152,7 +152,7 @@ describeWith(
       ];
       for (const [tag, args] of Object.entries({ flux, mixed: ["deploy", "two.yaml", "README.md"] })) {
         await call(programs.oras, ["push", "--plain-http", `${host}/plain:${tag}`, ...args], "plain");
-        expect(await open().look("plain", { tag })).toMatchObject({ reason: "Fetched", names: ["one", "two"] });
+        expect(await open().poll("plain", { tag })).toMatchObject({ reason: "Fetched", names: ["one", "two"] });
       }
     });
 
@@ -160,8 +160,8 @@ describeWith(
       await call(programs.helm, ["create", "web"]);
       write({ "values.yaml": "replicaCount: 7\n", "web/crds/a.yaml": yaml("from-crds") });
       await pushed("shop:1", ["--chart", "web", "--values", "values.yaml"]);
-      const { look } = open();
-      const { objects, names } = await look("shop", { tag: "1" });
+      const { poll } = open();
+      const { objects, names } = await poll("shop", { tag: "1" });
       expect(names).toContain("from-crds");
       // `helm create` gives a chart one test hook, which is its only Pod.
       expect(objects.map(({ kind }) => kind)).not.toContain("Pod");
@@ -172,9 +172,9 @@ describeWith(
 
       await call(programs.helm, ["package", "web"]);
       await call(programs.helm, ["push", "--plain-http", "web-0.1.0.tgz", `oci://${host}/charts`]);
-      expect(await look("charts/web", { semver: "*" })).toMatchObject({ status: "True", isChart: true });
+      expect(await poll("charts/web", { semver: "*" })).toMatchObject({ status: "True", isChart: true });
       await pushed("shop:2", ["--chart", `oci://${host}/charts/web`, "--chart-version", "0.1.0"]);
-      expect((await look("shop", { tag: "2" })).names).toEqual(names);
+      expect((await poll("shop", { tag: "2" })).names).toEqual(names);
 
       write({
         "overlay/a.yaml": yaml("a"),
@@ -185,9 +185,9 @@ describeWith(
         code: 1,
         stderr: expect.stringContaining("--allow-secrets"),
       });
-      expect((await look("shop", { tag: "3" })).reason).toBe("NotFound");
+      expect((await poll("shop", { tag: "3" })).reason).toBe("NotFound");
       await pushed("shop:3", ["-k", "overlay", "--allow-secrets"]);
-      expect((await look("shop", { tag: "3" })).names).toEqual(["x-a", expect.stringMatching(/^x-s-/)]);
+      expect((await poll("shop", { tag: "3" })).names).toEqual(["x-a", expect.stringMatching(/^x-s-/)]);
     });
 
     test("a chart is rendered for the cluster that the flags describe, and never silently for none", async () => {
@@ -200,7 +200,7 @@ describeWith(
       expect((await push("probe:1", ["--chart", "probe"])).stderr).toMatch(/warning: .*--api-versions/);
       const flags = ["--kube-version", "1.31.2", "--api-versions", "monitoring.coreos.com/v1", "--is-upgrade"];
       expect((await push("probe:2", ["--chart", "probe", ...flags])).stderr).not.toContain("warning");
-      const { objects, names } = await open().look("probe", { tag: "2" });
+      const { objects, names } = await open().poll("probe", { tag: "2" });
       expect(names.toSorted()).toEqual(["monitor", "probe"]);
       expect(objects.find(({ data }) => data).data).toEqual({ kube: "v1.31.2", upgrade: "true" });
     });
@@ -270,29 +270,29 @@ describeWith(
         };
         const bench = open();
         bench.secret("keys", { "ci.pub": readFileSync(join(dir, `${keys[0]}.pub`)) });
-        const look = async () => {
-          const { reason, names } = await bench.look(path, { semver: "*" }, { verify: { secret: "keys" } });
+        const poll = async () => {
+          const { reason, names } = await bench.poll(path, { semver: "*" }, { verify: { secret: "keys" } });
           return [reason, ...names];
         };
         const first = await release(1);
-        expect(await look()).toEqual(["VerificationFailed"]);
+        expect(await poll()).toEqual(["VerificationFailed"]);
         await sign(keys[0], first);
-        expect(await look()).toEqual(["Fetched", "v1"]);
+        expect(await poll()).toEqual(["Fetched", "v1"]);
 
         const second = await release(2);
         const signatureOf = (reference) =>
           `${reference.replace("@sha256:", ":sha256-")}${bundle === "true" ? "" : ".sig"}`;
         await call(programs.oras, ["tag", "--plain-http", signatureOf(first), signatureOf(second).split(":").at(-1)]);
-        expect(await look()).toEqual(["VerificationFailed", "v1"]);
+        expect(await poll()).toEqual(["VerificationFailed", "v1"]);
         await sign(keys[1], second);
-        expect(await look()).toEqual(["VerificationFailed", "v1"]);
+        expect(await poll()).toEqual(["VerificationFailed", "v1"]);
         await sign(keys[0], second);
-        expect(await look()).toEqual(["Fetched", "v2"]);
+        expect(await poll()).toEqual(["Fetched", "v2"]);
 
         bench.secret("keys", { "ci.pub": readFileSync(join(dir, `edwards-${bundle}.pub`)) });
-        expect(await look()).toEqual(["VerificationFailed", "v2"]);
+        expect(await poll()).toEqual(["VerificationFailed", "v2"]);
         await sign(`edwards-${bundle}`, second);
-        expect(await look()).toEqual(["Fetched", "v2"]);
+        expect(await poll()).toEqual(["Fetched", "v2"]);
       },
     );
   },
@@ -307,7 +307,7 @@ describeWith(["oras"], "the emulator's registry", (programs) => {
     for (const tag of ["1", "2"])
       await call(programs.oras, ["push", "--plain-http", `${host}/twice:${tag}`, "a.yaml"], "twice");
     expect(
-      (await sourceBench([host]).look({ oci: { url: `oci://${host}/twice`, tag: "2", insecure: true } })).names,
+      (await sourceBench([host]).poll({ oci: { url: `oci://${host}/twice`, tag: "2", insecure: true } })).names,
     ).toEqual(["a"]);
   });
 });

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { MemoryStore } from "../../shared/adapters/memory/memory-store.ts";
 import { modules } from "../../shared/controllers/index.ts";
-import { SYSTEM_NAMESPACE } from "../../shared/core/objects/marks.ts";
 import { keyOf } from "../../shared/core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { bindingsFor, bindingsOf } from "../../shared/engine/catalog.ts";
 import { localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { runPass } from "../../shared/engine/pass/pass.ts";

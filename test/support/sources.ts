@@ -99,7 +99,7 @@ export function sourceBench(sourceHosts, { namespace = "shop", ...more } = {}) {
       return { revision, files: found, paths: [...found.keys()].sort() };
     },
     /** Runs a pass with this spec. `names` are those of the objects that a Stack would then get. */
-    async look(spec) {
+    async poll(spec) {
       const fresh = ours("Source", namespace, "shop", spec);
       const key = keyOf(store.seed({ ...((await store.get(keyOf(fresh))) ?? fresh), spec }));
       const { writes } = await runPass({ member, binding: bindingsOf([sources])[0], key }, environment);

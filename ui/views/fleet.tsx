@@ -3,7 +3,7 @@ import type { ClusterCard, FleetAnswer } from "../../cli/ui/api.ts";
 import { firstFew } from "../../shared/core/values/text.ts";
 import { pathOf, useQuery } from "../address.ts";
 import { Grid, versionOf } from "../grid.tsx";
-import { Badge, Empty, LOOKS, Section, Sign, type State, Table, useFirst, useSearch, View } from "../parts.tsx";
+import { APPEARANCE, Badge, Empty, Section, Sign, type State, Table, useFirst, useSearch, View } from "../parts.tsx";
 import { useLive } from "../server.ts";
 
 type Item = FleetAnswer["attention"][number];
@@ -141,7 +141,7 @@ function Applications(fleet: FleetAnswer): VNode {
       <p class="counts">
         {(["failed", "progressing", "ready"] as const).map((state) => (
           <span key={state}>
-            <Sign state={state} /> {count(state)} {LOOKS[state].word.toLowerCase()}
+            <Sign state={state} /> {count(state)} {APPEARANCE[state].word.toLowerCase()}
           </span>
         ))}
         <span class="quiet">

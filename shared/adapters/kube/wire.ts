@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { LAST_APPLIED } from "../../core/objects/marks.ts";
 import { apiVersionOf, type Live, sameKind } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { LAST_APPLIED } from "../../core/objects/well-known.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { parseJson, without } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";

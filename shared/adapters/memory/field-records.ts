@@ -39,11 +39,11 @@ export function withFieldRecords(
   const own = records.find((record) => record.manager === manager && record.isApply === Boolean(applied));
   const kept = (fields: FieldSet): FieldSet => difference(fields, lost, { whole: true });
   const fields = applied ? fieldsBeyond(ownable(applied), undefined) : unionOf([kept(own?.fields ?? {}), changed]);
-  const isNews = !isEmpty(changed) || !equal(fields, own?.fields);
+  const isChanged = !isEmpty(changed) || !equal(fields, own?.fields);
   const written = {
     manager,
     operation: applied ? "Apply" : "Update",
-    time: isNews ? time : own?.time,
+    time: isChanged ? time : own?.time,
     fieldsV1: fields,
   };
   const all = records.map((record) => (record === own ? written : { ...record.stored, fieldsV1: kept(record.fields) }));

@@ -67,7 +67,7 @@ export const brokerCells: Module = {
         { resource: TRIGGER, reads: routing },
       ],
       interests: () => [BROKER, TRIGGER],
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./controller.ts")).brokerCellController,
     },
   ],

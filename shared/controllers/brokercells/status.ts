@@ -23,7 +23,12 @@ export function deploymentFinding(name: string, deployment: Live | undefined): F
 }
 
 /** Upstream counts a new reason or message as a change, too. */
-function mark(conditions: Condition[], type: string, { status, reason, message }: Finding, now: Date): Condition[] {
+function withFinding(
+  conditions: Condition[],
+  type: string,
+  { status, reason, message }: Finding,
+  now: Date,
+): Condition[] {
   const kept = conditions.filter(
     (other) => other.type !== type || (other.reason === reason && other.message === message),
   );
@@ -39,12 +44,12 @@ export function cellConditions(
   let conditions = previous;
   for (const type of PARTS) {
     const finding = findings[type] ?? conditions.find((condition) => condition.type === type) ?? { status: "Unknown" };
-    conditions = mark(conditions, type, finding, now);
+    conditions = withFinding(conditions, type, finding, now);
   }
   const byTransition = PARTS.flatMap((type) => conditions.filter((condition) => condition.type === type)).sort(
     (left, right) => compareText(left.lastTransitionTime ?? "", right.lastTransitionTime ?? ""),
   );
   const latest = (status: Condition["status"]): Condition | undefined =>
     byTransition.findLast((condition) => condition.status === status);
-  return mark(conditions, "Ready", latest("False") ?? latest("Unknown") ?? { status: "True" }, now);
+  return withFinding(conditions, "Ready", latest("False") ?? latest("Unknown") ?? { status: "True" }, now);
 }

@@ -1,8 +1,8 @@
-import { FAILING_SINCE, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { failed, progressing, ready } from "../../core/objects/readiness.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { FAILING_SINCE, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/well-known.ts";
 import { at, type Json, listAt, textAt, without } from "../../core/values/json.ts";
 import type { Controller, Interest, Kind, Module, Watch } from "../../sdk/module.ts";
 import type { Reporting } from "../../sdk/reporting.ts";
@@ -36,7 +36,8 @@ const healthReporting: Reporting = {
   readiness(object) {
     const healthy = at(object, "status", "healthy");
     if (healthy === true) return ready("UpToDate");
-    const willPass = healthy === undefined || [FAILING_SINCE, WAKE_AT].some((mark) => annotationOf(object, mark));
+    const willPass =
+      healthy === undefined || [FAILING_SINCE, WAKE_AT].some((annotation) => annotationOf(object, annotation));
     return (willPass ? progressing : failed)("UpdateFailed", textAt(object, "status", "errors", 0) ?? "");
   },
   withFailure: (status, failure) =>
@@ -116,7 +117,7 @@ const connectorController: Controller = {
     ...CLUSTER_CUSTOMIZATIONS,
     ...WEBHOOK_CONFIGURATIONS,
   ],
-  plainMarks: true,
+  plainAnnotationNames: true,
   load: async () => (await import("./connector.ts")).connectorController,
 };
 
@@ -140,7 +141,7 @@ const contextController: Controller = {
     letGo: async (context, cluster) =>
       (await import("./resources-left.ts")).abandonContext(context, PACKAGE_KINDS, cluster),
   },
-  plainMarks: true,
+  plainAnnotationNames: true,
   load: async () => (await import("./context.ts")).contextController,
 };
 

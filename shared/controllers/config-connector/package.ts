@@ -1,8 +1,8 @@
 import { objectsOfFiles } from "../../core/objects/files.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, byName, isKind, type Live, type Manifest, refOf } from "../../core/objects/object.ts";
 import { filesOfPackage } from "../../core/objects/package.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { InputError } from "../../core/values/errors.ts";
 import type { Json } from "../../core/values/json.ts";
 import type { Reader } from "../../sdk/contract.ts";

@@ -53,7 +53,7 @@ export const configs: Module = {
         { resource: RESTART, reads: isFinished },
       ],
       interests,
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./controller.ts")).layeredConfigController,
     },
   ],

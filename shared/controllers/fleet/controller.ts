@@ -1,8 +1,8 @@
 import type { BundleRef } from "../../core/objects/bundle.ts";
 import { conditionSchema, findCondition, withCondition } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, type Live } from "../../core/objects/object.ts";
 import { PENDING } from "../../core/objects/readiness.ts";
+import { SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/well-known.ts";
 import { firstFew } from "../../core/values/text.ts";
 import { earliest, parseTime } from "../../core/values/time.ts";
 import { formatFieldErrors } from "../../core/values/validation.ts";
@@ -26,7 +26,7 @@ import { planVisits, wakeTime } from "./schedule.ts";
 import { DEFAULT_HISTORY_LIMIT, fleetRollout, type RolloutStatus } from "./schema.ts";
 import { entryOf, replan, withOutcome } from "./steering.ts";
 import { hasStalled, readyCondition, statusOf } from "./summary.ts";
-import { type Touring, visitClusters } from "./visits.ts";
+import { type VisitOptions, visitClusters } from "./visits.ts";
 import { type Pacing, pacingOf, standingStill, termsOf } from "./waves.ts";
 
 // One pass over a rollout: take in what has changed, visit the clusters that are due, and go as far as their reports allow.
@@ -35,7 +35,10 @@ const MOST_WARNINGS = 50;
 
 const refusal = (reason: string, message: string): Failure => ({ reason, message, terminal: true });
 
-async function shipmentsFor(progress: Progress, { live, spec, store, pass }: Work): Promise<Touring["shipmentOf"]> {
+async function shipmentsFor(
+  progress: Progress,
+  { live, spec, store, pass }: Work,
+): Promise<VisitOptions["shipmentOf"]> {
   const rollout = live.metadata.name;
   const terms = {
     rollout,
@@ -84,7 +87,7 @@ function verdictOn(progress: Progress, pacing: Pacing, stored: RolloutStatus, ob
   const { reason = progress.phase, message = "", ...ready } = readyCondition(progress, pacing);
   const isStalled = hasStalled(progress, pacing);
   const status = statusOf(progress, pacing);
-  const isNews =
+  const isChanged =
     (["phase", "wave", "revision"] as const).some((field) => status[field] !== stored[field]) ||
     reason !== findCondition(stored, "Ready")?.reason;
   const condition = obstacle ? { ...ready, status: "False" as const, ...obstacle } : { ...ready, reason, message };
@@ -94,7 +97,7 @@ function verdictOn(progress: Progress, pacing: Pacing, stored: RolloutStatus, ob
   return {
     status: { ...status, conditions },
     failure: isStalled ? { reason, message, terminal: true, isResult: true } : undefined,
-    events: isNews ? [{ type: isStalled || progress.abandoned ? "Warning" : "Normal", reason, message }] : [],
+    events: isChanged ? [{ type: isStalled || progress.abandoned ? "Warning" : "Normal", reason, message }] : [],
   };
 }
 
@@ -140,8 +143,8 @@ async function reconcile(subject: Live, pass: Pass, modules: readonly Module[]):
   const plan = mustSave
     ? { urgent: [], swept: [], sweep: undefined }
     : planVisits(resumed, pacing, prompt, status.sweep);
-  const touring = { progress: resumed, pacing, shipmentOf: await shipmentsFor(resumed, work), pass };
-  const { reports, unvisited, sweep } = await visitClusters(plan, touring);
+  const visitOptions = { progress: resumed, pacing, shipmentOf: await shipmentsFor(resumed, work), pass };
+  const { reports, unvisited, sweep } = await visitClusters(plan, visitOptions);
   const advanced = advance(resumed, reports, pacing, { hasRechecked: !mustSave && unvisited.size === 0 });
   const progress = withOutcome(
     advanced,

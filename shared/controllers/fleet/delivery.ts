@@ -1,7 +1,7 @@
 import type { Bundle, BundleRef } from "../../core/objects/bundle.ts";
 import { apiVersionOf, describe, formatKey, idOf, type Key, keyOf, type Live } from "../../core/objects/object.ts";
 import { PENDING } from "../../core/objects/readiness.ts";
-import { rolloutSelector, stampOf } from "../../core/objects/rollout-marks.ts";
+import { rolloutSelector, stampOf } from "../../core/objects/rollout-metadata.ts";
 import { at, type JsonObject, listAt, objectAt } from "../../core/values/json.ts";
 import { firstFew } from "../../core/values/text.ts";
 import { BundleStore, digestOfPart, pinnedShelf } from "../../sdk/bundle-store.ts";

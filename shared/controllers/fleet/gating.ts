@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { gateVerdict, interrupted, nextMeasurement } from "../../core/metrics/measurements.ts";
 import { oneOf } from "../../core/metrics/placeholders.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { stringify } from "../../core/values/json.ts";
 import type { Pass, Reader } from "../../sdk/contract.ts";
 import { measureGates, type NamedGate } from "../../sdk/gates.ts";

@@ -1,8 +1,8 @@
 import { findCondition } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { rolloutSelector, stampOf } from "../../core/objects/rollout-marks.ts";
+import { rolloutSelector, stampOf } from "../../core/objects/rollout-metadata.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { summarize } from "../../core/values/text.ts";
 import { latest, parseTime } from "../../core/values/time.ts";
 import { type Clock, within } from "../../sdk/clock.ts";

@@ -2,7 +2,7 @@ import { fileOf, objectsOfFiles } from "../../core/objects/files.ts";
 import { annotationOf, byName, isKind, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
 import { filesOfPackage } from "../../core/objects/package.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { PACKAGED_FOR } from "../../core/objects/rollout-marks.ts";
+import { PACKAGED_FOR } from "../../core/objects/rollout-metadata.ts";
 import { at, digest, type Json, listAt, objectAt, parseJson, textAt, without } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { accepted } from "../../sdk/failures.ts";

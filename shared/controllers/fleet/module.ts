@@ -1,7 +1,7 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { isKind, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { digest } from "../../core/values/json.ts";
 import { type Module, modulesOf, type Relay } from "../../sdk/module.ts";
 import { diagnosedReporting } from "../../sdk/reporting.ts";
@@ -77,7 +77,7 @@ export function fleetModule(others: readonly Module[]): Module {
             return [];
           },
         },
-        plainMarks: true,
+        plainAnnotationNames: true,
         load: async () => (await import("./controller.ts")).rolloutController(others),
       },
       ...MAILBOX_CONTROLLERS,

@@ -1,7 +1,7 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { derivedName } from "../../core/objects/names.ts";
 import { type Key, keyFor, type Manifest } from "../../core/objects/object.ts";
 import { wakelineResource } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { type Json, listAt } from "../../core/values/json.ts";
 import { after, parseTime } from "../../core/values/time.ts";
 import { STACK } from "../stacks/names.ts";

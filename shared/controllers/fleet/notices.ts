@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, controllerReference, keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/well-known.ts";
 import { parseJson, textAt } from "../../core/values/json.ts";
 import { after, earliest, parseTime } from "../../core/values/time.ts";
 import { applyChild } from "../../sdk/children.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import type { Live } from "../../core/objects/object.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { type JsonObject, stringify } from "../../core/values/json.ts";
 import { ORDER_PREFIX } from "./names.ts";
 import { abandonReasonSchema, historySchema, takenOrderSchema } from "./schema.ts";
@@ -9,7 +9,7 @@ import { abandonReasonSchema, historySchema, takenOrderSchema } from "./schema.t
 // All that a rollout has decided is one record, in an annotation. It outlasts a restore from a backup, and one who may write
 // only the status cannot change it. The status shows a copy of it, and adds what was last seen of each cluster.
 
-export const ROLLOUT_RECORD = ownMark(RECORD, "rollout");
+export const ROLLOUT_RECORD = ownAnnotation(RECORD, "rollout");
 
 const waveNumber = z.int().min(0);
 

@@ -1,7 +1,7 @@
 import { type Bundle, type BundleRef, bundleOf, digestsOf, filesOfBundle } from "../../core/objects/bundle.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { type Key, keyFor, keyOf, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { parseJson, stringify } from "../../core/values/json.ts";
 import { BundleStore, digestOfPart, readParts, type Shelf } from "../../sdk/bundle-store.ts";
 import type { Cluster, Random } from "../../sdk/contract.ts";

@@ -29,7 +29,7 @@ export type Visited = {
   sweep: RolloutStatus["sweep"];
 };
 
-export type Touring = {
+export type VisitOptions = {
   progress: Progress;
   pacing: Pacing;
   shipmentOf: (revision: string) => Promise<Shipment>;
@@ -45,7 +45,7 @@ function latestOf(progress: Progress): NonNullable<Letter["latest"]> {
 
 export async function visitClusters(
   plan: VisitPlan,
-  { progress, pacing, shipmentOf, pass }: Touring,
+  { progress, pacing, shipmentOf, pass }: VisitOptions,
 ): Promise<Visited> {
   const members = new Map(pass.fleet.members.map((member) => [member.name, member]));
   const entries = new Map(progress.clusters.map((entry) => [entry.name, entry]));

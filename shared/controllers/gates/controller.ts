@@ -1,5 +1,5 @@
 import { withCondition } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { noPrometheus } from "../../sdk/prometheus.ts";
 import { gate } from "./schema.ts";

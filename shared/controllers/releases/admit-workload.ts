@@ -62,7 +62,7 @@ export function batchedErrors(workload: Manifest): FieldError[] {
 }
 
 /** Ours come from the old object alone: `kubectl replace` drops them, and `kubectl rollout undo` brings stale ones. */
-function withOurMarks(object: Manifest, old: Manifest): Manifest {
+function withOurAnnotations(object: Manifest, old: Manifest): Manifest {
   const carried = (field: "labels" | "annotations", names: string[]): JsonObject | undefined => {
     const [before, given]: Labels[] = [old.metadata[field] ?? {}, object.metadata[field] ?? {}];
     const differing = names.filter((name) => before?.[name] !== given?.[name]);
@@ -152,7 +152,7 @@ function beforeOurParking(object: Manifest, old: Manifest): Manifest {
 export const admitWorkload: Admit = async ({ object, oldObject, manager }) => {
   if (manager === RELEASES_MANAGER) return {};
   const asked = oldObject ? beforeOurParking(beforeOurHold(object, oldObject), oldObject) : object;
-  const next = oldObject ? held(withOurMarks(asked, oldObject), oldObject) : object;
+  const next = oldObject ? held(withOurAnnotations(asked, oldObject), oldObject) : object;
   // A fault that is already stored must not block an unrelated update.
   const stored = oldObject ? batchedErrors(oldObject).map(formatFieldError) : [];
   const errors = batchedErrors(next).filter((error) => !stored.includes(formatFieldError(error)));

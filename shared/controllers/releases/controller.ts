@@ -1,6 +1,6 @@
 import { findCondition } from "../../core/objects/conditions.ts";
-import { isPaused } from "../../core/objects/marks.ts";
 import { describe, keyFor, type Live } from "../../core/objects/object.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { isGenerationObserved } from "../../core/objects/workload.ts";
 import { at, equal } from "../../core/values/json.ts";
 import { check } from "../../core/values/validation.ts";

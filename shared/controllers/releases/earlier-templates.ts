@@ -1,6 +1,6 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { RESTART_MARKS } from "../../core/objects/marks.ts";
 import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { RESTART_ANNOTATIONS } from "../../core/objects/well-known.ts";
 import { digest, type JsonObject } from "../../core/values/json.ts";
 import { EARLIER_TEMPLATES, templateOf } from "./names.ts";
 
@@ -10,21 +10,21 @@ import { EARLIER_TEMPLATES, templateOf } from "./names.ts";
 const MOST_REMEMBERED = 10;
 
 export function templateBesideRestarts(workload: Manifest): JsonObject {
-  const annotations = Object.fromEntries(RESTART_MARKS.map((name) => [name, null]));
+  const annotations = Object.fromEntries(RESTART_ANNOTATIONS.map((name) => [name, null]));
   return mergePatch(templateOf(workload), { metadata: { annotations } });
 }
 
-const markOf = (workload: Manifest): string => digest(templateBesideRestarts(workload), 10);
+const annotationNameOf = (workload: Manifest): string => digest(templateBesideRestarts(workload), 10);
 
 const earlierOf = (workload: Manifest): string[] =>
   (annotationOf(workload, EARLIER_TEMPLATES) ?? "").split(",").filter(Boolean);
 
-export const isUndo = (workload: Manifest): boolean => earlierOf(workload).includes(markOf(workload));
+export const isUndo = (workload: Manifest): boolean => earlierOf(workload).includes(annotationNameOf(workload));
 
 /** The annotation once the workload's template is promoted. What an undo leaves behind is forgotten, and so is new again. */
 export function earlierTemplates(workload: Manifest, stable: JsonObject | undefined): string | null {
-  const [earlier, present] = [earlierOf(workload), markOf(workload)];
-  const left = stable ? [markOf({ ...workload, spec: { template: stable } })] : [];
+  const [earlier, present] = [earlierOf(workload), annotationNameOf(workload)];
+  const left = stable ? [annotationNameOf({ ...workload, spec: { template: stable } })] : [];
   const all = [...earlier, ...left];
   const kept = all.includes(present) ? all.slice(0, all.indexOf(present)) : all;
   return kept.slice(-MOST_REMEMBERED).join() || null;

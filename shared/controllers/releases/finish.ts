@@ -1,7 +1,7 @@
 import { patchBetween } from "../../core/merge/merge-patch.ts";
 import { gateVerdict } from "../../core/metrics/measurements.ts";
-import { isPaused } from "../../core/objects/marks.ts";
 import { annotationOf, describe, type Live, patched } from "../../core/objects/object.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { isGenerationObserved } from "../../core/objects/workload.ts";
 import { equal, type JsonObject, objectAt } from "../../core/values/json.ts";
 import { appliedTemplateOf } from "../../sdk/applied.ts";

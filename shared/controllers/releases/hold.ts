@@ -1,7 +1,7 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
 import { annotationOf, type Live, type Manifest, patched } from "../../core/objects/object.ts";
 import { at, isObject, type Json, type JsonObject, objectAt, without } from "../../core/values/json.ts";
-import { appliedTemplateOf, templateMark } from "../../sdk/applied.ts";
+import { appliedTemplateOf, templateDigest } from "../../sdk/applied.ts";
 import type { Refusal } from "../../sdk/contract.ts";
 import { type Draft, policyName } from "../../sdk/module.ts";
 import {
@@ -35,7 +35,7 @@ function keepingHold(wanted: Manifest, live: Live): Manifest {
 /** All of a hold that stands. An apply that left out a part which it owns would remove it. */
 function standingHold(live: Live): JsonObject {
   const { annotations = {} } = live.metadata;
-  const marks = Object.fromEntries(HOLD_ANNOTATIONS.map((name) => [name, annotations[name]]));
+  const holdAnnotations = Object.fromEntries(HOLD_ANNOTATIONS.map((name) => [name, annotations[name]]));
   const labels = { [STABLE_REVISION]: live.metadata.labels?.[STABLE_REVISION] };
   const saved = savedStrategyOf(live);
   // A labelled workload's release opens its batch again, or starts over if the template is new.
@@ -43,7 +43,7 @@ function standingHold(live: Live): JsonObject {
   const partition = closes ? undefined : partitionOf(live);
   const brake = partition === undefined ? holdPatch(live) : partitionPatch(live, partition);
   const parked = saved && parkPatch(closes ? { ...saved, paused: true, partition: 0 } : saved);
-  return mergePatch({ metadata: { annotations: marks, labels } }, parked ?? brake);
+  return mergePatch({ metadata: { annotations: holdAnnotations, labels } }, parked ?? brake);
 }
 
 /** While the webhook is away, the policy refuses our own applies and restarts too. They then bring the hold themselves. */
@@ -63,7 +63,7 @@ export function respectRelease(draft: Draft, live: Live): Draft {
   const [object, recorded] = [keepingLoan(keepingHold(draft.object, live), live), keepingHold(draft.recorded, live)];
   const aborted = annotationOf(live, ABORTED_TEMPLATE);
   if (!aborted) return { ...draft, object, recorded };
-  if (templateMark(recorded) !== aborted) {
+  if (templateDigest(recorded) !== aborted) {
     // Another template is applied, so the aborted one may be tried again. An apply can empty the mark, not remove it.
     return { ...draft, object: patched(object, { metadata: { annotations: { [ABORTED_TEMPLATE]: "" } } }), recorded };
   }

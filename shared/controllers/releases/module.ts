@@ -1,5 +1,4 @@
 import { withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { isPaused } from "../../core/objects/marks.ts";
 import {
   annotationOf,
   controllerOf,
@@ -11,6 +10,7 @@ import {
 } from "../../core/objects/object.ts";
 import { kinds, WAKELINE_GROUP } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { isGenerationObserved, isPodReady } from "../../core/objects/workload.ts";
 import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Controller, Interest, Module, Webhook } from "../../sdk/module.ts";
@@ -121,7 +121,7 @@ const releaseController: Controller = {
       return [];
     },
   },
-  plainMarks: true,
+  plainAnnotationNames: true,
   load: async () => (await import("./controller.ts")).releaseController,
 };
 
@@ -154,7 +154,7 @@ const labelledControllers = RELEASED_KINDS.map(
       const holder = holderOf(workload);
       return holder ? [keyFor(BATCH_RELEASE, workload.metadata.namespace, holder)] : [];
     },
-    plainMarks: true,
+    plainAnnotationNames: true,
     load: async () => (await import("./labelled.ts")).labelledController,
   }),
 );

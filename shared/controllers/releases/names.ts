@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { annotationOf, blockingReference, type Live, type Manifest } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
 import { namespacedResource } from "../../core/objects/resources.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { digest, type Json, type JsonObject, objectAt, stringify } from "../../core/values/json.ts";
 
 // Names that are stored in users' clusters: never rename one.
@@ -80,13 +80,13 @@ export const ENDPOINT_SLICE = namespacedResource("discovery.k8s.io/v1", "Endpoin
 export const SERVICE_NAME = "kubernetes.io/service-name";
 
 /** On a route or Service of which a release has borrowed a field. */
-export const LOAN = ownMark(RECORD, "traffic");
+export const LOAN = ownAnnotation(RECORD, "traffic");
 
 /** On a Service that selects the new pods: the release that made it. */
 export const CANARY_FOR = "wakeline.dev/canary-for";
 
 /** On a release: the parts of its status that must outlast a status. */
-export const STATUS_COPY = ownMark(RECORD, "release");
+export const STATUS_COPY = ownAnnotation(RECORD, "release");
 
 /** On a labelled workload: digests of the templates that it ran before the stable one, oldest first. */
 export const EARLIER_TEMPLATES = "wakeline.dev/earlier-templates";
@@ -131,7 +131,7 @@ export function templateOf(workload: Manifest): JsonObject {
 export const templateDigest = (workload: Manifest): string => digest(templateOf(workload), 10);
 
 /** On a release that has stopped short: the `templateDigest` of the workload with which it did. */
-export const STOPPED_TEMPLATE = ownMark(RECORD, "stopped-template");
+export const STOPPED_TEMPLATE = ownAnnotation(RECORD, "stopped-template");
 
 /** A release learns of a new template only after the workload has it. Until then, its failure is that of the one before. */
 export function hasStoppedAt(release: Manifest, workload: Manifest): boolean {

@@ -68,7 +68,7 @@ const VARIABLES = {
   oldPartition: partition(OLD),
   newPartition: partition(NEW),
   isClosed: `variables.isDeployment ? ${isPaused(NEW)} && (variables.saved == '' || !variables.isHeld || ${annotation("object", SAVED_STRATEGY)}.matches('"partition":0[,}]')) : variables.newPartition == (variables.isCloneSet ? dyn('100%') : dyn(${KEEP_ALL_ORDINALS}))`,
-  keepsMarks: [
+  keepsAnnotations: [
     isKept(annotation, RELEASE_CONTROL),
     isKept(annotation, RELEASE_HOLD),
     isKept(label, PARKED),

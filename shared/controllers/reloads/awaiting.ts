@@ -1,10 +1,10 @@
 // For whoever has written ConfigMaps and Secrets, and must wait for the reloads that this causes.
 
-import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { findCondition } from "../../core/objects/conditions.ts";
-import { RECORD } from "../../core/objects/marks.ts";
 import { annotationOf, idOf, isOneOf, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { digest, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Pass } from "../../sdk/contract.ts";
@@ -38,9 +38,9 @@ export async function unfinishedReloads(
 ): Promise<Live[]> {
   if (isRehearsal || !modules.some(({ kinds: own = [] }) => own.some(({ resource }) => resource === RELOAD))) return [];
   // Each writer has a mark of its own. Two that shared one would undo each other's request without end.
-  const mark = ownMark(RECORD, `asked.${digest(idOf(writer), 8)}`);
+  const annotation = ownAnnotation(RECORD, `asked.${digest(idOf(writer), 8)}`);
   const value = digest([idOf(writer), request, isUrgent], 10);
-  const asking = { [mark]: value, [REFRESH]: value, ...(isUrgent && { [SKIPS_WINDOWS]: "true" }) };
+  const asking = { [annotation]: value, [REFRESH]: value, ...(isUrgent && { [SKIPS_WINDOWS]: "true" }) };
   const inputs = objects.filter((object) => isOneOf(object, [kinds.ConfigMap, kinds.Secret]));
   const found = await inParallel(
     groupBy(inputs, ({ metadata }) => metadata.namespace ?? ""),
@@ -51,7 +51,7 @@ export async function unfinishedReloads(
         listAt(live, "status", "inputs").some((input) => written.has(wordsOf(input))),
       );
       const asked = await inParallel(following, async (live) =>
-        annotationOf(live, mark) === value ? live : annotate(cluster, live, asking),
+        annotationOf(live, annotation) === value ? live : annotate(cluster, live, asking),
       );
       return asked.filter((live) => isConcerned(live, written));
     },

@@ -1,7 +1,7 @@
 import { isTrue } from "../../core/objects/conditions.ts";
-import { isPaused, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { isPaused, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { podsReadiness, ROLLING_KINDS } from "../../core/objects/workload.ts";
 import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Controller, Interest, Module, Watch } from "../../sdk/module.ts";
@@ -10,7 +10,6 @@ import { LAYERED_CONFIG } from "../configs/names.ts";
 import { obstacleOf } from "../restarts/eligibility.ts";
 import { isFinished, RESTART } from "../restarts/names.ts";
 import { asksForReloads, INPUT_KINDS, type InputKind } from "./annotations.ts";
-import { templateDigestOf } from "./debt.ts";
 import {
   CONTROLLER_REVISION,
   FINGERPRINT_KEY,
@@ -23,6 +22,7 @@ import {
   turnsOf,
   workloadKeyOf,
 } from "./names.ts";
+import { templateDigestOf } from "./pending-changes.ts";
 import { reloadSettingsSchema } from "./settings.ts";
 
 const QUEUE: Watch = {
@@ -119,7 +119,7 @@ export const reloads: Module = {
         },
       ],
       interests,
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./controller.ts")).reloadController,
     },
     ...ROLLING_KINDS.map(enrolment),

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { derivedName } from "../../core/objects/names.ts";
 import { type Key, keyFor, type Manifest } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
 import { kinds, namespacedResource, wakelineResource } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { ROLLING_KINDS } from "../../core/objects/workload.ts";
 import { textAt } from "../../core/values/json.ts";
 

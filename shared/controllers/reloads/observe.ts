@@ -4,10 +4,17 @@ import { isPodFinished, isPodOf, podSelector } from "../../core/objects/workload
 import type { Event, Pass } from "../../sdk/contract.ts";
 import { obstacleOf } from "../restarts/eligibility.ts";
 import { INPUT_KINDS } from "./annotations.ts";
-import { changesSince, doubtfulPods, remembered, stillFollowed, templateDigestOf, withChanges } from "./debt.ts";
 import { readFingerprinter } from "./fingerprints.ts";
 import { type Input, readInputs } from "./inputs.ts";
 import { FINGERPRINT_KEY } from "./names.ts";
+import {
+  changesSince,
+  doubtfulPods,
+  remembered,
+  stillFollowed,
+  templateDigestOf,
+  withChanges,
+} from "./pending-changes.ts";
 import { readTraces, type Traces } from "./pod-order.ts";
 import type { Rules } from "./rules.ts";
 import type { ReloadStatus } from "./schema.ts";

@@ -1,7 +1,7 @@
-import { isPaused } from "../../core/objects/marks.ts";
 import { apiVersionOf, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { compareText, stringify } from "../../core/values/json.ts";
 import type { Cluster, Pass } from "../../sdk/contract.ts";
 import type { Run } from "../../sdk/controller.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { isPaused } from "../../core/objects/marks.ts";
 import { keyFor, type Live } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { selects } from "../../core/objects/selector.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { podSelector, templateLabels } from "../../core/objects/workload.ts";
 import { listAt, textAt } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
@@ -79,7 +79,7 @@ export class Budgets {
       restart: this.restart,
       workload: { kind: workload.kind, name: workload.metadata.name },
     });
-    for (const budget of this.over(workload)) await this.mark(budget, claim);
+    for (const budget of this.over(workload)) await this.setClaim(budget, claim);
   }
 
   /** Gives up our claims for all workloads but these. */
@@ -89,7 +89,7 @@ export class Budgets {
       const claim = claimOf(budget);
       const isKept =
         claim && kept.has(describeWorkload({ ...claim.workload, namespace: budget.metadata.namespace ?? "" }));
-      if (claim?.restart.uid === this.restart.uid && !isKept) await this.mark(budget, null);
+      if (claim?.restart.uid === this.restart.uid && !isKept) await this.setClaim(budget, null);
     }
   }
 
@@ -118,7 +118,7 @@ export class Budgets {
       : undefined;
   }
 
-  private async mark(budget: Live, claim: string | null): Promise<void> {
+  private async setClaim(budget: Live, claim: string | null): Promise<void> {
     this.all[this.all.indexOf(budget)] = await annotate(this.cluster, budget, { [BUDGET_CLAIM]: claim });
   }
 }

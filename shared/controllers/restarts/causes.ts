@@ -1,7 +1,7 @@
 // Why a Restart exists, as its owner and its annotations tell.
 
 import { annotationOf, controllerOf, type Manifest } from "../../core/objects/object.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
 import { shorten } from "../../core/values/text.ts";
 import { CAUSES, RELOAD } from "../reloads/names.ts";
 import { owningStack } from "../stacks/names.ts";

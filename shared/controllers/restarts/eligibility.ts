@@ -1,6 +1,6 @@
 import { findCondition } from "../../core/objects/conditions.ts";
-import { isPaused, PAUSED } from "../../core/objects/marks.ts";
 import { annotationOf, type Manifest } from "../../core/objects/object.ts";
+import { isPaused, PAUSED } from "../../core/objects/well-known.ts";
 import {
   isGenerationObserved,
   partitionIn,

@@ -3,10 +3,10 @@
 
 import { gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { digest, entries, objectAt, parseJson, stringify } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";
 import { after, timestamp } from "../../core/values/time.ts";

@@ -1,7 +1,7 @@
 import { withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, controllerOf, isKind, type Key, keyFor, type Live, patched } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { podsReadiness, ROLLING_KINDS } from "../../core/objects/workload.ts";
 import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import type { Draft, Interest, Module, Watch } from "../../sdk/module.ts";
@@ -119,20 +119,20 @@ export const restarts: Module = {
         },
       ],
       interests,
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./restart.ts")).restartController,
     },
     {
       name: "restart-schedule",
       for: { resource: RESTART_SCHEDULE },
       watches: [RESTART, FLEET_RESTART].map((resource) => ({ resource, reads: runReads, concerns: scheduleOf })),
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./schedule.ts")).scheduleController,
     },
     {
       name: "fleet-restart",
       for: { resource: FLEET_RESTART, reads: runReads },
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./fleet/controller.ts")).fleetRestartController,
     },
   ],

@@ -1,6 +1,6 @@
-import { RESTARTED_AT } from "../../core/objects/marks.ts";
 import { isKind, type Manifest } from "../../core/objects/object.ts";
 import { wakelineResource } from "../../core/objects/resources.ts";
+import { RESTARTED_AT } from "../../core/objects/well-known.ts";
 import { type JsonObject, textAt } from "../../core/values/json.ts";
 import { after, parseTime } from "../../core/values/time.ts";
 import { STRAGGLER_MS } from "../../sdk/contract.ts";

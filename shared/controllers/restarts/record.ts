@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { findCondition, withCondition } from "../../core/objects/conditions.ts";
-import { RECORD } from "../../core/objects/marks.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { identityOf, jsonAnnotation } from "../../core/objects/records.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { stringify } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";
 import { parseTime } from "../../core/values/time.ts";
@@ -13,7 +13,7 @@ import type { RestartStatus } from "./schema.ts";
 
 // A restore from a backup gives a Restart a new creation time and no status. An annotation keeps what it has done.
 
-const RUN_RECORD = ownMark(RECORD, "run");
+const RUN_RECORD = ownAnnotation(RECORD, "run");
 
 const time = z.string().refine((text) => parseTime(text) !== undefined);
 

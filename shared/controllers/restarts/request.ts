@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { dnsLabelSchema, type Manifest, type Metadata, refOf } from "../../core/objects/object.ts";
 import { type Selector, selectorSchema, selects } from "../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { InputError, messageOf } from "../../core/values/errors.ts";
 import { digest } from "../../core/values/json.ts";
 import { after, parseTime } from "../../core/values/time.ts";
@@ -66,7 +66,7 @@ export function pickClusters(members: readonly Member[], clusterSelector: Select
 
 export type Requested = { cluster: string; result: "created" | "exists" | "paused" | "failed"; error?: string };
 
-function marksOf({ cause, keepsWindows }: RestartRequest): Pick<Metadata, "labels" | "annotations"> {
+function annotationsOf({ cause, keepsWindows }: RestartRequest): Pick<Metadata, "labels" | "annotations"> {
   const annotations = { [CAUSE]: cause, ...(keepsWindows && { [KEEPS_WINDOWS]: "true" }) };
   // Of the runs that nobody asked for by hand, only the latest says how things stand.
   return { annotations, labels: keepsWindows ? { [SERIES]: digest(cause) } : undefined };
@@ -81,13 +81,19 @@ export function placeRequest(request: RestartRequest, fleet: Fleet, now: Date): 
   const mustWait = hub && keepsWindows && closureOf([fleet.settings?.windows], only, now);
   const ttl = { ttlAfterFinished: restart.ttlAfterFinished ?? REQUEST_TTL };
   if (picked.length === 1 && !waves && !mustWait && !dialsOut(only))
-    return { home: only, object: restartObject({ name, namespace, ...marksOf(request) }, { ...restart, ...ttl }) };
+    return {
+      home: only,
+      object: restartObject({ name, namespace, ...annotationsOf(request) }, { ...restart, ...ttl }),
+    };
   if (!hub)
     throw new InputError(
       `a restart of ${picked.length === 1 && dialsOut(only) ? "a cluster that dials out goes through its mailbox" : "several clusters goes in waves"}, which needs a cluster with hub: true and the module ${RESTARTS_MODULE} in the fleet file`,
     );
   const spec = { clusterSelector, namespace, restart, waves, startingDeadline, waitsOutFreezes, ...ttl };
-  return { home: hub, object: fleetRestartObject({ name, namespace: SYSTEM_NAMESPACE, ...marksOf(request) }, spec) };
+  return {
+    home: hub,
+    object: fleetRestartObject({ name, namespace: SYSTEM_NAMESPACE, ...annotationsOf(request) }, spec),
+  };
 }
 
 /** Creates the object unless it exists, so that a repeated request does nothing. */

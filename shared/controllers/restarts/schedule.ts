@@ -1,7 +1,7 @@
 import { findCondition, withCondition } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { controllerReference, describe, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
 import { selects } from "../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { textAt } from "../../core/values/json.ts";
 import { LOCAL_ZONE, zoneFor } from "../../core/values/schedule.ts";
 import { shorten, summarize } from "../../core/values/text.ts";

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { conditionFields } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import {
   apiVersionOf,
   dnsLabelSchema,
@@ -10,6 +9,7 @@ import {
   objectNameSchema,
 } from "../../core/objects/object.ts";
 import { type Selector, selectorSchema, selects, selectsEverything } from "../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { templateLabels } from "../../core/objects/workload.ts";
 import type { JsonObject, Path } from "../../core/values/json.ts";
 import { cronSchema, localZoneSchema, openingSchema } from "../../core/values/schedule.ts";

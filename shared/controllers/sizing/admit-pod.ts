@@ -1,6 +1,6 @@
-import { isPaused } from "../../core/objects/marks.ts";
 import { annotationOf, controllerOf, describe, type Live, type Manifest, patched } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { Expiring } from "../../core/values/expiring.ts";
 import { listAt, textAt } from "../../core/values/json.ts";
@@ -48,10 +48,10 @@ async function readSurroundings(pod: Manifest, reads: Reader): Promise<{ chain: 
 /** By cluster, the namespaces that had an autoscaler at their last pod. It decides when reads start, and nothing else. */
 const sizedNamespaces = new WeakMap<Reader, Set<string | undefined>>();
 
-type Scene = { vpas: Live[]; chain: PodOwner[]; limitRanges: Live[] };
+type Snapshot = { vpas: Live[]; chain: PodOwner[]; limitRanges: Live[] };
 
 /** `undefined` if the namespace has no autoscaler that is on. */
-async function readScene(pod: Manifest, reads: Reader): Promise<Scene | undefined> {
+async function readSnapshot(pod: Manifest, reads: Reader): Promise<Snapshot | undefined> {
   const { namespace } = pod.metadata;
   const sized = sizedNamespaces.get(reads) ?? new Set();
   sizedNamespaces.set(reads, sized);
@@ -66,7 +66,7 @@ async function readScene(pod: Manifest, reads: Reader): Promise<Scene | undefine
   return { vpas, ...(await (early ?? readSurroundings(pod, reads))) };
 }
 
-function sizedIn(pod: Manifest, { vpas, chain, limitRanges }: Scene): Manifest | undefined {
+function sizedIn(pod: Manifest, { vpas, chain, limitRanges }: Snapshot): Manifest | undefined {
   const vpa = matchVpa(pod, chain, vpas);
   if (!vpa || isPaused(vpa) || chain.some(({ live }) => isPaused(live))) return undefined;
   return sizePod(pod, vpa, mergeLimitRanges(limitRanges));
@@ -74,21 +74,21 @@ function sizedIn(pod: Manifest, { vpas, chain, limitRanges }: Scene): Manifest |
 
 /** An owner creates its pods in groups, which share one reading. A new recommendation may be noticed this much later. */
 const SHARED_MS = 500;
-const recentScenes = new WeakMap<Reader, Expiring<Scene>>();
+const recentSnapshots = new WeakMap<Reader, Expiring<Snapshot>>();
 
 async function review({ object: pod, dryRun }: Review, { reads, isLive }: AdmissionContext): Promise<Verdict> {
   const { kind, uid = "" } = controllerOf(pod) ?? {};
   if (kind === undefined || kind === "Node") return {};
   // A dry run asks what is true now: the updater evicts a pod only if its successor would differ.
-  const recent = isLive && !dryRun ? (recentScenes.get(reads) ?? new Expiring<Scene>()) : undefined;
-  if (recent) recentScenes.set(reads, recent);
+  const recent = isLive && !dryRun ? (recentSnapshots.get(reads) ?? new Expiring<Snapshot>()) : undefined;
+  if (recent) recentSnapshots.set(reads, recent);
   const id = `${pod.metadata.namespace}/${uid}`;
-  if (dryRun) recentScenes.get(reads)?.forget(id);
+  if (dryRun) recentSnapshots.get(reads)?.forget(id);
   const shared = recent?.get(id);
-  const scene = shared ?? (await readScene(pod, reads));
-  const object = scene && sizedIn(pod, scene);
+  const snapshot = shared ?? (await readSnapshot(pod, reads));
+  const object = snapshot && sizedIn(pod, snapshot);
   // That a pod has no autoscaler, or no recommendation yet, is never remembered.
-  if (!shared && scene && object && annotationOf(object, UPDATES)) recent?.set(id, scene, SHARED_MS);
+  if (!shared && snapshot && object && annotationOf(object, UPDATES)) recent?.set(id, snapshot, SHARED_MS);
   return object ? { object } : {};
 }
 

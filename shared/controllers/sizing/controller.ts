@@ -1,7 +1,7 @@
-import { isPaused } from "../../core/objects/marks.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import type { Selector } from "../../core/objects/selector.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { isPodFinished } from "../../core/objects/workload.ts";
 import { textAt } from "../../core/values/json.ts";
 import { earliest, nextTick } from "../../core/values/time.ts";

@@ -1,7 +1,7 @@
 import { conditionsOf } from "../../core/objects/conditions.ts";
-import { isPaused } from "../../core/objects/marks.ts";
 import { controllerOf, type Key, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { at, type Json, listAt, numberAt } from "../../core/values/json.ts";
 import type { Interest, Module, Permission, Watch, Webhook } from "../../sdk/module.ts";
 import { noReporting } from "../../sdk/reporting.ts";
@@ -106,7 +106,7 @@ export const sizing: Module = {
         },
       ],
       interests,
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./controller.ts")).vpaController,
     },
     recommender,

@@ -1,8 +1,8 @@
 // A new pod waits for its review, so its owners are found with as few reads as will do.
 
-import { isPaused } from "../../core/objects/marks.ts";
 import { controllerOf, isControlledBy, type Manifest, type OwnerReference } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import { Owners, type PodOwner } from "./owners.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { dnsLabelSchema } from "../../core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { parse } from "../../core/values/validation.ts";
 

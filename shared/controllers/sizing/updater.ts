@@ -1,5 +1,5 @@
-import { isPaused } from "../../core/objects/marks.ts";
 import { describe, keyOf, type Live } from "../../core/objects/object.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { compareText, type JsonObject, listAt, objectAt, stringify, textAt } from "../../core/values/json.ts";
 import { earliest } from "../../core/values/time.ts";
 import { type Closure, closureOf } from "../../core/values/windows.ts";

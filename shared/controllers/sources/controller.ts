@@ -8,11 +8,11 @@ import type { Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { failureOf, PassFailure } from "../../sdk/failures.ts";
 import type { Secrets } from "./access.ts";
-import { inputsOf, nextLook } from "./looks.ts";
 import { cleanPath, filesToKeep } from "./manifest-files.ts";
 import { PIN } from "./names.ts";
+import { inputsOf, nextPoll } from "./polling.ts";
 import { resolve, secretsOf } from "./resolve.ts";
-import { type LastLook, rangeOf, type SourceSpec, type SourceStatus, source, withPin } from "./schema.ts";
+import { type LastPoll, rangeOf, type SourceSpec, type SourceStatus, source, withPin } from "./schema.ts";
 import { StoredContent } from "./stored-content.ts";
 import { isStepBack, tagIn } from "./versions.ts";
 
@@ -26,17 +26,17 @@ function judged(error: unknown): Failure {
   return { ...failure, stalled: LASTING.includes(failure.reason), terminal };
 }
 
-type Look = {
+type Poll = {
   live: Live;
   spec: SourceSpec;
   secrets: Secrets;
   /** What the last look with the same inputs found. This one notes in it what it finds. */
-  found: LastLook;
+  found: LastPoll;
 };
 
 /** Returns a note if the Source keeps what it has although the far end offers something else. */
-async function bringUpToDate(stored: StoredContent, look: Look, pass: Pass): Promise<string | undefined> {
-  const { live, spec, secrets, found } = look;
+async function bringUpToDate(stored: StoredContent, poll: Poll, pass: Pass): Promise<string | undefined> {
+  const { live, spec, secrets, found } = poll;
   const pin = annotationOf(live, PIN);
   const { url, path, chart }: { url?: string; path?: string; chart?: string } = spec.oci ?? spec.git ?? spec.helm ?? {};
   const semver = rangeOf(spec);
@@ -74,35 +74,35 @@ async function bringUpToDate(stored: StoredContent, look: Look, pass: Pass): Pro
 
 async function reconcile({ live, spec, status = {} }: Subject<SourceSpec, SourceStatus>, pass: Pass): Promise<Outcome> {
   const stored = await StoredContent.open(pass.cluster, live);
-  let lastLook: LastLook | undefined;
+  let lastPoll: LastPoll | undefined;
   let note: string | undefined;
   try {
     const secrets = await secretsOf(spec, live.metadata.namespace ?? "", pass);
     const inputs = inputsOf(live, spec, secrets);
     const { notBefore, ...found } =
-      status.lastLook?.inputs === inputs && !pass.isRehearsal ? status.lastLook : { inputs };
+      status.lastPoll?.inputs === inputs && !pass.isRehearsal ? status.lastPoll : { inputs };
     const postponeTo = parseTime(notBefore);
     if (postponeTo && postponeTo > pass.now) return { postponeTo };
-    lastLook = found;
+    lastPoll = found;
     note = await bringUpToDate(stored, { live, spec, secrets, found }, pass);
   } catch (error) {
     const [failure, { revision, commit }] = [judged(error), stored.index ?? {}];
-    if (lastLook && error instanceof Throttled) lastLook.notBefore = after(pass.now, error.retryAfterMs).toISOString();
+    if (lastPoll && error instanceof Throttled) lastPoll.notBefore = after(pass.now, error.retryAfterMs).toISOString();
     const message = revision ? `${failure.message}. ${revision} stays in force` : failure.message;
-    const wakeAt = nextLook(live, spec, pass);
-    return { status: { ...status, revision, commit, lastLook }, failure: { ...failure, message }, wakeAt };
+    const wakeAt = nextPoll(live, spec, pass);
+    return { status: { ...status, revision, commit, lastPoll }, failure: { ...failure, message }, wakeAt };
   }
   await stored.tidy();
   const { revision, commit } = stored.index ?? {};
   const reason = note ? "KeptHigherVersion" : "Fetched";
   const pinned = stored.index?.pin === undefined ? "" : ", pinned until the next `wakeline deploy`";
   const message = `${revision} is in force${note ? `: ${note}` : pinned}`;
-  const isNews = revision !== status.revision || reason !== findCondition(status, "Ready")?.reason;
+  const isChanged = revision !== status.revision || reason !== findCondition(status, "Ready")?.reason;
   const conditions = withCondition(status.conditions, { type: "Ready", status: "True", reason, message }, pass.now);
   return {
-    status: { revision, commit, fetchedGeneration: live.metadata.generation, lastLook, conditions },
-    events: isNews ? [{ type: note ? "Warning" : "Normal", reason, message }] : [],
-    wakeAt: nextLook(live, spec, pass),
+    status: { revision, commit, fetchedGeneration: live.metadata.generation, lastPoll, conditions },
+    events: isChanged ? [{ type: note ? "Warning" : "Normal", reason, message }] : [],
+    wakeAt: nextPoll(live, spec, pass),
   };
 }
 

@@ -10,10 +10,10 @@ import { SOURCE, SOURCES_MODULE } from "./names.ts";
 /** Each revision that is refused is news of its own. */
 const announcer: Announcer = {
   news(source, readiness) {
-    const look = objectAt(source, "status", "lastLook");
+    const poll = objectAt(source, "status", "lastPoll");
     return failureNews(readiness).map((item) => ({
       ...item,
-      revision: look.refused ? textAt(look, "revision") : undefined,
+      revision: poll.refused ? textAt(poll, "revision") : undefined,
     }));
   },
 };
@@ -42,7 +42,7 @@ export const sources: Module = {
           secret ? [keyFor(kinds.Secret, namespace, secret)] : [],
         ),
       ],
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./controller.ts")).sourceController,
     },
   ],

@@ -160,7 +160,7 @@ const specSchema = z
   });
 export type SourceSpec = z.infer<typeof specSchema>;
 
-const lastLookSchema = z.object({
+const lastPollSchema = z.object({
   inputs: z.string().describe("Identifies the spec, pin and Secrets for which the rest holds."),
   revision: z.string().optional().describe("What the host offered."),
   etag: z.string().optional().describe("That of a Helm repository's index."),
@@ -170,14 +170,14 @@ const lastLookSchema = z.object({
     .describe("Why that revision is not fetched again."),
   notBefore: z.string().optional().describe("Until when the host has asked not to be called."),
 });
-export type LastLook = z.infer<typeof lastLookSchema>;
+export type LastPoll = z.infer<typeof lastPollSchema>;
 
 const statusSchema = z.object({
   ...conditionFields,
   revision: z.string().optional().describe("What is in force: the tag or branch, if any, with the digest or commit."),
   commit: z.string().optional().describe("The commit that an artifact says it was made from."),
   fetchedGeneration: z.int().optional().describe("The generation of the spec that the content in force answers."),
-  lastLook: lastLookSchema.optional().describe("What spares the next look its work."),
+  lastPoll: lastPollSchema.optional().describe("What spares the next look its work."),
 });
 export type SourceStatus = z.infer<typeof statusSchema>;
 

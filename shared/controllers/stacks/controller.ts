@@ -1,6 +1,6 @@
 import type { Live } from "../../core/objects/object.ts";
 import { PENDING, progressing } from "../../core/objects/readiness.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
 import type { Outcome, Pass, Subject } from "../../sdk/contract.ts";
 import { defineController } from "../../sdk/controller.ts";
 import { OutOfTime, PassFailure } from "../../sdk/failures.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { formatKey, type Key, keyOf, type Live, refOf } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { digest } from "../../core/values/json.ts";
 import type { Reader } from "../../sdk/contract.ts";
@@ -15,7 +15,7 @@ import type { InventoryEntry } from "./status.ts";
 
 // What a restore from a backup must bring back of a Stack, though it leaves out the status.
 
-export const HISTORY = ownMark(RECORD, "history");
+export const HISTORY = ownAnnotation(RECORD, "history");
 
 const ID_LENGTH = 8;
 

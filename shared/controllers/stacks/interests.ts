@@ -2,11 +2,11 @@ import { REPLICAS } from "../../core/objects/autoscaled.ts";
 import { withoutBookkeeping } from "../../core/objects/bookkeeping.ts";
 import { findCondition } from "../../core/objects/conditions.ts";
 import { type FieldSet, fieldRecordsOf, fieldSteps, unionOf } from "../../core/objects/field-sets.ts";
-import { APPLIED, isPaused } from "../../core/objects/marks.ts";
 import { annotationOf, type Key, keyFor, type Live } from "../../core/objects/object.ts";
 import { clusterResource, kinds, namespacedResource, type Resource } from "../../core/objects/resources.ts";
-import { rolloutSelector, stampOf } from "../../core/objects/rollout-marks.ts";
+import { rolloutSelector, stampOf } from "../../core/objects/rollout-metadata.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { APPLIED, isPaused } from "../../core/objects/well-known.ts";
 import { isGenerationObserved, isRollingWorkload } from "../../core/objects/workload.ts";
 import { at, digest, isObject, type Json, listAt, textAt, without } from "../../core/values/json.ts";
 import type { Pass } from "../../sdk/contract.ts";
@@ -25,11 +25,11 @@ const CONTENT_UNSEEN = [kinds.Secret, kinds.ConfigMap, kinds.CustomResourceDefin
 /** Anyone who may write a Stack's status can fill this list, and each entry is a watch. */
 const MOST_WATCHED = 200;
 
-const FIRST_LOOK_MS = 3000;
+const FIRST_POLL_MS = 3000;
 /** They cover the ten minutes after which a Deployment reports by itself that it is stuck. */
-const MOST_LOOKS = 8;
+const MOST_POLLS = 8;
 /** A new object that has no status counts as ready. These give its controller a minute to say otherwise. */
-const LOOKS_WHEN_READY = 5;
+const POLLS_WHEN_READY = 5;
 
 /** Ours, and those that a Stack's controller reads: a pause, a release's hold. */
 const OUR_ANNOTATIONS = /^(wakeline\.dev|[a-z.]*rollouts\.kruise\.io)\//;
@@ -41,9 +41,9 @@ const ourFields = (child: Live): FieldSet =>
 function metadataRead(child: Live): Json {
   const { annotations = {}, deletionTimestamp } = child.metadata;
   const ours = Object.entries(annotations).filter(([name]) => OUR_ANNOTATIONS.test(name));
-  const marks = [annotations[APPLIED] ?? null, withoutBookkeeping(Object.fromEntries(ours))];
+  const digests = [annotations[APPLIED] ?? null, withoutBookkeeping(Object.fromEntries(ours))];
   const set = fieldRecordsOf(child).length > 0 ? ourFields(child) : withoutBookkeeping(annotations);
-  return [marks, set, deletionTimestamp ?? null];
+  return [digests, set, deletionTimestamp ?? null];
 }
 
 /** A change of content shows in the record of the manager that made it. */
@@ -72,7 +72,7 @@ function isPassing(child: Live, wasPassing: boolean): boolean {
   return isRollingWorkload(child) && (wasPassing || !isGenerationObserved(child));
 }
 
-const isNewborn = (child: Live): boolean =>
+const isJustCreated = (child: Live): boolean =>
   isRollingWorkload(child) && child.metadata.generation === 1 && !isGenerationObserved(child);
 
 function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
@@ -82,7 +82,7 @@ function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
     const isCrd = resource.plural === kinds.CustomResourceDefinition.plural;
     return { ...watch, metadataOnly: true, reads: isCrd ? undefined : unseenRead };
   }
-  if (!hasOwnCheck) return { ...watch, reads: contentRead, isPassing, isNewborn };
+  if (!hasOwnCheck) return { ...watch, reads: contentRead, isPassing, isJustCreated };
   return {
     ...watch,
     variant: "status",
@@ -199,5 +199,5 @@ export function stackPolling({ metadata, status }: Live): Polling | undefined {
       (part) => part ?? null,
     ),
   );
-  return { cause, firstMs: FIRST_LOOK_MS, mostLooks: isReady ? LOOKS_WHEN_READY : isBlind ? undefined : MOST_LOOKS };
+  return { cause, firstMs: FIRST_POLL_MS, mostLooks: isReady ? POLLS_WHEN_READY : isBlind ? undefined : MOST_POLLS };
 }

@@ -1,5 +1,5 @@
 import { kinds } from "../../core/objects/resources.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
 import { textAt } from "../../core/values/json.ts";
 import type { Member } from "../../sdk/member.ts";
 import type { Module, Permission } from "../../sdk/module.ts";
@@ -58,7 +58,7 @@ export const stacks: Module = {
         name: STACK_FINALIZER,
         letGo: async (stack) => (await import("./apply/deletion.ts")).objectsElsewhere(stack),
       },
-      plainMarks: true,
+      plainAnnotationNames: true,
       load: async () => (await import("./controller.ts")).stackController,
     },
   ],

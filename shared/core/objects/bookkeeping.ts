@@ -1,4 +1,5 @@
 import { digest, type Json } from "../values/json.ts";
+import type { Labels, Live } from "./object.ts";
 import {
   APPLIED,
   DEPLOYMENT_REVISION,
@@ -9,8 +10,7 @@ import {
   RECORD,
   ROLLED_OUT_REVISION,
   WAKE_AT,
-} from "./marks.ts";
-import type { Labels, Live } from "./object.ts";
+} from "./well-known.ts";
 
 /** Annotations that only record what a tool did. A change of one is no reason for a pass. */
 const BOOKKEEPING = [
@@ -26,18 +26,20 @@ const BOOKKEEPING = [
 ];
 
 /** The longest name that an annotation may have after its prefix. */
-const MARK_NAME_LIMIT = 63;
+const ANNOTATION_NAME_LIMIT = 63;
 
 /** `wakeline.dev/wake-at.<owner>`: a mark that each controller or field manager keeps for itself. */
-export function ownMark(mark: string, owner: string): string {
-  const room = MARK_NAME_LIMIT - (mark.length - mark.indexOf("/"));
-  return `${mark}.${owner.length <= room ? owner : `${owner.slice(0, room - 9)}-${digest(owner, 8)}`}`;
+export function ownAnnotation(annotation: string, owner: string): string {
+  const room = ANNOTATION_NAME_LIMIT - (annotation.length - annotation.indexOf("/"));
+  return `${annotation}.${owner.length <= room ? owner : `${owner.slice(0, room - 9)}-${digest(owner, 8)}`}`;
 }
 
-export const isMark = (name: string, mark: string): boolean => name === mark || name.startsWith(`${mark}.`);
+export const matchesAnnotation = (name: string, annotation: string): boolean =>
+  name === annotation || name.startsWith(`${annotation}.`);
 
 export function withoutBookkeeping(annotations: Labels = {}): Labels {
-  const isKept = ([name]: [string, string]): boolean => !BOOKKEEPING.some((mark) => isMark(name, mark));
+  const isKept = ([name]: [string, string]): boolean =>
+    !BOOKKEEPING.some((annotation) => matchesAnnotation(name, annotation));
   return Object.fromEntries(Object.entries(annotations).filter(isKept));
 }
 

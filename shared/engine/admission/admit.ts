@@ -1,6 +1,6 @@
-import { isPaused } from "../../core/objects/marks.ts";
 import { isKind } from "../../core/objects/object.ts";
 import { selects } from "../../core/objects/selector.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { equal, type JsonObject } from "../../core/values/json.ts";
 import type { AdmissionContext, Review, Verdict } from "../../sdk/contract.ts";
 import { validate } from "../../sdk/definition.ts";

@@ -1,7 +1,7 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, patched } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { accepted } from "../../sdk/failures.ts";
 import type { Webhook } from "../../sdk/module.ts";

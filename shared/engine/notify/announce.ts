@@ -11,7 +11,7 @@ import { recordedFailure } from "../../sdk/recorded-failures.ts";
 import type { FleetFile } from "../fleet-file/parse.ts";
 import type { Log } from "../log.ts";
 import { isSpokenFor, receiversFor } from "./audience.ts";
-import { MOST_COMMITS, NEWS_RECORD, newsMark, newsRecordOf } from "./record.ts";
+import { MOST_COMMITS, NEWS_RECORD, newsAnnotation, newsRecordOf } from "./record.ts";
 import { isAlarm, transitionsOf, withTransitions } from "./transitions.ts";
 
 /** A failure that is being retried counts once it has lasted this long. */
@@ -35,11 +35,11 @@ export type Announcing = {
 
 export type Announcement = {
   /** To be stored before the status, or a crash between the two would lose the news. */
-  marks: JsonObject;
+  annotations: JsonObject;
   log: (log: Log) => void;
 };
 
-const SILENCE: Announcement = { marks: {}, log() {} };
+const SILENCE: Announcement = { annotations: {}, log() {} };
 
 /** Compares a subject before and after a pass. It sends nothing: it puts messages in the subject's record. */
 export async function announce(announcing: Announcing): Promise<Announcement> {
@@ -87,7 +87,7 @@ export async function announce(announcing: Announcing): Promise<Announcement> {
   const isWorthKeeping =
     next.alarm !== undefined || (next.outbox?.length ?? 0) > 0 || annotationOf(before, NEWS_RECORD) !== undefined;
   return {
-    marks: isWorthKeeping ? newsMark(next) : {},
+    annotations: isWorthKeeping ? newsAnnotation(next) : {},
     log(log) {
       for (const { event, revision, clusters, workload, message = readiness.message } of transitions) {
         const fields = {

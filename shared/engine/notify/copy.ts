@@ -1,10 +1,10 @@
 // A subject's unsent messages have a copy in a Lease of the system namespace. It is sent only once the subject is gone.
 
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { RECORD, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { apiVersionOf, idOf, type Key, keyFor, type Live, type Manifest, patched } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { RECORD, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import { digest, stringify } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
@@ -12,10 +12,10 @@ import { ApiError, accepted, PassFailure, rerunIfStale } from "../../sdk/failure
 import { annotate } from "../../sdk/metadata-writes.ts";
 import type { Environment, Task } from "../pass/environment.ts";
 import { type Envelope, envelopeOf, envelopeSchema } from "./envelope.ts";
-import { newsMark, newsRecordOf } from "./record.ts";
+import { newsAnnotation, newsRecordOf } from "./record.ts";
 
 const COPY_LABEL = "wakeline.dev/unsent";
-const ENVELOPE = ownMark(RECORD, "envelope");
+const ENVELOPE = ownAnnotation(RECORD, "envelope");
 
 /** By uid, so that a new object of the same name does not take the place of its predecessor's messages. */
 export const copyKeyOf = (uid: string): Key => keyFor(kinds.Lease, SYSTEM_NAMESPACE, `wakeline-unsent-${digest(uid)}`);
@@ -25,7 +25,7 @@ export const envelopeIn = (copy: Live): Envelope | undefined => jsonAnnotation(e
 /** Makes the copy say what the subject's record does. */
 async function writeCopy(cluster: Cluster, copy: Live | undefined, subject: Live, envelope: Envelope): Promise<void> {
   const { outbox, claimedUntil } = newsRecordOf(subject);
-  const annotations = { ...newsMark({ outbox, claimedUntil }), [ENVELOPE]: stringify(envelope) };
+  const annotations = { ...newsAnnotation({ outbox, claimedUntil }), [ENVELOPE]: stringify(envelope) };
   if (copy && outbox) await annotate(cluster, copy, annotations);
   else if (copy) accepted(await cluster.write({ do: "delete", live: copy }));
   else if (outbox) {

@@ -1,7 +1,7 @@
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { isPaused, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { formatKind, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { isPaused, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import type { Json } from "../../core/values/json.ts";
 import type { Controller, Watch } from "../../sdk/module.ts";
@@ -33,7 +33,7 @@ function notifierFor(tellers: Binding[], scope: Watch, watches: Watch[] = []): B
     isPrimary: false,
     reporting: noReporting,
     manager: `wakeline-${NOTIFIER}`,
-    markOf: (mark) => ownMark(mark, NOTIFIER),
+    annotationNameOf: (annotation) => ownAnnotation(annotation, NOTIFIER),
   };
 }
 

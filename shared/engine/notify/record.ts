@@ -1,13 +1,13 @@
 import * as z from "zod";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import type { Manifest } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { type JsonObject, stringify } from "../../core/values/json.ts";
 import { commitSchema, NEWS_EVENTS } from "../../sdk/news.ts";
 
 /** On a subject: what has been told of it, and the messages that have not reached every receiver. */
-export const NEWS_RECORD = ownMark(RECORD, "news");
+export const NEWS_RECORD = ownAnnotation(RECORD, "news");
 
 export const MOST_COMMITS = 10;
 
@@ -55,7 +55,7 @@ export type NewsRecord = z.infer<typeof recordSchema>;
 export const newsRecordOf = (subject: Manifest): NewsRecord => jsonAnnotation(recordSchema, subject, NEWS_RECORD) ?? {};
 
 /** A merge patch for the annotations. */
-export function newsMark(record: NewsRecord): JsonObject {
+export function newsAnnotation(record: NewsRecord): JsonObject {
   const text = stringify(recordSchema.parse({ ...record, outbox: record.outbox?.length ? record.outbox : undefined }));
   return { [NEWS_RECORD]: text === "{}" ? null : text };
 }

@@ -1,6 +1,6 @@
-import { isPaused, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
 import { formatKey, isKind, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { isPaused, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/well-known.ts";
 import { numberAt } from "../../core/values/json.ts";
 import { nextTick } from "../../core/values/time.ts";
 import { accepted, rerunIfStale, unlessForbidden } from "../../sdk/failures.ts";
@@ -12,7 +12,7 @@ import { createCluster, type Write } from "../write/executor.ts";
 import { copyKeyOf, envelopeIn, keepCopy } from "./copy.ts";
 import { type Envelope, envelopeOf } from "./envelope.ts";
 import { POST_TIMEOUT_MS, type Posted, post } from "./post.ts";
-import { type NewsRecord, newsMark, newsRecordOf } from "./record.ts";
+import { type NewsRecord, newsAnnotation, newsRecordOf } from "./record.ts";
 
 /** No message is begun after this long, so that the last one ends well within the claim. */
 const SENDING_MS = 10_000;
@@ -117,7 +117,7 @@ export async function sendNews(task: Task, environment: Environment): Promise<Re
     const wakeAt = Number.isFinite(due)
       ? new Date(Math.max(due, record.claimedUntil ?? 0, notBefore)).toISOString()
       : null;
-    return annotate(cluster, holder, { ...newsMark(record), [binding.markOf(WAKE_AT)]: wakeAt });
+    return annotate(cluster, holder, { ...newsAnnotation(record), [binding.annotationNameOf(WAKE_AT)]: wakeAt });
   };
   const claimed = await rerunIfStale(async () => {
     const holder = await read();

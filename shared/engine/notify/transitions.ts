@@ -40,7 +40,7 @@ export const isAlarm = ({ event }: { event: NewsEvent }): boolean => event === "
 const idOf = ({ event, revision = "", detail = "" }: News): string =>
   `${shorten(revision, 64)}/${event}/${shorten(detail, 64)}`;
 
-const markOf = (news: News): string => digest(idOf(news), 8);
+const annotationNameOf = (news: News): string => digest(idOf(news), 8);
 
 export type Transition = Omit<News, "event"> & { event: NewsEvent };
 
@@ -57,7 +57,9 @@ export function transitionsOf(
   { before, after, isReady }: Change,
 ): Transition[] {
   const known = new Set([...before.map(idOf), ...(open?.keys ?? []), ...told]);
-  const fresh = after.filter((news) => !known.has(idOf(news)) && !(news.workload && ahead.includes(markOf(news))));
+  const fresh = after.filter(
+    (news) => !known.has(idOf(news)) && !(news.workload && ahead.includes(annotationNameOf(news))),
+  );
   if (!open || !isReady || after.some(isAlarm)) return fresh;
   return [
     { event: "Recovered", revision: after[0]?.revision, clusters: after[0]?.clusters },
@@ -155,7 +157,7 @@ export function withTransitions(record: NewsRecord, telling: Telling): NewsRecor
   );
   const told = [...new Set([...kept, ...present.map(idOf)])].slice(-MOST_REMEMBERED);
   const stored = new Set(telling.before.map(idOf));
-  const ahead = telling.after.filter((news) => news.workload && !stored.has(idOf(news))).map(markOf);
+  const ahead = telling.after.filter((news) => news.workload && !stored.has(idOf(news))).map(annotationNameOf);
   return {
     ...next,
     told: told.length > 0 ? told : undefined,

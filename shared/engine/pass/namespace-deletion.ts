@@ -4,7 +4,7 @@ import { firstFew } from "../../core/values/text.ts";
 import type { Event, Outcome } from "../../sdk/contract.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import type { Report } from "./environment.ts";
-import { wakeMarks } from "./saving.ts";
+import { requeueAnnotations } from "./saving.ts";
 import type { SubjectWriter } from "./subject-writer.ts";
 
 // No finalizer of ours holds a namespace that is being deleted.
@@ -26,7 +26,7 @@ export async function letGo(writer: SubjectWriter, outcome: Outcome): Promise<Om
   const leftBehind = outcome.unfinished ? undefined : await finalizer.letGo(live, writer.bookkeeper());
   if (!leftBehind) {
     const failure = outcome.failure ?? { reason: "Deleting", message: "its clean-up has not ended" };
-    await writer.save(wakeMarks(live, { ...outcome, failure }, binding, writer.now), {
+    await writer.save(requeueAnnotations(live, { ...outcome, failure }, binding, writer.now), {
       outcome: { failure },
       pause: undefined,
       generation: undefined,

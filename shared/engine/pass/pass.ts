@@ -1,6 +1,6 @@
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { isPaused, PAUSED, RECORD, WAKE_AT } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { annotationOf, type Live } from "../../core/objects/object.ts";
+import { isPaused, PAUSED, RECORD, WAKE_AT } from "../../core/objects/well-known.ts";
 import { after } from "../../core/values/time.ts";
 import { systemClock } from "../../sdk/clock.ts";
 import type { Cluster, Outcome, Pass } from "../../sdk/contract.ts";
@@ -8,7 +8,7 @@ import { failureOf, Interrupt, MOST_CONFLICTS, OutOfTime, StaleRead } from "../.
 import { NO_FLEET_SETTINGS } from "../../sdk/fleet-settings.ts";
 import type { Member } from "../../sdk/member.ts";
 import { isSubjectOf, modulesOf, ownerRegistry } from "../../sdk/module.ts";
-import { failureMark } from "../../sdk/recorded-failures.ts";
+import { failureAnnotation } from "../../sdk/recorded-failures.ts";
 import { answerRefresh } from "../../sdk/refresh.ts";
 import { revisionFor } from "../fleet-file/parse.ts";
 import { Brake } from "../write/brake.ts";
@@ -17,10 +17,10 @@ import { Deadline } from "./deadline.ts";
 import type { Environment, Report, Task } from "./environment.ts";
 import { letGo, mustLetGo } from "./namespace-deletion.ts";
 import { noRenderer, offline } from "./offline.ts";
-import { eventsOf, generationMark, isFinal, OUT_OF_TIME, wakeMarks, withContest } from "./saving.ts";
+import { eventsOf, generationAnnotation, isFinal, OUT_OF_TIME, requeueAnnotations, withContest } from "./saving.ts";
 import { SubjectWriter } from "./subject-writer.ts";
 
-const REPAIRS = ownMark(RECORD, "repairs");
+const REPAIRS = ownAnnotation(RECORD, "repairs");
 
 const MOST_REPEATS = 25;
 const CONFLICT_WAKE_MS = 1000;
@@ -43,14 +43,14 @@ class Attempt {
     const subject = await this.writer.read();
     if (!subject) return { outcome: "absent" };
     if (!isSubjectOf(binding.controller, subject)) {
-      await this.writer.mark(wakeMarks(subject, {}, binding, this.writer.now));
+      await this.writer.annotate(requeueAnnotations(subject, {}, binding, this.writer.now));
       return { outcome: "absent" };
     }
     const isStopped = isPaused(subject) || this.task.member.paused;
     if (await mustLetGo(subject, this.writer))
       return letGo(this.writer, isStopped ? {} : await this.reconcile(subject));
     if (isStopped) return this.showPause(subject);
-    const repairs = binding.markOf(REPAIRS);
+    const repairs = binding.annotationNameOf(REPAIRS);
     const brake = new Brake(
       annotationOf(subject, repairs),
       this.writer.now,
@@ -58,7 +58,7 @@ class Attempt {
     );
     const reconciled = await this.reconcile(subject, this.environment.isRehearsal ? undefined : brake);
     if (reconciled.postponeTo) {
-      await this.writer.mark({ [binding.markOf(WAKE_AT)]: reconciled.postponeTo.toISOString() });
+      await this.writer.annotate({ [binding.annotationNameOf(WAKE_AT)]: reconciled.postponeTo.toISOString() });
       return { outcome: "waiting" };
     }
     const contest = brake.contest();
@@ -68,14 +68,17 @@ class Attempt {
     // The status of a controller that was stopped still describes the earlier generation.
     const generation = reconciled === OUT_OF_TIME ? undefined : subject.metadata.generation;
     const { name, recordsFailure } = binding.controller;
-    const marks = {
+    const annotations = {
       ...outcome.annotations,
-      ...wakeMarks(subject, outcome, binding, this.writer.now),
-      ...generationMark(generation, binding.reporting),
-      ...(recordsFailure && !outcome.unfinished && !this.environment.isRehearsal && failureMark(name, outcome.failure)),
+      ...requeueAnnotations(subject, outcome, binding, this.writer.now),
+      ...generationAnnotation(generation, binding.reporting),
+      ...(recordsFailure &&
+        !outcome.unfinished &&
+        !this.environment.isRehearsal &&
+        failureAnnotation(name, outcome.failure)),
       [repairs]: brake.record(),
     };
-    await this.writer.save(marks, { outcome, pause, contest: contest?.message, generation });
+    await this.writer.save(annotations, { outcome, pause, contest: contest?.message, generation });
     if (binding.isPrimary && this.writer.latest && isFinal(outcome))
       await answerRefresh(this.writer.executor(this.writer.store, {}), this.writer.latest);
     const lostEvents = this.writer.wrote
@@ -92,16 +95,19 @@ class Attempt {
   async postpone(delayMs: number): Promise<void> {
     const subject = await this.writer.read();
     if (!subject || isPaused(subject)) return;
-    await this.writer.mark({ [this.task.binding.markOf(WAKE_AT)]: after(this.writer.now, delayMs).toISOString() });
+    await this.writer.annotate({
+      [this.task.binding.annotationNameOf(WAKE_AT)]: after(this.writer.now, delayMs).toISOString(),
+    });
   }
 
   private async showPause(subject: Live): Promise<Omit<Report, "writes">> {
     const byAnnotation = isPaused(subject);
     // Unpausing a cluster changes no object, so no event would follow. A wake time that stays due is published again.
-    const wakeAt = this.task.binding.markOf(WAKE_AT);
-    const marks = byAnnotation || annotationOf(subject, wakeAt) ? {} : { [wakeAt]: this.writer.now.toISOString() };
+    const wakeAt = this.task.binding.annotationNameOf(WAKE_AT);
+    const annotations =
+      byAnnotation || annotationOf(subject, wakeAt) ? {} : { [wakeAt]: this.writer.now.toISOString() };
     const pause = byAnnotation ? `paused by the annotation ${PAUSED}` : "the cluster is paused in the fleet file";
-    await this.writer.save(marks, { outcome: undefined, pause, generation: undefined });
+    await this.writer.save(annotations, { outcome: undefined, pause, generation: undefined });
     return { outcome: "paused" };
   }
 

@@ -1,7 +1,7 @@
 import { patchBetween } from "../../core/merge/merge-patch.ts";
 import { conditionsOf, findCondition } from "../../core/objects/conditions.ts";
-import { FAILING_SINCE, OBSERVED_GENERATION, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, type Live, type Manifest } from "../../core/objects/object.ts";
+import { FAILING_SINCE, OBSERVED_GENERATION, WAKE_AT } from "../../core/objects/well-known.ts";
 import { digest, type JsonObject, objectAt } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";
 import { after, earliest, parseTime, timestamp } from "../../core/values/time.ts";
@@ -25,13 +25,13 @@ function retryTime(planned: Date | undefined, failingSince: Date, now: Date): Da
 }
 
 /** A merge patch for the annotations that say when this controller is to look again. */
-export function wakeMarks(
+export function requeueAnnotations(
   live: Live,
   { failure, wakeAt, unfinished }: Outcome,
-  { markOf }: Binding,
+  { annotationNameOf }: Binding,
   now: Date,
 ): JsonObject {
-  const stored = (mark: string): Date | undefined => parseTime(annotationOf(live, markOf(mark)));
+  const stored = (annotation: string): Date | undefined => parseTime(annotationOf(live, annotationNameOf(annotation)));
   const failingSince = failure && !failure.terminal && !unfinished ? (stored(FAILING_SINCE) ?? now) : undefined;
   const next = earliest(
     wakeAt,
@@ -39,8 +39,8 @@ export function wakeMarks(
     failingSince && retryTime(stored(WAKE_AT), failingSince, now),
   );
   return {
-    [markOf(WAKE_AT)]: next?.toISOString() ?? null,
-    [markOf(FAILING_SINCE)]: failingSince?.toISOString() ?? null,
+    [annotationNameOf(WAKE_AT)]: next?.toISOString() ?? null,
+    [annotationNameOf(FAILING_SINCE)]: failingSince?.toISOString() ?? null,
   };
 }
 
@@ -60,7 +60,7 @@ export function withContest(outcome: Outcome, contest: ReturnType<Brake["contest
   return { ...outcome, wakeAt, events, failure: outcome.failure ?? { reason: "Contested", message, terminal: true } };
 }
 
-export function generationMark(generation: number | undefined, reporting: Reporting): JsonObject {
+export function generationAnnotation(generation: number | undefined, reporting: Reporting): JsonObject {
   return reporting.generation === "annotation" && generation !== undefined
     ? { [OBSERVED_GENERATION]: String(generation) }
     : {};

@@ -1,6 +1,6 @@
-import { FAILING_SINCE } from "../../core/objects/marks.ts";
 import { annotationOf, describe, formatKey, idOf, isKind, type Live, patched } from "../../core/objects/object.ts";
 import { ready } from "../../core/objects/readiness.ts";
+import { FAILING_SINCE } from "../../core/objects/well-known.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { parseTime } from "../../core/values/time.ts";
@@ -72,7 +72,7 @@ export class SubjectWriter {
     const { manager, controller } = this.task.binding;
     return createCluster(store, {
       manager,
-      hasOwnMark: !controller.plainMarks,
+      hasOwnAnnotation: !controller.plainAnnotationNames,
       hooks: this.environment.modules,
       isRehearsal: this.environment.isRehearsal,
       fleetRevision: revisionFor(this.environment.fleet, this.task.member),
@@ -82,32 +82,32 @@ export class SubjectWriter {
   }
 
   /** The wake time goes first: a crash between the two writes must not leave a status that waits for nothing. */
-  async save(marks: JsonObject, findings: Findings): Promise<void> {
+  async save(annotations: JsonObject, findings: Findings): Promise<void> {
     if (!this.latest) return;
     const status = statusPatch(this.latest, findings, this.task.binding.reporting, this.task.member.name, this.now);
-    const news = findings.outcome && (await this.announce(this.latest, marks, status));
+    const news = findings.outcome && (await this.announce(this.latest, annotations, status));
     const { log = () => {} } = this.environment;
     // News is logged after the one write that keeps a rerun from finding it again.
-    const isInMarks = Object.keys(news?.marks ?? {}).length > 0;
-    await this.mark({ ...marks, ...news?.marks });
-    if (isInMarks) news?.log(log);
-    if (isInMarks && this.latest && newsRecordOf(this.latest).outbox)
+    const isInAnnotations = Object.keys(news?.annotations ?? {}).length > 0;
+    await this.annotate({ ...annotations, ...news?.annotations });
+    if (isInAnnotations) news?.log(log);
+    if (isInAnnotations && this.latest && newsRecordOf(this.latest).outbox)
       await keepCopy(this.bookkeeper(), this.latest, this.task, this.environment);
     if (Object.keys(status).length === 0 || !this.latest) return;
     accepted(
       await this.bookkeeper().write({ do: "patch", live: this.latest, patch: { status }, subresource: "status" }),
     );
-    if (!isInMarks) news?.log(log);
+    if (!isInAnnotations) news?.log(log);
   }
 
-  private async announce(before: Live, marks: JsonObject, status: JsonObject): Promise<Announcement | undefined> {
+  private async announce(before: Live, annotations: JsonObject, status: JsonObject): Promise<Announcement | undefined> {
     const { member, binding } = this.task;
     const { fleet, modules, isRehearsal } = this.environment;
     // A failure that ends only because its subject is being deleted is no recovery.
     const tellsOfFailure = binding.controller.recordsFailure && !before.metadata.deletionTimestamp;
     if (!(binding.isPrimary || tellsOfFailure) || isRehearsal) return undefined;
-    const after = patched(before, { metadata: { annotations: marks }, status });
-    const failingSince = parseTime(annotationOf(after, binding.markOf(FAILING_SINCE)));
+    const after = patched(before, { metadata: { annotations }, status });
+    const failingSince = parseTime(annotationOf(after, binding.annotationNameOf(FAILING_SINCE)));
     const kind = kindsOf(modules).find(({ resource }) => isKind(before, resource));
     const announcer = kind?.announcer ?? {};
     // How an object of someone else's kind is doing is not our news.
@@ -129,9 +129,9 @@ export class SubjectWriter {
   }
 
   /** Returns whether there was anything to write. */
-  async mark(marks: JsonObject): Promise<boolean> {
+  async annotate(annotations: JsonObject): Promise<boolean> {
     const live = this.latest;
-    return live !== undefined && (await annotate(this.bookkeeper(), live, marks)) !== live;
+    return live !== undefined && (await annotate(this.bookkeeper(), live, annotations)) !== live;
   }
 
   /** Our own marks and the status must reach a paused subject. */

@@ -79,7 +79,7 @@ export function changeListener(
     const key = keyOf(object);
     const hasLapsed = watch.lapsesAt && planLapse(key, watch.lapsesAt(object));
     const trace = hasLapsed ? undefined : traceOf(object, watch, readinessOf);
-    if (trace && !traces.has(idOf(key)) && watch.isNewborn?.(object)) return void traces.set(idOf(key), trace);
+    if (trace && !traces.has(idOf(key)) && watch.isJustCreated?.(object)) return void traces.set(idOf(key), trace);
     const hopeful = watch.isPassing?.(object, waiting.has(idOf(key))) ? traceOf(object, watch, () => ready()) : trace;
     const isOnlyUnready = hopeful?.digest !== trace?.digest && hopeful?.digest === traces.get(idOf(key))?.digest;
     if (isOnlyUnready) (waiting.get(idOf(key)) ?? beginWaiting(key)).trace = trace;

@@ -1,6 +1,12 @@
-import { HEARTBEAT_NAME, isPaused, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE, WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, formatKey, type Key, keyFor, keyOf, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import {
+  HEARTBEAT_NAME,
+  isPaused,
+  RESYNC_REQUESTED_AT,
+  SYSTEM_NAMESPACE,
+  WAKE_AT,
+} from "../../core/objects/well-known.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import { parseTime } from "../../core/values/time.ts";
 import type { Clock } from "../../sdk/clock.ts";
@@ -20,14 +26,14 @@ import { type Binding, bindingsOf } from "../catalog.ts";
 import { formatWakeup, type Wakeup } from "../delivery.ts";
 import type { Log } from "../log.ts";
 import { withNotifiers } from "../notify/notifier.ts";
-import { Alarms } from "./alarms.ts";
 import { askAbout, changeListener } from "./changes.ts";
 import type { Feed, Scope } from "./feed.ts";
 import { HEARTBEAT_KEY, PING } from "./heartbeat.ts";
-import { Looks } from "./looks.ts";
 import { Outbox } from "./outbox.ts";
+import { PacedWakes } from "./paced-wakes.ts";
 import { Router, watchName } from "./router.ts";
 import { type Listener, Stream, scopeName } from "./stream.ts";
+import { Timers } from "./timers.ts";
 
 export type ForwarderOptions = {
   /** Those that are on in this cluster. */
@@ -81,12 +87,12 @@ export class Forwarder {
   /** Watches that subjects asked for, each with the keys that still want it. */
   private readonly onDemand = new Map<string, { stream: Stream; askers: Map<string, Wakeup> }>();
   private readonly outbox: Outbox;
-  private readonly wakes: Alarms;
-  private readonly unobserved: Alarms;
-  private readonly polls: Alarms;
-  private readonly looks: Looks;
+  private readonly wakes: Timers;
+  private readonly unobserved: Timers;
+  private readonly polls: Timers;
+  private readonly pacedWakes: PacedWakes;
   /** For what a subject may have missed before its interest was known. Any event that wakes it makes that needless. */
-  private readonly catchUps: Looks;
+  private readonly catchUps: PacedWakes;
   /** Of the subjects that hold some. */
   private readonly orders = new Map<string, string>();
   private cancelResync: (() => void) | undefined;
@@ -97,11 +103,11 @@ export class Forwarder {
     const onFailure = (key: Key, error: unknown): void =>
       log("WARNING", "publish failed", { key: formatKey(key), error: messageOf(error) });
     this.outbox = new Outbox({ publish, clock, signal: this.abort.signal, onFailure });
-    this.wakes = new Alarms(clock, (key) => this.outbox.add(key), WAKE_REPEAT_MS);
-    this.unobserved = new Alarms(clock, (key) => this.outbox.add(key), UNOBSERVED_REPEAT_MS);
-    this.looks = new Looks(clock, (key) => this.outbox.add(key));
-    this.catchUps = new Looks(clock, (key) => this.outbox.add(key));
-    this.polls = new Alarms(clock, (key) => this.looks.add(key), POLL_REPEAT_MS);
+    this.wakes = new Timers(clock, (key) => this.outbox.add(key), WAKE_REPEAT_MS);
+    this.unobserved = new Timers(clock, (key) => this.outbox.add(key), UNOBSERVED_REPEAT_MS);
+    this.pacedWakes = new PacedWakes(clock, (key) => this.outbox.add(key));
+    this.catchUps = new PacedWakes(clock, (key) => this.outbox.add(key));
+    this.polls = new Timers(clock, (key) => this.pacedWakes.add(key), POLL_REPEAT_MS);
   }
 
   /** Resolves once every watch has tried its first list. Each subject is published once, for what happened meanwhile. */
@@ -127,7 +133,7 @@ export class Forwarder {
     this.wakes.clearAll();
     this.unobserved.clearAll();
     this.polls.clearAll();
-    this.looks.stop();
+    this.pacedWakes.stop();
     this.catchUps.stop();
     this.cancelResync?.();
   }
@@ -205,8 +211,8 @@ export class Forwarder {
       if (!router.removeSubject(key)) return;
       if (route.isPrimary) this.options.onSubject?.(key);
       this.demand(wakeup, [], route);
-      for (const alarms of [this.wakes, this.unobserved, this.polls]) alarms.clear(wakeup);
-      this.looks.drop(wakeup);
+      for (const timers of [this.wakes, this.unobserved, this.polls]) timers.clear(wakeup);
+      this.pacedWakes.drop(wakeup);
       this.catchUps.drop(wakeup);
       this.orders.delete(formatWakeup(wakeup));
     };
@@ -227,7 +233,7 @@ export class Forwarder {
           () => ({ interests: [] }),
         );
         if (polling) this.polls.set(wakeup, polling.cause, polling.firstMs, polling.mostLooks);
-        else if (this.polls.clear(wakeup)) this.looks.drop(wakeup);
+        else if (this.polls.clear(wakeup)) this.pacedWakes.drop(wakeup);
         const id = formatWakeup(wakeup);
         // The first list finds orders that are long done.
         if (orders !== undefined && orders !== this.orders.get(id) && router.knows(wakeup))
@@ -239,7 +245,7 @@ export class Forwarder {
         if (when === "now") this.outbox.add(wakeup);
         if (when === "soon") this.catchUps.addAfter(wakeup, CATCH_UP_MS);
         this.demand(wakeup, interests, route);
-        this.setAlarms(subject, wakeup, route);
+        this.setTimers(subject, wakeup, route);
         if (route.isPrimary)
           askAbout(
             subject,
@@ -252,11 +258,11 @@ export class Forwarder {
     };
   }
 
-  private setAlarms(subject: Live, wakeup: Wakeup, { reporting, markOf }: Route): void {
-    const mark = isPaused(subject) ? undefined : annotationOf(subject, markOf(WAKE_AT));
-    if (mark !== undefined) {
+  private setTimers(subject: Live, wakeup: Wakeup, { reporting, annotationNameOf }: Route): void {
+    const wakeAt = isPaused(subject) ? undefined : annotationOf(subject, annotationNameOf(WAKE_AT));
+    if (wakeAt !== undefined) {
       // A time that cannot be read is due now, and the pass corrects it.
-      this.wakes.set(wakeup, mark, (parseTime(mark)?.getTime() ?? 0) - this.options.clock.now().getTime());
+      this.wakes.set(wakeup, wakeAt, (parseTime(wakeAt)?.getTime() ?? 0) - this.options.clock.now().getTime());
     } else if (this.wakes.clear(wakeup)) {
       // Only a pass can tell whether the wait is over or someone stripped the annotation.
       this.outbox.add(wakeup);

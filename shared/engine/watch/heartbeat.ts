@@ -1,6 +1,6 @@
-import { HEARTBEAT_NAME, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, keyFor, type Live } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { HEARTBEAT_NAME, RESYNC_REQUESTED_AT, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import { textAt } from "../../core/values/json.ts";
 import { after, parseTime, timestamp } from "../../core/values/time.ts";

@@ -1,7 +1,6 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { isMark } from "../../core/objects/bookkeeping.ts";
+import { matchesAnnotation } from "../../core/objects/bookkeeping.ts";
 import { formatSteps } from "../../core/objects/field-sets.ts";
-import { APPLIED, FLEET_REVISION, isPaused } from "../../core/objects/marks.ts";
 import { accountUser } from "../../core/objects/names.ts";
 import {
   annotationOf,
@@ -15,6 +14,7 @@ import {
   patched,
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { APPLIED, FLEET_REVISION, isPaused } from "../../core/objects/well-known.ts";
 import { digest, equal, type Json } from "../../core/values/json.ts";
 import type { Change, Cluster, Written } from "../../sdk/contract.ts";
 import { ApiError, OutOfTime, PassFailure, StaleRead } from "../../sdk/failures.ts";
@@ -60,8 +60,10 @@ function repairOf({ object, live }: Apply, { applied, drift }: ApplyPlan, manage
   const wanted = isKind(object, kinds.Secret) ? digest(object.metadata) : applied;
   const base = { id: idOf(object), wanted, isCertain: drift !== undefined };
   if (!live) return { ...base, what: `${describe(object)} keeps being deleted` };
-  const hasLostMark = !Object.keys(live.metadata.annotations ?? {}).some((name) => isMark(name, APPLIED));
-  if (!drift && !hasLostMark) return undefined;
+  const hasLostAnnotation = !Object.keys(live.metadata.annotations ?? {}).some((name) =>
+    matchesAnnotation(name, APPLIED),
+  );
+  if (!drift && !hasLostAnnotation) return undefined;
   const writer = writerOf(live, drift ?? [], manager) ?? "another writer";
   return { ...base, what: `${describe(object)}: ${writer} keeps changing ${formatSteps(drift ?? []) || "it"}` };
 }

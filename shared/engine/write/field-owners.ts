@@ -11,9 +11,9 @@ import {
   setAt,
   unionOf,
 } from "../../core/objects/field-sets.ts";
-import { DEPLOYMENT_REVISION, LAST_APPLIED, RESTART_MARKS } from "../../core/objects/marks.ts";
 import { isKind, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { DEPLOYMENT_REVISION, LAST_APPLIED, RESTART_ANNOTATIONS } from "../../core/objects/well-known.ts";
 import { at, equal, type Json, type JsonObject, objectAt, without } from "../../core/values/json.ts";
 
 /** Tools that deploy whole objects. `kubectl edit`, `patch`, `scale` and `rollout` have other names. */
@@ -23,12 +23,12 @@ const DEPLOY_TOOLS =
 const annotation = (name: string): string[] => fieldSteps("metadata", "annotations", name);
 
 /** Helm goes by the name of its program, such as `helm3`, and other tools embed it. These annotations tell on them. */
-const TOOL_MARKS = ["meta.helm.sh/release-name", LAST_APPLIED].map(annotation);
+const TOOL_FIELDS = ["meta.helm.sh/release-name", LAST_APPLIED].map(annotation);
 
 function isDeployTool({ manager, fields, stored }: FieldRecord): boolean {
   if (stored.subresource) return false;
-  const leftItsMark = TOOL_MARKS.some((steps) => at(fields, ...steps) !== undefined);
-  return DEPLOY_TOOLS.test(manager) || (leftItsMark && !/^(kubectl-|wakeline|before-first-apply$)/.test(manager));
+  const leftItsField = TOOL_FIELDS.some((steps) => at(fields, ...steps) !== undefined);
+  return DEPLOY_TOOLS.test(manager) || (leftItsField && !/^(kubectl-|wakeline|before-first-apply$)/.test(manager));
 }
 
 /** Whoever applied `stringData` on the server is recorded for that, and nobody for the `data` that it became. */
@@ -44,7 +44,7 @@ const NEVER_TAKEN = unionOf(
     fieldSteps("metadata", "finalizers"),
     fieldSteps("metadata", "ownerReferences"),
     annotation(DEPLOYMENT_REVISION),
-    ...RESTART_MARKS.map((mark) => [...fieldSteps("spec", "template"), ...annotation(mark)]),
+    ...RESTART_ANNOTATIONS.map((key) => [...fieldSteps("spec", "template"), ...annotation(key)]),
   ].map(setAt),
 );
 

@@ -1,11 +1,11 @@
 import { patchBetween } from "../../core/merge/merge-patch.ts";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { difference, type FieldSet, fieldRecordsOf, fieldSteps } from "../../core/objects/field-sets.ts";
-import { APPLIED, FLEET_REVISION } from "../../core/objects/marks.ts";
 import { annotationOf, keyOf, type Labels, type Live, type Manifest, patched } from "../../core/objects/object.ts";
 import { WAKELINE_GROUP } from "../../core/objects/resources.ts";
+import { APPLIED, FLEET_REVISION } from "../../core/objects/well-known.ts";
 import { at, digest, type Json, type JsonObject } from "../../core/values/json.ts";
-import { intentOf, templateMark } from "../../sdk/applied.ts";
+import { intentOf, templateDigest } from "../../sdk/applied.ts";
 import type { Change } from "../../sdk/contract.ts";
 import type { Draft, Hooks } from "../../sdk/module.ts";
 import { findDrift } from "./drift.ts";
@@ -19,7 +19,7 @@ import { withoutRepeatedVariables } from "./repeated-keys.ts";
 export type Applier = {
   manager: string;
   /** Its digest is never stored under the plain name. */
-  hasOwnMark?: boolean;
+  hasOwnAnnotation?: boolean;
   hooks?: readonly Hooks[];
   fleetRevision?: number;
   /** The store only pretends to write, so the server cannot be told who owns a field before it is asked for a result. */
@@ -29,13 +29,13 @@ export type Applier = {
 const MANAGER_PREFIX = "wakeline-";
 
 /** Two managers that kept their digests under one name would overwrite each other's, and never come to rest. */
-function markName(live: Live | undefined, { manager, hasOwnMark }: Applier): string {
-  const own = ownMark(APPLIED, manager.replace(MANAGER_PREFIX, ""));
+function annotationName(live: Live | undefined, { manager, hasOwnAnnotation }: Applier): string {
+  const own = ownAnnotation(APPLIED, manager.replace(MANAGER_PREFIX, ""));
   const holders = (live ? fieldRecordsOf(live) : [])
     .filter(({ fields }) => at(fields, ...fieldSteps("metadata", "annotations", APPLIED)) !== undefined)
     .map((record) => (isOurRecord(record, manager) ? manager : record.manager));
   const isTaken = !holders.includes(manager) && holders.some((name) => name.startsWith(MANAGER_PREFIX));
-  return hasOwnMark || isTaken || (live && annotationOf(live, own)) ? own : APPLIED;
+  return hasOwnAnnotation || isTaken || (live && annotationOf(live, own)) ? own : APPLIED;
 }
 
 /** What to send, and the digest that records it. The digest notices a field that is no longer wanted. */
@@ -48,7 +48,7 @@ function draftOf(
   let draft: Draft = { object: intent, recorded: intent };
   if (live) for (const { beforeApply } of hooks) draft = beforeApply?.(draft, live) ?? draft;
   const whole = digest(draft.variant ? [draft.recorded, draft.variant] : draft.recorded);
-  const template = templateMark(draft.recorded);
+  const template = templateDigest(draft.recorded);
   return { body: draft.object, applied: template ? `${whole}.${template}` : whole };
 }
 
@@ -61,7 +61,7 @@ function earlierForms({ object, live, leave = [] }: Apply): Manifest[] {
 }
 
 function isRecorded(change: Apply, applied: string, applier: Applier): boolean {
-  const stored = change.live && annotationOf(change.live, markName(change.live, applier));
+  const stored = change.live && annotationOf(change.live, annotationName(change.live, applier));
   if (stored === undefined) return false;
   return (
     stored === applied || earlierForms(change).some((form) => draftOf(form, change.live, applier).applied === stored)
@@ -94,7 +94,7 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   const wanted = withoutRepeatedVariables(keepsNulls ? drafted : withoutCoveringNulls(drafted, live), live);
   const marked = (body: Manifest): Manifest => {
     const revision: Labels = fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {};
-    const annotations = { ...body.metadata.annotations, [markName(live, applier)]: applied, ...revision };
+    const annotations = { ...body.metadata.annotations, [annotationName(live, applier)]: applied, ...revision };
     return { ...body, metadata: { ...body.metadata, annotations } };
   };
   if (!live) return { applied, body: marked(wanted), asPatch: () => ({}) };

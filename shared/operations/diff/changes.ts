@@ -44,14 +44,14 @@ function withoutHold(after: Live, before: Live | undefined): Live {
   if (!before || annotationOf(after, RELEASE_HOLD) === annotationOf(before, RELEASE_HOLD)) return after;
   const was = (...path: string[]): Json => at(before, ...path) ?? null;
   const asked = at(parseJson(annotationOf(after, RELEASE_HOLD) ?? ""), "asked") !== undefined;
-  const marks = { metadata: { annotations: { [RELEASE_HOLD]: was("metadata", "annotations", RELEASE_HOLD) } } };
+  const hold = { metadata: { annotations: { [RELEASE_HOLD]: was("metadata", "annotations", RELEASE_HOLD) } } };
   const partition = ["spec", "updateStrategy", "rollingUpdate", "partition"];
   const held = isKind(after, kinds.Deployment)
     ? { paused: was("spec", "paused") }
     : isKind(after, kinds.CloneSet)
       ? { updateStrategy: { partition: was("spec", "updateStrategy", "partition") } }
       : { updateStrategy: { rollingUpdate: { partition: was(...partition) } } };
-  return patched(after, asked ? marks : { ...marks, spec: held });
+  return patched(after, asked ? hold : { ...hold, spec: held });
 }
 
 /** The successor of an object cannot be tried while that exists, so it lacks what the API server would fill in. */

@@ -29,10 +29,10 @@ async function reloadsFor(workload: Live, config: Live, isUsed: boolean): Promis
   return ((isUsed && rule.used !== "none") || isListed(rule, config.metadata.name)) && counts(rule, config);
 }
 
-type Scene = { differences: readonly Difference[]; member: Member };
+type Context = { differences: readonly Difference[]; member: Member };
 
 /** Whether the change itself gives the workload a new template, or makes a Restart for it. */
-function isRolledBy({ differences }: Scene, workload: Live): boolean {
+function isRolledBy({ differences }: Context, workload: Live): boolean {
   return differences.some(({ before, after }) => {
     if (after && idOf(after) === idOf(workload))
       return !equal(at(before, "spec", "template"), at(after, "spec", "template"));
@@ -42,7 +42,7 @@ function isRolledBy({ differences }: Scene, workload: Live): boolean {
   });
 }
 
-async function fateOf(workload: Live, config: Live, scene: Scene): Promise<string | undefined> {
+async function fateOf(workload: Live, config: Live, context: Context): Promise<string | undefined> {
   const { kind, metadata } = config;
   const isUsed = configUses(workload).some(
     (use) => use.kind === kind && (use.name === metadata.name || isCopyName(use.name, metadata.name)),
@@ -50,19 +50,23 @@ async function fateOf(workload: Live, config: Live, scene: Scene): Promise<strin
   const who = describe(workload);
   if (!isRollingWorkload(workload))
     return isUsed && !controllerOf(workload) ? `${who} needs no restart: each new pod reads it` : undefined;
-  if (isUsed && isRolledBy(scene, workload)) return `${who} will restart`;
+  if (isUsed && isRolledBy(context, workload)) return `${who} will restart`;
   if (!(await reloadsFor(workload, config, isUsed)))
     return isUsed ? `${who} uses it and will not restart: it asks for no reload of it` : undefined;
-  const isOn = ["reloads", RESTARTS_MODULE].every((name) => hasModule(scene.member, name));
+  const isOn = ["reloads", RESTARTS_MODULE].every((name) => hasModule(context.member, name));
   const obstacle = obstacleOf(workload);
   const hindrance = isOn ? obstacle?.state === "Skipped" && obstacle.message : "reloads are off in this cluster";
   return hindrance ? `${who} uses it and will not restart: ${hindrance}` : `${who} will restart`;
 }
 
 /** `cluster` is as it would be after the change. */
-export async function withConsumers(changes: ObjectChange[], scene: Scene, cluster: Reader): Promise<ObjectChange[]> {
+export async function withConsumers(
+  changes: ObjectChange[],
+  context: Context,
+  cluster: Reader,
+): Promise<ObjectChange[]> {
   const configs = new Map(
-    scene.differences.flatMap(({ before, after }) =>
+    context.differences.flatMap(({ before, after }) =>
       before && after && isOneOf(after, [kinds.ConfigMap, kinds.Secret]) && !equal(contentOf(before), contentOf(after))
         ? [[describe(after), after] as const]
         : [],
@@ -79,7 +83,7 @@ export async function withConsumers(changes: ObjectChange[], scene: Scene, clust
     const { namespace } = config.metadata;
     const listed = lists.get(namespace) ?? listAll(namespace);
     lists.set(namespace, listed);
-    const consumers = (await inParallel(await listed, (live) => fateOf(live, config, scene))).flatMap(
+    const consumers = (await inParallel(await listed, (live) => fateOf(live, config, context))).flatMap(
       (line) => line ?? [],
     );
     return consumers.length > 0 ? { ...change, consumers } : change;

@@ -9,7 +9,7 @@ import { planWaves } from "../../controllers/fleet/waves.ts";
 import { holdsCopies, isKeptOutput, isPinned, STACK } from "../../controllers/stacks/names.ts";
 import type { BundleRef } from "../../core/objects/bundle.ts";
 import { annotationOf, formatKey, idOf, isKind, type Live, patched } from "../../core/objects/object.ts";
-import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, STACK_COUNT } from "../../core/objects/rollout-marks.ts";
+import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, STACK_COUNT } from "../../core/objects/rollout-metadata.ts";
 import { InputError, messageOf } from "../../core/values/errors.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { type Json, stringify } from "../../core/values/json.ts";
@@ -52,7 +52,7 @@ const CONCURRENT_PREVIEWS = 16;
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 
 /** Every revision changes these marks. */
-function withoutMarks({ before, after, ...rest }: Difference): Difference {
+function withoutRolloutMetadata({ before, after, ...rest }: Difference): Difference {
   const annotations = { [REVISION]: null, [ROLLBACK]: null, [CREATED_BY]: null, [STACK_COUNT]: null, [REFRESH]: null };
   // A bundle shows as its Stack's objects.
   const plain = (live: Live): Live =>
@@ -98,7 +98,7 @@ async function previewIn(
     await finalizeDeleted(store, { ...options, member });
     const differences = [...store.recorded.differences.values()]
       .filter((difference) => !isPacking(difference))
-      .map(withoutMarks);
+      .map(withoutRolloutMetadata);
     return {
       changes: await withConsumers(changesOf(differences), { differences, member }, store),
       failures: failures.map(({ key, failure }) => `${formatKey(key)}: ${failure.reason}: ${failure.message}`),

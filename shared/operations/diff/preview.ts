@@ -19,7 +19,7 @@ import {
   sameKind,
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { textAt } from "../../core/values/json.ts";

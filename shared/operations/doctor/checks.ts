@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { Discovery } from "../../adapters/kube/discovery.ts";
-import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { annotationOf, describe, type Live, type Manifest, refOf } from "../../core/objects/object.ts";
+import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { equal, objectAt, without } from "../../core/values/json.ts";
 import { firstFew, shellWord, summarize } from "../../core/values/text.ts";
 import { reachesAdmit } from "../../engine/admission/probe.ts";
@@ -60,9 +60,9 @@ function verdict(problems: string[], words: string, fine: string): Finding {
     : { result: "failed", detail: `${words}${firstFew(problems).join(", ")}` };
 }
 
-async function ifAllowed(action: string, look: () => Promise<Finding>): Promise<Finding> {
+async function ifAllowed(action: string, check: () => Promise<Finding>): Promise<Finding> {
   try {
-    return await look();
+    return await check();
   } catch (error) {
     if (!(error instanceof ApiError && error.code === 403)) throw error;
     return { result: "unknown", detail: `these credentials may not ${action}` };

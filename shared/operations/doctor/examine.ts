@@ -1,6 +1,6 @@
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { modules } from "../../controllers/index.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { messageOf } from "../../core/values/errors.ts";
 import { HEARTBEAT_KEY, readHeartbeat } from "../../engine/watch/heartbeat.ts";
 import { createCluster } from "../../engine/write/executor.ts";

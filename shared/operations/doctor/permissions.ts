@@ -1,9 +1,9 @@
 import type { ApiStore } from "../../adapters/kube/api-store.ts";
 import { whoAmI } from "../../adapters/kube/impersonation.ts";
 import { readError } from "../../adapters/kube/wire.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { accountUser } from "../../core/objects/names.ts";
 import { describe } from "../../core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { at, type JsonObject, parseJson, stringify } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";
 import type { Reader } from "../../sdk/contract.ts";

@@ -1,5 +1,5 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 
 export const PROBE_PORT = 9090;

@@ -1,5 +1,5 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { type Key, type Manifest, parseApiVersion } from "../../core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { Identities } from "./identities.ts";
 
 const API_VERSION = "flowcontrol.apiserver.k8s.io/v1";

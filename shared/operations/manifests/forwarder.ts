@@ -1,5 +1,5 @@
-import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
+import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import type { Member } from "../../sdk/member.ts";
 import { ownDeployment, PROBE_PORT } from "./deployment.ts";

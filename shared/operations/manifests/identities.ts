@@ -1,4 +1,4 @@
-import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../core/objects/marks.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../core/objects/well-known.ts";
 import type { Member } from "../../sdk/member.ts";
 import { STANDALONE_NAME } from "../../standalone/names.ts";
 

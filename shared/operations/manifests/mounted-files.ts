@@ -1,4 +1,4 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { shellWord } from "../../core/values/text.ts";
 import { type FleetSettings, NO_FLEET_SETTINGS } from "../../sdk/fleet-settings.ts";

@@ -1,13 +1,13 @@
+import type { Manifest } from "../../core/objects/object.ts";
+import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { addedRoles, type UserRole } from "../../core/objects/user-roles.ts";
 import {
   ADMIT_ACCOUNT,
   FORWARDER_ACCOUNT,
   FUNCTIONS_ACCOUNT,
   HEARTBEAT_NAME,
   SYSTEM_NAMESPACE,
-} from "../../core/objects/marks.ts";
-import type { Manifest } from "../../core/objects/object.ts";
-import { kinds, type Resource } from "../../core/objects/resources.ts";
-import { addedRoles, type UserRole } from "../../core/objects/user-roles.ts";
+} from "../../core/objects/well-known.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { type Binding, bindingsOf } from "../../engine/catalog.ts";
 import type { Member } from "../../sdk/member.ts";

@@ -1,9 +1,9 @@
 import { triggersOf } from "../../controllers/restarts/triggers.ts";
 import { SOURCES_MODULE } from "../../controllers/sources/names.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import type { Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
 import { selects } from "../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { digest, type JsonObject, without } from "../../core/values/json.ts";
 import { formatYaml } from "../../core/values/yaml.ts";
 import type { FleetFile } from "../../engine/fleet-file/parse.ts";

@@ -1,6 +1,6 @@
-import { ADMIT_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { apiVersionOf, type Manifest } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { ADMIT_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { JsonObject } from "../../core/values/json.ts";
 import { CONFIGURATION_NAME, hookUrl, VALIDATE_HOOK } from "../../engine/admission/address.ts";
 import { CONFIGURATION_KINDS, encodeBundle } from "../../engine/admission/ca-bundle.ts";

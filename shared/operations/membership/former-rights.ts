@@ -1,8 +1,8 @@
 // A project's controller prunes its children of a kind that it no longer makes, and needs its rights over them until then.
 
-import { FUNCTIONS_ACCOUNT } from "../../core/objects/marks.ts";
 import { isKind, type Manifest, refOf } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { FUNCTIONS_ACCOUNT } from "../../core/objects/well-known.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { type JsonObject, listAt, stringify } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";

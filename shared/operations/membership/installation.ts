@@ -1,6 +1,6 @@
-import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { type Key, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { at, listAt, textAt } from "../../core/values/json.ts";
 import type { Cluster, Reader } from "../../sdk/contract.ts";

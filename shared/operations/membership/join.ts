@@ -1,6 +1,5 @@
 import type { Difference } from "../../adapters/memory/overlay-store.ts";
 import { isTrue } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import {
   describe,
   formatKey,
@@ -13,6 +12,7 @@ import {
   refOf,
 } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { listAt } from "../../core/values/json.ts";
 import { CONFIGURATION_KINDS } from "../../engine/admission/ca-bundle.ts";

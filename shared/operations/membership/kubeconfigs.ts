@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { KubeContext } from "../../adapters/kube/kubeconfig.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { type Manifest, refOf } from "../../core/objects/object.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { type JsonObject, textAt } from "../../core/values/json.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../sdk/failures.ts";

@@ -2,10 +2,10 @@ import { FINALIZER as CONNECTOR_FINALIZER } from "../../controllers/config-conne
 import { ASSIGNMENT_LABEL, MAILBOX_OF, TRUST } from "../../controllers/fleet/mailbox/names.ts";
 import { BATCH_RELEASE, isHeldByRelease, RELEASE_FINALIZER } from "../../controllers/releases/names.ts";
 import { RELEASED_KINDS } from "../../controllers/releases/workloads/fields.ts";
-import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { describe, type Key, keyFor, keyOf, type Live, refOf } from "../../core/objects/object.ts";
 import { kinds, type Resource, WAKELINE_GROUP } from "../../core/objects/resources.ts";
 import { hasLabel } from "../../core/objects/selector.ts";
+import { FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT, SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { at } from "../../core/values/json.ts";
 import { firstFew } from "../../core/values/text.ts";

@@ -1,6 +1,6 @@
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { describe, formatKey, idOf, type Key, keyFor, type Live, type Manifest } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import type { FleetFile } from "../../engine/fleet-file/parse.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import type { Module } from "../../sdk/module.ts";

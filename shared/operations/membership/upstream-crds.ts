@@ -17,11 +17,11 @@ export const convertsByWebhook = (crd: Manifest): boolean => at(crd, "spec", "co
 
 /** The cloud provider that runs this CRD's controller as a part of the cluster, going by the marks of its add-ons. */
 export function providerOf({ metadata: { labels, annotations, managedFields = [] } }: Manifest): string | undefined {
-  const marks = Object.keys({ ...labels, ...annotations });
-  if (marks.some((name) => name.startsWith("components.gke.io/"))) return "GKE";
+  const keys = Object.keys({ ...labels, ...annotations });
+  if (keys.some((name) => name.startsWith("components.gke.io/"))) return "GKE";
   if (labels?.["kubernetes.azure.com/managedby"] === "aks") return "AKS";
   const isAddOn =
-    marks.includes("addonmanager.kubernetes.io/mode") ||
+    keys.includes("addonmanager.kubernetes.io/mode") ||
     managedFields.some((record) => at(record, "manager") === "kube-addon-manager");
   return isAddOn ? "the cluster's add-on manager" : undefined;
 }

@@ -25,11 +25,11 @@ const KRUISE_WEBHOOKS = [
 ];
 
 export async function runningControllers(reader: Reader, modules: readonly Module[]): Promise<string[]> {
-  const look = async ({ resource, name, namespace }: Installed): Promise<string[]> => {
+  const check = async ({ resource, name, namespace }: Installed): Promise<string[]> => {
     const found = (await reader.list({ ...resource, namespace })).filter((live) => name.test(live.metadata.name));
     return found.filter((live) => numberAt(live, "spec", "replicas") !== 0).map(describe);
   };
-  return (await Promise.all(modules.flatMap(({ name }) => CONTROLLERS[name] ?? []).map(look))).flat();
+  return (await Promise.all(modules.flatMap(({ name }) => CONTROLLERS[name] ?? []).map(check))).flat();
 }
 
 export async function leftoverWebhooks(reader: Reader, modules: readonly Module[]): Promise<string[]> {

@@ -3,10 +3,10 @@ import { type ClusterEntry, fleetRollout, type HistoryEntry } from "../../contro
 import { shortVersion, withVersions } from "../../controllers/fleet/versions.ts";
 import { SOURCE } from "../../controllers/sources/names.ts";
 import { holdsCopies, STACK } from "../../controllers/stacks/names.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/marks.ts";
 import { formatKey, idOf, isKind, keyFor, type Live } from "../../core/objects/object.ts";
 import { failed, type Readiness } from "../../core/objects/readiness.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
+import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
 import { compareText, type Json, listAt, textAt } from "../../core/values/json.ts";
 import { firstFew, shorten } from "../../core/values/text.ts";
 import type { Reader } from "../../sdk/contract.ts";

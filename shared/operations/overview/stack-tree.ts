@@ -10,7 +10,7 @@ import { containersOf } from "../../core/objects/containers.ts";
 import { describe, formatKind, isKind, type Key, type Live, sameKind } from "../../core/objects/object.ts";
 import { failed, progressing, type Readiness, ready } from "../../core/objects/readiness.ts";
 import { kinds } from "../../core/objects/resources.ts";
-import { stampOf } from "../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../core/objects/rollout-metadata.ts";
 import { isPodOf, isPodReady, isRollingWorkload, podTrouble } from "../../core/objects/workload.ts";
 import { groupBy } from "../../core/values/groups.ts";
 import { at, listAt, numberAt, textAt } from "../../core/values/json.ts";

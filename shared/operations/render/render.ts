@@ -2,9 +2,8 @@ import { createHash } from "node:crypto";
 import { MemoryStore } from "../../adapters/memory/memory-store.ts";
 import { SOURCE } from "../../controllers/sources/names.ts";
 import { isKeptOutput } from "../../controllers/stacks/names.ts";
-import { isMark } from "../../core/objects/bookkeeping.ts";
+import { matchesAnnotation } from "../../core/objects/bookkeeping.ts";
 import type { Located } from "../../core/objects/documents.ts";
-import { APPLIED, FLEET_REVISION, RECORD } from "../../core/objects/marks.ts";
 import {
   describe,
   formatKey,
@@ -17,6 +16,7 @@ import {
   refOf,
 } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
+import { APPLIED, FLEET_REVISION, RECORD } from "../../core/objects/well-known.ts";
 import type { Capabilities } from "../../core/render/capabilities.ts";
 import { InputError } from "../../core/values/errors.ts";
 import { textAt, without } from "../../core/values/json.ts";
@@ -188,10 +188,10 @@ const isPacking = (object: Live): boolean => isKeptOutput(object) || object.meta
 
 /** Leaves out what only means something to the store that held the object. */
 function forOutput(live: Live): Manifest {
-  const marks = Object.keys(live.metadata.annotations ?? {}).filter(
-    (name) => isMark(name, APPLIED) || isMark(name, RECORD),
+  const keys = Object.keys(live.metadata.annotations ?? {}).filter(
+    (name) => matchesAnnotation(name, APPLIED) || matchesAnnotation(name, RECORD),
   );
-  const annotations = without(live.metadata.annotations, ...marks, FLEET_REVISION);
+  const annotations = without(live.metadata.annotations, ...keys, FLEET_REVISION);
   const kept = Object.keys(annotations).length > 0 ? annotations : undefined;
   return {
     ...live,

@@ -6,7 +6,7 @@ import type { Run } from "../controller.ts";
 import { Churn } from "./churn.ts";
 
 /** Passes that are further apart than this were woken by something other than their own writes. */
-const LONGEST_ECHO_MS = 20_000;
+const LONGEST_SELF_WAKE_MS = 20_000;
 
 /**
  * Brakes a controller that makes its own writes. What it wants cannot be seen, so this counts the passes in a row that
@@ -40,8 +40,8 @@ export function braked(name: string, run: Run): Run {
     if (!subject || live.metadata.deletionTimestamp) return outcome;
 
     const read = digest(versions.sort());
-    const isEcho = wasBraked || pass.now.getTime() - Date.parse(churn.last?.at ?? "") < LONGEST_ECHO_MS;
-    if (!changed || outcome.unfinished || !isEcho || churn.last?.output !== read) churn.end();
+    const isSelfWoken = wasBraked || pass.now.getTime() - Date.parse(churn.last?.at ?? "") < LONGEST_SELF_WAKE_MS;
+    if (!changed || outcome.unfinished || !isSelfWoken || churn.last?.output !== read) churn.end();
     if (changed && !outcome.unfinished) churn.noteChange(read, changed);
     await churn.save(pass.cluster, subject);
     const brake = churn.brake();

@@ -1,10 +1,10 @@
 // Slows a controller whose output changes on every pass. Each of its writes would wake it again, for ever.
 
 import * as z from "zod";
-import { ownMark, withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation, withoutStatus } from "../../core/objects/bookkeeping.ts";
 import type { Live } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { digest, type Json } from "../../core/values/json.ts";
 import { shorten } from "../../core/values/text.ts";
 import { after, backoffMs } from "../../core/values/time.ts";
@@ -27,7 +27,7 @@ type ChurnRecord = z.infer<typeof recordSchema>;
 
 /** A run of passes over one subject that each gave a new output, kept in an annotation of the subject. */
 export class Churn {
-  private readonly mark: string;
+  private readonly annotation: string;
   private readonly cause: string;
   /** Absent unless the last pass was part of such a run. A change of the subject or of `inputs` ends a run. */
   last: ChurnRecord | undefined;
@@ -38,9 +38,9 @@ export class Churn {
     inputs: Json,
     private readonly now: Date,
   ) {
-    this.mark = ownMark(`${RECORD}.churn`, controller);
+    this.annotation = ownAnnotation(`${RECORD}.churn`, controller);
     this.cause = digest([withoutStatus(live), inputs]);
-    const stored = jsonAnnotation(recordSchema, live, this.mark);
+    const stored = jsonAnnotation(recordSchema, live, this.annotation);
     const isCurrent = stored?.cause === this.cause && new Date(stored.at) < after(now, LONGEST_DELAY_MS);
     this.last = isCurrent ? stored : undefined;
   }
@@ -72,6 +72,6 @@ export class Churn {
 
   /** `live` is the subject as it now is, if the pass has written to it. */
   save(cluster: Cluster, live = this.live): Promise<Live> {
-    return annotate(cluster, live, { [this.mark]: this.last ? JSON.stringify(this.last) : null });
+    return annotate(cluster, live, { [this.annotation]: this.last ? JSON.stringify(this.last) : null });
   }
 }

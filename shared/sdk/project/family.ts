@@ -74,17 +74,18 @@ function namesParent(live: Live, { parent }: Family): boolean {
   return isKept(live) && annotationOf(live, KEPT_BY) === idOf(parent) && annotationOf(live, CHILD) === idOf(live);
 }
 
-function hasMarks(live: Live, family: Family): boolean {
+function hasOurMetadata(live: Live, family: Family): boolean {
   const hasLabels = Object.entries(labelsOf(family)).every(([name, value]) => live.metadata.labels?.[name] === value);
   return hasLabels && annotationOf(live, CHILD) === idOf(live);
 }
 
 /** Only such an object is ever deleted. One whose owner reference was removed has been let go on purpose. */
-export const isOwned = (live: Live, family: Family): boolean => hasMarks(live, family) && namesParent(live, family);
+export const isOwned = (live: Live, family: Family): boolean =>
+  hasOurMetadata(live, family) && namesParent(live, family);
 
 /** A wanted child may have lost its labels to an edit, or its owner reference to a restore. */
 export function mayWrite(live: Live, family: Family): boolean {
-  if (!controllerOf(live) && hasMarks(live, family)) return true;
+  if (!controllerOf(live) && hasOurMetadata(live, family)) return true;
   return (
     namesParent(live, family) && (live.metadata.labels?.[CONTROLLER_LABEL] ?? family.controller) === family.controller
   );

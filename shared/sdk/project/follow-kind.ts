@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { ownMark, withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation, withoutStatus } from "../../core/objects/bookkeeping.ts";
 import { annotationOf, dnsLabelSchema, type Live, sameKind } from "../../core/objects/object.ts";
 import { kinds, type Resource } from "../../core/objects/resources.ts";
 import { type Selector, selectorSchema, selects } from "../../core/objects/selector.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import type { Run } from "../controller.ts";
 import { annotate } from "../metadata-writes.ts";
 import type { Module } from "../module.ts";
@@ -45,7 +45,7 @@ export function followKind<InputName extends string = never>(options: FollowOpti
   refuseWrong(optionsSchema, options, place);
   const { name, kind: resource, selector, children = [] } = options;
   // Keeps an object that has stopped matching a subject until its children are gone.
-  const followed = ownMark(`${RECORD}.followed`, name);
+  const followed = ownAnnotation(`${RECORD}.followed`, name);
   // Its own children are left out, or a controller that makes the kind that it follows would never end.
   const matches = ({ metadata: { labels } }: Live): boolean =>
     selects(selector ?? {}, labels) && labels?.[CONTROLLER_LABEL] !== name;

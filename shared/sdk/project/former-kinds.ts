@@ -1,10 +1,10 @@
 // A subject remembers the kinds of its children, so that they are found after the controller has stopped declaring one.
 
 import * as z from "zod";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../core/objects/marks.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { formatKind, type GroupKind, keyOf, type Live, type Manifest, sameKind } from "../../core/objects/object.ts";
 import { jsonAnnotation } from "../../core/objects/records.ts";
+import { RECORD } from "../../core/objects/well-known.ts";
 import { compareText, type JsonObject, stringify } from "../../core/values/json.ts";
 import type { Failure, Reader } from "../contract.ts";
 import { unlessForbidden } from "../failures.ts";
@@ -15,10 +15,10 @@ const kindsSchema = z
   .array(z.object({ group: z.string().regex(/^[-.a-z0-9]*$/), kind: z.string().regex(/^\w+$/) }))
   .max(100);
 
-const markOf = (controller: string): string => ownMark(`${RECORD}.kinds`, controller);
+const annotationNameOf = (controller: string): string => ownAnnotation(`${RECORD}.kinds`, controller);
 
 export const recordedKinds = (subject: Manifest, controller: string): GroupKind[] =>
-  jsonAnnotation(kindsSchema, subject, markOf(controller)) ?? [];
+  jsonAnnotation(kindsSchema, subject, annotationNameOf(controller)) ?? [];
 
 /** `forbidden` are the former kinds that we may no longer list. */
 export type Former = { children: Live[]; forbidden: GroupKind[] };
@@ -31,12 +31,12 @@ export async function listFormerChildren(reader: Reader, family: Family): Promis
 }
 
 /** A merge patch for the subject's annotations. */
-export function kindsMark(family: Family, children: Manifest[], { forbidden }: Former): JsonObject {
+export function kindsAnnotation(family: Family, children: Manifest[], { forbidden }: Former): JsonObject {
   const types = new Map(
     [...children.map(keyOf), ...forbidden].map(({ group, kind }) => [formatKind({ group, kind }), { group, kind }]),
   );
   const sorted = [...types].sort(([left], [right]) => compareText(left, right)).map(([, type]) => type);
-  return { [markOf(family.controller)]: sorted.length > 0 ? stringify(sorted) : null };
+  return { [annotationNameOf(family.controller)]: sorted.length > 0 ? stringify(sorted) : null };
 }
 
 export function formerFailure({ forbidden }: Former): Failure | undefined {

@@ -1,8 +1,8 @@
 // Children that must outlive their parent: the same objects that pruning leaves everywhere else.
 
 import { isKept } from "../../core/objects/kept.ts";
-import { isPaused } from "../../core/objects/marks.ts";
 import { describe, type Live, type Manifest, patched } from "../../core/objects/object.ts";
+import { isPaused } from "../../core/objects/well-known.ts";
 import { summarize } from "../../core/values/text.ts";
 import type { Cluster, Outcome } from "../contract.ts";
 import { accepted } from "../failures.ts";

@@ -1,12 +1,12 @@
 // A pass of a controller that is a pure function from an object and its children to what is wanted.
 
 import type * as z from "zod";
-import { ownMark } from "../../core/objects/bookkeeping.ts";
+import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { conditionsOf, withCondition } from "../../core/objects/conditions.ts";
 import { isKept } from "../../core/objects/kept.ts";
-import { WAKE_AT } from "../../core/objects/marks.ts";
 import { annotationOf, idOf, isKind, type Key, type Live, refOf } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
+import { WAKE_AT } from "../../core/objects/well-known.ts";
 import { changedFields } from "../../core/values/field-changes.ts";
 import { digest, formatPath, type JsonObject, objectAt } from "../../core/values/json.ts";
 import { summarize } from "../../core/values/text.ts";
@@ -20,7 +20,7 @@ import { leavingAutoscaled } from "./autoscaled.ts";
 import { Churn } from "./churn.ts";
 import { type Converged, converge } from "./converge.ts";
 import { type Family, listChildren, mayWrite, selectorOf } from "./family.ts";
-import { formerFailure, kindsMark, listFormerChildren } from "./former-kinds.ts";
+import { formerFailure, kindsAnnotation, listFormerChildren } from "./former-kinds.ts";
 import { detachKept, withKeeping } from "./keeping.ts";
 
 /** What a function's result may depend on, beside the subject's spec and metadata. */
@@ -132,12 +132,14 @@ export async function purePass(task: PureTask, pass: Pass): Promise<Outcome & { 
   const wantedIds = new Set(answer.children.map(idOf));
   const unwanted = [...owned, ...formerChildren].filter((live) => !wantedIds.has(idOf(live)) && !isKept(live));
   // A kind is recorded before its first child is made.
-  const recorded = await annotate(cluster, parent, kindsMark(family, [...answer.children, ...unwanted], former));
+  const recorded = await annotate(cluster, parent, kindsAnnotation(family, [...answer.children, ...unwanted], former));
   const converged = await converge(await leavingAutoscaled(cluster, wanted, unwanted), unwanted, family, pass);
   const { children, unfinished, isPruned } = converged;
-  const latest = isPruned ? await annotate(cluster, recorded, kindsMark(family, answer.children, former)) : recorded;
+  const latest = isPruned
+    ? await annotate(cluster, recorded, kindsAnnotation(family, answer.children, former))
+    : recorded;
 
-  const stored = churn.last ? undefined : parseTime(annotationOf(parent, ownMark(WAKE_AT, controller)));
+  const stored = churn.last ? undefined : parseTime(annotationOf(parent, ownAnnotation(WAKE_AT, controller)));
   const output = digest(withoutSecrets(answer, children));
   const next = { status: answer.status, children, inputs, now: after(now, LEAST_WAKE_MS) };
   if (churn.last?.output === output) churn.end();

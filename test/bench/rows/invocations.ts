@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { STACK } from "../../../shared/controllers/stacks/names.ts";
-import { HEARTBEAT_NAME } from "../../../shared/core/objects/marks.ts";
+import { HEARTBEAT_NAME } from "../../../shared/core/objects/well-known.ts";
 import { configMap, stackOf } from "../../support/stacks.ts";
 import { post, pushFor } from "../calls.ts";
 import { atMost, median, range, timed } from "../figures.ts";

@@ -9,7 +9,7 @@ import { apiFeed } from "../../../shared/adapters/kube/api-feed.ts";
 import { Queue } from "../../../shared/adapters/queue/queue.ts";
 import { FLEET_ROLLOUT } from "../../../shared/controllers/fleet/names.ts";
 import { modules, readinessOf } from "../../../shared/controllers/index.ts";
-import { SYSTEM_NAMESPACE } from "../../../shared/core/objects/marks.ts";
+import { SYSTEM_NAMESPACE } from "../../../shared/core/objects/well-known.ts";
 import { formatYaml } from "../../../shared/core/values/yaml.ts";
 import { createReconciler } from "../../../shared/engine/pass/reconciler.ts";
 import { Forwarder } from "../../../shared/engine/watch/forwarder.ts";

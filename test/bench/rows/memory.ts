@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { STACK, STACK_LABEL } from "../../../shared/controllers/stacks/names.ts";
-import { LAST_APPLIED } from "../../../shared/core/objects/marks.ts";
+import { LAST_APPLIED } from "../../../shared/core/objects/well-known.ts";
 import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { atMost, mapValues, range } from "../figures.ts";
 import { deployment, GROUPS, pathOf } from "../objects.ts";

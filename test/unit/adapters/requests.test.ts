@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
-import { LAST_APPLIED } from "../../../shared/core/objects/marks.ts";
 import { keyFor } from "../../../shared/core/objects/object.ts";
 import { kinds } from "../../../shared/core/objects/resources.ts";
+import { LAST_APPLIED } from "../../../shared/core/objects/well-known.ts";
 import { Unreachable } from "../../../shared/sdk/failures.ts";
 import { VirtualClock } from "../../../shared/simulation/virtual-clock.ts";
 import {

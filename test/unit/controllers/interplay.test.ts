@@ -11,7 +11,7 @@ const MARK = "wakeline.dev/restarted-at";
 const web = (options) => workload("Deployment", "a", "web", options);
 const stackOf = (...objects) => ours("Stack", "a", "s", { sources: [{ objects }] });
 const restart = ours("Restart", "a", "r", { workloads: [{ kind: "Deployment", name: "web" }] });
-const markOf = ({ find }) => find("Deployment").spec.template.metadata.annotations?.[MARK];
+const annotationNameOf = ({ find }) => find("Deployment").spec.template.metadata.annotations?.[MARK];
 
 /** The result of an earlier render, with some objects replaced by kind. */
 const edited = ({ objects }, changes) => objects.map((object) => ({ ...object, ...changes[object.kind] }));
@@ -35,12 +35,12 @@ test("a Stack whose source holds an old restart's mark does not undo a newer res
     ...edited(await rendered([stackOf(exported)]), { Deployment: { status: ROLLED_OUT } }),
     restart,
   ]);
-  expect(markOf(result)).toBe(result.find("Restart").status.restartedAt);
+  expect(annotationNameOf(result)).toBe(result.find("Restart").status.restartedAt);
 });
 
 test("a Deployment whose rollout has given up can be restarted", async () => {
   const conditions = [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }];
-  expect(markOf(await rendered([{ ...web(), status: { conditions } }, restart]))).toBeDefined();
+  expect(annotationNameOf(await rendered([{ ...web(), status: { conditions } }, restart]))).toBeDefined();
 });
 
 test("a restart that was undone fails, and is not made again", async () => {
@@ -52,7 +52,7 @@ test("a restart that was undone fails, and is not made again", async () => {
     { ...web(), status: ROLLED_OUT },
     { ...restart, status },
   ]);
-  expect([result.find("Restart").status.phase, markOf(result)]).toEqual(["Failed", undefined]);
+  expect([result.find("Restart").status.phase, annotationNameOf(result)]).toEqual(["Failed", undefined]);
 });
 
 test("a rollout refuses a Restart that would expire and be made again", async () => {

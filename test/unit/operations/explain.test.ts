@@ -5,7 +5,7 @@ import { createApi } from "../../../cli/ui/api.ts";
 import { MemoryStore } from "../../../shared/adapters/memory/memory-store.ts";
 import { modules } from "../../../shared/controllers/index.ts";
 import { placedInClusters } from "../../../shared/core/objects/diagnosis.ts";
-import { REVISION, ROLLOUT } from "../../../shared/core/objects/rollout-marks.ts";
+import { REVISION, ROLLOUT } from "../../../shared/core/objects/rollout-metadata.ts";
 import { localMember } from "../../../shared/engine/fleet-file/parse.ts";
 import { createCluster } from "../../../shared/engine/write/executor.ts";
 import { explain } from "../../../shared/operations/explain.ts";

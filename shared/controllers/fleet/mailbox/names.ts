@@ -1,8 +1,8 @@
 import { fieldRecordsOf } from "../../../core/objects/field-sets.ts";
-import { SYSTEM_NAMESPACE } from "../../../core/objects/marks.ts";
 import { derivedName } from "../../../core/objects/names.ts";
 import { type Key, keyFor, type Live } from "../../../core/objects/object.ts";
 import { kinds, wakelineResource } from "../../../core/objects/resources.ts";
+import { SYSTEM_NAMESPACE } from "../../../core/objects/well-known.ts";
 import { after, parseTime, timestamp } from "../../../core/values/time.ts";
 
 // A cluster that dials out has a namespace on the hub, its mailbox. The hub puts Assignments and their bundles there. The

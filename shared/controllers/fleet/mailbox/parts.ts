@@ -1,8 +1,8 @@
-import { SYSTEM_NAMESPACE } from "../../../core/objects/marks.ts";
 import { type Key, keyFor, keyOf, type Live, type Manifest, sameKind } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
-import { rolloutSelector } from "../../../core/objects/rollout-marks.ts";
+import { rolloutSelector } from "../../../core/objects/rollout-metadata.ts";
 import { hasLabel } from "../../../core/objects/selector.ts";
+import { SYSTEM_NAMESPACE } from "../../../core/objects/well-known.ts";
 import { at, textAt } from "../../../core/values/json.ts";
 import { after } from "../../../core/values/time.ts";
 import type { Reader } from "../../../sdk/contract.ts";
@@ -72,7 +72,7 @@ export const MAILBOX_CONTROLLERS: Controller[] = [
     watches: [copyWatch(STACK), { resource: kinds.Secret, ...inSystem }],
     interests,
     isAuxiliary: true,
-    plainMarks: true,
+    plainAnnotationNames: true,
     load: async () => (await import("./controller.ts")).assignmentController,
   },
   {

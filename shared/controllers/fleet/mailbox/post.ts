@@ -57,8 +57,8 @@ export const keepOnly = (store: BundleStore, refs: readonly BundleRef[]): Promis
 /** A refresh or a recheck is asked for in one pass, and must stay until the member has seen it. */
 function specFor({ bundle: _, task, ...letter }: Letter, before: AssignmentSpec | undefined): AssignmentSpec {
   const same = before?.attempt === letter.attempt ? before : undefined;
-  const marks = { refresh: letter.refresh ?? same?.refresh, recheck: letter.recheck ?? same?.recheck };
-  const rest = { ...letter, ...marks, task: stringify(task) };
+  const requests = { refresh: letter.refresh ?? same?.refresh, recheck: letter.recheck ?? same?.recheck };
+  const rest = { ...letter, ...requests, task: stringify(task) };
   return { ...rest, id: digest(rest) };
 }
 

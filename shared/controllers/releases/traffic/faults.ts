@@ -1,7 +1,7 @@
 import { routeReadiness } from "../../../core/objects/gateway-readiness.ts";
-import { isPaused, PAUSED } from "../../../core/objects/marks.ts";
 import { describe, isControlledBy, type Labels, type Live, patched } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
+import { isPaused, PAUSED } from "../../../core/objects/well-known.ts";
 import { isPodReady } from "../../../core/objects/workload.ts";
 import { at, listAt } from "../../../core/values/json.ts";
 import type { Cluster, Failure } from "../../../sdk/contract.ts";

@@ -9,7 +9,7 @@ import type { ReleaseStatus, TrafficStatus } from "../schema.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { type Asking, readGateway } from "./gateway.ts";
 import type { Traffic } from "./port.ts";
-import { type Goal, nextStep, type Scene } from "./steps.ts";
+import { type Goal, nextStep, type Snapshot } from "./steps.ts";
 import { DEFAULT_SETTLE_MS } from "./wishes.ts";
 
 // Reads the gateway and the pods, keeps the time since traffic last moved, and takes the next step.
@@ -49,7 +49,7 @@ function askingOf(shifting: Shifting, { to }: Goal): Asking {
   };
 }
 
-function sceneOf(shifting: Shifting, { flow }: Traffic, unsettled: string | undefined): Scene {
+function snapshotOf(shifting: Shifting, { flow }: Traffic, unsettled: string | undefined): Snapshot {
   const { replicas = 0, updateRevision: update = "", sideBySide } = shifting.workload ?? {};
   const { revisions = [], leastAvailable = 0, isExposed = false } = sideBySide ?? {};
   const sizes = revisions.map(({ pods, ...size }) => ({ ...size, living: pods.filter(isStaying).length }));
@@ -101,7 +101,7 @@ export async function shift(shifting: Shifting, asked: Goal): Promise<Shift> {
   const next = { ...status, traffic: { ...record, share } };
   // The record is stored before the first write, so that a release never has borrowed what it would not look for.
   if (!equal(objectAt(status.traffic), next.traffic)) return { outcome: { status: next, again: true } };
-  const step = nextStep(goal, sceneOf(shifting, traffic, unsettled));
+  const step = nextStep(goal, snapshotOf(shifting, traffic, unsettled));
   const waiting = { fault: goal.to === "leave" ? undefined : fault, wakeAt: isSettled ? undefined : settledAt };
   if (step.do === "rest") return waiting;
   if (step.do === "wait") return { ...waiting, unmet: step.for };

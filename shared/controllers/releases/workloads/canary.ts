@@ -112,7 +112,7 @@ export async function readCanary(live: Live, release: Live, extra: Extra, cluste
       const patch = await leaveDeployment(live, sets, promote);
       return { ...patch, spec: { ...objectAt(patch, "spec"), paused: !promote } };
     },
-    tidy: () => sets.dropMarks(),
+    tidy: () => sets.dropAnnotations(),
     templateAt: async (revision) => sets.templateAt(revision),
   };
 }

@@ -83,7 +83,7 @@ export async function readDeployment(live: Live, cluster: Cluster): Promise<Work
 
     sideBySide: saved && sets.sideBySide(saved.rollingUpdate, candidates),
     leave: (promote) => leaveDeployment(live, sets, promote),
-    tidy: () => sets.dropMarks(),
+    tidy: () => sets.dropAnnotations(),
     templateAt: async (revision) => sets.templateAt(revision),
   };
 }

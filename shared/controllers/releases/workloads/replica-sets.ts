@@ -1,5 +1,4 @@
 import { mergePatch } from "../../../core/merge/merge-patch.ts";
-import { DEPLOYMENT_REVISION } from "../../../core/objects/marks.ts";
 import {
   annotationOf,
   blockingReference,
@@ -9,6 +8,7 @@ import {
   type Manifest,
   oldestFirst,
 } from "../../../core/objects/object.ts";
+import { DEPLOYMENT_REVISION } from "../../../core/objects/well-known.ts";
 import { templateLabels, wantedReplicas } from "../../../core/objects/workload.ts";
 import { scale } from "../../../core/values/batches.ts";
 import { at, equal, type JsonObject, numberAt } from "../../../core/values/json.ts";
@@ -144,7 +144,7 @@ export class ReplicaSets {
   }
 
   /** The built-in controller copies a Deployment's annotations here, and `kubectl rollout undo` would copy them back. */
-  async dropMarks(): Promise<void> {
+  async dropAnnotations(): Promise<void> {
     const annotations = Object.fromEntries(HOLD_ANNOTATIONS.map((name) => [name, null]));
     for (const set of this.all)
       if (set.metadata.annotations) await patchLive(this.cluster, set, { metadata: { annotations } });
@@ -156,7 +156,7 @@ export class ReplicaSets {
     return { surge, unavailable: surge === 0 && unavailable === 0 ? 1 : Math.min(unavailable, replicas) };
   }
 
-  private newSet(replicas: number, sizeMarks: Labels): Manifest {
+  private newSet(replicas: number, sizeAnnotations: Labels): Manifest {
     const { deployment } = this;
     const hash = { [TEMPLATE_HASH]: this.updateRevision };
     return {
@@ -166,7 +166,10 @@ export class ReplicaSets {
         name: `${deployment.metadata.name.slice(0, 240)}-${this.updateRevision}`,
         namespace: deployment.metadata.namespace,
         labels: { ...templateLabels(deployment), ...hash },
-        annotations: { ...sizeMarks, [DEPLOYMENT_REVISION]: String(Math.max(0, ...this.all.map(revisionOf)) + 1) },
+        annotations: {
+          ...sizeAnnotations,
+          [DEPLOYMENT_REVISION]: String(Math.max(0, ...this.all.map(revisionOf)) + 1),
+        },
         ownerReferences: [blockingReference(deployment)],
       },
       spec: {

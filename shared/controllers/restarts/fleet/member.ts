@@ -20,7 +20,7 @@ import { Workloads } from "../workloads.ts";
 /** `shortfall` is what was not restarted there, where that need not stop other clusters. */
 export type RestartReport = ClusterReport & { shortfall?: string; hasRestarted?: boolean };
 
-export type Errand = {
+export type RestartTask = {
   object: Manifest;
   /** Stands for the run, where a rollout would have its revision. */
   revision: string;
@@ -41,7 +41,7 @@ async function unwellAmong(done: WorkloadEntry[], cluster: Cluster): Promise<str
   return found.flat()[0];
 }
 
-async function reportOn(live: Live, { revision, checksPods }: Errand, cluster: Cluster): Promise<RestartReport> {
+async function reportOn(live: Live, { revision, checksPods }: RestartTask, cluster: Cluster): Promise<RestartReport> {
   const { workloads = [], completionTime, phase } = restart.status.safeParse(live.status ?? {}).data ?? {};
   const pause = findCondition(live.status, "Paused")?.message;
   const message = shorten(pause ?? findCondition(live.status, "Ready")?.message ?? "its Restart has not begun", 4000);
@@ -56,8 +56,8 @@ async function reportOn(live: Live, { revision, checksPods }: Errand, cluster: C
   return { revision, state: "Ready", message, shortfall, hasRestarted: done.length > 0 };
 }
 
-export async function runIn(cluster: Cluster, errand: Errand): Promise<RestartReport> {
-  const { object, revision, mayCreate, wasSeen } = errand;
+export async function runIn(cluster: Cluster, restartTask: RestartTask): Promise<RestartReport> {
+  const { object, revision, mayCreate, wasSeen } = restartTask;
   const found = await cluster.get(keyOf(object));
   if (!found && (wasSeen || !mayCreate)) return { state: "Failed", message: `${describe(object)} was deleted` };
   const created = found ? undefined : await cluster.write({ do: "create", object });
@@ -69,5 +69,5 @@ export async function runIn(cluster: Cluster, errand: Errand): Promise<RestartRe
   if (live.metadata.labels?.[PART_OF] !== object.metadata.labels?.[PART_OF] && !equal(live.spec, object.spec))
     return { revision, state: "Failed", message: `${describe(live)} exists, and is another's` };
   await annotate(cluster, live, { [SUSPENDED]: annotationOf(object, SUSPENDED) ?? null });
-  return reportOn(live, errand, cluster);
+  return reportOn(live, restartTask, cluster);
 }

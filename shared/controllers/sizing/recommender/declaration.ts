@@ -1,6 +1,6 @@
-import { isPaused } from "../../../core/objects/marks.ts";
 import type { Live } from "../../../core/objects/object.ts";
 import { kinds, type Resource } from "../../../core/objects/resources.ts";
+import { isPaused } from "../../../core/objects/well-known.ts";
 import { at, type Json, listAt } from "../../../core/values/json.ts";
 import type { Controller, Interest, Permission, Watch } from "../../../sdk/module.ts";
 import { VPA } from "../names.ts";

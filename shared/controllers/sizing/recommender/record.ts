@@ -1,16 +1,16 @@
 import * as z from "zod";
-import { ownMark } from "../../../core/objects/bookkeeping.ts";
-import { RECORD } from "../../../core/objects/marks.ts";
+import { ownAnnotation } from "../../../core/objects/bookkeeping.ts";
 import type { Manifest } from "../../../core/objects/object.ts";
 import { jsonAnnotation } from "../../../core/objects/records.ts";
 import { selectorSchema } from "../../../core/objects/selector.ts";
+import { RECORD } from "../../../core/objects/well-known.ts";
 import { killSchema } from "./kills.ts";
 
 /** The name by which a VerticalPodAutoscaler asks for this recommender. */
 export const RECOMMENDER_NAME = "wakeline";
 
 /** On an autoscaler that the recommender serves. */
-export const RECOMMENDER_RECORD = ownMark(RECORD, "recommender");
+export const RECOMMENDER_RECORD = ownAnnotation(RECORD, "recommender");
 
 const recordSchema = z.object({
   /** A digest of the hour and the inputs of the last recommendation. While it holds, Prometheus is not asked. */

@@ -14,9 +14,9 @@ import {
   stagesOf,
 } from "../render/hooks.ts";
 import type { Clearance } from "./clearance.ts";
-import { type Cures, curesOf, isVerdict } from "./cures.ts";
 import { hasOldPods, keepWhatPodsUse, pruneDeparted } from "./departed.ts";
 import type { Objection } from "./dry-run.ts";
+import { type ExpectedRefusals, expectedRefusalsOf, isVerdict } from "./expected-refusals.ts";
 import { deleteExpiredHooks, noteHookProgress } from "./hook-progress.ts";
 import type { Pruned } from "./prune.ts";
 import { applyStages, type Staged } from "./stages.ts";
@@ -41,10 +41,15 @@ function awaitedFinding(object: Manifest, stage: Stage): Finding {
   return { child, live: undefined, health: progressing("Waiting", notServed(object)) };
 }
 
-function refusedBy(objections: Objection[], { cures }: Cures): Pick<Result, "refusals" | "isRefusedForGood"> {
+function refusedBy(
+  objections: Objection[],
+  { expectedRefusals }: ExpectedRefusals,
+): Pick<Result, "refusals" | "isRefusedForGood"> {
   return {
     refusals: objections.map(({ refusal }) => refusal.message),
-    isRefusedForGood: objections.some(({ child, refusal }) => isVerdict(refusal) && !cures(child.object, refusal)),
+    isRefusedForGood: objections.some(
+      ({ child, refusal }) => isVerdict(refusal) && !expectedRefusals(child.object, refusal),
+    ),
   };
 }
 
@@ -97,7 +102,7 @@ export async function applyPlan(plan: Plan, clearance: Clearance, judge: Judge, 
     pass,
   });
   const objections = clearance.is === "Refused" ? clearance.objections : [];
-  const refused = refusedBy([...objections, ...staged.objections], curesOf(due, authority));
+  const refused = refusedBy([...objections, ...staged.objections], expectedRefusalsOf(due, authority));
   const result: Result = { ...staged, ...refused, unmet: clearance.is === "Blocked" ? clearance.unmet : [], warnings };
   if (isBlocked || staged.unfinished) return result;
 

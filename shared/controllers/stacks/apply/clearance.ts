@@ -7,8 +7,8 @@ import { outdatedDependencies } from "../plan/dependencies.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Work } from "../plan/work.ts";
 import { FIRST_STAGE } from "../render/hooks.ts";
-import { curesOf, hasWebhook } from "./cures.ts";
 import { dryRun, type Objection } from "./dry-run.ts";
+import { expectedRefusalsOf, hasWebhook } from "./expected-refusals.ts";
 import { prune } from "./prune.ts";
 
 // Whether a change may begin: its dependencies must be ready, and the API server must accept every part of it.
@@ -62,14 +62,15 @@ export async function clear(
     await ledger.saveStatus();
   }
   if (!isChange || pending.length < 2) return { is: "Cleared" };
-  const cures = curesOf(due, authority);
-  const tried = await dryRun(cluster, pending, { edition: composition.edition, ledger, cures });
-  const isLasting = ({ child, refusal }: Objection): boolean => !cures.cures(child.object, refusal);
+  const expectedRefusals = expectedRefusalsOf(due, authority);
+  const tried = await dryRun(cluster, pending, { edition: composition.edition, ledger, expectedRefusals });
+  const isLasting = ({ child, refusal }: Objection): boolean =>
+    !expectedRefusals.expectedRefusals(child.object, refusal);
   const isRelevant = (objection: Objection): boolean =>
     objection.refusal.cause === "webhook-down" || isLasting(objection);
   const objections = (await clearDeadWebhooks(tried.filter(isRelevant), due, leaving, work)).filter(isLasting);
   if (objections.length > 0) return { is: "Refused", objections };
   // In its usual place, a raised quota would come after the Secret that it refuses, and so never.
-  for (const child of tried.flatMap(({ refusal }) => cures.remediesFor(refusal))) child.stage = FIRST_STAGE;
+  for (const child of tried.flatMap(({ refusal }) => expectedRefusals.remediesFor(refusal))) child.stage = FIRST_STAGE;
   return { is: "Cleared" };
 }

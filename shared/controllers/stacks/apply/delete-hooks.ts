@@ -33,8 +33,8 @@ async function store(hooks: readonly Wanted[], { stack, pass }: Work): Promise<v
   if (!packed) return void (await deleteSet(pass.cluster, live && isOurs(live, stack) ? [live] : []));
   if (live && !isOurs(live, stack)) throw new InputError(`${describe(live)} exists, and wakeline did not make it`);
   if (rest.length > 0) throw new InputError("they pass the limit of 1 MB, compressed");
-  const marks = { labels: { [HOOKS_OF]: stack.metadata.name }, ownerReferences: [controllerReference(stack)] };
-  const object = packageOf("Secret", { name: key.name, namespace: key.namespace, ...marks }, packed);
+  const ownership = { labels: { [HOOKS_OF]: stack.metadata.name }, ownerReferences: [controllerReference(stack)] };
+  const object = packageOf("Secret", { name: key.name, namespace: key.namespace, ...ownership }, packed);
   await applyChild(pass.cluster, { object, live });
 }
 

@@ -1,6 +1,6 @@
 import { configKeys } from "../../../core/objects/config-uses.ts";
-import { isPaused } from "../../../core/objects/marks.ts";
 import { formatKey, type Key, type Live } from "../../../core/objects/object.ts";
+import { isPaused } from "../../../core/objects/well-known.ts";
 import { isRollingWorkload } from "../../../core/objects/workload.ts";
 import { after, timestamp } from "../../../core/values/time.ts";
 import type { Child } from "../../../sdk/children.ts";

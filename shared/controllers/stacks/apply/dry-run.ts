@@ -10,7 +10,7 @@ import type { Ledger } from "../ledger.ts";
 import { isAppliedOnce } from "../names.ts";
 import type { StackChild } from "../plan/children.ts";
 import { mustBeReplaced } from "../plan/runs.ts";
-import type { Cures } from "./cures.ts";
+import type { ExpectedRefusals } from "./expected-refusals.ts";
 import { mayReplace, refusalOfSuccessor } from "./replace.ts";
 
 /** Progress is kept after each such batch. It is no more than a late pass may still send. */
@@ -34,14 +34,14 @@ async function refusalFor(cluster: Cluster, child: StackChild): Promise<Refusal 
 export async function dryRun(
   cluster: Cluster,
   pending: readonly StackChild[],
-  { edition, ledger, cures }: { edition: string; ledger: Ledger; cures: Cures },
+  { edition, ledger, expectedRefusals }: { edition: string; ledger: Ledger; expectedRefusals: ExpectedRefusals },
 ): Promise<Objection[]> {
   const { checked } = ledger.notes;
   const through = checked?.digest === edition ? checked.through : "";
   if (through === undefined) return [];
   const untried = pending
     .map((child) => ({ child, id: idOf(child.object) }))
-    .filter(({ child, id }) => id > through && !cures.awaitsFoundation(child.object))
+    .filter(({ child, id }) => id > through && !expectedRefusals.awaitsFoundation(child.object))
     .sort((left, right) => compareText(left.id, right.id));
   const objections: Objection[] = [];
   for (let start = 0; start < untried.length; start += BATCH_SIZE) {
@@ -51,7 +51,8 @@ export async function dryRun(
       const refusal = refusals[index];
       if (refusal) objections.push({ child, refusal });
     });
-    if (objections.some(({ child, refusal }) => !cures.cures(child.object, refusal))) return objections;
+    if (objections.some(({ child, refusal }) => !expectedRefusals.expectedRefusals(child.object, refusal)))
+      return objections;
     ledger.note({ checked: { digest: edition, through: batch.at(-1)?.id } });
   }
   ledger.note({ checked: { digest: edition } });

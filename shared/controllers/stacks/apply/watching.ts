@@ -1,7 +1,7 @@
-import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../../core/objects/marks.ts";
 import { accountUser } from "../../../core/objects/names.ts";
 import { apiVersionOf, formatKind, type Manifest } from "../../../core/objects/object.ts";
 import type { Resource } from "../../../core/objects/resources.ts";
+import { FORWARDER_ACCOUNT, SYSTEM_NAMESPACE } from "../../../core/objects/well-known.ts";
 import { groupBy } from "../../../core/values/groups.ts";
 import { at, compareText } from "../../../core/values/json.ts";
 import type { Cluster } from "../../../sdk/contract.ts";

@@ -76,7 +76,7 @@ export async function outcomeOf(
   ledger.noteReady(condition, pass.now);
   if (condition.status === "True" && revision) ledger.note({ readyRevision: revision });
   // What has departed is looked for again only once everything is applied.
-  const looks = result.pruned && !result.pruned.refusals.length ? ledger.departed : [];
+  const rechecked = result.pruned && !result.pruned.refusals.length ? ledger.departed : [];
   const lastSearch = ledger.searchesUntil && historyOf(ledger.stack)?.searchesUntil;
   return {
     status: ledger.status(),
@@ -84,6 +84,6 @@ export async function outcomeOf(
     unfinished,
     again,
     warnings,
-    wakeAt: earliest(parseTime(lastSearch), ...looks.map(({ until }) => parseTime(until))),
+    wakeAt: earliest(parseTime(lastSearch), ...rechecked.map(({ until }) => parseTime(until))),
   };
 }

@@ -1,9 +1,9 @@
 // Tells one change of a Stack from the next, since its hooks run once for each.
 
-import { APPLIED } from "../../../core/objects/marks.ts";
 import { annotationOf, idOf, isKind, isOneOf } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
+import { APPLIED } from "../../../core/objects/well-known.ts";
 import { groupBy } from "../../../core/values/groups.ts";
 import type { Child } from "../../../sdk/children.ts";
 import type { Cluster } from "../../../sdk/contract.ts";

@@ -3,7 +3,6 @@
 import { configKeys } from "../../../core/objects/config-uses.ts";
 import { fieldRecordsOf } from "../../../core/objects/field-sets.ts";
 import { hasFluxOption } from "../../../core/objects/foreign-options.ts";
-import { isPaused } from "../../../core/objects/marks.ts";
 import {
   idOf,
   isKind,
@@ -16,6 +15,7 @@ import {
   sameKind,
 } from "../../../core/objects/object.ts";
 import { kinds, type Resource } from "../../../core/objects/resources.ts";
+import { isPaused } from "../../../core/objects/well-known.ts";
 import { groupBy } from "../../../core/values/groups.ts";
 import { equal } from "../../../core/values/json.ts";
 import { type Child, readAll } from "../../../sdk/children.ts";

@@ -34,9 +34,9 @@ export function copyOf(config: Manifest, [data, binaryData]: JsonObject[], diges
   const { name = "", namespace } = metadata;
   const filled = (content: JsonObject = {}): JsonObject | undefined =>
     entries(content).length > 0 ? content : undefined;
-  const marks = { labels: ownerLabelsOf(config), annotations: { [COPY_OF]: name } };
+  const ownership = { labels: ownerLabelsOf(config), annotations: { [COPY_OF]: name } };
   return patched(
-    { apiVersion, kind, metadata: { name: copyName(name, digest), namespace, ...marks } },
+    { apiVersion, kind, metadata: { name: copyName(name, digest), namespace, ...ownership } },
     { type: at(config, "type"), immutable: true, data: filled(data), binaryData: filled(binaryData) },
   );
 }

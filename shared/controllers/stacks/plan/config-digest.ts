@@ -1,12 +1,12 @@
 // How a changed ConfigMap or Secret reaches the pods that use it: through their template.
 
 import { configKeys, withConfigNames } from "../../../core/objects/config-uses.ts";
-import { isPaused } from "../../../core/objects/marks.ts";
 import { idOf, isKind, isOneOf, type Manifest, patched } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
+import { isPaused } from "../../../core/objects/well-known.ts";
 import { isRollingWorkload } from "../../../core/objects/workload.ts";
 import { digest, type JsonObject, objectAt, textAt, without } from "../../../core/values/json.ts";
-import { appliedTemplateOf, intentOf, templateMark } from "../../../sdk/applied.ts";
+import { appliedTemplateOf, intentOf, templateDigest } from "../../../sdk/applied.ts";
 import type { Child } from "../../../sdk/children.ts";
 import type { KeyedDigest } from "../../../sdk/digest-key.ts";
 import { isBatched } from "../../releases/names.ts";
@@ -69,7 +69,7 @@ const digestIn = (workload: Manifest): string | undefined =>
 /** Whether the live workload's template was applied as `form` has it. */
 function isInForce(form: Manifest, live: Manifest): boolean {
   const applied = appliedTemplateOf(live);
-  return applied ? applied === templateMark(form) : digestIn(live) === digestIn(form);
+  return applied ? applied === templateDigest(form) : digestIn(live) === digestIn(form);
 }
 
 /**

@@ -1,5 +1,5 @@
 import { formatKey, idOf, type Key, keyOf, type Live } from "../../../core/objects/object.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { InputError } from "../../../core/values/errors.ts";
 import { groupBy } from "../../../core/values/groups.ts";
 import { textAt } from "../../../core/values/json.ts";

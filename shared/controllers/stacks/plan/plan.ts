@@ -1,7 +1,7 @@
 import { describe, formatKey, idOf, type Key, type Live, type Manifest } from "../../../core/objects/object.ts";
 import { failed, progressing, ready } from "../../../core/objects/readiness.ts";
 import { kinds } from "../../../core/objects/resources.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { accepted } from "../../../sdk/failures.ts";
 import { allOf } from "../../../sdk/parallel.ts";
 import { type Finding, isHealthIgnored } from "../health/health.ts";
@@ -138,9 +138,9 @@ export async function planPass(composition: Composition, work: Work): Promise<Pl
     ...notes,
     ...leftovers.map(leftoverNote),
   ];
-  const isNews = ({ object, live, isPending }: StackChild): boolean =>
+  const isNew = ({ object, live, isPending }: StackChild): boolean =>
     isPending && (live !== undefined || (isHook(object) && isOneShot(object)));
-  const isChange = ledger.notes.applied !== content || due.some(isNews);
+  const isChange = ledger.notes.applied !== content || due.some(isNew);
   const hooks = { done: having("done"), later: laterFindings(turns), expired: expiredHooks(turns, change, pass) };
   const leaving = inventory.keysBeside(named);
   return { composition, occasion, change, children, due, spent, hooks, named, leaving, isChange, warnings };

@@ -13,7 +13,7 @@ import {
   refOf,
 } from "../../../core/objects/object.ts";
 import { findResource, kinds, type Resource } from "../../../core/objects/resources.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { selects } from "../../../core/objects/selector.ts";
 import { substitute, type Variables } from "../../../core/render/placeholders.ts";
 import { stillEncrypted } from "../../../core/sops/detect.ts";

@@ -1,5 +1,5 @@
 import { annotationOf, describe, type Live } from "../../../core/objects/object.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import type { Fetched } from "../../../sdk/sources.ts";
 import { Waiting } from "../names.ts";
 

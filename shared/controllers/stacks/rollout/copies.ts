@@ -22,7 +22,7 @@ import {
   STACK_COUNT,
   type Stamp,
   stampOf,
-} from "../../../core/objects/rollout-marks.ts";
+} from "../../../core/objects/rollout-metadata.ts";
 import {
   at,
   compareText,
@@ -58,10 +58,10 @@ export type Copy = {
 const managerOf = (rollout: string): string => `wakeline-fleet-${rollout}`;
 
 /** It names the object too, so that it means nothing on a duplicate that some other tool makes. */
-const creationMark = (object: Manifest, rollout: string): string => `${rollout} ${idOf(object)}`;
+const creatorValue = (object: Manifest, rollout: string): string => `${rollout} ${idOf(object)}`;
 
 const wasCreatedBy = (live: Live, rollout: string): boolean =>
-  annotationOf(live, CREATED_BY) === creationMark(live, rollout);
+  annotationOf(live, CREATED_BY) === creatorValue(live, rollout);
 
 const isNamespace = (object: Manifest): boolean => isKind(object, kinds.Namespace);
 
@@ -78,7 +78,7 @@ export function copyOf(given: Manifest, live: Live | undefined, stamp: Stamp, is
     [ROLLBACK]: isRollback ? "true" : undefined,
     [STACK_COUNT]: isKind(given, STACK) && stackCount > 1 ? String(stackCount) : undefined,
     [CREATED_BY]:
-      !isNamespace(given) && (!live || wasCreatedBy(live, rollout)) ? creationMark(given, rollout) : undefined,
+      !isNamespace(given) && (!live || wasCreatedBy(live, rollout)) ? creatorValue(given, rollout) : undefined,
   };
   const object = patched(given, { metadata: { labels: { [ROLLOUT]: rollout }, annotations } });
   return { rollout, given, live, object, ownsSpec: isProjectKind || keyOf(given).group === WAKELINE_GROUP };

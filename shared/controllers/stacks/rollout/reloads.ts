@@ -1,5 +1,5 @@
 import { annotationOf, type Live, type Manifest } from "../../../core/objects/object.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { textAt } from "../../../core/values/json.ts";
 import type { Pass } from "../../../sdk/contract.ts";
 import { isRefreshed } from "../../../sdk/refresh.ts";

@@ -1,5 +1,5 @@
 import { annotationOf, type Live, patched } from "../../../core/objects/object.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { textAt } from "../../../core/values/json.ts";
 import type { Child } from "../../../sdk/children.ts";
 import { BATCH_GATES, BATCH_SOAK, isHeldByRelease } from "../../releases/names.ts";

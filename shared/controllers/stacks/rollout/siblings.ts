@@ -1,5 +1,5 @@
 import { describe, idOf, type Live } from "../../../core/objects/object.ts";
-import { rolloutSelector, type Stamp, stampOf } from "../../../core/objects/rollout-marks.ts";
+import { rolloutSelector, type Stamp, stampOf } from "../../../core/objects/rollout-metadata.ts";
 import type { Pass } from "../../../sdk/contract.ts";
 import { AWAITING_STACKS, holdsCopies, owningStack, STACK, Waiting } from "../names.ts";
 import { composeOther } from "../render/compose.ts";

@@ -4,7 +4,7 @@ import { placed } from "../../../core/objects/diagnosis.ts";
 import { describe, type Live } from "../../../core/objects/object.ts";
 import { ready } from "../../../core/objects/readiness.ts";
 import type { Resource } from "../../../core/objects/resources.ts";
-import { ROLLOUT, stampOf } from "../../../core/objects/rollout-marks.ts";
+import { ROLLOUT, stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { hasLabel } from "../../../core/objects/selector.ts";
 import { at } from "../../../core/values/json.ts";
 import { summarize } from "../../../core/values/text.ts";

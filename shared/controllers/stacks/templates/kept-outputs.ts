@@ -5,7 +5,7 @@ import type { SourceFile } from "../../../core/objects/files.ts";
 import { keyFor, type Live } from "../../../core/objects/object.ts";
 import { jsonAnnotation } from "../../../core/objects/records.ts";
 import { kinds } from "../../../core/objects/resources.ts";
-import { stampOf } from "../../../core/objects/rollout-marks.ts";
+import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import { digest, type Json, stringify, textAt } from "../../../core/values/json.ts";
 import { BundleStore, digestOfPart, type Shelf } from "../../../sdk/bundle-store.ts";
 import type { Cluster, Random } from "../../../sdk/contract.ts";

@@ -80,7 +80,7 @@ describe.each(["Complete", "RolledBack"])("a cluster of a rollout that is %s", (
   };
   const degraded = (isAtWork) =>
     advance(atRest, new Map([["c0", { state: "Degraded", trouble: isAtWork ? "AtWork" : undefined }]]), rulesAt(0));
-  function alarms(status) {
+  function timers(status) {
     const state = hasStalled(status, rulesAt(0)) ? "failed" : "progressing";
     const readiness = { state, reason: phase === "Complete" ? "Degraded" : phase };
     return rolloutAnnouncer.news({ status }, readiness).filter(({ event }) => event === "Failed");
@@ -88,12 +88,12 @@ describe.each(["Complete", "RolledBack"])("a cluster of a rollout that is %s", (
 
   test("alarms nobody while its pods are only being replaced, until the timeout", () => {
     const busy = degraded(true);
-    expect([states(busy), alarms(busy), wakeTime(busy, rulesAt(0))]).toEqual([["Degraded"], [], rulesAt(15).now]);
-    expect(alarms(advance(busy, new Map(), rulesAt(15)))).toMatchObject([{ clusters: ["c0"] }]);
+    expect([states(busy), timers(busy), wakeTime(busy, rulesAt(0))]).toEqual([["Degraded"], [], rulesAt(15).now]);
+    expect(timers(advance(busy, new Map(), rulesAt(15)))).toMatchObject([{ clusters: ["c0"] }]);
   });
 
   test("is told of at once when something has failed there", () => {
-    expect(alarms(degraded(false))).toMatchObject([{ clusters: ["c0"] }]);
+    expect(timers(degraded(false))).toMatchObject([{ clusters: ["c0"] }]);
   });
 });
 

@@ -2,8 +2,13 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseFilter } from "../../../../infra/local/pubsub/filter.ts";
 import { asksForReloads } from "../../../../shared/controllers/reloads/annotations.ts";
-import { changesSince, dueAt, hasStalePods, withChanges } from "../../../../shared/controllers/reloads/debt.ts";
 import { fingerprinter } from "../../../../shared/controllers/reloads/fingerprints.ts";
+import {
+  changesSince,
+  dueAt,
+  hasStalePods,
+  withChanges,
+} from "../../../../shared/controllers/reloads/pending-changes.ts";
 import { readRules } from "../../../../shared/controllers/reloads/rules.ts";
 import { isPaid } from "../../../../shared/controllers/reloads/steps.ts";
 import { patched } from "../../../../shared/core/objects/object.ts";

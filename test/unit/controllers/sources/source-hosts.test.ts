@@ -76,29 +76,29 @@ async function signed() {
   const bench = sourceBench([state.host]);
   const trust = (key) => bench.secret("keys", { "ci.pub": key.export({ type: "spki", format: "pem" }) });
   trust(publicKey);
-  return { state, trust, look: () => bench.look({ oci: state.oci, verify: { secret: "keys" } }) };
+  return { state, trust, poll: () => bench.poll({ oci: state.oci, verify: { secret: "keys" } }) };
 }
 
 describe("a look", () => {
   test("at an unchanged artifact is one HEAD, until the keys change", async () => {
-    const { state, trust, look } = await signed();
-    expect((await look()).names).toEqual(["good"]);
-    expect(await state.cost(look)).toEqual(["HEAD manifests"]);
+    const { state, trust, poll } = await signed();
+    expect((await poll()).names).toEqual(["good"]);
+    expect(await state.cost(poll)).toEqual(["HEAD manifests"]);
     trust(newPair().publicKey);
-    expect([(await look()).reason, (await look()).reason]).toEqual(["VerificationFailed", "VerificationFailed"]);
+    expect([(await poll()).reason, (await poll()).reason]).toEqual(["VerificationFailed", "VerificationFailed"]);
   });
 
   test("does not fetch a bad artifact again until it changes", async () => {
     const state = await registry();
     const bench = sourceBench([state.host]);
-    const look = () => bench.look({ oci: state.oci });
-    await look();
+    const poll = () => bench.poll({ oci: state.oci });
+    await poll();
     await state.push("data: {");
-    const { message } = await look();
-    expect(await state.cost(look)).toEqual(["HEAD manifests"]);
-    expect(await look()).toMatchObject({ reason: "InvalidInput", message, names: ["good"] });
+    const { message } = await poll();
+    expect(await state.cost(poll)).toEqual(["HEAD manifests"]);
+    expect(await poll()).toMatchObject({ reason: "InvalidInput", message, names: ["good"] });
     await state.push(yaml("mended"));
-    expect(await look()).toMatchObject({ status: "True", names: ["mended"] });
+    expect(await poll()).toMatchObject({ status: "True", names: ["mended"] });
   });
 
   test("at an unchanged Helm repository downloads no index", async () => {
@@ -112,14 +112,14 @@ describe("a look", () => {
       response.end(url.endsWith(".tgz") ? chart : index);
     });
     const bench = sourceBench([host]);
-    const look = () => bench.look({ helm: { url: `http://${host}`, chart: "web" } });
-    const { message } = await look();
-    expect([(await look()).message, statuses]).toEqual([message, [200, 200, 304]]);
+    const poll = () => bench.poll({ helm: { url: `http://${host}`, chart: "web" } });
+    const { message } = await poll();
+    expect([(await poll()).message, statuses]).toEqual([message, [200, 200, 304]]);
   });
 
   test("comes every few minutes at a time of the Source's own, seldom where pushes are announced, and never for a digest", async () => {
     const state = await registry();
-    const wakeOf = async (options, oci = state.oci) => (await sourceBench([state.host], options).look({ oci })).wakeAt;
+    const wakeOf = async (options, oci = state.oci) => (await sourceBench([state.host], options).poll({ oci })).wakeAt;
     const times = [await wakeOf({ namespace: "a" }), await wakeOf({ namespace: "b" })];
     for (const time of times) expect(time - Date.now()).toBeLessThanOrEqual(180_000);
     expect(times[0] % 180_000).not.toBe(times[1] % 180_000);
@@ -133,8 +133,8 @@ describe("a look", () => {
     const state = await registry();
     state.before = ({ response }) => response.writeHead(429, { "retry-after": "900" }).end();
     const bench = sourceBench([state.host]);
-    expect((await bench.look({ oci: state.oci })).reason).toBe("FetchFailed");
-    expect((await bench.look({ oci: state.oci })).wakeAt - Date.now()).toBeGreaterThan(800_000);
+    expect((await bench.poll({ oci: state.oci })).reason).toBe("FetchFailed");
+    expect((await bench.poll({ oci: state.oci })).wakeAt - Date.now()).toBeGreaterThan(800_000);
     expect(state.seen).toHaveLength(1);
   });
 });
@@ -149,7 +149,7 @@ describe("a registry", () => {
     };
     const bench = sourceBench([state.host]);
     bench.secret("pull", { username: "me", password: "hunter2" });
-    expect((await bench.look({ oci: state.oci, secret: "pull" })).message).toContain(
+    expect((await bench.poll({ oci: state.oci, secret: "pull" })).message).toContain(
       "the token *** of *** has expired",
     );
   });
@@ -158,15 +158,15 @@ describe("a registry", () => {
     const [state, store] = [await registry(), await registry()];
     store.stored = state.stored;
     const port = store.host.split(":")[1];
-    const look = (redirected) => {
+    const poll = (redirected) => {
       state.before = ({ part, request, response }) =>
         part === redirected &&
         response.writeHead(307, { location: `http://cdn.blobs.test:${port}${request.url}` }).end();
       // The stand-in is its own proxy, so that no name is looked up.
       const proxies = [{ url: `http://${store.host}`, except: [state.host] }];
-      return sourceBench([state.host, `*.blobs.test:${port}`], { proxies }).look({ oci: state.oci });
+      return sourceBench([state.host, `*.blobs.test:${port}`], { proxies }).poll({ oci: state.oci });
     };
-    expect([(await look("blobs")).reason, (await look("manifests")).reason]).toEqual(["Fetched", "HostNotAllowed"]);
+    expect([(await poll("blobs")).reason, (await poll("manifests")).reason]).toEqual(["Fetched", "HostNotAllowed"]);
   });
 
   test("is asked for the right to list tags, takes a refresh token by POST, and has its token renewed", async () => {
@@ -189,12 +189,12 @@ describe("a registry", () => {
     bench.secret("pull", {
       ".dockerconfigjson": JSON.stringify({ auths: { [state.host]: { identitytoken: "long-lived" } } }),
     });
-    const look = async () =>
-      expect((await bench.look({ oci: { ...state.oci, semver: "*" }, secret: "pull" })).reason).toBe("Fetched");
-    await look();
-    expect(await state.cost(look)).toEqual(["GET tags", "HEAD manifests"]);
+    const poll = async () =>
+      expect((await bench.poll({ oci: { ...state.oci, semver: "*" }, secret: "pull" })).reason).toBe("Fetched");
+    await poll();
+    expect(await state.cost(poll)).toEqual(["GET tags", "HEAD manifests"]);
     round++;
-    expect(await state.cost(look)).toContain("POST token");
+    expect(await state.cost(poll)).toContain("POST token");
   });
 
   test("of Amazon's gets a password for an access key, which is kept for a while", async () => {
@@ -248,35 +248,35 @@ test("a credential helper's user <token> marks a refresh token", async () => {
 
 describe("the referrers API", () => {
   test.each([429, 500, 403])("is not read as having no signature when it answers %i", async (status) => {
-    const { state, look } = await signed();
+    const { state, poll } = await signed();
     state.before = ({ part, response }) => part === "referrers" && response.writeHead(status).end();
-    expect((await look()).reason).toBe(status === 403 ? "Unauthorized" : "FetchFailed");
+    expect((await poll()).reason).toBe(status === 403 ? "Unauthorized" : "FetchFailed");
   });
 
   test("is not read so either when the fallback tag lists only other things", async () => {
-    const { state, look } = await signed();
+    const { state, poll } = await signed();
     const other = state.put({ mediaType: "application/spdx+json" }, "{}");
     state.stored.set(state.digest.replace(":", "-"), Buffer.from(JSON.stringify({ manifests: [other] })));
     state.before = ({ part, response }) => part === "referrers" && response.writeHead(502).end();
-    expect((await look()).reason).toBe("FetchFailed");
+    expect((await poll()).reason).toBe("FetchFailed");
   });
 
   test("is read to its last page", async () => {
-    const { state, look } = await signed();
+    const { state, poll } = await signed();
     state.before = ({ part, searchParams, response }) =>
       part === "referrers" &&
       !searchParams.has("last") &&
       response.writeHead(200, { link: '<?last=a>; rel="next"' }).end('{"manifests":[]}');
-    expect((await look()).reason).toBe("Fetched");
+    expect((await poll()).reason).toBe("Fetched");
   });
 
   test("counts as absent when it sends us to a web site, as GHCR's does", async () => {
-    const { state, look } = await signed();
+    const { state, poll } = await signed();
     state.before = ({ part, response }) =>
       part === "referrers" && response.writeHead(303, { location: "http://127.0.0.1:9/" }).end();
-    expect((await look()).reason).toBe("VerificationFailed");
+    expect((await poll()).reason).toBe("VerificationFailed");
     state.stored.set(state.digest.replace(":", "-"), Buffer.from(JSON.stringify({ manifests: [state.signature] })));
-    expect((await look()).reason).toBe("Fetched");
+    expect((await poll()).reason).toBe("Fetched");
   });
 });
 
@@ -356,19 +356,19 @@ test.each(["bundle", "tagged"])(
     await instance[format](state, subject);
     const bench = sourceBench([state.host]);
     bench.secret("trust", { "trusted_root.json": instance.root });
-    const look = async (identity, more = { secret: "trust" }) =>
+    const poll = async (identity, more = { secret: "trust" }) =>
       (
-        await bench.look({
+        await bench.poll({
           oci: state.oci,
           verify: { keyless: [{ issuer: "https://issuer.test", ...identity }], ...more },
         })
       ).message;
-    expect(await look({ subject: subject.slice(0, -1) })).toContain(`one is by ${subject} of https://issuer.test`);
-    expect(await look({ subjectPattern: "acme/shop" })).toContain("has no signature");
-    expect(await look({ subject, issuer: "https://other.test" })).toContain("has no signature");
-    expect(await look({ subject }, {})).toContain("one is not valid");
-    expect(await look({ subject })).toMatch(/^latest@\S+ is in force$/);
-    expect(await look({ subjectPattern: "https://git\\.test/acme/.*" })).toMatch(/^latest@\S+ is in force$/);
+    expect(await poll({ subject: subject.slice(0, -1) })).toContain(`one is by ${subject} of https://issuer.test`);
+    expect(await poll({ subjectPattern: "acme/shop" })).toContain("has no signature");
+    expect(await poll({ subject, issuer: "https://other.test" })).toContain("has no signature");
+    expect(await poll({ subject }, {})).toContain("one is not valid");
+    expect(await poll({ subject })).toMatch(/^latest@\S+ is in force$/);
+    expect(await poll({ subjectPattern: "https://git\\.test/acme/.*" })).toMatch(/^latest@\S+ is in force$/);
     expect(() => keylessCheck([{ subjectPattern: "(" }])).toThrow("spec.verify.keyless[0].subjectPattern");
   },
 );

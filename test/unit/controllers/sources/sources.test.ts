@@ -64,18 +64,18 @@ test.each(["", "newest", ">=1.0.0 ||", "1.2.3.4"])("%j is no range", (text) =>
 test("a range never moves to a lower version by itself, and says so; a person may narrow it", async () => {
   const state = await registry();
   const bench = sourceBench([state.host]);
-  const look = (semver) => bench.look({ oci: { ...state.oci, semver } });
+  const poll = (semver) => bench.poll({ oci: { ...state.oci, semver } });
   state.tags = ["1.0.1", "1.0.7"];
-  await look("1.x");
+  await poll("1.x");
   state.tags = ["1.0.1"];
   const at = (tag) => ({ status: "True", revision: expect.stringContaining(`${tag}@`) });
-  expect(await look("1.x")).toMatchObject({
+  expect(await poll("1.x")).toMatchObject({
     ...at("1.0.7"),
     reason: "KeptHigherVersion",
     message: expect.stringContaining("1.0.1"),
   });
-  expect(await look("1.x")).toMatchObject({ writes: 0 });
-  expect(await look("<1.0.5")).toMatchObject({ ...at("1.0.1"), reason: "Fetched" });
+  expect(await poll("1.x")).toMatchObject({ writes: 0 });
+  expect(await poll("<1.0.5")).toMatchObject({ ...at("1.0.1"), reason: "Fetched" });
 });
 
 test("files count as people save them, a plain list of files is followed, and a second look writes nothing", async () => {
@@ -91,12 +91,12 @@ test("files count as people save them, a plain list of files is followed, and a 
   });
   const bench = sourceBench([state.host]);
   const spec = { oci: { ...state.oci, semver: "1.x" } };
-  expect(await bench.look(spec)).toMatchObject({
+  expect(await bench.poll(spec)).toMatchObject({
     names: ["wide", "listed"],
     revision: expect.stringMatching(/^1\.10\.0@/),
   });
-  expect(await bench.look(spec)).toMatchObject({ status: "True", writes: 0 });
-  expect((await bench.look({ oci: { ...spec.oci, path: "./b/" } })).names).toEqual(["listed"]);
+  expect(await bench.poll(spec)).toMatchObject({ status: "True", writes: 0 });
+  expect((await bench.poll({ oci: { ...spec.oci, path: "./b/" } })).names).toEqual(["listed"]);
 });
 
 test.each([
@@ -119,9 +119,9 @@ test.each([
 ])("a bad artifact leaves the last good one in force: %s", async (cause, { files, ...faults }) => {
   const state = await registry();
   const bench = sourceBench([state.host]);
-  const { revision } = await bench.look({ oci: state.oci });
+  const { revision } = await bench.poll({ oci: state.oci });
   Object.assign(state, files && { layer: await archive(files) }, faults);
-  const result = await bench.look({ oci: state.oci });
+  const result = await bench.poll({ oci: state.oci });
   expect(result).toMatchObject({ status: "False", message: expect.stringContaining(cause), names: ["good"], revision });
   expect(result.message).not.toContain("hunter2");
 });
@@ -129,26 +129,26 @@ test.each([
 test("a host that the fleet file does not list is not called, nor is a token service there", async () => {
   const [state, other] = [await registry(), await registry()];
   state.realm = `http://${other.host}/token`;
-  expect((await sourceBench([]).look({ oci: state.oci })).message).toContain("is not in sourceHosts");
+  expect((await sourceBench([]).poll({ oci: state.oci })).message).toContain("is not in sourceHosts");
   const bench = sourceBench([state.host]);
   bench.secret("pull", { username: "me", password: "hunter2\n" });
-  expect((await bench.look({ oci: state.oci, secret: "pull" })).reason).toBe("HostNotAllowed");
+  expect((await bench.poll({ oci: state.oci, secret: "pull" })).reason).toBe("HostNotAllowed");
   expect(other.logins).toEqual([]);
   state.realm = `http://${state.host}/token`;
-  expect((await bench.look({ oci: state.oci, secret: "pull" })).names).toEqual(["good"]);
+  expect((await bench.poll({ oci: state.oci, secret: "pull" })).names).toEqual(["good"]);
   expect([state.logins, state.scopes]).toEqual([["me:hunter2"], ["repository:team/shop:pull"]]);
 });
 
 test("the function's identity is lent only for the listed repository and namespace, and stays at its host", async () => {
   const [state, other] = [await registry(), await registry()];
-  const look = (path, namespace) => {
+  const poll = (path, namespace) => {
     const sourceIdentity = [{ repository: `${state.host}/${path}`, namespaces: ["shop"] }];
-    return sourceBench([state.host, other.host], { sourceIdentity, namespace }).look({ oci: state.oci });
+    return sourceBench([state.host, other.host], { sourceIdentity, namespace }).poll({ oci: state.oci });
   };
   state.realm = `http://${other.host}/token`;
-  expect([(await look("team")).reason, other.logins]).toEqual(["Unauthorized", []]);
+  expect([(await poll("team")).reason, other.logins]).toEqual(["Unauthorized", []]);
   state.realm = `http://${state.host}/token`;
-  const reasons = [await look("team/sho"), await look("team", "tenant"), await look("team")].map(
+  const reasons = [await poll("team/sho"), await poll("team", "tenant"), await poll("team")].map(
     ({ reason }) => reason,
   );
   expect(reasons).toEqual(["Unauthorized", "Unauthorized", "Fetched"]);

@@ -7,7 +7,7 @@ const GAP_MS = 100;
  * Lets through, one at a time, the looks that no event has asked for. In a burst many subjects are unready only because
  * the cluster is busy, and looking at them all would make it busier.
  */
-export class Looks {
+export class PacedWakes {
   private readonly due = new Map<string, Wakeup>();
   /** Cancels those that are not due yet. */
   private readonly planned = new Map<string, () => void>();
@@ -15,7 +15,7 @@ export class Looks {
 
   constructor(
     private readonly clock: Clock,
-    private readonly look: (key: Wakeup) => void,
+    private readonly wake: (key: Wakeup) => void,
   ) {}
 
   add(key: Wakeup): void {
@@ -55,6 +55,6 @@ export class Looks {
     this.cancelGap = key && this.clock.after(GAP_MS, () => this.next());
     if (!key) return;
     this.drop(key);
-    this.look(key);
+    this.wake(key);
   }
 }

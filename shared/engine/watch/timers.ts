@@ -5,26 +5,26 @@ import { formatWakeup, type Wakeup } from "../delivery.ts";
 const LONGEST_REPEAT_MS = 5 * 60_000;
 
 /** One timer per key, which rings again and again, ever more slowly, until its cause changes or goes. */
-export class Alarms {
-  private readonly alarms = new Map<string, { cause: string; cancel: () => void }>();
+export class Timers {
+  private readonly timers = new Map<string, { cause: string; cancel: () => void }>();
 
   constructor(
     private readonly clock: Clock,
-    private readonly ring: (key: Wakeup) => void,
+    private readonly fire: (key: Wakeup) => void,
     private readonly firstRepeatMs: number,
   ) {}
 
   /** Setting the same cause again leaves the timer alone. */
-  set(key: Wakeup, cause: string, delayMs: number, mostRings = Number.POSITIVE_INFINITY): void {
+  set(key: Wakeup, cause: string, delayMs: number, mostRepeats = Number.POSITIVE_INFINITY): void {
     const id = formatWakeup(key);
-    if (this.alarms.get(id)?.cause === cause) return;
+    if (this.timers.get(id)?.cause === cause) return;
     this.clear(key);
     const arm = (waitMs: number, repeats: number): void => {
       const cancel = this.clock.after(waitMs, () => {
-        if (repeats + 1 < mostRings) arm(backoffMs(repeats, this.firstRepeatMs, LONGEST_REPEAT_MS), repeats + 1);
-        this.ring(key);
+        if (repeats + 1 < mostRepeats) arm(backoffMs(repeats, this.firstRepeatMs, LONGEST_REPEAT_MS), repeats + 1);
+        this.fire(key);
       });
-      this.alarms.set(id, { cause, cancel });
+      this.timers.set(id, { cause, cancel });
     };
     arm(Math.max(delayMs, 0), 0);
   }
@@ -32,16 +32,16 @@ export class Alarms {
   /** Returns whether an alarm was set. */
   clear(key: Wakeup): boolean {
     const id = formatWakeup(key);
-    this.alarms.get(id)?.cancel();
-    return this.alarms.delete(id);
+    this.timers.get(id)?.cancel();
+    return this.timers.delete(id);
   }
 
   clearAll(): void {
-    for (const { cancel } of this.alarms.values()) cancel();
-    this.alarms.clear();
+    for (const { cancel } of this.timers.values()) cancel();
+    this.timers.clear();
   }
 
   get size(): number {
-    return this.alarms.size;
+    return this.timers.size;
   }
 }

@@ -1,6 +1,6 @@
 import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { RESTART_MARKS } from "../../core/objects/marks.ts";
 import type { Live, Manifest } from "../../core/objects/object.ts";
+import { RESTART_ANNOTATIONS } from "../../core/objects/well-known.ts";
 import { digest, objectAt, textAt } from "../../core/values/json.ts";
 import { after, timestamp } from "../../core/values/time.ts";
 import type { Input } from "./inputs.ts";
@@ -11,7 +11,7 @@ import type { Owed, Seen } from "./schema.ts";
 
 /** Restart marks are left out, since a restart says nothing of which configuration a template was written with. */
 export function templateDigestOf(workload: Manifest): string {
-  const annotations = Object.fromEntries(RESTART_MARKS.map((mark) => [mark, null]));
+  const annotations = Object.fromEntries(RESTART_ANNOTATIONS.map((annotation) => [annotation, null]));
   return digest(mergePatch(objectAt(workload, "spec", "template"), { metadata: { annotations } }), 10);
 }
 
@@ -44,7 +44,7 @@ export function remembered(known: Seen[], inputs: Input[]): Seen[] {
 }
 
 /** `templates` are the digests of the pod template at the last pass and now. */
-type Sighting = { changes: InputChange[]; pods: Live[]; templates: { before: string; now: string }; now: Date };
+type Observation = { changes: InputChange[]; pods: Live[]; templates: { before: string; now: string }; now: Date };
 
 /** Whether the pod was running before the object was last written, by the order in which etcd numbers writes. */
 const ranBefore = (pod: Live, { resourceVersion }: Input): boolean =>
@@ -70,7 +70,7 @@ function dated(change: InputChange, pods: Live[]): Dating {
 }
 
 /** Adds changes to what is owed. Nothing is owed for a change that is taken back before any pod has started with it. */
-export function withChanges(owed: Owed | undefined, { changes, pods, templates, now }: Sighting): Owed | undefined {
+export function withChanges(owed: Owed | undefined, { changes, pods, templates, now }: Observation): Owed | undefined {
   if (changes.length === 0) return owed;
   const newestPod = newestOf(pods);
   const datings = changes.map((change) => dated(change, pods));

@@ -21,7 +21,7 @@ export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
 export const RESTARTED_AT = "wakeline.dev/restarted-at";
 
 /** The annotations of a pod template that roll a workload and change nothing else. */
-export const RESTART_MARKS = [RESTARTED_AT, "kubectl.kubernetes.io/restartedAt"];
+export const RESTART_ANNOTATIONS = [RESTARTED_AT, "kubectl.kubernetes.io/restartedAt"];
 
 export const DEPLOYMENT_REVISION = "deployment.kubernetes.io/revision";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Looks } from "../../../shared/engine/watch/looks.ts";
+import { PacedWakes } from "../../../shared/engine/watch/paced-wakes.ts";
 import { VirtualClock } from "../../../shared/simulation/virtual-clock.ts";
 
 const key = (name) => ({ group: "", kind: "Thing", name });
@@ -8,7 +8,7 @@ test("looks that are due together go ten a second, each once, and not for a subj
   const clock = new VirtualClock();
   const began = clock.time;
   const made = [];
-  const looks = new Looks(clock, ({ name }) => made.push([name, clock.time - began]));
+  const looks = new PacedWakes(clock, ({ name }) => made.push([name, clock.time - began]));
   for (const name of ["a", "b", "c", "b", "d"]) looks.add(key(name));
   looks.drop(key("c"));
   await clock.advance(1000);

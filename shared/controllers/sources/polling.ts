@@ -34,7 +34,7 @@ function intervalMsOf(
 }
 
 /** Each Source has its own place in the interval, so that a host is not called by all at once. */
-export function nextLook(live: Live, spec: SourceSpec, pass: Pass): Date | undefined {
+export function nextPoll(live: Live, spec: SourceSpec, pass: Pass): Date | undefined {
   const intervalMs = intervalMsOf(live, spec, pass);
   if (intervalMs === undefined) return undefined;
   const offsetMs = Number.parseInt(digest([pass.member.name, idOf(live)], 8), 16) % intervalMs;

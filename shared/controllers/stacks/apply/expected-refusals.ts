@@ -8,10 +8,10 @@ import type { StackChild } from "../plan/children.ts";
 import type { Authority } from "../privilege.ts";
 
 /** `all` are the Stack's objects, and `pending` those that the change writes. */
-export type Cures = {
+export type ExpectedRefusals = {
   /** The object's CRD or Namespace is part of the change, so the server cannot judge the object yet. */
   awaitsFoundation: (object: Manifest) => boolean;
-  cures: (object: Manifest, refusal: Refusal) => boolean;
+  expectedRefusals: (object: Manifest, refusal: Refusal) => boolean;
   /** The changed webhooks, policies or quotas that may have caused the refusal, and so must be written first. */
   remediesFor: (refusal: Refusal) => StackChild[];
 };
@@ -26,7 +26,10 @@ const REMEDIES: Partial<Record<RefusalCause, GroupKind[]>> = {
 export const hasWebhook = (object: Manifest, name: string | undefined): boolean =>
   isOneOf(object, WEBHOOK_KINDS) && listAt(object, "webhooks").some((webhook) => at(webhook, "name") === name);
 
-export function curesOf(children: readonly StackChild[], { namespace, account }: Authority): Cures {
+export function expectedRefusalsOf(
+  children: readonly StackChild[],
+  { namespace, account }: Authority,
+): ExpectedRefusals {
   const all = children.map(({ object }) => object);
   const pending = children.filter(({ isPending }) => isPending);
   const ofKinds = (...types: GroupKind[]): Manifest[] =>
@@ -66,7 +69,7 @@ export function curesOf(children: readonly StackChild[], { namespace, account }:
 
   const awaitsFoundation = (object: Manifest): boolean =>
     newNamespaces.has(object.metadata.namespace ?? "") || changedKinds.has(formatKind(keyOf(object)));
-  const cures = (object: Manifest, refusal: Refusal): boolean => {
+  const expectedRefusals = (object: Manifest, refusal: Refusal): boolean => {
     if (awaitsFoundation(object)) return true;
     const lacksRole = isOneOf(object, BINDINGS) && hasPendingRole(object);
     switch (refusal.cause) {
@@ -88,7 +91,7 @@ export function curesOf(children: readonly StackChild[], { namespace, account }:
         return remediesFor(refusal).length > 0;
     }
   };
-  return { awaitsFoundation, cures, remediesFor };
+  return { awaitsFoundation, expectedRefusals, remediesFor };
 }
 
 /** The server has judged the object, and will say the same again. Other refusals may pass, as a starting webhook's does. */
