@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { noPrometheus } from "../core/metrics/gate.ts";
 import type { Sample } from "../core/metrics/measurements.ts";
 import { basicAuthorization } from "../core/values/authorization.ts";
 import { parseJson } from "../core/values/json.ts";
@@ -69,9 +70,6 @@ function whyPartial({ warnings, infos, isPartial }: z.infer<typeof replySchema>)
 
 const failure = (message: string, reason = "QueryFailed"): PassFailure =>
   new PassFailure({ reason, message: shorten(message, 500) });
-
-export const noPrometheus = ({ name }: Pick<Member, "name">): string =>
-  `the cluster ${name} has no prometheus in the fleet file`;
 
 function dataOf(answer: OutsideResponse): unknown {
   const { status, body, words } = answer;

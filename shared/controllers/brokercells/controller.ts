@@ -1,11 +1,22 @@
-import { annotationOf, keyFor, type Live, type Manifest, refOf } from "../../core/objects/object.ts";
-import { kinds } from "../../core/objects/resources.ts";
-import { podsReadiness } from "../../core/objects/workload.ts";
-import { textAt } from "../../core/values/json.ts";
-import { parse } from "../../core/values/validation.ts";
-import type { Event, Failure, Outcome, Pass, Subject } from "../../sdk/contract.ts";
-import { defineController } from "../../sdk/controller.ts";
-import { accepted, failureOf, PassFailure } from "../../sdk/failures.ts";
+import {
+  accepted,
+  annotationOf,
+  defineController,
+  type Event,
+  type Failure,
+  failureOf,
+  keyFor,
+  kinds,
+  type Live,
+  type Manifest,
+  type Outcome,
+  type Pass,
+  PassFailure,
+  podsReadiness,
+  refOf,
+  type Subject,
+  textAt,
+} from "../../sdk/public.ts";
 import { componentOf, type Role } from "./defaults.ts";
 import { BROKER, isGoogleBroker, TRIGGER } from "./names.ts";
 import { autoscaler, childName, deployment, service, targetsConfigMap } from "./objects.ts";
@@ -44,7 +55,7 @@ class CellPass {
     private readonly pass: Pass,
   ) {
     this.cell = subject.live;
-    this.settings = parse(settingsSchema, pass.settings, "settings of the module brokercells");
+    this.settings = settingsSchema.parse(pass.settings);
     this.ingressTemplate = subject.status?.ingressTemplate;
     this.brokers = this.read(pass.inputs.list(BROKER).then((brokers) => brokers.filter(isGoogleBroker)));
   }

@@ -1,4 +1,4 @@
-import { formatQuantity, fromUnits, toUnits, tryQuantity } from "../../core/values/quantity.ts";
+import { formatQuantity, fromUnits, toUnits, tryQuantity } from "../../sdk/public.ts";
 import type { CellSpec } from "./spec.ts";
 
 export const ROLES = ["ingress", "fanout", "retry"] as const;

@@ -1,13 +1,21 @@
-import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { withoutStatus } from "../../core/objects/bookkeeping.ts";
-import { conditionsOf, findCondition } from "../../core/objects/conditions.ts";
-import { type Key, keyFor, type Live } from "../../core/objects/object.ts";
-import { kinds } from "../../core/objects/resources.ts";
-import { hasLabel } from "../../core/objects/selector.ts";
-import { podsReadiness } from "../../core/objects/workload.ts";
-import { at, type Json } from "../../core/values/json.ts";
-import type { Module, Watch } from "../../sdk/module.ts";
-import { conditionReporting, type Reporting } from "../../sdk/reporting.ts";
+import {
+  at,
+  conditionReporting,
+  conditionsOf,
+  findCondition,
+  hasLabel,
+  type Json,
+  type Key,
+  keyFor,
+  kinds,
+  type Live,
+  type Module,
+  mergePatch,
+  podsReadiness,
+  type Reporting,
+  type Watch,
+  withoutStatus,
+} from "../../sdk/public.ts";
 import { BROKER, BROKER_CELL, CELL_LABEL, hasAddress, isGoogleBroker, TRIGGER } from "./names.ts";
 import { settingsSchema } from "./settings.ts";
 

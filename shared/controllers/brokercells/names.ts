@@ -1,6 +1,4 @@
-import { annotationOf, type Manifest } from "../../core/objects/object.ts";
-import { namespacedResource } from "../../core/objects/resources.ts";
-import { listAt } from "../../core/values/json.ts";
+import { annotationOf, listAt, type Manifest, namespacedResource } from "../../sdk/public.ts";
 
 export const BROKER_CELL = namespacedResource("internal.events.cloud.google.com/v1alpha1", "BrokerCell");
 

@@ -2,13 +2,14 @@ import { createHash } from "node:crypto";
 import {
   annotationOf,
   blockingReference,
+  formatQuantity,
+  type JsonObject,
   type Labels,
   type Live,
   type Manifest,
   type Metadata,
-} from "../../core/objects/object.ts";
-import type { JsonObject } from "../../core/values/json.ts";
-import { formatQuantity, parseQuantity } from "../../core/values/quantity.ts";
+  parseQuantity,
+} from "../../sdk/public.ts";
 import type { Component, Role } from "./defaults.ts";
 import { CELL_LABEL } from "./names.ts";
 import type { Settings } from "./settings.ts";

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { conditionFields, conditionSchema } from "../../core/objects/conditions.ts";
-import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+import { conditionFields, conditionSchema, type Definition, READY_COLUMNS } from "../../sdk/public.ts";
 import { type CellSpec, specSchema } from "./spec.ts";
 import { cellErrors } from "./validation.ts";
 

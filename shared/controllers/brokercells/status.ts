@@ -1,6 +1,4 @@
-import { type Condition, findCondition, withCondition } from "../../core/objects/conditions.ts";
-import type { Live } from "../../core/objects/object.ts";
-import { compareText } from "../../core/values/json.ts";
+import { type Condition, compareText, findCondition, type Live, withCondition } from "../../sdk/public.ts";
 import { hasAddress } from "./names.ts";
 
 /** In the order in which a pass decides them. */

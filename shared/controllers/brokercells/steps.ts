@@ -1,13 +1,20 @@
-import { mergePatch } from "../../core/merge/merge-patch.ts";
-import { annotationOf, describe, type Live, type Manifest } from "../../core/objects/object.ts";
-import { kinds } from "../../core/objects/resources.ts";
-import { messageOf } from "../../core/values/errors.ts";
-import { at, listAt, textAt } from "../../core/values/json.ts";
-import { applyChild } from "../../sdk/children.ts";
-import type { Cluster, Event } from "../../sdk/contract.ts";
-import { accepted } from "../../sdk/failures.ts";
-import { annotate } from "../../sdk/metadata-writes.ts";
-import { inParallel } from "../../sdk/parallel.ts";
+import {
+  accepted,
+  annotate,
+  annotationOf,
+  applyChild,
+  at,
+  type Cluster,
+  type Event,
+  inParallel,
+  kinds,
+  type Live,
+  listAt,
+  type Manifest,
+  mergePatch,
+  messageOf,
+  textAt,
+} from "../../sdk/public.ts";
 import { cellLabels } from "./objects.ts";
 
 const NOUNS: Record<string, string> = {
@@ -67,7 +74,7 @@ export async function refreshVolumes(cluster: Cluster, cell: Live): Promise<stri
       await annotate(cluster, pod, { volumeGeneration });
       return [];
     } catch (error) {
-      return [`cannot refresh the volume of ${describe(pod)}: ${messageOf(error)}`];
+      return [`cannot refresh the volume of Pod ${pod.metadata.namespace}/${pod.metadata.name}: ${messageOf(error)}`];
     }
   };
   try {

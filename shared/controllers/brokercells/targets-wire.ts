@@ -1,5 +1,5 @@
 import protobuf from "protobufjs/light.js";
-import { compareText } from "../../core/values/json.ts";
+import { compareText } from "../../sdk/public.ts";
 
 /** A map is a list of `{key, value}` entries, as on the wire, so that its order is ours to choose. */
 export type Message = { [field: string]: string | number | Message | Message[] | undefined };

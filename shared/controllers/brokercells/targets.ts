@@ -1,6 +1,4 @@
-import { isTrue } from "../../core/objects/conditions.ts";
-import type { Live } from "../../core/objects/object.ts";
-import { entries, objectAt, textAt } from "../../core/values/json.ts";
+import { isTrue, type Live, objectAt, textAt } from "../../sdk/public.ts";
 import type { Message } from "./targets-wire.ts";
 
 const QUEUE_NAME_LIMIT = 255;
@@ -14,7 +12,7 @@ function queue(prefix: string, { metadata: { namespace, name, uid } }: Live, rea
 
 function target(trigger: Live): Message {
   const { uid, name, namespace } = trigger.metadata;
-  const attributes = entries(objectAt(trigger, "spec", "filter", "attributes"));
+  const attributes = Object.entries(objectAt(trigger, "spec", "filter", "attributes"));
   return {
     id: uid,
     name,

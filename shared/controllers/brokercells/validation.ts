@@ -1,9 +1,8 @@
-import { compareText, formatPath, type Path } from "../../core/values/json.ts";
-import { compareQuantities, tryQuantity } from "../../core/values/quantity.ts";
-import type { FieldError } from "../../core/values/validation.ts";
+import { compareQuantities, compareText, type FieldError, tryQuantity } from "../../sdk/public.ts";
 import { type Component, componentOf, ROLES } from "./defaults.ts";
 import type { CellSpec } from "./spec.ts";
 
+type Path = FieldError["path"];
 type Violation = { path: Path; value: string; detail: string };
 
 const LABEL_VALUE_LIMIT = 63;
@@ -45,10 +44,9 @@ function* violations({ requests, limits, avgMemoryUsage, minReplicas, maxReplica
 
 /** Upstream's messages spell two of the fields as its Go code does. */
 const upstreamPath = (path: Path): string =>
-  formatPath(path).replace(
-    /\.(avgMemoryUsage|minReplicas)$/,
-    (field) => `.${field.charAt(1).toUpperCase()}${field.slice(2)}`,
-  );
+  path
+    .join(".")
+    .replace(/\.(avgMemoryUsage|minReplicas)$/, (field) => `.${field.charAt(1).toUpperCase()}${field.slice(2)}`);
 
 /** In upstream's words and order. Violations that differ only in their path share an entry. */
 export function cellErrors(name: string, spec: CellSpec): FieldError[] {

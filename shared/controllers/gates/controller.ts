@@ -1,7 +1,5 @@
-import { withCondition } from "../../core/objects/conditions.ts";
-import { SYSTEM_NAMESPACE } from "../../core/objects/well-known.ts";
-import { defineController } from "../../sdk/controller.ts";
-import { noPrometheus } from "../../sdk/prometheus.ts";
+import { noPrometheus } from "../../core/metrics/gate.ts";
+import { defineController, SYSTEM_NAMESPACE, withCondition } from "../../sdk/public.ts";
 import { gate } from "./schema.ts";
 
 /** Says whether a Gate can be used. Its measurements belong to the releases and rollouts that name it. */

@@ -1,5 +1,4 @@
-import type { Module } from "../../sdk/module.ts";
-import { conditionReporting } from "../../sdk/reporting.ts";
+import { conditionReporting, type Module } from "../../sdk/public.ts";
 import { FLEET_MODULE } from "../fleet/names.ts";
 import { RELEASES_MODULE } from "../releases/names.ts";
 import { GATE } from "./names.ts";

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { type GateSpec, gateSpecSchema } from "../../core/metrics/gate.ts";
-import { conditionFields } from "../../core/objects/conditions.ts";
-import { type Definition, READY_COLUMNS } from "../../sdk/definition.ts";
+import { conditionFields, type Definition, READY_COLUMNS } from "../../sdk/public.ts";
 
 const statusSchema = z.object(conditionFields);
 

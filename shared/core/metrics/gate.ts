@@ -81,3 +81,6 @@ const runSchema = z.object({
 export type GateRun = z.infer<typeof runSchema>;
 
 export const gateRunsSchema = z.array(runSchema).optional().describe("The measurements of each Gate.");
+
+export const noPrometheus = ({ name }: { name: string }): string =>
+  `the cluster ${name} has no prometheus in the fleet file`;

@@ -1,3 +1,4 @@
+import { QUERY_PLACEHOLDERS } from "../../../core/metrics/placeholders.ts";
 import { toManifest } from "../../../core/objects/documents.ts";
 import { checkObjectCount, type Sourced } from "../../../core/objects/files.ts";
 import { derivedName } from "../../../core/objects/names.ts";
@@ -26,7 +27,7 @@ import type { Pass } from "../../../sdk/contract.ts";
 import { PassFailure } from "../../../sdk/failures.ts";
 import type { Member } from "../../../sdk/member.ts";
 import { type Fetched, fetchSources, openSources } from "../../../sdk/sources.ts";
-import { variablesFor } from "../../gates/names.ts";
+import { GATE } from "../../gates/names.ts";
 import { ANNOTATION_VALUES, isPinned, ownerLabels, Waiting } from "../names.ts";
 import { authorityOf, checkRights } from "../privilege.ts";
 import { asDelivered } from "../rollout/given.ts";
@@ -313,4 +314,10 @@ export async function composeOther(other: Live, pass: Pass): Promise<Composition
     if ([InputError, PassFailure, Waiting].some((type) => error instanceof type)) return undefined;
     throw error;
   }
+}
+
+/** The variables for rendering an object. A Gate's own placeholders stay as they are until the Gate is measured. */
+function variablesFor(object: Manifest, variables: Variables): Variables {
+  if (!isKind(object, GATE)) return variables;
+  return new Map([...QUERY_PLACEHOLDERS.map((name) => [name, `\${${name}?}`] as const), ...variables]);
 }
