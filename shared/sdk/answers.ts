@@ -1,7 +1,7 @@
 import { PassFailure } from "./failures.ts";
 import type { OutsideResponse } from "./outside.ts";
 
-/** The pass is tried again, since whatever mends it at the far end may wake nothing. */
+/** A failure of an outside service. It is retried, because a fix at that service may not trigger a reconcile. */
 export const remoteFailure = (reason: string, message: string): PassFailure => new PassFailure({ reason, message });
 
 /** The host has asked not to be called for a while. */
@@ -14,10 +14,10 @@ export class Throttled extends PassFailure {
   }
 }
 
-/** The end of a sentence about a refusal. */
+/** The host's own explanation as a suffix for an error message, or "" if it gave none. */
 export const hostsReason = ({ words }: Pick<OutsideResponse, "words">): string => (words ? `: ${words}` : "");
 
-/** Throws the failure that any status but 2xx stands for. `what` names the thing that was asked for. */
+/** Returns a 2xx response, and throws the matching failure for any other. `what` names what was requested. */
 export function succeeded(response: OutsideResponse, what: string): OutsideResponse {
   const { status, retryAfterMs } = response;
   if (status >= 200 && status < 300) return response;

@@ -16,10 +16,13 @@ const SERVER_METADATA = [
   "selfLink",
 ];
 
-/** The API server does not track who owns `stringData`, so a key that was removed from it would stay. `data` is tracked. */
+/**
+ * Moves `stringData` into `data`. The API server tracks field ownership only for `data`, so a key that was removed from
+ * `stringData` would stay in the Secret.
+ */
 function withPlainData(secret: Manifest): Manifest {
   const encoded = entries(objectAt(secret, "stringData")).map(([key, value]) => {
-    // YAML has already turned 012345 or no into something else, so the text is lost.
+    // YAML has already parsed an unquoted `012345` or `no` as another type, so the original text is lost.
     if (value !== null && typeof value !== "string")
       throw new InputError(`${describe(secret)}: stringData.${key}: must be a string; quote it`);
     return [key, Buffer.from(value ?? "").toString("base64")];
@@ -39,13 +42,13 @@ export function intentOf(object: Manifest): Manifest {
   return isKind(object, kinds.Secret) ? withPlainData(intent) : intent;
 }
 
-/** Identifies a workload's pod template as its source has it: before any default or patch. */
+/** A digest of a workload's pod template as written in its source, before any default or patch. */
 export function templateDigest(object: Manifest): string | undefined {
   const template = at(object, "spec", "template");
   return template ? digest(template, 10) : undefined;
 }
 
-/** The `templateDigest` of what was last applied. It is the part of the applied digest that follows the dot. */
+/** The `templateDigest` of the last apply. The applied annotation stores it as `<object digest>.<template digest>`. */
 export function appliedTemplateOf(live: Manifest): string | undefined {
   const digests = Object.entries(live.metadata.annotations ?? {}).filter(([name]) => matchesAnnotation(name, APPLIED));
   return digests.map(([, applied]) => applied.split(".")[1]).find(Boolean);

@@ -2,7 +2,7 @@ export type AwsKey = { accessKeyId: string; secretAccessKey: string; sessionToke
 
 export type AwsCall = { url: string; service: string; region: string; headers: Record<string, string>; body: string };
 
-/** The headers with which AWS takes a POST, by its Signature Version 4. They include the call's own. */
+/** Signs a POST with AWS Signature Version 4. Returns all headers to send, including the call's own. */
 export async function awsHeaders({ url, headers, ...call }: AwsCall, key: AwsKey): Promise<Record<string, string>> {
   const { host, pathname: path } = new URL(url);
   const { sign } = (await import("aws4")).default;

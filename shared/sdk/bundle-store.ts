@@ -20,17 +20,21 @@ import { accepted, Interrupt, PassFailure, StaleRead } from "./failures.ts";
 import { deleteSet } from "./object-set.ts";
 import { inParallel } from "./parallel.ts";
 
-// Each layer of a bundle lies in immutable Secrets named `<stem>-<digest>-<part>`.
+// Stores bundles, which are packed sets of files, in a cluster. Each layer of a bundle is split into parts, and each
+// part is an immutable Secret named `<stem>-<digest>-<part>`.
 
-/** Where bundles lie: `stem` begins the names of their Secrets. */
+/** A shelf is a place to store bundles: a namespace, and a `stem` that is the prefix of the Secrets' names. */
 export type Shelf = { namespace: string; stem: string };
 
-/** `ownerOf` gives the object with which the garbage collector is to delete a Secret of that name, if any. */
+/**
+ * The shelf that a store manages. `ownerOf` gives the owner of the Secret with that name, if it has one. The garbage
+ * collector deletes the Secret with its owner.
+ */
 type Home = Shelf & { ownerOf: (name: string) => Live | undefined; onlyReads?: boolean };
 
 const CHUNK_KEY = "bundle";
 
-/** The bundles that a subject's `spec.sources` can pin. */
+/** The shelf for the bundles that a subject's `spec.sources` pins by digest. */
 export const pinnedShelf = ({ name, namespace = "" }: { name?: string; namespace?: string }): Shelf => ({
   namespace,
   stem: `${name}.bundle`,
@@ -42,13 +46,13 @@ export function partKeys({ namespace, stem }: Shelf, ref: BundleRef): Key[] {
   );
 }
 
-/** `undefined` if a part is missing. */
+/** Reads a bundle's Secrets. Returns `undefined` if any is missing. */
 export async function readParts(reader: Reader, keys: Key[]): Promise<Live[] | undefined> {
   const parts = await inParallel(keys, (key) => reader.get(key), 4);
   return parts.every((part) => part !== undefined) ? parts : undefined;
 }
 
-/** `undefined` unless the parts are those of that bundle. */
+/** Assembles a bundle from its Secrets. Returns `undefined` if their content does not match `ref`. */
 export function bundleIn(parts: Live[] | undefined, ref: BundleRef): Bundle | undefined {
   const bundle = parts && {
     ref,
@@ -57,19 +61,20 @@ export function bundleIn(parts: Live[] | undefined, ref: BundleRef): Bundle | un
   return bundle && isIntact(bundle) ? bundle : undefined;
 }
 
-/** The bundles that have one set of labels. */
+/** Reads and writes the bundles whose Secrets have a given set of labels. */
 export class BundleStore {
   private constructor(
     private readonly cluster: Cluster,
     private readonly labels: Labels,
     private readonly home: Home | undefined,
-    /** Their metadata, as it was when the store was opened and with what has been written since. */
+    /** The metadata of the store's Secrets: those listed by `open`, updated by each later write. */
     public secrets: Live[],
   ) {}
 
   /**
-   * With a `home`, only the Secrets on that shelf count, and each is given the owner that `ownerOf` names for it. A restore
-   * from a backup gives an owner a new uid, so they are told of it here.
+   * Lists the Secrets that have `labels`. With a `home`, it keeps only those on that shelf, and points their owner
+   * references at what `ownerOf` returns. This repairs them after a restore from a backup, which gives each owner a new
+   * uid.
    */
   static async open(cluster: Cluster, labels: Labels, home?: Home): Promise<BundleStore> {
     const query = {
@@ -105,7 +110,7 @@ export class BundleStore {
     return this.has(shelf, ref) ? bundleIn(await readParts(this.cluster, partKeys(shelf, ref)), ref) : undefined;
   }
 
-  /** Stores all of the bundles or none: if the cluster refuses a part, those that this call made are deleted again. */
+  /** Stores all of the bundles or none. If the cluster refuses a part, the parts that this call created are deleted. */
   async put(bundles: readonly { shelf: Shelf; bundle: Bundle }[]): Promise<void> {
     const before = new Set(this.secrets);
     const parts = bundles.flatMap(({ shelf, bundle }) =>
@@ -132,7 +137,7 @@ export class BundleStore {
     const written = await applyChild(this.cluster, { object, live }).catch(async (error) => {
       const other = error instanceof StaleRead && !live && (await this.cluster.get(key, { metadataOnly: true }));
       if (!other || selects({ matchLabels: this.labels }, other.metadata.labels)) throw error;
-      // The same bundle, stored for another owner of the same place.
+      // Another owner has stored the same bundle on this shelf. The content is equal, so take the Secret over.
       if (content.immutable && Object.keys(this.labels).every((label) => other.metadata.labels?.[label]))
         return applyChild(this.cluster, { object, live: other });
       throw new PassFailure({ reason: "NotOurs", message: `${describe(object)} exists, and wakeline did not make it` });
@@ -149,5 +154,5 @@ export class BundleStore {
   }
 }
 
-/** The digest of the layer that a Secret is a part of. */
+/** The digest of the layer that a Secret belongs to, taken from the Secret's name. */
 export const digestOfPart = ({ metadata }: Live): string | undefined => /-([0-9a-f]+)-\d{3}$/.exec(metadata.name)?.[1];

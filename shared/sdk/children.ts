@@ -5,23 +5,23 @@ import type { Applying, Cluster, Query, Reader, Written } from "./contract.ts";
 import { accepted, unlessForbidden } from "./failures.ts";
 import { inParallel } from "./parallel.ts";
 
-/** A wanted object beside the live one of that name, and how it is to be applied. */
+/** A desired object, the live object of the same name, and the options for applying it. */
 export type Child = Applying & { confidential?: boolean };
 
 export type ReadOptions = {
-  /** Matches the objects that were written before, so that one list finds them. */
+  /** Matches the objects that we wrote earlier, so that one list request finds them. */
   selector?: Selector;
   /** Objects that the selector does not match count as absent. */
   selectedOnly?: boolean;
-  /** Whether metadata will do for every object of this kind. `needsContent` may then ask for more of some. */
+  /** Whether to read only the metadata of this kind at first. Objects that match `needsContent` are then read whole. */
   metadataFirst?: (type: GroupKind) => boolean;
   needsContent?: (live: Live) => boolean;
 };
 
-/** Up to this many objects of one kind and namespace are read one by one, which costs less than a list may. */
+/** Up to this many objects of one kind and namespace are read one by one, since a list could cost more. */
 const FEW = 3;
 
-/** `refs` are of one kind and namespace. */
+/** Reads `refs`, which must all have the same kind and namespace. */
 async function readGroup(reader: Reader, refs: Ref[], options: ReadOptions): Promise<Live[]> {
   const [{ group, kind, version, namespace }] = refs as [Ref];
   const { selector, selectedOnly, metadataFirst, needsContent = () => false } = options;
@@ -32,7 +32,7 @@ async function readGroup(reader: Reader, refs: Ref[], options: ReadOptions): Pro
     (await inParallel(some, (name) => reader.get({ ...scope, name }, { metadataOnly: isBrief }))).flatMap(
       (live) => live ?? [],
     );
-  // `undefined` for an account that may `get` but not `list`.
+  // Gives `undefined` if the account may `get` but not `list`.
   const list = async (query: Pick<Query, "selector" | "metadataOnly">): Promise<Live[] | undefined> =>
     (await unlessForbidden(reader.list({ ...scope, ...query })))?.filter(({ metadata }) => names.has(metadata.name));
   const namesOf = (objects: Live[]): string[] => objects.map(({ metadata }) => metadata.name);
@@ -45,14 +45,18 @@ async function readGroup(reader: Reader, refs: Ref[], options: ReadOptions): Pro
   const found = [...listed.filter(({ metadata }) => !reread.has(metadata.name)), ...whole];
   if (!selector || selectedOnly) return found;
 
-  // The rest are mostly absent, but one may be someone else's or have lost its label.
+  // Check the names that the selector did not find. Most do not exist, but an object may belong to someone else or have
+  // lost its label.
   const seen = new Set(namesOf(found));
   const rest = [...names].filter((name) => !seen.has(name));
   const present = rest.length > FEW ? await list({ metadataOnly: true }) : undefined;
   return [...found, ...(await getEach(present ? namesOf(present).filter((name) => !seen.has(name)) : rest))];
 }
 
-/** Reads many objects, with a list for each kind and namespace that has more than a few. The result is by `formatKey`. */
+/**
+ * Reads many objects, and returns them keyed by `formatKey`. Where a kind and namespace has more than a few of them, it
+ * uses a list request.
+ */
 export async function readAll(
   reader: Reader,
   refs: readonly Ref[],
@@ -63,7 +67,10 @@ export async function readAll(
   return new Map(found.flat().map((live) => [idOf(live), live]));
 }
 
-/** Reads all targets before any is written, so that the pass's inputs are confirmed once. */
+/**
+ * Pairs each desired object with its live one. Read all targets before writing any: the reconcile's inputs are
+ * rechecked after a target is read, and this way that happens only once.
+ */
 export async function readChildren(
   reader: Reader,
   objects: readonly Manifest[],

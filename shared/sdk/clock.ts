@@ -1,11 +1,11 @@
-/** Time as an argument, so that tests and simulations can move it. */
+/** The source of time. It is passed in, so that tests and simulations can control it. */
 export interface Clock {
   now(): Date;
   /** Returns a function that cancels the timer. */
   after(delayMs: number, run: () => void): () => void;
 }
 
-/** Node fires a longer timer at once. */
+/** The longest delay that `setTimeout` supports. Node fires a longer timer immediately. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
@@ -35,7 +35,7 @@ export function delay(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   });
 }
 
-/** Rejects with `late()` once the limit has passed. The work itself goes on. */
+/** Waits for `work`, but rejects with `late()` after `limitMs`. The work is not cancelled. */
 export function within<T>(
   clock: Pick<Clock, "after">,
   limitMs: number,

@@ -21,7 +21,7 @@ export type Query = GroupKind & {
 
 export type GetOptions = { metadataOnly?: boolean; subresource?: "scale" };
 
-/** A failed read throws. A kind that the cluster does not serve has no objects. */
+/** Reads from a cluster. A failed read throws. A kind that the cluster does not serve reads as having no objects. */
 export interface Reader {
   get(ref: Ref, options?: GetOptions): Promise<Live | undefined>;
   list(query: Query): Promise<Live[]>;
@@ -33,13 +33,16 @@ export type FieldPath = readonly string[];
 export type Applying = {
   object: Manifest;
   live: Live | undefined;
-  /** Fields that are someone else's once the object exists. They are neither set nor removed. */
+  /** Fields that belong to someone else once the object exists. An update neither sets nor removes them. */
   leave?: readonly FieldPath[];
-  /** When the object changes, what kubectl, Helm, Argo CD or Flux set and `object` lacks is removed. */
+  /** When the object changes, also remove fields that kubectl, Helm, Argo CD or Flux set and that `object` lacks. */
   takeOver?: boolean;
 };
 
-/** A write, as data. `live` is the object as this pass read it, and fences the write. */
+/**
+ * A write, as data. `live` is the object as this reconcile read it. Its `uid` and `resourceVersion` are sent as
+ * preconditions, so the write fails if the object has changed since.
+ */
 export type Change = (
   | ({ do: "apply" } & Applying)
   | { do: "create"; object: Manifest }
@@ -48,7 +51,10 @@ export type Change = (
       live: Live;
       patch: JsonObject;
       subresource?: "status" | "resize";
-      /** The field that the patch keeps in force. If another writer keeps undoing it, the patch is slowed as an apply is. */
+      /**
+       * Names the field that this patch maintains. If another writer keeps undoing the patch, the engine slows it down,
+       * as it does an apply.
+       */
       repairs?: string;
     }
   | { do: "delete"; live: Live; propagation?: "Background" | "Foreground" | "Orphan" }
@@ -86,22 +92,28 @@ export type Refusal = {
 
 export type Written =
   | { result: "created" | "updated" | "unchanged" | "deleted" | "evicted"; live: Live }
-  /** `isBraked`: no pause holds the write back, but the engine, since another writer keeps undoing it. */
+  /**
+   * The write was held back. With `isBraked`, the cause is not a pause: the engine is slowing the write down, because
+   * another writer keeps undoing it.
+   */
   | { result: "paused"; live?: Live; isBraked?: true }
   | Refusal;
 
 export interface Cluster extends Reader {
-  /** How the cluster serves a kind, if it does. */
+  /** Looks a kind up in API discovery. Returns `undefined` if the cluster does not serve it. */
   resolve(type: GroupKind & { version?: string }): Promise<Resource | undefined>;
-  /** Its version, and every kind that it serves now. */
+  /** The cluster's version, and every kind that it currently serves. */
   capabilities(): Promise<Capabilities>;
-  /** A refusal is a result. A stale read throws, and the pass is rerun. A write that changes nothing is not sent. */
+  /**
+   * Sends a write, unless it would change nothing. A refusal by the server is returned, not thrown. A conflict throws
+   * `StaleRead`, and the engine then reruns the reconcile.
+   */
   write(change: Change): Promise<Written>;
-  /** Whether `object` is what was last applied to `live`, drift aside. */
+  /** Whether `object` is what was last applied to `live`. Changes that others have made since are ignored. */
   wasApplied(applying: Applying & { manager?: string }): boolean;
   /** Whether an apply would be sent: `object` is not what was last applied, or someone has changed a field of it. */
   wouldChange(applying: Applying & { manager?: string }): boolean;
-  /** The same cluster with a service account's rights in place of ours. */
+  /** The same cluster, accessed by impersonating a service account. */
   actingAs(account: { namespace: string; name: string }): Cluster;
 }
 
@@ -112,24 +124,25 @@ export interface Fleet {
   revisionOf(member: Member): number;
   /** Another cluster. Its reads and writes throw `Unreachable` when it is down. */
   open(member: Member): Cluster;
-  /** A timer, only for giving up on a cluster that does not answer. A pass never sleeps. */
+  /** A timer. Use it only to time out a cluster that does not answer, since a reconcile must never sleep. */
   after: Clock["after"];
 }
 
 export type Random = (byteCount: number) => Uint8Array;
 
-/** What a pass may know of a module. */
+/** The part of a module that a reconcile can see. */
 export type ModuleKinds = {
   kinds?: readonly { resource: Resource; staysHome?: boolean }[];
   isFromProject?: true;
 };
 
 export type Pass = {
-  /** For the objects that the pass writes or merely observes. */
+  /** For the objects that the reconcile writes or only observes. */
   cluster: Cluster;
   /**
-   * For what decides the content of writes, such as a source ConfigMap. Like the subject, these reads are confirmed
-   * before a write whose target was read later, so that a slow instance cannot undo a newer one's work.
+   * Read through this whatever decides the content of writes, such as a source ConfigMap. Before a write whose target
+   * was read later, the engine checks that these objects and the subject are unchanged. That keeps a slow instance from
+   * undoing the work of a newer one.
    */
   inputs: Reader;
   /** This cluster's entry in the fleet file. */
@@ -139,67 +152,82 @@ export type Pass = {
   renderer: Renderer;
   /** This module's settings for this cluster. */
   settings: JsonObject;
-  /** Fixed for the whole pass. */
+  /** The current time. It does not advance during the reconcile. */
   now: Date;
-  /** A write after this time throws `OutOfTime`, and the next pass carries on from the cluster's state. */
+  /** A write after this time throws `OutOfTime`. The next reconcile then continues from the cluster's state. */
   deadline: Date;
   /** How much of the time until the deadline has gone: 0 at the start, 1 at the deadline. */
   budgetUsed: () => number;
-  /** In `render` and `diff`. Nothing will ever become ready, so a controller shows all its work and waits for nothing. */
+  /**
+   * True in `render` and `diff`, where writes are only simulated. Nothing becomes ready there, so a controller should
+   * make all its writes without waiting.
+   */
   isRehearsal: boolean;
-  /** The modules that are on in this cluster. */
+  /** The modules that are enabled in this cluster. */
   modules: readonly ModuleKinds[];
-  /** The wakeline object that an object belongs to, as the modules' hooks see it. */
+  /** The wakeline object that owns `object`, according to its owner reference or the modules' hooks. */
   ownerOf: (object: Manifest) => Owner | undefined;
   random: Random;
-  /** Whether any object is ready, by the same rules as the commands use. */
+  /** The readiness of an object of any kind. The CLI uses the same rules. */
   readinessOf: (object: Manifest) => Readiness;
-  /** The cluster whose notice caused this pass, if one did. It says where to look, never what is there. */
+  /**
+   * The other cluster whose message triggered this reconcile, if any. It is only a hint about which cluster to read,
+   * and says nothing about that cluster's state.
+   */
   sender?: string;
 };
 
 /** `isRemote`: the owner is in another cluster, so it cannot be looked up. */
 export type Owner = Key & { isRemote?: true };
 
-/** The object that a pass is about, with its spec and status parsed. */
+/** The subject is the object being reconciled. Its spec and status are already parsed. */
 export type Subject<Spec, Status> = { live: Live; spec: Spec; status: Status | undefined };
 
 export type Event = { type: "Normal" | "Warning"; reason: string; message: string; about?: Live };
 
 /**
- * A controller returns one in its outcome, or throws it in a `PassFailure`. Either way the engine shows it in the
- * subject's status and in an event, and plans the next try.
+ * Why a reconcile failed. A controller returns it in its outcome, or throws it in a `PassFailure`. Either way the
+ * engine reports it in the subject's status and in an event, and schedules the retry.
  */
 export type Failure = {
   reason: string;
   message: string;
-  /** Only a change can mend it, so the pass is not tried again and the subject counts as failed. */
+  /** The subject counts as failed, and is not retried. Use it when only a change to a watched object can help. */
   terminal?: boolean;
-  /** The subject counts as failed, but the pass is tried again: what would mend it may wake nothing. */
+  /** The subject counts as failed, but is still retried. Use it when the fix may not trigger a reconcile. */
   stalled?: boolean;
-  /** The pass itself went well, and found that the work has failed. `render` and `diff` do not count it as a refusal. */
+  /**
+   * The reconcile itself worked, and reports that something else failed, such as a child. `render` and `diff` do not
+   * treat this as a refusal.
+   */
   isResult?: boolean;
 };
 
 export type Outcome = {
-  /** The whole status, less `observedGeneration` and the failure. Absent leaves it as it is. */
+  /** The whole status, except `observedGeneration` and the failure. If absent, the stored status is kept. */
   status?: JsonObject;
-  /** A merge patch for the subject's annotations. It is stored before the status, also if the pass is over its time. */
+  /** A merge patch for the subject's annotations. It is saved before the status, even after the deadline. */
   annotations?: JsonObject;
   failure?: Failure;
-  /** Recorded only if the pass wrote something, so that a repeated pass stays silent. */
+  /** Recorded only if the reconcile wrote something, so that a repeated reconcile adds no events. */
   events?: Event[];
-  /** For the log line of the pass, and for standard error in `render`. */
+  /** Added to the reconcile's log line. `render` prints them to standard error. */
   warnings?: string[];
-  /** When to look again if nothing else happens. Return the same time from each pass, or each pass is a write. */
+  /**
+   * When to requeue the subject. The time is stored on the subject, so return the same one from each reconcile: a new
+   * time causes a write.
+   */
   wakeAt?: Date;
-  /** The pass ran out of time. The status is saved, and another pass is due at once. */
+  /** The reconcile ran out of time. The status is saved, and the subject is requeued immediately. */
   unfinished?: boolean;
-  /** The work is left to a pass at this time. Only that time is saved, and the status stays as it is. */
+  /** Leaves the work to a reconcile at this time. Only the time is saved, and the status is not changed. */
   postponeTo?: Date;
   /** Save the status, then run again at once. */
   again?: boolean;
-  /** Work goes on that the kind's status has no way to show, such as pods being replaced. A refresh stays unanswered. */
+  /**
+   * Work is still in progress that the kind's status cannot show, such as pods being replaced. A refresh request is not
+   * acknowledged until that work ends.
+   */
   unsettled?: boolean;
 };
 
@@ -209,26 +237,29 @@ export type Review = {
   operation: "CREATE" | "UPDATE";
   object: Manifest;
   oldObject?: Manifest;
-  /** The field manager that the writer gave. Anyone may give any. */
+  /** The field manager that the client named. Any client can claim any name, so do not trust it. */
   manager?: string;
   dryRun: boolean;
 };
 
-/** Errors refuse the request. `object` is the object as it should be stored; absent leaves it alone. */
+/**
+ * The result of an admission review. Any error refuses the request. `object` is the mutated object to store; if it is
+ * absent, the request's object is stored unchanged.
+ */
 export type Verdict = { errors?: FieldError[]; object?: Manifest; warnings?: string[] };
 
 export type AdmissionContext = {
   reads: Reader & Pick<Cluster, "resolve">;
   settings: JsonObject;
   member: Member;
-  /** An API server is asking, so time passes between reviews as the system's clock says. */
+  /** True when a real API server sent the review. The system clock then measures the time between reviews. */
   isLive?: boolean;
 };
 
 export type Admit = (review: Review, context: AdmissionContext) => Promise<Verdict>;
 
 /**
- * How long after its reads a stalled instance may still write: more than a function's timeout of two minutes. No version
- * can fence a create, so whatever guards against a late one must be kept for this long.
+ * How long after its reads a stalled instance may still write. This exceeds a function's timeout of two minutes. A
+ * create has no `resourceVersion` precondition, so anything that guards against a late create must be kept this long.
  */
 export const STRAGGLER_MS = 180_000;

@@ -3,13 +3,16 @@ import { check, formatFieldErrors } from "../core/values/validation.ts";
 import type { Outcome, Pass, Reconcile } from "./contract.ts";
 import { type Definition, validate } from "./definition.ts";
 
-/** One pass over one object. */
+/** Reconciles one object once. */
 export type Run = (live: Live, pass: Pass) => Promise<Outcome>;
 
 type Logic<Spec, Status> = {
-  /** Gets only valid subjects. An invalid one is reported in its status, and what it made is left alone. */
+  /** Called only for a valid subject. An invalid one gets the errors in its status, and its children are untouched. */
   reconcile: Reconcile<Spec, Status>;
-  /** Takes over once the subject is being deleted, valid or not, so that a wrong spec cannot pin a finalizer. */
+  /**
+   * Called instead of `reconcile` once the subject is being deleted. It skips validation, so that an invalid spec
+   * cannot block the removal of a finalizer.
+   */
   finalize?: Run;
 };
 
@@ -17,7 +20,7 @@ type Logic<Spec, Status> = {
 export function defineController<Spec, Status>(definition: Definition<Spec, Status>, logic: Logic<Spec, Status>): Run {
   return async (live, pass) => {
     if (live.metadata.deletionTimestamp && logic.finalize) return logic.finalize(live, pass);
-    // Checked as an update that changes nothing, so a value that admission tolerates in old objects is tolerated here.
+    // Validate as an update that changes nothing, to accept the values that admission accepts in existing objects.
     const spec = validate(definition, { object: live, oldObject: live, settings: pass.settings });
     if (spec.errors)
       return { failure: { reason: "InvalidSpec", message: formatFieldErrors(spec.errors), terminal: true } };

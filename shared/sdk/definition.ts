@@ -24,13 +24,13 @@ export interface Definition<Spec = unknown, Status = unknown> {
   otherVersions?: readonly string[];
   shortNames?: readonly string[];
   categories?: readonly string[];
-  /** Age is added. */
+  /** Columns for `kubectl get`. An Age column is added automatically. */
   columns?: readonly Column[];
   /** For the CRD's own metadata. */
   annotations?: Labels;
   spec: z.ZodType<Spec>;
   status: z.ZodType<Status>;
-  /** What the schema cannot say. Runs at admission, in `render`, and before every pass. */
+  /** Checks that the schema cannot express. They run at admission, in `render`, and before every reconcile. */
   rules?(spec: Spec, context: RuleContext): FieldError[];
 }
 

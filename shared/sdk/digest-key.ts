@@ -5,7 +5,8 @@ import { digest, type Json, textAt } from "../core/values/json.ts";
 import type { Random } from "./contract.ts";
 import { PassFailure } from "./failures.ts";
 
-// A plain digest of a Secret lets whoever reads it test guesses. One that is keyed with a random Secret does not.
+// Keyed digests of secret values. Anyone who can read a plain digest can test guesses against it. These digests are
+// HMACs with a random key, which is kept in a Secret of its own.
 
 const KEY_BYTES = 32;
 
@@ -13,7 +14,7 @@ const NAMESPACE_KEY_NAME = "wakeline-digest-key";
 
 export type KeyedDigest = (value: Json, length?: number) => string;
 
-/** It lies beside the objects whose digests it keys, so that a backup of their namespace holds it too. */
+/** The Secret that holds a namespace's key. It is in that namespace, so that a backup of the namespace includes it. */
 export const digestKeyIn = (namespace: string | undefined): Key => keyFor(kinds.Secret, namespace, NAMESPACE_KEY_NAME);
 
 export const isDigestKey = (object: Manifest): boolean =>

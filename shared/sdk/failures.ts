@@ -1,10 +1,10 @@
 import { InputError, messageOf } from "../core/values/errors.ts";
 import type { Failure, Written } from "./contract.ts";
 
-/** Ends a pass for a reason that is not the subject's fault. Controllers must let it through. */
+/** Ends a reconcile for a reason that is not the subject's fault. A controller that catches it must rethrow it. */
 export class Interrupt extends Error {}
 
-/** Something changed since the pass read it. The pass is rerun from fresh reads. */
+/** An object changed after the reconcile read it. The engine reruns the reconcile with fresh reads. */
 export class StaleRead extends Interrupt {}
 
 /** The cluster cannot be used. The message is nacked. */
@@ -13,7 +13,7 @@ export class Unreachable extends Interrupt {}
 /** The cluster answered, and did not accept our credentials. */
 export class Unauthorized extends Unreachable {}
 
-/** The pass reached its deadline. Another pass is due at once. */
+/** The reconcile reached its deadline. The subject is requeued immediately. */
 export class OutOfTime extends Interrupt {}
 
 /** The API server answered with an error. */
@@ -26,7 +26,7 @@ export class ApiError extends Error {
   }
 }
 
-/** Thrown by a controller to end its pass with this failure in the subject's status. */
+/** Thrown by a controller to end the reconcile and report this failure in the subject's status. */
 export class PassFailure extends Error {
   constructor(readonly failure: Failure) {
     super(failure.message);
@@ -40,7 +40,7 @@ export class OutsideError extends PassFailure {
   }
 }
 
-/** The failure that an error stands for. Interrupts are thrown on. */
+/** Converts an error to a failure. An `Interrupt` is rethrown. */
 export function failureOf(error: unknown): Failure {
   if (error instanceof Interrupt) throw error;
   if (error instanceof PassFailure) return error.failure;
@@ -49,7 +49,7 @@ export function failureOf(error: unknown): Failure {
   return { reason: error instanceof ApiError && error.code === 403 ? "Forbidden" : "InternalError", message };
 }
 
-/** For callers to whom a refused write is a failed pass. */
+/** Throws a `PassFailure` if the write was refused, and otherwise returns its result. */
 export function accepted(written: Written): Exclude<Written, { result: "refused" }> {
   if (written.result === "refused") throw new PassFailure({ reason: "WriteRefused", message: written.message });
   return written;
@@ -57,7 +57,7 @@ export function accepted(written: Written): Exclude<Written, { result: "refused"
 
 export const MOST_CONFLICTS = 5;
 
-/** For work outside a pass that reads and then writes. */
+/** Reruns `work` when it throws `StaleRead`. For code that reads and then writes outside a reconcile. */
 export async function rerunIfStale<T>(work: () => Promise<T>, mostConflicts = MOST_CONFLICTS): Promise<T> {
   for (let conflicts = 1; ; conflicts++) {
     try {
@@ -68,13 +68,16 @@ export async function rerunIfStale<T>(work: () => Promise<T>, mostConflicts = MO
   }
 }
 
-/** The word for a cluster that could not be asked. A refusal is an answer, and has another remedy than silence. */
+/**
+ * Classifies an error from a cluster for display. "Refused" is kept apart from "Unreachable" because the fix differs:
+ * the cluster answered, but rejected our credentials or rights.
+ */
 export function wordForTrouble(error: unknown): "Refused" | "Unreachable" | "Failed" {
   if (error instanceof Unauthorized || (error instanceof ApiError && error.code === 403)) return "Refused";
   return error instanceof Unreachable ? "Unreachable" : "Failed";
 }
 
-/** `undefined` if the reader lacks the right. */
+/** Resolves to `undefined` if the read is forbidden (403). */
 export function unlessForbidden<T>(read: Promise<T>): Promise<T | undefined> {
   return read.catch((error) => {
     if (error instanceof ApiError && error.code === 403) return undefined;

@@ -6,12 +6,12 @@ import { kinds } from "../core/objects/resources.ts";
 import type { Selector } from "../core/objects/selector.ts";
 import type { Shelf } from "./bundle-store.ts";
 
-// What was fetched from a registry or from Git lies in a bundle. One more Secret, the index, says which bundle is in
-// force. It is written last, so a reader never sees half of a version.
+// Content fetched from a registry or from Git is stored as a bundle in Secrets. One more Secret, the index, names the
+// current bundle. The index is written last, so a reader never sees a partly written version.
 
-/** A label on the index and the parts: the name by which `spec.sources` refers to them. */
+/** A label on the index and on the bundle's Secrets. Its value is the name that `spec.sources` refers to. */
 export const CONTENT_OF = "wakeline.dev/content-of";
-/** An annotation on the index. */
+/** The annotation on the index Secret that holds the `ContentIndex` as JSON. */
 export const CONTENT_INDEX = "wakeline.dev/content-index";
 
 export const originSchema = z.object({
@@ -30,14 +30,14 @@ const indexSchema = originSchema.extend({
 });
 
 /**
- * `content` is the bundle's digest, `asked` identifies the request that it answers, and `pin` the pin, if any. `root` is
- * the folder that was asked for. Without it, the bundle has only manifests, and none of the files that lie aside.
+ * `content` is the bundle's digest. `asked` identifies the request that fetched it, and `pin` the pin, if any. `root`
+ * is the folder that was requested. If `root` is absent, the bundle holds only manifests and no supporting files.
  */
 export type ContentIndex = z.infer<typeof indexSchema>;
 
 export const contentSelector = (name: string): Selector => ({ matchLabels: { [CONTENT_OF]: name } });
 
-/** The index is named as the stem. */
+/** Where a source's content is stored. The index Secret's name is the `stem` itself. */
 export const contentShelf = (namespace: string, name: string): Shelf => ({ namespace, stem: `${name}.content` });
 
 export const indexKey = ({ namespace, stem }: Shelf): Key => keyFor(kinds.Secret, namespace, stem);

@@ -21,24 +21,24 @@ import type { Outside } from "./outside.ts";
 import { type Prometheus, prometheusOf } from "./prometheus.ts";
 import { readableNamespaces } from "./prometheus-settings.ts";
 
-/** A gate as it was named, with the object that was found, or the place where it is missing. */
+/** A reference to a gate. `object` is the gate if it exists, and `place` says where it was looked for. */
 export type NamedGate = {
   name: string;
   object: Manifest | undefined;
   place: string;
-  /** Those that it measures; by default the object's own. `NAMESPACE` has a value only if there is just one. */
+  /** The namespaces to measure; by default the gate's own. The placeholder `NAMESPACE` is set only if there is one. */
   namespaces?: readonly string[];
 };
 
 export type Measuring = {
   gates: readonly NamedGate[];
-  /** The records so far. */
+  /** The gate runs that earlier calls returned. */
   runs: readonly GateRun[] | undefined;
-  /** What is measured, such as a revision and a batch. A record of anything else counts for nothing. */
+  /** What is being measured, such as a revision and a batch. Runs recorded for another subject are ignored. */
   subject: Json;
   /** The cluster whose Prometheus is asked. */
   member: Member;
-  /** Beside `CLUSTER` and `NAMESPACE`. */
+  /** Values for query placeholders, in addition to `CLUSTER` and `NAMESPACE`. */
   values: QueryValues;
   /** How long a gate may go without a verdict. */
   timeoutMs: number;
@@ -46,7 +46,10 @@ export type Measuring = {
 
 type Surroundings = { outside: Outside; now: Date };
 
-/** How long after readiness a check stops seeing the time before. The parser is large, so it loads only when needed. */
+/**
+ * How long to wait after the pods are ready, so that the query no longer covers the time before. The PromQL parser is
+ * large, so it is loaded only when needed.
+ */
 async function delayOf({ initialDelay }: Pacing, { query }: Check): Promise<number | undefined> {
   if (initialDelay !== undefined) return durationMs(initialDelay);
   return (await import("../core/metrics/look-back.ts")).lookBackMs(query);
@@ -99,7 +102,7 @@ async function measure(gate: NamedGate, measuring: Measuring, { outside, now }: 
   return timedOut({ ...recorded(run, pacing, slot, readings), message }, timeoutMs, now);
 }
 
-/** Takes the measurements that are due, and gives the new records. A call with none due asks nothing and changes nothing. */
+/** Takes the measurements that are due, and returns the updated runs. If none is due, Prometheus is not queried. */
 export function measureGates(measuring: Measuring, surroundings: Surroundings): Promise<GateRun[]> {
   return Promise.all(measuring.gates.map((gate) => measure(gate, measuring, surroundings)));
 }

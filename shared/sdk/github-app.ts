@@ -6,17 +6,20 @@ import { digest, parseJson } from "../core/values/json.ts";
 import { remoteFailure, succeeded } from "./answers.ts";
 import type { OutsideResponse, Requester } from "./outside.ts";
 
-/** `api` is such as `https://api.github.com`. Without `installation`, it is the one that covers `repository`, an `owner/name`. */
+/**
+ * `api` is a base URL such as `https://api.github.com`, and `repository` is `owner/name`. If `installation` is absent,
+ * the installation that covers `repository` is looked up.
+ */
 export type GitHubApp = { api: string; id: string; privateKey: string; installation?: string; repository: string };
 
-/** A token lasts an hour, unless it is revoked. */
+/** How long a token is cached. It is valid for an hour, but may be revoked earlier. */
 const KEPT_MS = 10 * 60_000;
 const tokens = new Expiring<string>();
 
 export const gitHubApiOf = ({ host, origin }: URL): string =>
   host === "github.com" || host.endsWith(".ghe.com") ? `https://api.${host}` : `${origin}/api/v3`;
 
-/** GitHub takes one that lasts ten minutes at most, and advises a minute's allowance for clocks. */
+/** The App's JWT. GitHub accepts a lifetime of up to ten minutes, and advises backdating it a minute for clock skew. */
 function appToken({ id, privateKey }: GitHubApp): string {
   const now = Math.floor(Date.now() / 1000);
   const signed = [
@@ -32,7 +35,7 @@ function appToken({ id, privateKey }: GitHubApp): string {
   }
 }
 
-/** A token of the App's installation, which is renewed long before it runs out. */
+/** An access token for the App's installation. It is cached, and renewed long before it expires. */
 export async function installationToken(app: GitHubApp, request: Requester): Promise<string> {
   const key = digest(app, 64);
   const kept = tokens.get(key);

@@ -8,7 +8,9 @@ import { prometheusSchema } from "./prometheus-settings.ts";
 
 // A cluster's entry in the fleet file.
 
-/** Where the member finds the hub's API server. By default `join` takes both from the hub's kubeconfig context. */
+/**
+ * How a member reaches the hub's API server. By default, `join` takes the address and the CA from the hub's context.
+ */
 const dialOutSchema = z.strictObject({
   server: z
     .url({ protocol: /^https$/ })
@@ -133,5 +135,7 @@ export type Member = z.infer<typeof memberSchema>;
 
 export const hasModule = (member: Member, name: string): boolean => Object.hasOwn(member.modules, name);
 
-/** Nothing can connect to it. It runs all of wakeline itself, and fetches its work from a mailbox on the hub. */
+/**
+ * Whether the member accepts no connections. It then runs all of wakeline itself, and fetches its work from the hub.
+ */
 export const dialsOut = (member: Member): boolean => member.connection?.dialOut !== undefined;

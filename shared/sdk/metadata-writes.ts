@@ -3,13 +3,13 @@ import { entries, type JsonObject } from "../core/values/json.ts";
 import type { Cluster } from "./contract.ts";
 import { accepted } from "./failures.ts";
 
-// Each returns the object as it then is, so that the next write can build on it.
+// Returns the updated object, so that the next write can use its version. So do the functions below.
 
 async function patchMetadata(cluster: Cluster, live: Live, metadata: JsonObject): Promise<Live> {
   return accepted(await cluster.write({ do: "patch", live, patch: { metadata } })).live ?? live;
 }
 
-/** `null` removes an annotation. */
+/** Sets annotations, and writes only if one differs. `null` removes an annotation. */
 export async function annotate(cluster: Cluster, live: Live, annotations: JsonObject): Promise<Live> {
   const isCurrent = entries(annotations).every(([name, value]) => (annotationOf(live, name) ?? null) === value);
   return isCurrent ? live : patchMetadata(cluster, live, { annotations });

@@ -21,26 +21,28 @@ import type { Member } from "./member.ts";
 import type { Announcer, Commit, CommitQuestion } from "./news.ts";
 import type { Reporting } from "./reporting.ts";
 
-/** A kind that a module brings. Its CRD, its validation and its readiness all follow from this. */
+/** A custom kind that a module defines. Its CRD, validation and readiness are derived from this. */
 export type Kind = {
   resource: Resource;
   reporting: Reporting;
   load: () => Promise<Definition>;
   announcer?: Announcer;
-  /** Upstream added it late, so a cluster with upstream's CRDs may lack it. */
+  /** The upstream project added this kind in a later release, so a cluster with upstream's CRDs may lack it. */
   isOptional?: boolean;
   /**
-   * Which of Kubernetes' own roles may read and write it. `view` is only for a kind that can hold no Secret, and `edit` may
-   * write only one that reaches no further than that role does.
+   * Which built-in Kubernetes roles may read and write the kind. Use `view` only if the kind cannot hold a Secret. Let
+   * `edit` write it only if that gives no more power than the role already has.
    */
   roles?: { read: "view" | "edit"; write?: "edit" };
-  /** It is never written to another cluster. */
+  /** Objects of this kind are never written to another cluster. */
   staysHome?: boolean;
-  /** CEL over `object`. Where it holds, the CRD's schema has checked everything, and the webhook is not called. */
+  /**
+   * A CEL expression over `object`. If it is true, the CRD's schema is validation enough, and the webhook is skipped.
+   */
   schemaSuffices?: string;
 };
 
-/** A set of objects for the forwarder to follow, and what counts as a change of one. */
+/** A set of objects for the forwarder to watch, and what counts as a change to one of them. */
 export type Watch = {
   resource: Resource;
   namespace?: string;
@@ -48,22 +50,29 @@ export type Watch = {
   /** No content is fetched. Secrets must be watched this way. */
   metadataOnly?: boolean;
   /**
-   * The part that the controller reads: an event that leaves it equal is dropped. `undefined` means that the object is
-   * of no concern at all. By default all but `status` and bookkeeping, or with `metadataOnly` any change.
+   * Picks the part of the object that the controller reads. An event that leaves this part unchanged is dropped. Return
+   * `undefined` to ignore the object altogether. The default is everything but `status` and bookkeeping; with
+   * `metadataOnly`, every change counts.
    */
   reads?: (object: Live, readinessOf: Pass["readinessOf"]) => Json | undefined;
   /**
-   * Whether the object is in a state that usually passes by itself, as while an autoscaler adds pods. If the object was
-   * ready and nothing else has changed, that state counts only once it has lasted half a minute.
+   * Whether the object is in a transient state, for example while an autoscaler adds pods. If the object was ready and
+   * nothing else has changed, the state is reported only after it has lasted 30 seconds.
    */
   isPassing?: (object: Live, wasPassing: boolean) => boolean;
-  /** Whether the object is as its creator has just written it, and will change again by itself. Its arrival then wakes nobody. */
+  /** Whether the object has just been created and is about to change again. Its creation then triggers no reconcile. */
   isJustCreated?: (object: Live) => boolean;
-  /** At this time the object counts as gone, unless it has been replaced by then. So a silence is a change. */
+  /**
+   * When the object expires. It then counts as deleted, unless an update has moved the time. This turns a lack of
+   * updates into a change.
+   */
   lapsesAt?: (object: Live) => Date;
-  /** Keys that the object stands for, such as its owner's. They wake that subject, and whoever has an interest in them. */
+  /**
+   * Other keys that a change of this object affects, such as its owner's. The change wakes the subjects with those
+   * keys, and any subject with an interest in them.
+   */
   concerns?: (object: Live) => Key[];
-  /** Tells this watch from another of the same objects that reads something else. */
+  /** Distinguishes this watch from another that covers the same objects with a different `reads`. */
   variant?: string;
 };
 
@@ -74,84 +83,103 @@ export type Interest = GroupKind & {
   selector?: Selector;
   /** A watch that runs only while some subject has such an interest. The module must grant the forwarder its rights. */
   watch?: Watch;
-  /** The subject declares it when it first writes those objects. What it may have missed of them can wait a moment. */
+  /**
+   * The subject declares this interest at the time it first writes those objects. The extra reconcile that a new
+   * interest triggers, to catch missed changes, can then be delayed briefly.
+   */
   isEarly?: true;
 };
 
-/** Looks at a subject for a change that no watch would show. They come ever more slowly, and start anew with each `cause`. */
+/**
+ * Reconciles a subject periodically, to find changes that no watch reports. The interval grows with each poll, and
+ * starts over when `cause` changes. `mostLooks` limits the number of polls.
+ */
 export type Polling = { cause: string; firstMs: number; mostLooks?: number };
 
 export type Controller = {
   /** A DNS label, unique among all modules. It is stored in messages, annotations and field managers. */
   name: string;
-  /** Its subjects. A change of one always wakes it. Several controllers may have the same kind. */
+  /** The controller's subjects: the objects that it reconciles when they change. Controllers may share a kind. */
   for: Watch & {
-    /** Narrows the subjects by what no selector can say. The other objects cost no pass. */
+    /** Filters the subjects in ways that a selector cannot. Objects that fail it are not reconciled. */
     only?: (object: Live) => boolean;
   };
   /** Other objects, which wake a subject through their `concerns` or the subject's `interests`. */
   watches?: readonly Watch[];
   interests?: (subject: Live) => Interest[];
-  /** The orders or the rollback that a subject holds, if any. When this changes, its pass does not wait behind a backlog. */
+  /**
+   * Identifies the user's orders or the rollback pending on a subject, if any. When the value changes, the subject is
+   * reconciled ahead of any backlog.
+   */
   orders?: (subject: Live) => string | undefined;
   polls?: (subject: Live) => Polling | undefined;
-  /** The finalizer that it puts on its subjects, if any. */
+  /** The finalizer that the controller puts on its subjects, if any. */
   finalizer?: {
     name: string;
-    /** `letGo` is all the clean-up, and is called whenever the subject is deleted. */
+    /** `letGo` does all the clean-up. It is then called for every deletion, not only when the namespace is deleted. */
     waitsForNothing?: true;
     /**
-     * Called, paused or not, before the engine removes the finalizer of a subject whose namespace is being deleted. It
-     * frees what else it holds there, and names what stays behind elsewhere. `undefined` means not yet.
+     * Called before the engine removes the finalizer from a subject whose namespace is being deleted, even if the
+     * subject is paused. It releases whatever else the controller holds in that namespace, and returns the names of
+     * what is left behind elsewhere. Return `undefined` to keep the finalizer for now.
      */
     letGo: (subject: Live, cluster: Cluster) => Promise<string[] | undefined>;
   };
   /**
-   * Its annotations have no `.<name>` at the end, and its field manager is named after its module. That is how the first
-   * controllers stored them, and only one controller of a kind can have it.
+   * The controller's annotations have no `.<name>` suffix, and its field manager is named after the module. This keeps
+   * the names that the earliest controllers stored. Only one controller per kind may set it.
    */
   plainAnnotationNames?: true;
-  /** The status of its subjects is someone else's, so its failure is kept in an annotation, and reported from there. */
+  /** Someone else owns the subjects' status, so this controller's failure is stored in an annotation instead. */
   recordsFailure?: true;
-  /** It only prepares the work of another controller, so `status` and the page do not list its subjects. */
+  /** The controller only prepares work for another one, so `wakeline status` and the UI do not list its subjects. */
   isAuxiliary?: true;
   load: () => Promise<Run>;
 };
 
-/** Passes changes on to a subject in another cluster, as a notice from this one. It runs no pass, so deletions count too. */
+/**
+ * Forwards changes to a subject in another cluster, in a message that names this cluster as its sender. A relay runs no
+ * reconcile here, so it also forwards deletions.
+ */
 export type Relay = {
-  /** Stands in a message where a controller's name would. */
+  /** Used in messages in place of a controller's name. */
   name: string;
-  /** For a cluster with these modules. Their `concerns` are the subjects. The module must grant the forwarder its rights. */
+  /**
+   * What to watch in a cluster that has these modules. Each watch's `concerns` gives the subjects to wake. The module
+   * must grant the forwarder the rights for these watches.
+   */
   watches: (modules: readonly Module[]) => Watch[];
   to: (members: readonly Member[]) => Member | undefined;
-  /** For news that other clusters leave in the cluster that it is for: the notices that a concern stands for. */
+  /**
+   * For changes that other clusters write into the receiving cluster itself. Expands a key from `concerns` into the
+   * subjects to wake, each with the cluster that sent the change.
+   */
   unpack?: (key: Key, members: readonly Member[], cluster: Reader) => Promise<{ key: Key; sender: string }[]>;
 };
 
-/** An apply on its way to the cluster. */
+/** An apply that is about to be sent, which `beforeApply` hooks may amend. */
 export type Draft = {
   /** What is sent. */
   object: Manifest;
-  /** What the applied digest is taken of. A new digest causes an apply even where nothing has drifted. */
+  /** The manifest whose digest is recorded as applied. A new digest causes an apply even if nothing has drifted. */
   recorded: Manifest;
-  /** Gives `recorded` another digest, while it is not sent as it stands. */
+  /** Mixed into the digest of `recorded`. Set it while what is sent differs from `recorded`. */
   variant?: string;
 };
 
-/** How a module takes part in other modules' passes. Hooks run whether or not their module is on in the cluster. */
+/** Lets a module take part in other modules' reconciles. Hooks run even where their module is not enabled. */
 export type Hooks = {
-  /** Answers before the kind's own rule does, or gives `undefined`. */
+  /** Overrides the readiness rule of the object's kind. Return `undefined` to use that rule. */
   readiness?: (object: Manifest) => Readiness | undefined;
-  /** The object of this module that wrote `object` and keeps it in force, where no owner reference says so. */
+  /** The object of this module that wrote `object` and maintains it, for owners that have no owner reference. */
   ownerOf?: (object: Manifest) => Owner | undefined;
   /** The object whose health includes that of `object`, where no owner reference says so. */
   partOf?: (object: Manifest) => Key | undefined;
-  /** The commits that a piece of news is about. */
+  /** The commits that a notification is about. */
   commitsOf?: (question: CommitQuestion) => Promise<Commit[]>;
   /** Amends an apply to an object that exists. */
   beforeApply?: (draft: Draft, live: Live) => Draft;
-  /** A merge patch that mends an apply or a patch which the server has refused. The write is then sent once more. */
+  /** Returns a merge patch that fixes an apply or a patch which the server refused. The write is then retried once. */
   afterRefusal?: (refusal: Refusal, live: Live) => JsonObject | undefined;
 };
 
@@ -170,14 +198,14 @@ export const VERBS = [
 ] as const;
 export type Verb = (typeof VERBS)[number];
 
-/** With a namespace it becomes a Role there, and otherwise part of a ClusterRole. */
+/** An RBAC rule. With a namespace it goes into a Role there, and otherwise into a ClusterRole. */
 export type Permission = {
   resources: readonly Pick<Resource, "group" | "plural">[];
   subresource?: string;
   verbs: readonly Verb[];
   namespace?: string;
   names?: readonly string[];
-  /** For a watch that an interest asks for. By default the functions hold the right. */
+  /** Grants the right to the forwarder, for a watch that an interest requests. By default the functions get it. */
   holder?: "forwarder";
 };
 
@@ -188,35 +216,42 @@ export type Webhook = {
   resources: readonly Resource[];
   operations: readonly ("CREATE" | "UPDATE")[];
   objectSelector?: Selector;
-  /** The namespaces whose objects reach the webhook: all but `skip`, and of those, if it is given, `only`. */
+  /** Which namespaces the webhook covers: those in `only`, or all if it is absent, except those in `skip`. */
   namespaces?: (settings: JsonObject) => { skip: readonly string[]; only?: readonly string[] };
   /** An update that leaves the spec alone does not reach the webhook. */
   onlySpecChanges?: boolean;
-  /** It is called again if a later webhook changes the object, and must then judge the object afresh. */
+  /** The webhook is called again if a later webhook changes the object. It must then review the object from scratch. */
   isReinvoked?: boolean;
-  /** What `admit` reads for it. */
+  /** The rights that the `admit` function needs for this webhook's reads. */
   permissions?: readonly Permission[];
   load: () => Promise<Admit>;
 };
 
-/** What a module tells the rest of wakeline. It must be light to import: schemas and logic load on demand. */
+/** A module's declaration. Keep it cheap to import: schemas and logic are loaded on demand. */
 export type Module = Hooks & {
   name: string;
-  /** Set by wakeline on the modules of a `wakeline.config.ts`. Their kinds are nobody else's. */
+  /** Set by wakeline on modules that come from a `wakeline.config.ts`. The project alone owns their kinds. */
   isFromProject?: true;
-  /** It is on wherever one of these modules is, without being listed. */
+  /** The module is enabled wherever one of these modules is, without being listed in the fleet file. */
   comesWith?: readonly string[];
   kinds?: readonly Kind[];
-  /** Of a kind that the module brings, its first controller is the one that writes the status. */
+  /** For each kind that the module defines, the first controller of that kind writes the status. */
   controllers: readonly Controller[];
-  /** What is needed beyond running the declared watches, reading and reporting on subjects, and recording events. */
+  /**
+   * Extra rights. Those for the declared watches, for reading and reporting on subjects, and for events are implied.
+   */
   permissions: (member: Member) => readonly Permission[];
-  /** Its functions get what add-ons have added to the cluster's `edit` role, and the forwarder what they have added to `view`. */
+  /**
+   * Also grants the rules that add-ons aggregate into built-in roles: those of `edit` to the functions, and those of
+   * `view` to the forwarder.
+   */
   usesAddedRoles?: true;
-  /** What the public functions, which can only read, need beyond the rights of `webhooks`. */
+  /** Rights for the publicly reachable functions, which are read-only, in addition to those in `webhooks`. */
   publicPermissions?: readonly Permission[];
   webhooks?: readonly Webhook[];
-  /** The spec of a ValidatingAdmissionPolicy that is installed with the webhooks, and holds while they are away. */
+  /**
+   * The spec of a ValidatingAdmissionPolicy that is installed with the webhooks. It still applies when they are down.
+   */
   policy?: () => Promise<JsonObject>;
   relays?: readonly Relay[];
   /** The schema of this module's entry in the fleet file. */
@@ -244,13 +279,13 @@ export async function listSubjects(reader: Reader, controller: Controller, withi
 
 export const watchesOf = (controller: Controller): Watch[] => [controller.for, ...(controller.watches ?? [])];
 
-/** Every kind that the modules bring or watch. */
+/** Every kind that the modules define or watch. */
 export function declaredResources(modules: readonly Module[]): Resource[] {
   const watches = modules.flatMap(({ controllers }) => controllers.flatMap(watchesOf));
   return [...kindsOf(modules), ...watches].map(({ resource }) => resource);
 }
 
-/** `listed` are the names of a cluster's modules, as the fleet file has them. */
+/** Whether a module is enabled. `listed` holds the module names in the cluster's entry of the fleet file. */
 export const isOn = (listed: readonly string[], { name, comesWith = [] }: Module): boolean =>
   [name, ...comesWith].some((one) => listed.includes(one));
 
@@ -258,12 +293,12 @@ export function modulesOf(member: Member, modules: readonly Module[]): Module[] 
   return modules.filter((module) => isOn(Object.keys(member.modules), module));
 }
 
-/** The user as which a part of wakeline acts for a module, where the cluster keeps a project's modules apart. */
+/** The user to impersonate for a project's module, if the cluster sets `isolateProjectModules`. */
 export function ownUserOf(module: Module, member: Member, part: "functions" | "admit"): string | undefined {
   return member.isolateProjectModules && module.isFromProject ? `wakeline:${part}:${module.name}` : undefined;
 }
 
-/** Which wakeline object, if any, an object belongs to. */
+/** Returns a function that finds the wakeline object, if any, that owns an object. */
 export function ownerRegistry(modules: readonly Module[]): Pass["ownerOf"] {
   return (object) => {
     const { apiVersion = "", kind, name = "" } = controllerOf(object) ?? {};
@@ -274,7 +309,7 @@ export function ownerRegistry(modules: readonly Module[]): Pass["ownerOf"] {
   };
 }
 
-/** What is wrong with an object of a kind that one of the modules brings, as far as can be told without a fleet file. */
+/** Validates an object whose kind one of the modules defines, as far as is possible without a fleet file. */
 export async function errorsOfOwnKind(object: Manifest, modules: readonly Module[]): Promise<FieldError[] | undefined> {
   const isIts = ({ resource }: Kind): boolean => isKind(object, resource);
   const module = modules.find(({ kinds = [] }) => kinds.some(isIts));

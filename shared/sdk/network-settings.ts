@@ -31,5 +31,5 @@ export type ProxySettings = z.infer<typeof proxySchema>;
 
 export type NetworkSettings = { certificateAuthorities?: readonly string[]; proxies?: readonly ProxySettings[] };
 
-/** In PEM: authorities to trust beside the usual ones, and a client's certificate for the host that is called. */
+/** In PEM: extra CAs to trust, and a client certificate with its key. */
 export type Tls = { ca?: string; cert?: string; key?: string };

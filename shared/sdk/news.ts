@@ -5,9 +5,10 @@ import { selectorSchema } from "../core/objects/selector.ts";
 import { isLoopback } from "../core/values/hosts.ts";
 import { scalarTextSchema } from "../core/values/validation.ts";
 
-// What people may want to hear of an object. The engine logs each piece of news once, and sends it where the fleet file says.
+// Notifications about objects. A `News` is a fact about an object that people may want to know. The engine logs each
+// one once, and sends it to the receivers in the fleet file.
 
-/** Each of these is about one workload. They are for programs, so a chat gets them only if it asks. */
+/** Events about a single workload. They are meant for programs, so a chat receiver gets them only if it lists them. */
 const WORKLOAD_EVENTS = ["Restarted", "NotRestarted"] as const;
 
 export const CHAT_EVENTS = ["Failed", "Recovered", "AwaitingApproval", "Completed", "RolledBack", "Drifted"] as const;
@@ -16,28 +17,34 @@ export const NEWS_EVENTS = [...CHAT_EVENTS, ...WORKLOAD_EVENTS] as const;
 
 export type NewsEvent = (typeof NEWS_EVENTS)[number];
 
-/** Something that is true of an object now. It is told when it becomes true. `Recovered` is the engine's to tell. */
+/**
+ * A fact that is currently true of an object. A notification is sent when it becomes true. Only the engine produces
+ * `Recovered`.
+ */
 export type News = {
   event: Exclude<NewsEvent, "Recovered">;
   revision?: string;
-  /** Tells two of one event and revision apart, such as the waves that wait for approval. */
+  /** Distinguishes facts with the same event and revision, such as two waves that wait for approval. */
   detail?: string;
-  /** By default, that of the object's readiness. */
+  /** By default, the message of the object's readiness. */
   message?: string;
-  /** `Deployment/shop/web`, for an event that is about one. */
+  /** The workload that the event is about, such as `Deployment/shop/web`. */
   workload?: string;
-  /** Of the clusters that the object acts in, those that this is about. By default all. */
+  /** The clusters that this is about. By default, all that the object acts in. */
   clusters?: string[];
-  /** It says no more than a recovery does, and is left out beside one. */
+  /** It adds nothing to a `Recovered` notification, so it is dropped when one is sent at the same time. */
   isRoutine?: boolean;
 };
 
-/** Without one, a kind's news is that it has failed or recovered. */
+/** Customises a kind's notifications. Without an announcer, a kind notifies only of failures and recoveries. */
 export type Announcer = {
   news?: (object: Manifest, readiness: Readiness) => News[];
   /** Where the object acts, if not in its own cluster and namespace. */
   reach?: (object: Manifest) => { clusters?: string[]; namespaces?: string[] };
-  /** Whether it can fail while all that a rollout judges stays ready. It then tells of its failure itself. */
+  /**
+   * Whether the object can fail while everything that a rollout checks stays ready. If so, it sends its own failure
+   * notification, since the rollout would not.
+   */
   failsAlone?: (object: Manifest) => boolean;
   /** What a person would run next. By default `wakeline explain` after a failure, and otherwise `wakeline status`. */
   command?: (object: Manifest, event: NewsEvent, cluster: string, revision?: string) => string;
@@ -50,7 +57,7 @@ export const commitSchema = z.object({
 });
 export type Commit = z.infer<typeof commitSchema>;
 
-/** `inputs` are the objects that the pass which found the news has read. */
+/** The argument of the `commitsOf` hook. `inputs` are the objects that the notifying reconcile read. */
 export type CommitQuestion = {
   subject: Live;
   revision: string | undefined;
@@ -76,7 +83,7 @@ const GIT_HOSTS = ["github", "gitlab", "gitea"] as const;
 
 export type MessageType = (typeof MESSAGE_TYPES)[number];
 
-/** Such a receiver gets statuses on commits, and no messages. */
+/** A Git host receives commit statuses instead of messages. */
 export const isGitHost = (type: string): type is (typeof GIT_HOSTS)[number] => GIT_HOSTS.some((host) => host === type);
 
 /** An entry of the fleet file's `notifications`. */

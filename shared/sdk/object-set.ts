@@ -9,7 +9,7 @@ export type Applied<T> = {
   /** The children that were not refused, each with the object as the cluster now has it. */
   results: { child: T; live: Live | undefined; paused: boolean }[];
   refusals: { child: T; refusal: Refusal }[];
-  /** The deadline came before every child had its turn. */
+  /** The deadline passed before every child was applied. */
   unfinished: boolean;
 };
 
@@ -18,16 +18,17 @@ export function applyOne(cluster: Cluster, child: Child, dryRun?: true): Promise
   return cluster.write({ do: "apply", object, live, leave, takeOver, confidential, dryRun });
 }
 
-/** Turns a server's error into a refusal, so that one object's trouble does not hide the others'. */
+/** Turns an error into a refusal, so that one object's failure does not hide the results of the others. */
 function refusalFrom(error: unknown): Refusal {
   return { result: "refused", code: 500, cause: "other", message: failureOf(error).message };
 }
 
 /**
- * Applies a set of objects in the order of their needs.
+ * Applies a set of objects in dependency order.
  *
- * Nothing is built on a refused foundation: a workload must not roll without its new configuration. Other refusals do
- * not stop the rest, since an object may be waiting for a webhook that a later step mends.
+ * If a step that later steps depend on has a refusal, the rest is skipped: a workload must not roll out without its new
+ * configuration. Other refusals do not stop the apply, because the object may be waiting for a webhook that a later
+ * step repairs.
  */
 export async function applySet<T extends Child>(
   children: readonly T[],
@@ -54,7 +55,7 @@ export async function applySet<T extends Child>(
   return applied;
 }
 
-/** Deletes objects, each before what it needs. Returns those that a pause keeps, and throws if one is refused. */
+/** Deletes objects in reverse dependency order. Returns those that a pause kept. Throws if a delete is refused. */
 export async function deleteSet(
   cluster: Cluster,
   objects: readonly Live[],

@@ -1,11 +1,11 @@
 const CONCURRENT_REQUESTS = 16;
 
-/** Wide enough that dead clusters time out side by side. */
+/** High enough that unreachable clusters time out in parallel, not one after another. */
 export const CONCURRENT_CLUSTERS = 128;
 
 /**
- * Like `Promise.all` over `items`, a bounded number at a time. After a failure nothing new starts, and what has started
- * is awaited: a function may get no CPU once it has answered.
+ * Like `Promise.all` over `items`, with at most `limit` running at a time. After a failure it starts nothing new, and
+ * waits for what is running. It must wait, because a cloud function may get no CPU after it has responded.
  */
 export async function inParallel<T, R>(
   items: readonly T[],
@@ -39,7 +39,7 @@ export function deferred<T = void>(): { promise: Promise<T>; resolve: (value: T)
   return { promise, resolve };
 }
 
-/** `Promise.all` that waits for the rest after a failure, so that no request outlives its pass. */
+/** Like `Promise.all`, but waits for the rest after a failure, so that no request outlives its reconcile. */
 export async function allOf<T extends unknown[]>(work: { [K in keyof T]: Promise<T[K]> }): Promise<T> {
   await Promise.allSettled(work);
   return Promise.all(work) as Promise<T>;

@@ -2,13 +2,14 @@ import { createHash } from "node:crypto";
 import { objectsOfFiles, type Sourced, type SourceFile } from "../core/objects/files.ts";
 import { Allowance, CONTENT_LIMITS } from "../core/values/allowance.ts";
 
-// Every pass reads its files anew, and parsing them is most of its work. An instance therefore keeps the large ones parsed, by
-// a digest of their bytes, which also spares an upgrade the files that it leaves alone. Nobody may change these objects.
+// A cache of parsed files. Every reconcile reads its files again, and parsing them is most of its work. The cache is
+// keyed by a digest of the bytes, so files that an upgrade leaves unchanged are not parsed again either. The cached
+// objects are shared: never mutate them.
 
-/** Smaller files are parsed in about the time that it takes to find them. */
+/** Smaller files are not cached, since parsing one takes about as long as a cache lookup. */
 const SMALLEST_BYTES = 4096;
 
-/** Of text. As objects, and with the text that errors refer to, that is about five times as much. */
+/** The cache's limit, in bytes of source text. The memory used is about five times as much. */
 const MOST_BYTES = 16 * 2 ** 20;
 
 type Parsed = { objects: Sourced[]; bytes: number; values: number };
@@ -30,7 +31,7 @@ function remembered(file: SourceFile): Parsed {
   const id = `${createHash("sha256").update(file.bytes).digest("base64")} ${file.path}`;
   const known = kept.get(id);
   const parsed = known ?? parse(file);
-  // The one that was used longest ago comes first.
+  // Reinsert the entry, so that the map stays ordered from least to most recently used.
   kept.delete(id);
   kept.set(id, parsed);
   keptBytes += known ? 0 : parsed.bytes;
@@ -42,7 +43,7 @@ function remembered(file: SourceFile): Parsed {
   return parsed;
 }
 
-/** As `objectsOfFiles`. What came out of a Secret is not kept. */
+/** `objectsOfFiles` with a cache. Files that came from a Secret are never cached. */
 export function parsedFiles(files: readonly SourceFile[], allowance: Allowance): Sourced[] {
   return files.flatMap((file) => {
     if (file.confidential || file.bytes.length < SMALLEST_BYTES) return objectsOfFiles([file], allowance);

@@ -53,7 +53,7 @@ export const prometheusSchema = z
 
 export type PrometheusSettings = z.infer<typeof prometheusSchema>;
 
-/** The namespaces whose series a gate of `namespace` may read. `undefined` is every series, also those of no namespace. */
+/** The namespaces whose series a gate in `namespace` may read. `undefined` means all, even series with no namespace. */
 export function readableNamespaces(settings: PrometheusSettings | undefined, namespace: string): string[] | undefined {
   const grants = Object.entries(settings?.gateAccess ?? {}).filter(([holder]) => [namespace, ALL].includes(holder));
   const readable = new Set([namespace, ...grants.flatMap(([, granted]) => granted)]);

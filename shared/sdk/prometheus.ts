@@ -18,7 +18,7 @@ export type Range = { start: Date; end: Date; stepMs: number };
 export interface Prometheus {
   /** The service widens the window of a `rate` to the step of a range, as Google's does. */
   widensRates?: boolean;
-  /** `isLarge` allows as long an answer as a range may have. */
+  /** With `isLarge`, the response may be as large as that of a range query. */
   instant(query: string, time: Date, isLarge?: boolean): Promise<Sample[]>;
   range(query: string, range: Range): Promise<Series[]>;
 }
@@ -26,7 +26,7 @@ export interface Prometheus {
 const TIMEOUT_MS = 10_000;
 const MOST_BYTES = { small: 2 ** 20, large: 16 * 2 ** 20 };
 
-/** Values are text, in which Go writes infinity as `+Inf`. */
+/** Prometheus sends values as strings, and writes infinity as `+Inf`. */
 const pointSchema = z.tuple([
   z.number(),
   z.string().transform((text) => Number(text.replace("Inf", "Infinity") || "NaN")),
@@ -52,17 +52,17 @@ const replySchema = z.object({
   isPartial: z.boolean().nullish(),
 });
 
-/** The engine's advice begins so. Older versions of Prometheus put it among the warnings. */
+/** The prefix of PromQL's informational notes. Older versions of Prometheus list them among the warnings. */
 const ADVICE = /^PromQL info:/;
 
-/** Some of that advice says that samples were left out, such as histograms among floats. */
+/** Matches the notes that say samples were dropped, such as histograms mixed with floats. */
 const LEFT_OUT = /ignored|incompatible|omitted|dropped|partial|truncated/i;
 
 /** Thanos, Mimir and remote storage warn when a part of the data is missing. VictoriaMetrics sets a flag. */
 function whyPartial({ warnings, infos, isPartial }: z.infer<typeof replySchema>): string | undefined {
   if (isPartial) return "some of its storage nodes did not answer";
   const notes = [...(warnings ?? []), ...(infos ?? [])];
-  // A metric's name is quoted in the advice, and may hold any of those words.
+  // Ignore quoted text: a note quotes the metric's name, which may contain any of those words.
   const leavesOut = (note: string): boolean => LEFT_OUT.test(note.replace(/"[^"]*"/g, ""));
   return warnings?.find((note) => !ADVICE.test(note)) ?? notes.find(leavesOut);
 }
@@ -103,7 +103,7 @@ async function credentialsFor(
   return { authorization: username ? basicAuthorization({ username, password: token }) : `Bearer ${token}` };
 }
 
-/** With `namespaces`, no query reads the series of any other. */
+/** A client for a member's Prometheus. With `namespaces`, every query is restricted to the series of those. */
 export function prometheusOf(
   member: Pick<Member, "name" | "prometheus">,
   outside: Outside,
@@ -126,7 +126,7 @@ export function prometheusOf(
     const answer = await outside.request({
       url,
       hosts: [new URL(url).host],
-      // A list of pods soon outgrows a URL.
+      // Use POST, since a query that lists pods is soon too long for a URL.
       method: "POST",
       isRead: true,
       headers: { ...FORM, ...(tenant && { "x-scope-orgid": tenant, "thanos-tenant": tenant }) },

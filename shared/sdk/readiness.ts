@@ -12,7 +12,10 @@ function reportedReadiness(object: Manifest, reporting: Reporting): Readiness {
   return progressing(pause?.reason ?? PENDING, pause?.message ?? "the latest change has not been handled yet");
 }
 
-/** Says whether any object is ready. The modules' hooks answer first, then the module that brings the kind, if one does. */
+/**
+ * Returns a function that gives the readiness of any object. It asks the modules' hooks first, then the module that
+ * defines the kind, and last the built-in rules.
+ */
 export function readinessRegistry(modules: readonly Module[]): (object: Manifest) => Readiness {
   const declared = kindsOf(modules);
   return (object) => {

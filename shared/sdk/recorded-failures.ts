@@ -1,4 +1,4 @@
-// The failure of a controller whose subjects have a status that is not its own to write.
+// A controller that may not write its subjects' status stores its failure in an annotation instead.
 
 import * as z from "zod";
 import { ownAnnotation } from "../core/objects/bookkeeping.ts";
@@ -19,7 +19,7 @@ const recordSchema = z.object({
 
 const annotationNameOf = (controller: string): string => ownAnnotation(`${RECORD}.failure`, controller);
 
-/** A merge patch for the subject's annotations. */
+/** A merge patch for the subject's annotations, which records the failure or removes the record. */
 export function failureAnnotation(controller: string, failure: Failure | undefined): JsonObject {
   const record = failure && {
     state: failure.terminal || failure.stalled ? "failed" : "progressing",
@@ -29,7 +29,7 @@ export function failureAnnotation(controller: string, failure: Failure | undefin
   return { [annotationNameOf(controller)]: record ? stringify(record) : null };
 }
 
-/** The worst that a controller of these modules has recorded on the object. */
+/** The worst failure that any controller of these modules has recorded on the object. */
 export function recordedFailure(object: Manifest, modules: readonly Module[]): Readiness | undefined {
   const found = modules
     .flatMap(({ controllers }) => controllers)

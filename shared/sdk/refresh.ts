@@ -4,19 +4,19 @@ import { RECORD } from "../core/objects/well-known.ts";
 import type { Cluster } from "./contract.ts";
 import { annotate } from "./metadata-writes.ts";
 
-// A change of what an object reads leaves its generation alone, so `observedGeneration` cannot say whether its status has
-// taken that change in. A refresh can.
+// A refresh is a request to reconcile an object, which is acknowledged once the status is up to date.
+// `observedGeneration` cannot do this job, because a change to an object's inputs does not change its generation.
 
-/** Any new value asks for a pass over the object, in which it reads everything afresh, also outside the cluster. */
+/** Setting this annotation to a new value requests a reconcile that rereads everything, even outside the cluster. */
 export const REFRESH = "wakeline.dev/refresh";
 
-/** The value of `REFRESH` that the object's status has answered. */
+/** The annotation that holds the last acknowledged value of `REFRESH`. */
 const REFRESHED = ownAnnotation(RECORD, "refreshed");
 
-/** Whether the status is from a pass that began after the latest request. */
+/** Whether the status comes from a reconcile that began after the latest request. */
 export const isRefreshed = (object: Manifest): boolean =>
   annotationOf(object, REFRESHED) === annotationOf(object, REFRESH);
 
-/** Call it once the status is saved: whoever asked can then trust what the status says. */
+/** Acknowledges the refresh. Call it only after the status is saved, so that the requester can trust the status. */
 export const answerRefresh = (cluster: Cluster, live: Live): Promise<Live> =>
   annotate(cluster, live, { [REFRESHED]: annotationOf(live, REFRESH) ?? null });

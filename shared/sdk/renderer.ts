@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Tree } from "../core/render/tree.ts";
 import { openObjectSchema } from "./source-schema.ts";
 
-// Helm and Kustomize as a pure function: all that they may know is in the job.
+// Helm and Kustomize as a pure function: the job holds everything that they can read.
 
 export const RENDER_LIMITS = { cpuSeconds: 20, memoryBytes: 512 * 2 ** 20, outputBytes: 32 * 2 ** 20 };
 
@@ -21,13 +21,13 @@ export const orderSchema = z.discriminatedUnion("program", [
     release: z.string(),
     namespace: z.string(),
     isUpgrade: z.boolean(),
-    /** As JSON. */
+    /** The chart's values, as JSON. */
     values: z.string(),
-    /** Arguments of `--set`, which hold no secret. */
+    /** Arguments for `--set`. They must hold no secret. */
     set: z.array(z.string()).optional(),
     skipSchemaValidation: z.boolean().optional(),
     capabilities: z.object({ version: z.string(), resources: z.array(resourceSchema) }),
-    /** For `lookup`: objects and lists by their paths in the API. Any other does not exist. */
+    /** The objects and lists that `lookup` can find, keyed by API path. Anything else appears not to exist. */
     objects: z.record(z.string(), openObjectSchema),
   }),
 ]);
@@ -35,14 +35,14 @@ export type RenderOrder = z.infer<typeof orderSchema>;
 export type HelmOrder = Extract<RenderOrder, { program: "helm" }>;
 
 /**
- * For Helm, `files` are those of the chart. Equal jobs of one `owner` share a result, so a job that makes up a password must
- * name an owner of its own.
+ * For Helm, `files` is the chart. Equal jobs with the same `owner` share one result, so a job that generates a password
+ * must have its own `owner`.
  */
 export type RenderJob = { order: RenderOrder; files: Tree; owner: string };
 
 export const resultSchema = z.object({
   output: z.string().optional(),
-  /** The program's own words, or the limit that it has reached. */
+  /** The program's error output, or the limit that it reached. */
   error: z.string().optional(),
   /** What the chart looked up. */
   asked: z.array(

@@ -15,11 +15,11 @@ import { applyOne } from "./object-set.ts";
 
 const NEVER_REPLACED = [...KEPT_KINDS, kinds.PersistentVolume];
 
-/** The pods of a StatefulSet stay while it is replaced, if the new one will select them. */
+/** Whether a StatefulSet's pods can stay while it is replaced. They can if the new one has the same selector. */
 const keepsItsPods = (object: Manifest, live: Live): boolean =>
   isKind(object, kinds.StatefulSet) && equal(podSelector(object), podSelector(live));
 
-/** Whether a refused update may be answered by replacing the object. One that `runsOnce` need not ask for that. */
+/** Whether to replace the object after a refused update. The object must opt in, unless it `runsOnce`. */
 export function mayReplace({ object, live }: Child, refusal: Refusal, runsOnce = false): boolean {
   if (!live || refusal.code !== 422 || refusal.cause !== "invalid") return false;
   if (runsOnce) return true;
@@ -28,18 +28,21 @@ export function mayReplace({ object, live }: Child, refusal: Refusal, runsOnce =
   return (annotationOf(object, "wakeline.dev/replace") ?? String(asksToBeRecreated(object))) === "true";
 }
 
-/** Why the new object would be refused once the old one is gone, if it would. */
+/** Dry-runs the create, and returns the refusal that the new object would still get after the old one is deleted. */
 export async function refusalOfSuccessor(
   cluster: Cluster,
   { object, confidential }: Child,
 ): Promise<Refusal | undefined> {
   const tried = await cluster.write({ do: "create", object: intentOf(object), confidential, dryRun: true });
-  // The old object still has the name, its share of the quota and its ports.
+  // Ignore refusals that the old object causes by holding the name, quota or ports, and webhooks with no dry run.
   const isInItsOwnWay = ["exists", "quota", "allocated", "no-dry-run"];
   return tried.result === "refused" && !isInItsOwnWay.includes(tried.cause) ? tried : undefined;
 }
 
-/** Where a finalizer holds the old object, the result is that object, and a later pass creates the new one. */
+/**
+ * Deletes `live` and creates `successor`. If a finalizer delays the deletion, the old object is returned, and a later
+ * reconcile creates the new one.
+ */
 export async function replace(cluster: Cluster, child: Child, live: Live, successor: Child): Promise<Written> {
   const refusal =
     isPaused(live) || live.metadata.deletionTimestamp ? undefined : await refusalOfSuccessor(cluster, child);
@@ -57,7 +60,7 @@ export async function replace(cluster: Cluster, child: Child, live: Live, succes
   return applyOne(cluster, { ...successor, object });
 }
 
-/** Applies a child, and replaces it if that is refused and it asks to be. A dry run tries its successor instead. */
+/** Applies a child. If the update is refused and the child opts in, replaces it. A dry run only tries the create. */
 export async function applyOrReplace(cluster: Cluster, child: Child, dryRun?: true): Promise<Written> {
   const { live } = child;
   const written = await applyOne(cluster, child, dryRun);

@@ -6,19 +6,21 @@ import { OBSERVED_GENERATION } from "../core/objects/well-known.ts";
 import { type JsonObject, numberAt } from "../core/values/json.ts";
 import type { Failure } from "./contract.ts";
 
-/** How a kind's status is read, and how the engine's own findings show in it. */
+/** How to read a kind's status, and how the engine writes failures, pauses and conflicts into it. */
 export type Reporting = {
-  /** Where the observed generation is kept. `none` is for kinds that do not say. */
+  /** Where the observed generation is stored. `none` is for kinds that do not record it. */
   generation: "status" | "annotation" | "none";
-  /** Asked only once the present generation has been observed. */
+  /** Called only after the current generation has been observed. */
   readiness(object: Manifest): Readiness;
-  /** `undefined` takes away what an earlier failure left and the controller does not rewrite. */
+  /**
+   * Writes a failure into the status. `undefined` clears what an earlier one left and the controller does not reset.
+   */
   withFailure(status: JsonObject, failure: Failure | undefined, now: Date): JsonObject;
-  /** Whether the `Ready` condition of a lasting failure goes on to give the place and a command. */
+  /** For a lasting failure, the `Ready` message also says where the object is and which command to run. */
   isDiagnosed?: true;
-  /** `pause` says what is paused; `undefined` takes the notice away. */
+  /** `pause` says what is paused. `undefined` removes that from the status. */
   withPause(status: JsonObject, pause: string | undefined, now: Date): JsonObject;
-  /** `contest` says which fields another writer keeps changing; `undefined` takes the notice away. */
+  /** `contest` says which fields another writer keeps changing. `undefined` removes that from the status. */
   withContest?(status: JsonObject, contest: string | undefined, now: Date): JsonObject;
 };
 
@@ -33,7 +35,7 @@ function withFlagCondition(status: JsonObject, type: string, words: Failure | un
   return rest.length === conditions.length ? status : { ...status, conditions: rest };
 }
 
-/** For kinds with `observedGeneration` and a `Ready` condition. `Stalled` beside it marks a failure that will last. */
+/** For kinds with `observedGeneration` and a `Ready` condition. A lasting failure also sets `Stalled`. */
 export const conditionReporting: Reporting = {
   generation: "status",
   readiness(object) {
@@ -59,7 +61,10 @@ export const conditionReporting: Reporting = {
     withFlagCondition(status, "Contested", message === undefined ? undefined : { reason: "Contested", message }, now),
 };
 
-/** `Stalled` keeps the cause alone. That is what other objects and the commands pass on, with a place of their own. */
+/**
+ * Like `conditionReporting`, but the `Ready` message of a lasting failure adds a location and a command. Readiness uses
+ * the plain cause from `Stalled`, because other objects and the CLI add their own location when they repeat it.
+ */
 export const diagnosedReporting: Reporting = {
   ...conditionReporting,
   isDiagnosed: true,
@@ -71,7 +76,7 @@ export const diagnosedReporting: Reporting = {
   },
 };
 
-/** Follows `withFailure`. */
+/** Adds the location and a command to the `Ready` message of a stalled object. Call it after `withFailure`. */
 export function withDiagnosis(status: JsonObject, place: Place, now: Date): JsonObject {
   const { reason, message } = findCondition(status, "Stalled") ?? {};
   if (message === undefined) return status;

@@ -17,7 +17,7 @@ const packageSchema = (kind: string) =>
     .optional()
     .describe(`${kind}s of this namespace. Every key is multi-document YAML, perhaps gzipped.`);
 
-/** The forms that people write. */
+/** The forms of a source entry that users write. `allForms` adds those that only a rollout sets. */
 export const writtenForms = z.strictObject({
   configMap: packageSchema("ConfigMap"),
   secret: packageSchema("Secret"),

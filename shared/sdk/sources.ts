@@ -29,7 +29,7 @@ export type Fetched<Entry extends SourceEntry = SourceEntry> = {
   root?: string;
 };
 
-/** A ConfigMap or Secret holds up to 1 MiB, so a list of this many stays within the limit. */
+/** Fetch at most this many by one list. Each holds up to 1 MiB, so the list stays within the content limit. */
 const MOST_LISTED = 32;
 
 type Reading = { reader: Reader; subject: Pick<Metadata, "name" | "namespace">; place: string };
@@ -47,7 +47,7 @@ async function fetchContent(
     throw new InputError(`${place}: the source ${shelf.namespace}/${name} does not exist, or has fetched nothing yet`);
   const holders = await readParts(reader, keys);
   if (!holders) throw new StaleRead(`the source ${shelf.namespace}/${name} was replaced while it was being read`);
-  // What was fetched before there were bundles lies in packages, and is read as such.
+  // Content that older releases stored is not a bundle. `bundle` is then undefined, and it is read as packages.
   const bundle = bundleIn(holders, bundleRefOf(index));
   return { holders, bundle, origin: { revision: index.revision, commit: index.commit }, root: index.root };
 }
@@ -62,7 +62,7 @@ async function fetchPinned(
   throw new InputError(`${place}: the Secrets of the bundle ${ref.digest} are missing, or have been replaced`);
 }
 
-/** `subject` is the object whose entries these are. */
+/** Reads the ConfigMaps and Secrets behind each entry. `subject` is the object that the entries belong to. */
 export function fetchSources<Entry extends SourceEntry>(
   reader: Reader,
   sources: readonly Entry[],
@@ -75,7 +75,7 @@ export function fetchSources<Entry extends SourceEntry>(
     const path = [...field, index];
     const place = formatPath(path);
     const counted = <T extends Live | undefined>(holder: T): T => {
-      // Base64 makes a third more of what unpacking will count.
+      // Count 3/4 of the stored size, because base64 is a third larger than the bytes that it encodes.
       stored.spend({ bytes: stringify([holder?.data ?? null, holder?.binaryData ?? null]).length * 0.75 }, () => place);
       return holder;
     };
@@ -105,10 +105,13 @@ export function fetchSources<Entry extends SourceEntry>(
   });
 }
 
-/** What sources hold. `objects` lacks those of the files that SOPS has `encrypted`. `files` is for a caller that stores them. */
+/**
+ * The content of sources. Files that SOPS has encrypted are in `encrypted`, and their objects are not in `objects`.
+ * `files` gives every file, for a caller that stores them.
+ */
 export type Opened = { objects: Sourced[]; encrypted: SourceFile[]; files: () => SourceFile[] };
 
-/** An empty source is refused, since it would read as "remove everything". */
+/** Parses one source. An empty source is refused, since it would mean "remove everything". */
 function openSource({ source, path, holders, bundle }: Fetched, allowance: Allowance): Opened[] {
   const checked = (opened: Opened, what = ""): Opened => {
     if (opened.objects.length + opened.encrypted.length > 0) return opened;

@@ -21,7 +21,7 @@ export type Answer = { children: Manifest[]; status: JsonObject; waitingFor?: st
 
 const MOST_CHILDREN = 1000;
 
-/** New code mends these, and changes no object, so they are tried again. */
+/** A bug in the user's code. It is retried, because deploying a fix changes no object and so triggers no reconcile. */
 const faultOfCode = (reason: string, message: string): PassFailure =>
   new PassFailure({ reason, message, stalled: true });
 
@@ -34,7 +34,7 @@ const answerSchema = z.strictObject({
   wakeAt: z.iso.datetime("must be a Date").optional(),
 });
 
-/** A child of a Namespace goes into it. */
+/** The default namespace for children: the parent's namespace, or the parent itself if it is a Namespace. */
 function homeOf(parent: Live): string | undefined {
   return isKind(parent, kinds.Namespace) ? parent.metadata.name : parent.metadata.namespace;
 }
@@ -68,7 +68,7 @@ function call(reconcile: () => unknown): unknown {
 
 function asJson(returned: unknown): Json {
   if (returned instanceof Promise) {
-    // A rejection that nobody handles would end the instance, and every other object's pass with it.
+    // An unhandled rejection would crash the instance, along with the reconciles of all other objects.
     returned.catch(() => {});
     throw invalid("a promise: it must be a pure function, and `defineModule` is for one that waits");
   }
@@ -82,17 +82,17 @@ function asJson(returned: unknown): Json {
   }
 }
 
-/** Throws a `PassFailure` unless all of the answer is sound, so that no part of a wrong one is applied. */
+/** Calls `reconcile` and validates its result. Any error throws, so that no part of an invalid result is applied. */
 export function ask(reconcile: () => unknown, family: Family, statusSchema: z.ZodType<JsonObject>): Answer {
   const json = asJson(call(reconcile));
   const { value, errors } = check(answerSchema, json);
   if (errors) throw invalid(`a wrong result: ${formatFieldErrors(errors)}`);
-  // Taking a forgotten list for an empty one would delete every child.
+  // Treating a forgotten list as an empty one would delete every child.
   if (!value.children && family.kinds.length > 0) throw invalid("no `children`: return [] if none is wanted");
   const status = check(statusSchema, (value.status ?? {}) as JsonObject, ["status"]);
   if (status.errors) throw invalid(`a wrong status: ${formatFieldErrors(status.errors)}`);
 
-  // The schema checks what every object has, and its result lacks the rest.
+  // Use the raw children: the schema covers only the fields that all objects share, and strips the others.
   const given = (json as { children?: Manifest[] }).children ?? [];
   const children = given.map((object) => asChild(placed(object, family), family));
   const seen = new Set<string>();

@@ -7,7 +7,7 @@ import type { Cluster } from "../contract.ts";
 import { unlessForbidden } from "../failures.ts";
 import { inParallel } from "../parallel.ts";
 
-/** Leaves the size of each child that has an autoscaler, other than one of `unwanted`. */
+/** Leaves `spec.replicas` alone on each child that an autoscaler targets. Autoscalers in `unwanted` do not count. */
 export async function leavingAutoscaled(cluster: Cluster, children: Child[], unwanted: Live[]): Promise<Child[]> {
   const isSized = ({ object }: Child): boolean => isScalable(object) && at(object, ...REPLICAS) != null;
   const doubtful = children.filter((child) => child.live && isSized(child) && cluster.wouldChange(child));

@@ -5,12 +5,13 @@ import type { Cluster, Reader } from "../contract.ts";
 import type { Run } from "../controller.ts";
 import { Churn } from "./churn.ts";
 
-/** Passes that are further apart than this were woken by something other than their own writes. */
+/** Reconciles that are further apart than this were not triggered by the controller's own writes. */
 const LONGEST_SELF_WAKE_MS = 20_000;
 
 /**
- * Brakes a controller that makes its own writes. What it wants cannot be seen, so this counts the passes in a row that
- * change an object although the subject and what they read through `pass.inputs` are the same.
+ * Slows down a controller that makes its own writes, if it keeps triggering itself. Its desired state is not visible
+ * here. So this counts consecutive reconciles that change an object although the subject and everything read through
+ * `pass.inputs` are unchanged.
  */
 export function braked(name: string, run: Run): Run {
   return async (live, pass) => {
@@ -45,7 +46,8 @@ export function braked(name: string, run: Run): Run {
     if (changed && !outcome.unfinished) churn.noteChange(read, changed);
     await churn.save(pass.cluster, subject);
     const brake = churn.brake();
-    // The next pass ends the run, which would otherwise stay in the annotation until something else woke the subject.
+    // Requeue soon, so that a quiet reconcile clears the churn annotation. Otherwise it would stay until the next
+    // event.
     const recheck = churn.last && new Date(pass.now.getTime() + 1000);
     return brake ? { ...outcome, ...brake } : { ...outcome, wakeAt: earliest(outcome.wakeAt, recheck) };
   };

@@ -1,4 +1,5 @@
-// Slows a controller whose output changes on every pass. Each of its writes would wake it again, for ever.
+// Slows down a controller whose output changes on every reconcile. Each write would otherwise trigger another, for
+// ever.
 
 import * as z from "zod";
 import { ownAnnotation, withoutStatus } from "../../core/objects/bookkeeping.ts";
@@ -11,7 +12,7 @@ import { after, backoffMs } from "../../core/values/time.ts";
 import type { Cluster, Outcome } from "../contract.ts";
 import { annotate } from "../metadata-writes.ts";
 
-/** Work that goes step by step changes its output a few times in a row, and rightly so. */
+/** This many changes in a row are allowed, because work that goes step by step changes its output several times. */
 const FREE_CHANGES = 10;
 const FIRST_DELAY_MS = 4000;
 const LONGEST_DELAY_MS = 10 * 60_000;
@@ -25,11 +26,11 @@ const recordSchema = z.object({
 });
 type ChurnRecord = z.infer<typeof recordSchema>;
 
-/** A run of passes over one subject that each gave a new output, kept in an annotation of the subject. */
+/** Tracks churn: consecutive reconciles of one subject that each gave a new output. It is stored in an annotation. */
 export class Churn {
   private readonly annotation: string;
   private readonly cause: string;
-  /** Absent unless the last pass was part of such a run. A change of the subject or of `inputs` ends a run. */
+  /** Absent unless the last reconcile was churning. A change to the subject or to `inputs` resets it. */
   last: ChurnRecord | undefined;
 
   constructor(
@@ -45,7 +46,7 @@ export class Churn {
     this.last = isCurrent ? stored : undefined;
   }
 
-  /** Set once the run is long enough to be a fault. Nothing is to be written before its `wakeAt`. */
+  /** Returns a failure once the churn has lasted too long. Nothing may be written before the returned `wakeAt`. */
   brake(): Required<Pick<Outcome, "failure" | "wakeAt">> | undefined {
     if (!this.last || this.last.count < FREE_CHANGES) return undefined;
     const { count, at, what } = this.last;
@@ -70,7 +71,7 @@ export class Churn {
     this.last = undefined;
   }
 
-  /** `live` is the subject as it now is, if the pass has written to it. */
+  /** Stores the record. If the reconcile has written to the subject, pass the updated object as `live`. */
   save(cluster: Cluster, live = this.live): Promise<Live> {
     return annotate(cluster, live, { [this.annotation]: this.last ? JSON.stringify(this.last) : null });
   }

@@ -1,4 +1,4 @@
-// Brings a subject's children to what is wanted, and says how they are.
+// Brings a subject's children to the desired state, and reports their readiness.
 
 import { describe, type Live } from "../../core/objects/object.ts";
 import { summarize } from "../../core/values/text.ts";
@@ -11,7 +11,7 @@ import { applyOrReplace } from "../replace.ts";
 import { type Family, mayWrite } from "./family.ts";
 
 export type Converged = {
-  /** The wanted children, as they now are. */
+  /** The desired children, as they are after the apply. */
   children: Live[];
   /** Why the subject is not ready yet. */
   awaited: string[];
@@ -21,7 +21,7 @@ export type Converged = {
   isPruned?: boolean;
 };
 
-/** The rest of a pass's time is for real writes. */
+/** The share of a reconcile's time that dry runs may use. The rest is for real writes. */
 const DRY_RUN_SHARE = 0.3;
 
 function refuseOthers(children: Child[], family: Family): void {
@@ -31,7 +31,10 @@ function refuseOthers(children: Child[], family: Family): void {
   throw new PassFailure({ reason: "ChildConflict", message, stalled: true });
 }
 
-/** A change of several children is not begun if one is invalid. Other refusals may be for want of a sibling. */
+/**
+ * When several children change, dry-runs them first and throws if any is invalid, so that the change is not half
+ * applied. Other refusals are ignored here, since they may only mean that a sibling does not exist yet.
+ */
 async function refuseInvalid(children: Child[], { cluster, budgetUsed }: Pass): Promise<void> {
   const changing = children.filter((child) => !cluster.wasApplied(child));
   if (changing.length < 2) return;
@@ -44,7 +47,7 @@ async function refuseInvalid(children: Child[], { cluster, budgetUsed }: Pass): 
   if (faults.length > 0) throw new PassFailure({ reason: "WriteRefused", message: summarize(faults), stalled: true });
 }
 
-/** `unwanted` are deleted only once all that is wanted is in place. */
+/** Applies `wanted`. Deletes `unwanted` only after all of `wanted` has been applied. */
 export async function converge(wanted: Child[], unwanted: Live[], family: Family, pass: Pass): Promise<Converged> {
   const { cluster, readinessOf } = pass;
   refuseOthers(wanted, family);

@@ -1,4 +1,4 @@
-// What a user declares of a controller that is a pure function, and the module that follows from it.
+// The declaration of a controller that is a pure function, and the module that is built from it.
 
 import * as z from "zod";
 import {
@@ -21,16 +21,16 @@ import type { PureTask, Seen } from "./pure-pass.ts";
 /** An object that a controller reads and does not own. A change of it wakes the controller. */
 export type Input<From> = {
   kind: Resource;
-  /** Its name, or `undefined` if none is needed. */
+  /** Gives the object's name, or `undefined` if this subject does not need the input. */
   name: (from: From) => string | undefined;
-  /** By default that of the object that is reconciled. */
+  /** By default, the namespace of the object being reconciled. */
   namespace?: string;
 };
 
 export type Observed<InputName extends string = never> = {
   object: Live;
   name: string;
-  /** Empty for a kind that has none. */
+  /** Empty for a cluster-scoped kind. */
   namespace: string;
   /** The children that exist, as the cluster has them. */
   children: Live[];
@@ -40,7 +40,7 @@ export type Observed<InputName extends string = never> = {
 };
 
 export type Wanted = {
-  /** All of them: a child that is left out is deleted, unless it is one that is kept. */
+  /** The complete list. An existing child that is left out is deleted, unless it is protected from pruning. */
   children?: Manifest[];
   /** When to be called again, if nothing changes before. */
   wakeAt?: Date;
@@ -92,7 +92,7 @@ export const declarationFields = {
   reconcile: functionSchema,
 };
 
-/** Types are stripped unchecked when a project is loaded, so a declaration is outside data like any other. */
+/** Validates a declaration at run time, because a project's TypeScript is loaded without type checking. */
 export function refuseWrong(schema: z.ZodType, declaration: unknown, place: string): void {
   const { error } = schema.safeParse(declaration);
   if (!error) return;
@@ -109,7 +109,7 @@ export function inputRefs<From>({ inputs }: Declaration<From, string>, subject: 
     name: nameOf,
     namespace = subject.metadata.namespace,
   }: Input<From>): PureTask["inputs"][string] => {
-    // A name comes from whoever writes the subject, and what is no name must not become part of a path.
+    // The name comes from whoever wrote the subject. Validate it, since it becomes part of an API path.
     const name = objectNameSchema.safeParse(nameOf(from)).data;
     return name === undefined
       ? undefined
@@ -150,7 +150,7 @@ type Parts = Pick<Controller, "name" | "for" | "load" | "finalizer" | "recordsFa
   inputsOf: (subject: Live) => PureTask["inputs"];
 };
 
-/** The watches and rights that a declaration calls for. */
+/** Builds the module for a declaration, with the watches and rights that it needs. */
 export function moduleFor<From>(
   declaration: Declaration<From, string>,
   { inputsOf, ...controller }: Parts,
@@ -172,7 +172,7 @@ export function moduleFor<From>(
     permissions: (member) => [
       ...(typeof permissions === "function" ? permissions(member) : permissions),
       { resources: children, verbs: ["get", "list", "create", "patch", "delete"] },
-      // To leave the size of a child that has an autoscaler.
+      // Needed to find the children whose replica count an autoscaler controls.
       { resources: children.length > 0 ? [kinds.HorizontalPodAutoscaler] : [], verbs: ["list"] },
       ...inputs.map(({ kind, namespace }) => ({ resources: [kind], namespace, verbs: ["get"] as const })),
     ],

@@ -70,7 +70,7 @@ const optionsSchema = z.strictObject({
   status: z.instanceof(z.ZodObject, { error: "must be a z.object()" }).optional(),
 });
 
-/** The stored fields that still fit. An earlier version of the controller may have written others. */
+/** The stored status fields that match the schema. An earlier version of the controller may have written others. */
 function ownFields(shape: z.ZodRawShape, stored: JsonObject): JsonObject {
   const fields = Object.entries(shape).map(([name, schema]) => [name, z.safeParse(schema, stored[name]).data]);
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
@@ -96,7 +96,7 @@ export function defineKind<Spec, Status = Record<string, never>, InputName exten
     description,
     columns: [...READY_COLUMNS, ...columns],
     spec: options.spec,
-    // A failure is reported before the function has returned any field.
+    // Every field is optional, because a failure can be reported before `reconcile` has ever returned a status.
     status: z.object(shape).partial().extend(conditionFields),
   };
   const statusSchema = z.strictObject(shape) as z.ZodType<JsonObject>;
@@ -121,13 +121,13 @@ export function defineKind<Spec, Status = Record<string, never>, InputName exten
       finalize: (live, { cluster }) => finalize(cluster, { controller: name, parent: live, kinds: children }),
     },
   );
-  /** Parsed for each call, since a function may change its arguments. */
+  /** Parse a fresh copy for each call, since the user's function may mutate its arguments. */
   const specOf = (live: Live): Spec | undefined => check(options.spec, structuredClone(live.spec) ?? undefined).value;
   const inputsOf = (live: Live): ReturnType<typeof inputRefs> => {
     const spec = options.inputs && specOf(live);
     return spec === undefined ? {} : inputRefs(options, live, { object: live, spec });
   };
-  // A subject in a namespace has all its children there, so they go with it.
+  // A namespaced subject has all its children in its namespace, so deleting the namespace leaves nothing behind.
   const finalizer = resource.namespaced ? { name: CHILDREN_FINALIZER, letGo: async () => [] } : undefined;
   return {
     ...moduleFor(options, { name, for: { resource }, finalizer, load: async () => run, inputsOf }, place),

@@ -1,4 +1,4 @@
-// Which objects are a subject's children.
+// Decides which objects are a subject's children. A family is a parent, its controller and the kinds of its children.
 
 import { isKept } from "../../core/objects/kept.ts";
 import {
@@ -26,14 +26,20 @@ import type { Reader } from "../contract.ts";
 import type { Watch } from "../module.ts";
 import { inParallel } from "../parallel.ts";
 
-/** Labels of a child: its controller's name, and a digest of its parent's key. They are stored: never rename one. */
+/**
+ * Every child has two labels: its controller's name, and a digest of its parent's key. They are stored in clusters, so
+ * never rename them.
+ */
 export const CONTROLLER_LABEL = "wakeline.dev/controller";
 const PARENT_LABEL = "wakeline.dev/parent";
 
-/** A child's own key. Labels and owner references get copied to other objects, which this tells from the original. */
+/** An annotation with the child's own key. It tells the child from objects that copied its labels and owners. */
 const CHILD = "wakeline.dev/child";
 
-/** On a child that outlives its parent: the parent's key. An owner reference would have Kubernetes delete it. */
+/**
+ * An annotation with the parent's key, on a child that must outlive its parent. It replaces the owner reference, which
+ * would make Kubernetes delete the child.
+ */
 const KEPT_BY = "wakeline.dev/parent";
 
 export type Family = { controller: string; parent: Live; kinds: readonly Resource[] };
@@ -54,7 +60,7 @@ export function asChild(object: Manifest, family: Family): Manifest {
   });
 }
 
-/** By name and not by uid, which a restore from a backup changes. */
+/** Compares names, not uids, because a restore from a backup changes the uid. */
 const isParent = (owner: OwnerReference, parent: Live): boolean =>
   owner.name === parent.metadata.name && isKind(parent, { ...parseApiVersion(owner.apiVersion), kind: owner.kind });
 
@@ -79,11 +85,11 @@ function hasOurMetadata(live: Live, family: Family): boolean {
   return hasLabels && annotationOf(live, CHILD) === idOf(live);
 }
 
-/** Only such an object is ever deleted. One whose owner reference was removed has been let go on purpose. */
+/** Only an owned child is ever deleted. If its owner reference was removed, someone has released it on purpose. */
 export const isOwned = (live: Live, family: Family): boolean =>
   hasOurMetadata(live, family) && namesParent(live, family);
 
-/** A wanted child may have lost its labels to an edit, or its owner reference to a restore. */
+/** Looser than `isOwned`: a desired child may have lost its labels in an edit, or its owner reference in a restore. */
 export function mayWrite(live: Live, family: Family): boolean {
   if (!controllerOf(live) && hasOurMetadata(live, family)) return true;
   return (
@@ -101,7 +107,7 @@ export async function listChildren(
   return lists.flat().filter((live) => isOwned(live, family));
 }
 
-/** The controller sees all of a child, so every change counts, and the forwarder needs none of the content. */
+/** Watches children. The controller can read any field of a child, so every change counts and metadata is enough. */
 export function childWatch(resource: Resource, controller: string, parent: Resource): Watch {
   const concerns = (child: Live): Key[] => {
     const keyNamed = (name: string): Key =>

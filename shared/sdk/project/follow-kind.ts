@@ -25,7 +25,7 @@ export type FollowOptions<InputName extends string> = Declaration<{ object: Live
   /** The module's name in the fleet file. */
   name: string;
   kind: Resource;
-  /** By default every object of the kind. One that stops matching loses its children. */
+  /** By default, every object of the kind. When an object stops matching, its children are deleted. */
   selector?: Selector;
   reconcile(observed: Observed<InputName>): Wanted;
 };
@@ -39,14 +39,17 @@ const optionsSchema = z.strictObject({
 
 const NO_STATUS = z.strictObject({});
 
-/** A controller for a kind that is someone else's, as a pure function. It writes no status, and records its failure in an annotation. */
+/**
+ * Defines a controller, as a pure function, for a kind that someone else owns. It writes no status, and records its
+ * failure in an annotation.
+ */
 export function followKind<InputName extends string = never>(options: FollowOptions<InputName>): Module {
   const place = `followKind(${options?.name ?? ""})`;
   refuseWrong(optionsSchema, options, place);
   const { name, kind: resource, selector, children = [] } = options;
-  // Keeps an object that has stopped matching a subject until its children are gone.
+  // This annotation keeps an object a subject after it stops matching, until its children have been deleted.
   const followed = ownAnnotation(`${RECORD}.followed`, name);
-  // Its own children are left out, or a controller that makes the kind that it follows would never end.
+  // Skip the controller's own children. Otherwise a controller that creates the kind it follows would loop for ever.
   const matches = ({ metadata: { labels } }: Live): boolean =>
     selects(selector ?? {}, labels) && labels?.[CONTROLLER_LABEL] !== name;
   const inputsOf = (object: Live): ReturnType<typeof inputRefs> =>

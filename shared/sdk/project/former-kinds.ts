@@ -1,4 +1,5 @@
-// A subject remembers the kinds of its children, so that they are found after the controller has stopped declaring one.
+// A subject records the kinds of its children in an annotation. That way its children can still be found and pruned
+// after the controller stops declaring their kind.
 
 import * as z from "zod";
 import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
@@ -20,7 +21,7 @@ const annotationNameOf = (controller: string): string => ownAnnotation(`${RECORD
 export const recordedKinds = (subject: Manifest, controller: string): GroupKind[] =>
   jsonAnnotation(kindsSchema, subject, annotationNameOf(controller)) ?? [];
 
-/** `forbidden` are the former kinds that we may no longer list. */
+/** The children of kinds that are no longer declared. `forbidden` are such kinds that we may no longer list. */
 export type Former = { children: Live[]; forbidden: GroupKind[] };
 
 export async function listFormerChildren(reader: Reader, family: Family): Promise<Former> {
@@ -30,7 +31,7 @@ export async function listFormerChildren(reader: Reader, family: Family): Promis
   return { children: lists.flatMap((list) => list ?? []), forbidden: former.filter((_, index) => !lists[index]) };
 }
 
-/** A merge patch for the subject's annotations. */
+/** A merge patch for the subject's annotations, which records the kinds of `children` and the forbidden kinds. */
 export function kindsAnnotation(family: Family, children: Manifest[], { forbidden }: Former): JsonObject {
   const types = new Map(
     [...children.map(keyOf), ...forbidden].map(({ group, kind }) => [formatKind({ group, kind }), { group, kind }]),

@@ -1,4 +1,4 @@
-// Children that must outlive their parent: the same objects that pruning leaves everywhere else.
+// Kept children are those that are protected from pruning, by the same rules as elsewhere. They outlive their parent.
 
 import { isKept } from "../../core/objects/kept.ts";
 import { describe, type Live, type Manifest, patched } from "../../core/objects/object.ts";
@@ -11,14 +11,17 @@ import { inParallel } from "../parallel.ts";
 import { detaching, type Family, goesWithParent, listChildren } from "./family.ts";
 import { listFormerChildren } from "./former-kinds.ts";
 
-/** Holds a subject until a child that was marked a moment before has lost its owner reference. */
+/**
+ * Delays a subject's deletion until its kept children have lost their owner reference. A child may have been annotated
+ * as kept only a moment before.
+ */
 export const CHILDREN_FINALIZER = "wakeline.dev/children";
 
-/** The mark counts whether the function or a person has set it. */
+/** Detaches a desired child from its parent if it is kept. Either the desired or the live object may say so. */
 export const withKeeping = (object: Manifest, live: Live | undefined, family: Family): Manifest =>
   isKept(object) || (live && isKept(live)) ? patched(object, detaching(object, family)) : object;
 
-/** Takes the parent's reference off the children that are kept, and gives all as they then are. */
+/** Removes the parent's owner reference from the kept children. Returns all children, updated. */
 export function detachKept(cluster: Cluster, children: Live[], family: Family): Promise<Live[]> {
   return inParallel(children, async (live) => {
     if (!isKept(live) || !goesWithParent(live, family)) return live;
@@ -26,7 +29,7 @@ export function detachKept(cluster: Cluster, children: Live[], family: Family): 
   });
 }
 
-/** Lets a subject that is being deleted go. Kubernetes then deletes the children that still refer to it. */
+/** Detaches the kept children and removes the finalizer. Kubernetes then deletes the other children. */
 export async function finalize(cluster: Cluster, family: Family): Promise<Outcome> {
   if (!family.parent.metadata.finalizers?.includes(CHILDREN_FINALIZER)) return {};
   const former = await listFormerChildren(cluster, family);

@@ -1,4 +1,4 @@
-// A pass of a controller that is a pure function from an object and its children to what is wanted.
+// One reconcile for a controller that is a pure function from an object and its children to the desired state.
 
 import type * as z from "zod";
 import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
@@ -33,7 +33,7 @@ export type PureTask = {
   decide: (seen: Seen) => unknown;
 };
 
-/** Also how soon an output that may be unstable is asked for again. */
+/** The shortest requeue delay. It is also the delay before an output that may be unstable is checked again. */
 const LEAST_WAKE_MS = 1000;
 
 const outputOf = ({ children, status }: Answer): JsonObject => ({
@@ -41,27 +41,30 @@ const outputOf = ({ children, status }: Answer): JsonObject => ({
   ...Object.fromEntries(children.map((child) => [idOf(child), child])),
 });
 
-/** The digest of an output is stored on the subject, where it must not let a reader test guesses. A Secret's version will do. */
+/**
+ * The output, with each Secret replaced by its `resourceVersion`. The output's digest is stored on the subject, and
+ * must not let a reader test guesses at a Secret's values.
+ */
 function withoutSecrets(answer: Answer, children: Live[]): JsonObject {
   const versions = new Map(children.map((live) => [idOf(live), live.metadata.resourceVersion]));
   const secrets = answer.children.filter((child) => isKind(child, kinds.Secret)).map(idOf);
   return { ...outputOf(answer), ...Object.fromEntries(secrets.map((id) => [id, versions.get(id) ?? null])) };
 }
 
-/** The first field in which the function would answer differently a moment after its answer was put in force. */
+/** Calls the function again as the next reconcile would, and names the first field whose value would differ. */
 function nextDifference(answer: Answer, askAgain: () => Answer): string | undefined {
   try {
     const [change] = changedFields(outputOf(answer), outputOf(askAgain()));
     return change && [change.path[0], formatPath(change.path.slice(1, 8))].filter(Boolean).join(": ");
   } catch {
-    // Another pass then meets this failure itself, and reports it.
+    // The next reconcile will hit this failure itself, and report it.
     return "it fails when it is asked again";
   }
 }
 
 /**
- * A time that has come is dealt with by this pass. An earlier time that is stored stands, so that "a minute from now"
- * does not make each pass a write.
+ * When to requeue. A time in the past is dropped, since this reconcile has covered it. An earlier stored time is kept,
+ * so that asking for "a minute from now" does not make every reconcile write.
  */
 function wakeTime(asked: Date | undefined, stored: Date | undefined, now: Date): Date | undefined {
   if (!asked || asked <= now) return undefined;
@@ -77,7 +80,7 @@ function statusOf(parent: Live, answer: Answer, { awaited }: Converged, hasFaile
       ? ({ status: "False", reason: "Progressing", message: summarize(causes) } as const)
       : ({ status: "True", reason: "Ready", message: "all that is wanted is in place and ready" } as const);
   const before = conditionsOf(parent.status);
-  // The engine words a failure. To set Ready here first would move its transition time on every pass.
+  // On failure, the engine sets Ready. Setting it here first would move its transition time on every reconcile.
   return { ...answer.status, conditions: hasFailed ? before : withCondition(before, { type: "Ready", ...words }, now) };
 }
 
@@ -96,13 +99,13 @@ export async function purePass(task: PureTask, pass: Pass): Promise<Outcome & { 
     read.map(([, input]) => input?.metadata.resourceVersion ?? null),
     now,
   );
-  // This comes before all that can fail, since the parent may be deleted at any time.
+  // Detach kept children before anything that can fail, since the parent may be deleted at any time.
   const owned = await detachKept(cluster, await listChildren(cluster, family), family);
   const former = await listFormerChildren(cluster, family);
   const formerChildren = await detachKept(cluster, former.children, family);
   if (churn.isHolding()) return { ...churn.brake(), parent };
 
-  // A copy, since a function that changes its arguments must not change what the writes are fenced by.
+  // Pass a copy. The function may mutate its arguments, and the originals supply the writes' preconditions.
   const decide = (seen: Seen): Answer => ask(() => task.decide(structuredClone(seen)), family, statusSchema);
   const seen = { status: objectAt(parent, "status"), children: owned, inputs, now };
   const known = new Map(owned.map((live) => [idOf(live), live]));
@@ -114,14 +117,15 @@ export async function purePass(task: PureTask, pass: Pass): Promise<Outcome & { 
     return [...found.values()];
   };
   let answer = decide(seen);
-  // A child that has lost a mark is in no list. The function must see it, or it might make a new password, say.
+  // The list misses a child that has lost a label or its owner reference. Call the function again with such children,
+  // or it might, for example, generate a new password.
   const strays = (await readMissing(answer)).filter((live) => mayWrite(live, family));
   if (strays.length > 0) {
     answer = decide({ ...seen, children: [...owned, ...strays] });
     await readMissing(answer);
   }
 
-  // The API server quotes what it refuses, and any child may hold a value of a Secret that the function saw.
+  // The API server's errors quote values, and any child may hold a value from a Secret that the function saw.
   const confidential = [parent, ...Object.values(inputs), ...answer.children].some(
     (object) => object && isKind(object, kinds.Secret),
   );
@@ -131,7 +135,7 @@ export async function purePass(task: PureTask, pass: Pass): Promise<Outcome & { 
   });
   const wantedIds = new Set(answer.children.map(idOf));
   const unwanted = [...owned, ...formerChildren].filter((live) => !wantedIds.has(idOf(live)) && !isKept(live));
-  // A kind is recorded before its first child is made.
+  // Record the kinds first, so that no child is ever created with an unrecorded kind.
   const recorded = await annotate(cluster, parent, kindsAnnotation(family, [...answer.children, ...unwanted], former));
   const converged = await converge(await leavingAutoscaled(cluster, wanted, unwanted), unwanted, family, pass);
   const { children, unfinished, isPruned } = converged;
