@@ -9,12 +9,12 @@ import { NOTIFIER, type Wakeup } from "./delivery.ts";
 export type Binding = {
   module: Module;
   controller: Controller;
-  /** It writes its subjects' status, and answers their refreshes. */
+  /** The primary controller of a kind writes its subjects' status, and acknowledges their refresh requests. */
   isPrimary: boolean;
   reporting: Reporting;
   announcer?: Announcer;
   manager: string;
-  /** The name under which it stores one of the engine's annotations on a subject. */
+  /** This controller's own name for one of the engine's annotations on a subject. */
   annotationNameOf: (annotation: string) => string;
 };
 
@@ -39,7 +39,7 @@ function refuseRepeats(names: string[], complaint: (name: string) => string): vo
   if (repeated !== undefined) throw new Error(complaint(repeated));
 }
 
-/** Every controller of the modules. Throws if two would share their stored names, or two modules bring one kind. */
+/** Binds every controller of the modules. Throws if two would share stored names, or two modules define one kind. */
 export function bindingsOf(modules: readonly Module[]): Binding[] {
   const bindings = modules.flatMap((module) => module.controllers.map((controller) => bind(module, controller)));
   const controllers = bindings.map(({ controller }) => controller);

@@ -10,7 +10,7 @@ export const VALIDATE_HOOK = "validate";
 
 export const hookPath = (cluster: string, secret: string, hook: string): string => `/${cluster}/${secret}/${hook}`;
 
-/** Written with the first secret, so a rotation puts the new one first. */
+/** The URL that the API server calls. It uses the first secret, so put the new secret first when rotating. */
 export function hookUrl(baseUrl: string, { name, admissionSecrets: [secret] }: Member, hook: string): string {
   if (secret === undefined) throw new InputError(`cluster ${name} has no admissionSecrets in the fleet file`);
   if (!/^https:\/\/[^/?#@\s]+(\/[^?#\s]*)?$/.test(baseUrl)) {
@@ -19,12 +19,12 @@ export function hookUrl(baseUrl: string, { name, admissionSecrets: [secret] }: M
   return `${baseUrl.replace(/\/+$/, "")}${hookPath(name, secret, hook)}`;
 }
 
-/** Digests have one length, which `timingSafeEqual` needs and which hides the secret's own. */
+/** Secrets are compared by digest. `timingSafeEqual` needs equal lengths, and this also hides the secret's length. */
 const fingerprint = (text: string): Buffer => createHash("sha256").update(text).digest();
 
 export type Caller = { member: Member; hook: string };
 
-/** Who calls, going by the last three steps of the path: a proxy may keep a prefix of its own in front. */
+/** Authenticates the caller from the last three segments of the path. A proxy may have added a prefix before them. */
 export function identify(path: string, members: readonly Member[]): Caller | undefined {
   const [cluster, secret = "", hook = ""] = path.split("/").slice(-3);
   const member = members.find(({ name }) => name === cluster);

@@ -10,7 +10,10 @@ import { coversNamespace } from "../../sdk/namespaces.ts";
 
 export type Admission = { member: Member; modules: readonly Module[] } & Pick<AdmissionContext, "reads" | "isLive">;
 
-/** A wrong spec that was stored while the webhook was down must not block a wake time or a finalizer's removal. */
+/**
+ * Only spec changes are validated. An invalid spec that was stored while the webhook was down must not block other
+ * updates, such as storing a requeue time or removing a finalizer.
+ */
 function changesSpec({ object, oldObject }: Review): boolean {
   return !oldObject || !equal(object.spec, oldObject.spec);
 }
@@ -34,7 +37,7 @@ export async function admit(review: Review, { member, modules, reads, isLive }: 
   let { object } = review;
   for (const module of modules) {
     const settings = member.modules[module.name] ?? {};
-    // A pause stops our changes, and a wrong spec is refused all the same.
+    // A paused cluster skips the mutating webhooks, but an invalid spec is still refused.
     const webhooks = member.paused
       ? []
       : (module.webhooks ?? []).filter((webhook) => applies(webhook, review, settings));

@@ -10,7 +10,9 @@ export const CONFIGURATION_KINDS = [kinds.ValidatingWebhookConfiguration, kinds.
 
 export const encodeBundle = (pem: string): string => Buffer.from(pem).toString("base64");
 
-/** Updates the configurations in place. A webhook with no bundle trusts the system's roots, and is left so. */
+/**
+ * Sets the CA bundle in both webhook configurations. A webhook without one trusts the system's roots, and is skipped.
+ */
 export async function trustAuthority(cluster: Cluster, pem: string): Promise<"updated" | "unchanged" | "paused"> {
   const trust = { clientConfig: { caBundle: encodeBundle(pem) } };
   const patchOne = async (resource: (typeof CONFIGURATION_KINDS)[number]): Promise<string> => {

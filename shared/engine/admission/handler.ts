@@ -32,7 +32,10 @@ const MOST_BODY_BYTES = 5 * 1024 * 1024;
 /** How long a review may take. The rest of the API server's timeout is for a cold start. */
 export const REVIEW_BUDGET_MS = 5000;
 
-/** `undefined` if it is too large. The excess is read and dropped, since a client that is cut off sees no status. */
+/**
+ * Reads the body, or returns `undefined` if it is too large. The excess is still read and discarded, because a client
+ * whose connection is cut never sees the status code.
+ */
 async function readLimited(request: Incoming): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -48,7 +51,7 @@ function budgetMs(query: string): number {
   return Math.min(REVIEW_BUDGET_MS, 0.8 * (callerWaitsMs || Number.POSITIVE_INFINITY));
 }
 
-/** The one webhook entry point. It refuses only what a module calls invalid: on any fault the request is allowed. */
+/** The handler for all webhooks. It refuses only what a module finds invalid, and allows the request on any error. */
 export function createAdmitHandler(
   options: AdmitOptions,
 ): (request: Incoming, response: ServerResponse) => Promise<void> {
@@ -57,7 +60,7 @@ export function createAdmitHandler(
   async function judge(review: Review, { member, hook }: Caller): Promise<Verdict> {
     const reads = options.connect(member);
     if (hook === probeWebhook.name) return (await probeWebhook.load())(review, { reads, member, settings: {} });
-    // The API server calls each of a module's webhooks by itself.
+    // Keep only the webhook that was called. The API server calls each of a module's webhooks separately.
     const modules = modulesOf(member, options.modules).map((module) => ({
       ...module,
       webhooks: module.webhooks?.filter(({ name }) => name === hook),
@@ -71,7 +74,7 @@ export function createAdmitHandler(
     const started = clock.now().getTime();
     const review = readReview(request);
     let error = review ? undefined : "not an AdmissionReview of a creation or an update";
-    // The cause stays in the log: whoever creates a pod need not learn how we reach the cluster.
+    // The cause goes only to the log. Whoever creates a pod should not learn how we connect to the cluster.
     let verdict: Verdict = { warnings: ["wakeline could not review this request, so it is admitted unchanged"] };
     try {
       const late = (): Error => new Error(`no verdict within ${limitMs} ms`);

@@ -8,7 +8,10 @@ import type { Webhook } from "../../sdk/module.ts";
 
 const PROBE = "wakeline.dev/probe";
 
-/** The API server ignores a webhook that it cannot reach, so only a mark on an object shows that it can. */
+/**
+ * Tests that the API server can reach `admit`, by annotating a probe Event. The API server silently ignores an
+ * unreachable webhook, so a changed object is the only proof.
+ */
 export const probeWebhook: Webhook = {
   name: "probe",
   resources: [kinds.Event],

@@ -18,14 +18,14 @@ const requestSchema = z.object({
   oldObject: manifestSchema.optional(),
 });
 
-/** The API server may cut a longer one. */
+/** The API server may truncate a longer warning. */
 const WARNING_LIMIT = 256;
 
-/** `undefined` for what is no review of a whole object's creation or update. */
+/** Returns `undefined` unless the request creates or updates a whole object. */
 export function readReview(request: Json | undefined): Review | undefined {
   const { value } = check(requestSchema, request);
   if (!value) return undefined;
-  // The parsed objects have lost every field that the schema does not name.
+  // Take the objects from the raw request, because parsing has stripped every field that the schema does not name.
   const whole = (field: string): Manifest => {
     const object = at(request, field) as Manifest;
     return { ...object, metadata: { ...object.metadata, namespace: object.metadata.namespace || value.namespace } };

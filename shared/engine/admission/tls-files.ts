@@ -7,16 +7,17 @@ import type { Member } from "../../sdk/member.ts";
 import type { Log } from "../log.ts";
 import { trustAuthority } from "./ca-bundle.ts";
 
-// Files are compared by content, which unlike a file watch also sees the symlink swap of a mounted Secret.
+// Reloads TLS files when they change. It polls their content, because a file watch misses the symlink swap that updates
+// a mounted Secret.
 
 export type PairFiles = { certFile: string; keyFile: string };
 
-/** Files that still hold `known` are not loaded again, which is slow, and give `known` itself. */
+/** Loads a certificate and its key. If they equal `known`, returns `known` itself, since loading is slow. */
 export function readPair({ certFile, keyFile }: PairFiles, known?: SecureContextOptions): SecureContextOptions {
   try {
     const [cert, key] = [readFileSync(certFile, "utf8"), readFileSync(keyFile, "utf8")];
     if (known?.cert === cert && known.key === key) return known;
-    // TLS takes an empty file for "no certificate", and would then fail every handshake.
+    // Node accepts an empty file as "no certificate", and would then fail every handshake.
     if (!cert || !key) throw new Error("a file is empty");
     const pair: SecureContextOptions = { cert, key, minVersion: "TLSv1.2" };
     createSecureContext(pair);
@@ -26,7 +27,7 @@ export function readPair({ certFile, keyFile }: PairFiles, known?: SecureContext
   }
 }
 
-/** `undefined` for an empty file, which a writer leaves for a moment. */
+/** Reads the CA. Returns `undefined` for an empty file, since the file is briefly empty while it is rewritten. */
 function readAuthority(caFile: string, known?: string): string | undefined {
   try {
     const pem = readFileSync(caFile, "utf8");
@@ -54,7 +55,7 @@ function reportingOnce(log: Log, message: string, work: () => Promise<void> | vo
   };
 }
 
-/** Returns a check to repeat. It hands each new pair that loads to `use`. */
+/** Returns a function to call periodically. It passes each new, valid certificate and key to `use`. */
 export function pairFollower(
   files: PairFiles,
   first: SecureContextOptions,
@@ -71,7 +72,7 @@ export function pairFollower(
   });
 }
 
-/** Returns a check to repeat. It brings the CA to each cluster that lacks it, until that has worked. */
+/** Returns a function to call periodically. It patches the CA into each cluster that does not have it yet. */
 export function authorityFollower(
   caFile: string,
   members: () => readonly Member[],

@@ -7,7 +7,10 @@ import { compareText } from "../../core/values/json.ts";
 /** `folder` is where relative paths in the files start. */
 export type FleetFiles = { folder: string; files: { path: string; bytes: Buffer }[] };
 
-/** Each secret is mounted in a folder of its own, so subfolders count. Dot entries are a mount's own bookkeeping. */
+/**
+ * Finds the fleet files in a folder. It recurses, because each secret is mounted in its own subfolder. It skips names
+ * that start with a dot, which are internal to the mount.
+ */
 function filesUnder(path: string): string[] {
   return readdirSync(path, { withFileTypes: true })
     .filter(({ name }) => !name.startsWith("."))
@@ -37,7 +40,7 @@ export function readFilesSync(fleetPath: string): FleetFiles {
   }
 }
 
-/** For a mount on which each read is a network request, which must not stall the instance's other work. */
+/** Reads without blocking. On some mounts each read is a network request, which must not stall other work. */
 export async function readFiles(fleetPath: string): Promise<FleetFiles> {
   try {
     const { folder, paths } = locate(fleetPath);

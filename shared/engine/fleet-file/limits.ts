@@ -1,11 +1,11 @@
 import { entries, isObject, type Json, type Path } from "../../core/values/json.ts";
 import type { FieldError } from "../../core/values/validation.ts";
 
-// Every instance holds the whole fleet file, and a cluster's values go into each of its objects.
+// The fleet file is limited because every instance holds all of it, and a cluster's values go into its objects.
 
 export const FLEET_LIMITS = { bytes: 16 * 2 ** 20, clusters: 10_000, items: 1000, characters: 65_536 };
 
-/** The texts, lists and maps of a document that are too long, wherever they are. */
+/** Reports every string, list and map in a document that is too long, at any depth. */
 export function sizeErrors(value: Json | undefined, path: Path = []): FieldError[] {
   const tooLong = (most: number, what: string): FieldError[] => [{ path, message: `is limited to ${most} ${what}` }];
   const { characters, clusters, items } = FLEET_LIMITS;

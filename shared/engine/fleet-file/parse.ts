@@ -31,7 +31,7 @@ export type FleetFile = {
   settings?: FleetSettings;
   /** The items of the modules' `fleetLists`, parsed. */
   lists?: Record<string, { name: string }[]>;
-  /** By cluster, the revision of the file that lists it: the files of a folder do not change at the same instant. */
+  /** For each cluster, the revision of the file that lists it. The files of a folder are not all updated at once. */
   revisions?: Map<string, number>;
 };
 
@@ -91,7 +91,9 @@ function addItems(lists: NonNullable<FleetFile["lists"]>, document: Json, module
     });
 }
 
-/** Such a window could never open, and would stop the cluster for good. */
+/**
+ * Refuses a `Local` window for a cluster with no time zone. It could never open, and would block the cluster for good.
+ */
 function refuseZoneless({ settings, members }: FleetFile, path: string): void {
   for (const window of settings?.windows ?? []) {
     const member = members.find((one) => holdsIn(window, one) && zoneFor(window.timeZone, one) === undefined);
@@ -148,7 +150,7 @@ export function parseFleet(files: { path: string; text: string }[], modules: rea
       if (value) fleet.settings = joinFleetSettings(fleet.settings ?? NO_FLEET_SETTINGS, value);
     });
   }
-  // An editor that truncates before it writes must not make every message look unknown.
+  // Refuse an empty fleet. An editor may truncate the file before writing, and every message would then be dropped.
   if (fleet.members.length === 0) throw new InputError(`${files[0]?.path ?? "the fleet folder"}: lists no cluster`);
   for (const member of stackKinds.length > 0 ? fleet.members : [])
     member.stackKinds = [...new Set([...stackKinds, ...(member.stackKinds ?? [])])];

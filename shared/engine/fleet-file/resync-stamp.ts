@@ -3,9 +3,9 @@ import type { Clock } from "../../sdk/clock.ts";
 import { LONGEST_FLEET_AGE_MS } from "./max-age.ts";
 
 /**
- * The id that a forwarder puts on its messages after a request for a resync, which follows an edit of the fleet file. A
- * function that meets a new id reads the file again. Later messages need none, since every copy from before the request
- * has expired by then.
+ * The id that a forwarder adds to its messages after a resync request, which follows an edit of the fleet file. A
+ * function that sees a new id rereads the file. The id is dropped after `LONGEST_FLEET_AGE_MS`, because by then every
+ * copy cached before the request has expired.
  */
 export class ResyncStamp {
   private id: string | undefined;

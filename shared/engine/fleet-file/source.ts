@@ -29,13 +29,13 @@ export function readFleet(path: string, modules: readonly Module[]): FleetFile {
   return build(readFilesSync(path), modules);
 }
 
-/** `fresh` reads the file again, however new it is. Throws only while no good file has ever been read. */
+/** Returns the fleet file. `fresh` bypasses the cache. Throws only if no valid file has ever been read. */
 export type FleetSource = (options?: { fresh: boolean }) => FleetFile;
 
 export type FollowedFleet = FleetSource & {
   /**
-   * Reads the file without blocking if it is old, or if the resync with this id has not been met before. It rejects only
-   * if a resync's read fails.
+   * Rereads the file asynchronously if the cached copy is old, or if `resync` is an id that has not been seen before.
+   * It rejects only if the read for a resync fails.
    */
   catchUp(resync?: string): Promise<void>;
 };
@@ -43,10 +43,10 @@ export type FollowedFleet = FleetSource & {
 /** `check` throws for a file that this process cannot run. */
 export type FollowOptions = { maxAgeMs?: number; check?: (fleet: FleetFile) => void };
 
-/** Forgetting one costs a read. */
+/** Limits memory. Forgetting a resync id only costs one more read. */
 const MOST_REMEMBERED_RESYNCS = 5000;
 
-/** Follows edits. A broken edit, or one that lowers the revision, is logged once and leaves the last good file in force. */
+/** Keeps the fleet file up to date. An invalid edit, or one that lowers the revision, is logged once and ignored. */
 export function followFleet(
   path: string,
   modules: readonly Module[],

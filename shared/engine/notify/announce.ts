@@ -14,11 +14,11 @@ import { isSpokenFor, receiversFor } from "./audience.ts";
 import { MOST_COMMITS, NEWS_RECORD, newsAnnotation, newsRecordOf } from "./record.ts";
 import { isAlarm, transitionsOf, withTransitions } from "./transitions.ts";
 
-/** A failure that is being retried counts once it has lasted this long. */
+/** A failure that is being retried is notified only after it has lasted this long. */
 const LASTING_MS = 5 * 60_000;
 
 export type Announcing = {
-  /** The subject as it is stored, and as it will be once the pass is saved. */
+  /** The subject as it is stored, and as it will be once the reconcile's outcome is saved. */
   before: Live;
   after: Live;
   failingSince: Date | undefined;
@@ -28,20 +28,23 @@ export type Announcing = {
   modules: readonly Module[];
   readinessOf: Pass["readinessOf"];
   reader: Reader;
-  /** What the pass has read. */
+  /** The objects that the reconcile read as inputs. */
   inputs: readonly Live[];
   now: Date;
 };
 
 export type Announcement = {
-  /** To be stored before the status, or a crash between the two would lose the news. */
+  /** Store these before the status. Otherwise a crash between the two writes would lose the notification. */
   annotations: JsonObject;
   log: (log: Log) => void;
 };
 
 const SILENCE: Announcement = { annotations: {}, log() {} };
 
-/** Compares a subject before and after a pass. It sends nothing: it puts messages in the subject's record. */
+/**
+ * Finds what to notify by comparing a subject before and after a reconcile. It sends nothing itself: it queues the
+ * messages in an annotation of the subject, and the notifier sends them.
+ */
 export async function announce(announcing: Announcing): Promise<Announcement> {
   const { before, after, failingSince, announcer, member, fleet, readinessOf, now } = announcing;
   const newsOf = (object: Live): News[] => [
@@ -69,7 +72,8 @@ export async function announce(announcing: Announcing): Promise<Announcement> {
     return [...new Map(lists.flat().map((commit) => [commit.hash, commit])).values()].slice(0, MOST_COMMITS);
   };
   const transitions = await inParallel(found, async (transition) => {
-    // Nobody else can give an approval in its place.
+    // A subject stays quiet if its owner in another cluster notifies for it. The exceptions are what that owner cannot
+    // report: a request for approval, an event about one workload, and a failure that the owner does not see.
     const isSent =
       !isQuiet ||
       transition.event === "AwaitingApproval" ||
@@ -83,7 +87,7 @@ export async function announce(announcing: Announcing): Promise<Announcement> {
   });
   const seed = [member.name, before.metadata.uid, before.metadata.resourceVersion].join();
   const next = withTransitions(record, { ...change, transitions, readiness, receivers, seed, now: now.getTime() });
-  // Good news that goes to nobody is not worth a write.
+  // Skip the write if there is no alarm to remember, no message to send and no earlier record to update.
   const isWorthKeeping =
     next.alarm !== undefined || (next.outbox?.length ?? 0) > 0 || annotationOf(before, NEWS_RECORD) !== undefined;
   return {

@@ -10,7 +10,7 @@ const MOST_ANCESTORS = 5;
 
 export type Place = { subject: Manifest; announcer: Announcer; member: Member; members: readonly Member[] };
 
-/** The receivers whose clusters and namespaces include some that the subject acts in. `about` narrows its clusters. */
+/** The receivers whose cluster and namespace filters match where the subject acts. `about` narrows its clusters. */
 export function receiversFor(
   receivers: readonly Receiver[],
   { subject, announcer, member, members }: Place,
@@ -37,7 +37,10 @@ function parentOf(object: Manifest, modules: readonly Module[]): Key | undefined
   );
 }
 
-/** Whether an object of another cluster answers for this one. That one tells of all its clusters in one message. */
+/**
+ * Whether the subject or an ancestor has an owner in another cluster. That owner sends one notification for all its
+ * clusters, so the subject need not send its own.
+ */
 export async function isSpokenFor(subject: Manifest, modules: readonly Module[], reader: Reader): Promise<boolean> {
   let object: Manifest | undefined = subject;
   for (let depth = 0; object && depth < MOST_ANCESTORS; depth++) {

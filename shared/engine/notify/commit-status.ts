@@ -6,7 +6,7 @@ import type { Commit, Receiver } from "../../sdk/news.ts";
 import type { OutsideResponse, Requester } from "../../sdk/outside.ts";
 import { flat, type Notification } from "./formats.ts";
 
-// A result as a status on the commits that it came from. A receiver's `url` is its repository's.
+// Posts a notification as a status on the commits that it is about. The receiver's `url` names the repository.
 
 const STATES: Partial<Record<Notification["event"], "success" | "pending" | "failure">> = {
   Completed: "success",
@@ -17,21 +17,21 @@ const STATES: Partial<Record<Notification["event"], "success" | "pending" | "fai
   Drifted: "failure",
 };
 
-/** An artifact names its commit, but not reliably its repository, so each receiver is offered it. */
+/** The commits in the receiver's repository. An artifact's commit may have no known repository, and goes to all. */
 export const commitsFor = ({ url = "" }: Receiver, commits: readonly Commit[] = []): Commit[] =>
   commits.filter(({ repository }) => repository === undefined || repository === repositoryId(url));
 
 function statusOf(type: Receiver["type"], notification: Notification): JsonObject {
   const { event, cluster, kind, namespace, name, reason, message } = notification;
   const context = shorten(["wakeline", cluster, kind, namespace, name].filter(Boolean).join("/"), 255);
-  // GitHub takes 140 characters, and none beyond Unicode's first plane.
+  // GitHub accepts at most 140 characters, and none outside Unicode's Basic Multilingual Plane.
   const description = shorten(flat(`${event}: ${message || reason}`).replace(/[^\0-\uffff]/gu, ""), 140);
   const state = STATES[event];
   if (type !== "gitlab") return { state, context, description };
   return { state: state === "failure" ? "failed" : state, name: context, description };
 }
 
-/** Gives the first answer that is a failure, or else the last. A trial only reads the repository. */
+/** Posts a status on each commit, and returns the first failed response, if any. A trial only reads the repository. */
 export async function postStatuses(
   receiver: Receiver,
   notification: Notification,
@@ -50,7 +50,7 @@ export async function postStatuses(
   for (const commit of commitsFor(receiver, notification.commits)) {
     const answer = await request({ ...call, url: `${base}/statuses/${commit.hash}`, method: "POST", headers, body });
     const words = answer.words ?? "";
-    // GitLab refuses the state that a status has already.
+    // GitLab refuses to set the state that a status already has. That counts as success.
     const isSet = answer.status < 300 || words.includes("Cannot transition status");
     const isForeign =
       commit.repository === undefined && /no commit found|commit not found|object does not exist/i.test(words);

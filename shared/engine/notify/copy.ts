@@ -1,4 +1,5 @@
-// A subject's unsent messages have a copy in a Lease of the system namespace. It is sent only once the subject is gone.
+// A subject's unsent messages are copied to a Lease in the system namespace, so that they survive its deletion. The
+// copy is sent only after the subject is gone.
 
 import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { apiVersionOf, idOf, type Key, keyFor, type Live, type Manifest, patched } from "../../core/objects/object.ts";
@@ -17,12 +18,12 @@ import { newsAnnotation, newsRecordOf } from "./record.ts";
 const COPY_LABEL = "wakeline.dev/unsent";
 const ENVELOPE = ownAnnotation(RECORD, "envelope");
 
-/** By uid, so that a new object of the same name does not take the place of its predecessor's messages. */
+/** Keyed by uid, so that a new object with the same name does not overwrite its predecessor's messages. */
 export const copyKeyOf = (uid: string): Key => keyFor(kinds.Lease, SYSTEM_NAMESPACE, `wakeline-unsent-${digest(uid)}`);
 
 export const envelopeIn = (copy: Live): Envelope | undefined => jsonAnnotation(envelopeSchema, copy, ENVELOPE);
 
-/** Makes the copy say what the subject's record does. */
+/** Creates, updates or deletes the copy, to match the subject's unsent messages. */
 async function writeCopy(cluster: Cluster, copy: Live | undefined, subject: Live, envelope: Envelope): Promise<void> {
   const { outbox, claimedUntil } = newsRecordOf(subject);
   const annotations = { ...newsAnnotation({ outbox, claimedUntil }), [ENVELOPE]: stringify(envelope) };
@@ -36,7 +37,10 @@ async function writeCopy(cluster: Cluster, copy: Live | undefined, subject: Live
   }
 }
 
-/** A copy that is refused, as before `join` has granted the right, holds up neither the status nor the messages. */
+/**
+ * Updates the copy. A refusal, for example before `join` has granted the right, is only logged, so that it blocks
+ * neither the status nor the messages.
+ */
 export async function keepCopy(cluster: Cluster, subject: Live, task: Task, environment: Environment): Promise<void> {
   const envelope = envelopeOf(subject, task, environment);
   try {

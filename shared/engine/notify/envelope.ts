@@ -9,16 +9,19 @@ import { newsRecordOf } from "./record.ts";
 export const envelopeSchema = z.object({
   subject: z.object({ group: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() }),
   uid: z.string(),
-  /** The receivers that may hear of the subject. */
+  /** The receivers that may be notified about the subject. */
   audience: z.array(z.string()),
-  /** By the id of a message: what a person would run next. */
+  /** For each message id, the command that a person would run next. */
   commands: z.record(z.string(), z.string()),
 });
 
-/** All that sending needs to know of a subject, beside its record. */
+/** An envelope is what the sender needs to know about a subject, in addition to its queued messages. */
 export type Envelope = z.infer<typeof envelopeSchema>;
 
-/** Whoever can edit the subject can edit its record, so the audience and the commands are not taken from there. */
+/**
+ * Computes the audience and the commands afresh. They are not stored with the queued messages, because anyone who can
+ * edit the subject could change them there.
+ */
 export function envelopeOf(subject: Live, { member }: Task, { fleet, modules }: Environment): Envelope {
   const kind = kindsOf(modules).find(({ resource }) => isKind(subject, resource));
   const announcer = kind?.announcer ?? {};

@@ -31,7 +31,7 @@ const HEADLINES: Record<Notification["event"], string> = {
   Trial: "can reach this receiver",
 };
 
-/** Users' text gets one line, so that it cannot pass for a line of ours. */
+/** Flattens users' text to one line, so that it cannot imitate one of our own lines. */
 export const flat = (text: string): string => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]+/gu, " ");
 
 function chatText({
@@ -53,14 +53,14 @@ function chatText({
     `Where: ${clusters.join(", ")}${revision ? `, revision ${revision}` : ""}`,
     `Next: ${command}`,
   ];
-  // A space that has no width keeps "@channel" from ever being a mention.
+  // Insert a zero-width space, so that "@channel" never becomes a mention.
   return lines
     .map(flat)
     .join("\n")
     .replace(/@(?=(channel|here|everyone|all)\b)/gi, "@\u200b");
 }
 
-/** Slack makes mentions and links of angle brackets, and takes these three entities in their place. */
+/** Escapes `&`, `<` and `>`, because Slack turns text in angle brackets into mentions and links. */
 function slackBody(notification: Notification): JsonObject {
   const text = chatText(notification).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   return { text, mrkdwn: false, unfurl_links: false, unfurl_media: false };
@@ -69,8 +69,8 @@ function slackBody(notification: Notification): JsonObject {
 const LOOK_ALIKES: Record<string, string> = { "<": "‹", ">": "›", "*": "∗", "~": "∼", "`": "ˋ", _: "ˍ" };
 
 /**
- * Google Chat does the same with angle brackets, and formats by the other signs. It has no way to escape them, so others that
- * look alike stand in. An underscore within a word formats nothing.
+ * Replaces Google Chat's markup characters with look-alikes, because it has no way to escape them. An underscore within
+ * a word is not markup, and stays.
  */
 const googleChatBody = (notification: Notification): JsonObject => ({
   text: chatText(notification)
@@ -78,7 +78,7 @@ const googleChatBody = (notification: Notification): JsonObject => ({
     .replaceAll("](", "] ("),
 });
 
-/** Teams' Workflows take only an Adaptive Card. A TextRun is shown as it is, where a TextBlock would read Markdown. */
+/** Teams Workflows accept only an Adaptive Card. A TextRun is used because a TextBlock would interpret Markdown. */
 function teamsBody(notification: Notification): JsonObject {
   const body = chatText(notification)
     .split("\n")

@@ -11,14 +11,14 @@ import { NOTIFIER } from "../delivery.ts";
 import { copyKeyOf } from "./copy.ts";
 import { newsRecordOf } from "./record.ts";
 
-// Sending is a controller of its own, for every kind, so that a slow receiver holds up no pass.
+// The notifier sends notifications. It is a separate controller, so that a slow receiver delays no reconcile.
 
 function unsentOf(subject: Live): Json | undefined {
   const { outbox } = newsRecordOf(subject);
   return outbox && [isPaused(subject), outbox.map(({ id, heldUntil }) => [id, heldUntil ?? null])];
 }
 
-/** It is on wherever one of `tellers` is. */
+/** Builds a notifier that is enabled wherever one of `tellers`, the controllers that queue messages, is enabled. */
 function notifierFor(tellers: Binding[], scope: Watch, watches: Watch[] = []): Binding {
   const controller: Controller = {
     name: NOTIFIER,
@@ -37,14 +37,14 @@ function notifierFor(tellers: Binding[], scope: Watch, watches: Watch[] = []): B
   };
 }
 
-/** Adds a notifier for each kind that has news, and one for the copies of its messages. */
+/** Adds a notifier for each kind that can notify, and one for the Leases that hold copies of unsent messages. */
 export function withNotifiers(bindings: Binding[]): Binding[] {
   const tellers = bindings.filter(({ isPrimary, controller }) => isPrimary || controller.recordsFailure);
   const ofKinds = groupBy(tellers, ({ controller }) => formatKind(controller.for.resource)).map((group) => {
     const { resource, namespace, selector, metadataOnly } = group[0].controller.for;
     return { group, scope: { resource, namespace, selector, metadataOnly } };
   });
-  // A copy is woken when its subject has sent everything, or is deleted.
+  // Wake a copy when its subject has sent all its messages or is deleted.
   const originals = ofKinds.map(
     ({ scope }): Watch => ({
       ...scope,

@@ -9,10 +9,10 @@ import { FORMATS, type Notification } from "./formats.ts";
 
 export const POST_TIMEOUT_MS = 10_000;
 
-/** The receiver will never take this message, and later ones must not wait behind it. */
+/** These statuses mean that the receiver will never accept the message. It is dropped, so that later ones can go. */
 const REFUSALS = [400, 410, 413, 415, 422];
 
-/** From a chat, these say that the address was revoked. A webhook may give them while it is being deployed. */
+/** From a chat, 403 and 404 mean that the URL was revoked. A webhook may return them briefly during a deployment. */
 const CHAT_REFUSALS = [...REFUSALS, 403, 404];
 
 /** `cause` names neither the address nor its host. */
@@ -36,7 +36,7 @@ export async function post(receiver: Receiver, notification: Notification, outsi
     if (fault) return { result: "failed", cause: `the address in urlFile ${fault}` };
     const address = new URL(isGitHost(type) ? apiOf(receiver) : url);
     host = address.host;
-    // One limit for all the requests of a message, so that they end within the sender's claim.
+    // All requests for a message share one timeout, so that they end before the sender's claim on the outbox expires.
     const endsAt = Date.now() + POST_TIMEOUT_MS;
     const request: Requester = (call) =>
       outside.request({

@@ -6,7 +6,7 @@ import { RECORD } from "../../core/objects/well-known.ts";
 import { type JsonObject, stringify } from "../../core/values/json.ts";
 import { commitSchema, NEWS_EVENTS } from "../../sdk/news.ts";
 
-/** On a subject: what has been told of it, and the messages that have not reached every receiver. */
+/** The annotation that records which notifications a subject has produced, and which are still unsent. */
 export const NEWS_RECORD = ownAnnotation(RECORD, "news");
 
 export const MOST_COMMITS = 10;
@@ -27,23 +27,29 @@ const messageSchema = z.object({
   commits: z.array(commitSchema).max(MOST_COMMITS).optional(),
   /** The receivers that do not have it yet. */
   to: names,
-  /** It repeats a recent alarm, and is sent only if it is still true at this time. */
+  /** The message follows a recent alarm. It is held until this time, and dropped if the subject recovers first. */
   heldUntil: moment.optional(),
 });
 
 export type Outgoing = z.infer<typeof messageSchema>;
 
 const recordSchema = z.object({
-  /** Alarms that no recovery has followed, and the receivers whose clusters and namespaces they were in. */
+  /**
+   * The alarms (`Failed` or `Drifted`) that have not recovered yet. `scope` names the receivers whose filters matched
+   * them. `isUntold` means that they were all held back.
+   */
   open: z.object({ keys: z.array(z.string()), scope: names, isUntold: z.boolean().optional() }).optional(),
-  /** The other news that has been told. */
+  /** The ids of the other events that have been notified. */
   told: z.array(z.string()).optional(),
-  /** Digests of the news of single workloads that was told last. The status that says it may not have been stored. */
+  /**
+   * Digests of the latest single-workload events. The status is saved after this record, and that write may fail. These
+   * digests then keep the events from being notified twice.
+   */
   ahead: z.array(z.string()).optional(),
-  /** When the last alarm was sent or is to be, for which revision, and how many came in close succession before it. */
+  /** The last alarm: when it was or will be sent, its revision, and how many alarms closely preceded it. */
   alarm: z.object({ at: z.int(), revision: z.string(), repeats: z.int().min(0).max(20) }).optional(),
   outbox: z.array(messageSchema).max(200).optional(),
-  /** An instance is sending, and no other may before this time. */
+  /** An instance is sending these messages. No other instance may send them before this time. */
   claimedUntil: moment.optional(),
   /** For each receiver that failed, when to try again. */
   retryAt: z.record(z.string(), moment).optional(),
@@ -54,7 +60,7 @@ export type NewsRecord = z.infer<typeof recordSchema>;
 
 export const newsRecordOf = (subject: Manifest): NewsRecord => jsonAnnotation(recordSchema, subject, NEWS_RECORD) ?? {};
 
-/** A merge patch for the annotations. */
+/** A merge patch for the subject's annotations, which stores the record, or removes it if it is empty. */
 export function newsAnnotation(record: NewsRecord): JsonObject {
   const text = stringify(recordSchema.parse({ ...record, outbox: record.outbox?.length ? record.outbox : undefined }));
   return { [NEWS_RECORD]: text === "{}" ? null : text };

@@ -14,14 +14,14 @@ import { type Envelope, envelopeOf } from "./envelope.ts";
 import { POST_TIMEOUT_MS, type Posted, post } from "./post.ts";
 import { type NewsRecord, newsAnnotation, newsRecordOf } from "./record.ts";
 
-/** No message is begun after this long, so that the last one ends well within the claim. */
+/** No new message is started after this long, so that the last one ends well before the claim expires. */
 const SENDING_MS = 10_000;
 const CLAIM_MS = SENDING_MS + 2 * POST_TIMEOUT_MS;
 const RETRY = { firstMs: 1000, longestMs: 5 * 60_000 };
 const GIVE_UP_MS = 24 * 3_600_000;
 const PAUSE_RECHECK_MS = 60_000;
 
-/** When each receiver's oldest message may next be tried. Its later ones wait, to keep their order. */
+/** For each receiver, when its oldest message is next due. Its later messages wait, so that they stay in order. */
 function dueTimes({ outbox = [], retryAt = {} }: NewsRecord): Map<string, number> {
   const times = new Map<string, number>();
   for (const { to, heldUntil = 0 } of outbox)
@@ -29,7 +29,7 @@ function dueTimes({ outbox = [], retryAt = {} }: NewsRecord): Map<string, number
   return times;
 }
 
-/** What one receiver has got, or will never get. */
+/** The result for one receiver. `settled` holds the ids of the messages that were sent or given up. */
 type Progress = { name: string; settled: string[]; retryAt?: number };
 
 function withProgress({ outbox = [], retryAt, ...record }: NewsRecord, progress: Progress[]): NewsRecord {
@@ -71,7 +71,7 @@ async function sendTo(
     const command = commands[id] ?? "";
     const about = { cluster: member.name, kind: subject.kind, namespace: subject.namespace, name: subject.name };
     const notification = { id, time: new Date(time).toISOString(), event, ...about, ...words, command };
-    // An instance whose fleet file is a moment behind does not know a new receiver yet.
+    // Retry an unknown receiver for a while, since this instance's fleet file may be slightly out of date.
     const posted: Posted = receiver
       ? await post(receiver, notification, outside)
       : {
@@ -95,8 +95,8 @@ async function sendTo(
 }
 
 /**
- * Sends what is due of a subject's messages. A fenced claim comes first, so of two instances only one sends. If that one
- * dies, the claim runs out and the same messages go again.
+ * Sends a subject's messages that are due. It first claims them with a conditional write, so that only one instance
+ * sends. If that instance dies, the claim expires and the messages are sent again.
  */
 export async function sendNews(task: Task, environment: Environment): Promise<Report> {
   const { member, binding, key } = task;
@@ -138,7 +138,7 @@ export async function sendNews(task: Task, environment: Environment): Promise<Re
       { ...record, claimedUntil: isClaimed ? record.claimedUntil : claim },
       member.paused ? nextTick(now, PAUSE_RECHECK_MS).getTime() : 0,
     );
-    // The claim is copied too, or a deletion at this moment would have the copy send the same messages.
+    // Copy the claim too. Otherwise, if the subject were deleted now, its copy would send the same messages.
     if (!copied && !isClaimed && !member.paused) await keepCopy(cluster, saved, task, environment);
     return claim ? { due, holder: saved, envelope: copied ?? envelopeOf(saved, task, environment) } : undefined;
   });
@@ -147,7 +147,7 @@ export async function sendNews(task: Task, environment: Environment): Promise<Re
   const progress = await inParallel(due, (name) =>
     sendTo(name, newsRecordOf(claimed.holder), envelope, task, environment),
   );
-  // A subject that is busy must not make us send again what has been sent.
+  // Retry many times on conflict. If the progress is not saved, the messages are sent again.
   await rerunIfStale(async () => {
     const found = await read();
     const isGone = found?.metadata.uid !== claimed.holder.metadata.uid;

@@ -14,17 +14,17 @@ import {
 import { commitsFor } from "./commit-status.ts";
 import type { NewsRecord, Outgoing } from "./record.ts";
 
-// Which of the things that are true of a subject are new, and to whom and when they are sent. No I/O.
+// Decides which facts about a subject are new, and to whom and when each is sent. This file does no I/O.
 
 const FIRST_HOLD_MS = 60_000;
 const LONGEST_HOLD_MS = 30 * 60_000;
 const QUIET_MS = 10 * 60_000;
 const MOST_REMEMBERED = 10;
 const MOST_UNSENT = 20;
-/** Messages about one workload each are short, and a large run sends many. They never push the others out. */
+/** Messages about single workloads have their own limit, so that a large run of them cannot push the others out. */
 const MOST_UNSENT_OF_WORKLOADS = 150;
 
-/** At 11 bytes each, in annotations that hold 256 KiB in all. */
+/** Each entry takes 11 bytes, and an object's annotations are limited to 256 KiB in total. */
 const MOST_AHEAD = 5000;
 
 function trimmed(outbox: Outgoing[]): Outgoing[] {
@@ -51,7 +51,9 @@ export type Change = {
   isReady: boolean;
 };
 
-/** What the stored status said already is no transition, so a resync or an upgrade tells nothing. */
+/**
+ * The facts that are new. One that the stored status already showed is not, so a resync or an upgrade sends nothing.
+ */
 export function transitionsOf(
   { open, told = [], ahead = [] }: NewsRecord,
   { before, after, isReady }: Change,
@@ -67,7 +69,7 @@ export function transitionsOf(
   ];
 }
 
-/** An alarm that follows another closely waits, and twice as long each time. */
+/** Schedules an alarm. One that closely follows another is delayed, and the delay doubles each time. */
 function nextAlarm(last: NewsRecord["alarm"], revision: string, now: number): NonNullable<NewsRecord["alarm"]> {
   if (last?.revision !== revision) return { at: now, revision, repeats: 0 };
   if (last.at > now && last.at < now + LONGEST_HOLD_MS) return last;
@@ -77,7 +79,7 @@ function nextAlarm(last: NewsRecord["alarm"], revision: string, now: number): No
 }
 
 export type Telling = {
-  /** With the receivers whose clusters and namespaces it is in, whatever their events. */
+  /** `scope` names the receivers whose cluster and namespace filters match. Their event filters are applied later. */
   transitions: (Transition & { scope: string[]; commits?: Commit[] })[];
   before: News[];
   after: News[];
@@ -118,7 +120,7 @@ function withTransition(record: NewsRecord, transition: Telling["transitions"][n
     return trimmed([...earlier, ...(to.length > 0 ? [message] : [])]);
   };
   if (event === "Recovered") {
-    // Nobody is told of the end of an alarm that was itself held back.
+    // If the alarm is still being held back, drop it and send no recovery either.
     const wasUntold = open?.isUntold && (record.alarm?.at ?? 0) > now;
     const rest = outbox.filter((message) => !isHeld(message));
     return { ...record, open: undefined, outbox: wasUntold ? rest : adding(rest) };
@@ -151,7 +153,7 @@ export function withTransitions(record: NewsRecord, telling: Telling): NewsRecor
     record,
   );
   const present = telling.after.filter((news) => !isAlarm(news) && !news.workload);
-  // A return to an earlier revision is news again.
+  // Forget the events of other revisions, so that a return to an earlier revision is notified again.
   const kept = (record.told ?? []).filter((id) =>
     present.every(({ revision = "" }) => id.startsWith(`${shorten(revision, 64)}/`)),
   );

@@ -4,33 +4,33 @@ const SLOW_MS = 1000;
 const MEMORY_MS = 120_000;
 const MOST_KEYS = 1000;
 
-/** The servers of a broker may not agree exactly on the time. */
+/** Allows for clock skew between the broker's servers. */
 const MARGIN_MS = 100;
 
-/** What is known of a key that has lately had a slow pass. */
+/** A lane is the timing record of one key that recently had a slow reconcile. */
 type Lane = {
-  /** The least by which the broker's clock can be ahead of our steady one. */
+  /** A lower bound on the broker's clock minus our steady (monotonic) clock. */
   leadMs: number;
-  /** When the latest pass that ended well began, on the steady clock and on our wall clock. */
+  /** When the last acked reconcile began, on the steady clock and on our wall clock. */
   passBegan: { steadyMs: number; wallMs: number };
 };
 
 export type Clocks = { now: () => Date; steadyMs: () => number };
 
 /**
- * Recognises the messages that queued behind a slow pass. One that was published before a pass began, which then ended
- * well, has nothing more to say.
+ * Skips the messages that queued up behind a slow reconcile. A message is redundant if it was published before the
+ * start of a reconcile that then succeeded.
  *
- * Our clock is never trusted against the broker's. A message cannot arrive before it is published, so each one shows
- * that the broker's clock had reached its publish time, and a steady clock carries that forward. Forgetting any of
- * this only costs passes.
+ * Our wall clock may differ from the broker's, so that alone cannot decide. But a message arrives only after it is
+ * published, so each arrival gives a lower bound on the broker's time. A steady clock carries that bound forward.
+ * Losing this state only costs extra reconciles.
  */
 export class Backlog {
   private readonly lanes = new Map<string, Lane>();
 
   constructor(private readonly clocks: Clocks) {}
 
-  /** Runs `pass` unless an earlier one has covered the delivery. */
+  /** Runs `pass`, unless an earlier reconcile has made the delivery redundant. */
   async run(delivery: Delivery, pass: () => ReturnType<Receive>): Promise<"ack" | "nack" | "covered"> {
     const published = delivery.publishedAt?.getTime();
     if (published === undefined) return pass();
@@ -38,7 +38,7 @@ export class Backlog {
     const began = { steadyMs: this.clocks.steadyMs(), wallMs: this.clocks.now().getTime() };
     const known = this.lanes.get(id);
     const lane = known && began.steadyMs - known.passBegan.steadyMs < MEMORY_MS ? known : undefined;
-    // The wall clock must agree, in case the broker's has been set back.
+    // Check the wall clock too, in case the broker's clock was set back.
     const coveredUntil = lane && Math.min(lane.passBegan.steadyMs + lane.leadMs, lane.passBegan.wallMs) - MARGIN_MS;
     if (coveredUntil !== undefined && published < coveredUntil) return "covered";
     const answer = await pass();

@@ -1,12 +1,12 @@
 import { after } from "../../core/values/time.ts";
 
-/** A pass whose reads took all of its time may still make this many writes, or it would never gain ground. */
+/** A reconcile may make this many writes even after its deadline. Otherwise slow reads could prevent all progress. */
 const LEAST_WRITES = 32;
 
-/** Even those stop here, well before a function is ended. */
+/** Even those writes stop at this multiple of the time budget, well before the function times out. */
 const MOST_BUDGETS = 2.5;
 
-/** The time that one pass has, over all of its attempts. */
+/** The time budget of one reconcile, shared by all its attempts. */
 export class Deadline {
   readonly at: Date;
   private readonly startedAt: Date;

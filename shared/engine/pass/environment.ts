@@ -11,9 +11,9 @@ import type { Log } from "../log.ts";
 import type { Write } from "../write/executor.ts";
 import type { Store } from "../write/store.ts";
 
-/** The world as a pass sees it: live clusters in a function, an in-memory one in `render`. */
+/** Everything that a reconcile depends on. The clusters are real in a function, and in memory in `render`. */
 export type Environment = {
-  /** All of them, whether or not they are on in a cluster. */
+  /** All modules, whether or not they are enabled in a cluster. */
   modules: readonly Module[];
   fleet: FleetFile;
   connect: (member: Member) => Store;
@@ -27,9 +27,9 @@ export type Environment = {
   random: Random;
   /** How long writes may go on, which must be well within the subscription's ack deadline. */
   budgetMs: number;
-  /** For transitions. */
+  /** Logs notifications and the attempts to send them. */
   log?: Log;
-  /** The store only pretends to write. */
+  /** Writes are only simulated, as in `render` and `diff`. */
   isRehearsal?: boolean;
 };
 

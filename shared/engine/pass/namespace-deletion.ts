@@ -7,7 +7,8 @@ import type { Report } from "./environment.ts";
 import { requeueAnnotations } from "./saving.ts";
 import type { SubjectWriter } from "./subject-writer.ts";
 
-// No finalizer of ours holds a namespace that is being deleted.
+// Whether the engine must remove the controller's finalizer itself. It does so when the subject's namespace is being
+// deleted, so that we never block that, and on any deletion if the finalizer `waitsForNothing`.
 
 export async function mustLetGo({ metadata }: Live, writer: SubjectWriter): Promise<boolean> {
   const { namespace, deletionTimestamp, finalizers = [] } = metadata;
@@ -18,7 +19,10 @@ export async function mustLetGo({ metadata }: Live, writer: SubjectWriter): Prom
   return home?.metadata.deletionTimestamp !== undefined;
 }
 
-/** `outcome` is that of the controller's one chance to clean up. Then the finalizer goes, whatever is left. */
+/**
+ * Removes the finalizer after the controller has had its chance to clean up, and reports what is left behind. `outcome`
+ * is the result of that clean-up. If the clean-up has not ended, the subject is requeued instead.
+ */
 export async function letGo(writer: SubjectWriter, outcome: Outcome): Promise<Omit<Report, "writes">> {
   const { binding } = writer.task;
   const [live, { finalizer }] = [writer.latest, binding.controller];
@@ -35,7 +39,7 @@ export async function letGo(writer: SubjectWriter, outcome: Outcome): Promise<Om
   }
   const message = `${describe(live)} went with its namespace, and left behind ${firstFew(leftBehind, 20).join(", ")}`;
   const warnings = leftBehind.length > 0 ? [message] : [];
-  // A namespace that is being deleted takes no new events. Those about a Namespace are kept in `default`.
+  // Attach the event to the Namespace, so that it is stored in `default`. A terminating namespace accepts no events.
   const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: live.metadata.namespace } } as Live;
   const events = warnings.map((text): Event => ({ type: "Warning", reason: "LeftBehind", message: text, about: home }));
   const lostEvents = await writer.emit(events, live);

@@ -25,7 +25,7 @@ const REPAIRS = ownAnnotation(RECORD, "repairs");
 const MOST_REPEATS = 25;
 const CONFLICT_WAKE_MS = 1000;
 
-/** One reading of the subject, the controller's work on it, and the saving of the outcome. */
+/** One attempt at a reconcile: read the subject, run the controller, save the outcome. */
 class Attempt {
   readonly writer: SubjectWriter;
 
@@ -65,7 +65,7 @@ class Attempt {
     const outcome = withContest(reconciled, contest);
     const pause =
       this.writer.held.size > 0 ? `${[...this.writer.held].sort().join(", ")} left alone: paused` : undefined;
-    // The status of a controller that was stopped still describes the earlier generation.
+    // If the deadline stopped the controller, keep the old observed generation: the status still describes that one.
     const generation = reconciled === OUT_OF_TIME ? undefined : subject.metadata.generation;
     const { name, recordsFailure } = binding.controller;
     const annotations = {
@@ -91,7 +91,7 @@ class Attempt {
     return { outcome: word, failure, again, warnings: [...(outcome.warnings ?? []), ...lostEvents] };
   }
 
-  /** Hands the rest of the work to a later pass. */
+  /** Requeues the subject, leaving the remaining work to a later reconcile. */
   async postpone(delayMs: number): Promise<void> {
     const subject = await this.writer.read();
     if (!subject || isPaused(subject)) return;
@@ -102,7 +102,8 @@ class Attempt {
 
   private async showPause(subject: Live): Promise<Omit<Report, "writes">> {
     const byAnnotation = isPaused(subject);
-    // Unpausing a cluster changes no object, so no event would follow. A wake time that stays due is published again.
+    // Store a requeue time if the cluster is paused, since unpausing it changes no object and causes no event. The
+    // forwarder keeps publishing a subject whose requeue time has passed.
     const wakeAt = this.task.binding.annotationNameOf(WAKE_AT);
     const annotations =
       byAnnotation || annotationOf(subject, wakeAt) ? {} : { [wakeAt]: this.writer.now.toISOString() };

@@ -17,9 +17,9 @@ export type ReconcilerOptions = Omit<Environment, "fleet"> & {
   fleet: FleetSource;
   publish: Publish;
   log: Log;
-  /** Connections and a rate limit that only orders use, so that their requests do not queue behind other passes'. */
+  /** Separate connections and a separate rate limit for users' orders, so that they do not wait behind other work. */
   connectForOrders?: Environment["connect"];
-  /** A clock that is never set. By default the system's. */
+  /** A monotonic clock. By default the system's. */
   steadyMs?: () => number;
 };
 
@@ -36,7 +36,7 @@ const SEVERITY: Record<Report["outcome"], Severity> = {
 
 const MOST_LOGGED_WRITES = 20;
 
-/** The passes that a delivery calls for, or why there are none. */
+/** The reconciles that a delivery calls for, or a message that says why there are none. */
 function findTasks(
   { cluster, key, sender }: Delivery,
   fleet: FleetFile,
@@ -57,7 +57,7 @@ function describeWrite({ change, written, target }: Write): string {
   return `${written.result} ${idOf(target)}${part}`;
 }
 
-/** Runs the passes of each delivery, and logs one line for each pass. */
+/** Returns the handler for deliveries. It runs their reconciles, and logs one line for each. */
 export function createReconciler(options: ReconcilerOptions): Receive {
   const { log, now } = options;
   const bindings = withNotifiers(bindingsOf(options.modules));
@@ -101,7 +101,7 @@ export function createReconciler(options: ReconcilerOptions): Receive {
       };
       return [{ controller: relay.name, run }];
     }
-    // The cluster or module may have been added a moment ago.
+    // Reread the fleet file before dropping the message, since the cluster or module may have just been added.
     if (typeof findTasks(delivery, fleet, bindings) === "string") fleet = options.fleet({ fresh: true });
     const tasks = findTasks(delivery, fleet, bindings);
     if (typeof tasks === "string")
@@ -142,7 +142,9 @@ export function createReconciler(options: ReconcilerOptions): Receive {
 
   const backlog = new Backlog({ now, steadyMs: options.steadyMs ?? (() => performance.now()) });
   const orders = new Map<string, ReturnType<Receive>>();
-  /** An order comes through two subscriptions. If both copies are here at once, their passes would only conflict. */
+  /**
+   * An order is delivered by two subscriptions. If both copies are here at once, run one reconcile: two would conflict.
+   */
   const receiveOnce: Receive = (delivery) => {
     if (!delivery.key.isOrder || !delivery.messageId) return receive(delivery);
     const id = `${delivery.cluster} ${delivery.messageId}`;

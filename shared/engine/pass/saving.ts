@@ -10,21 +10,21 @@ import { type Reporting, withDiagnosis } from "../../sdk/reporting.ts";
 import type { Binding } from "../catalog.ts";
 import type { Brake } from "../write/brake.ts";
 
-// The decisions that turn a pass's outcome into writes on its subject.
+// Pure functions that turn a reconcile's outcome into writes on its subject.
 
 const ENGINE_CONDITIONS = ["Paused", "Stalled", "Contested"];
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 5 * 60_000;
 
-/** Waits as long again as the failure has lasted, so the age of a failure stands in for an attempt counter. */
+/** When to retry. The delay equals the age of the failure, which gives exponential backoff with no attempt counter. */
 function retryTime(planned: Date | undefined, failingSince: Date, now: Date): Date {
   const delayMs = Math.min(Math.max(now.getTime() - failingSince.getTime(), FIRST_RETRY_MS), LONGEST_RETRY_MS);
   const next = after(now, delayMs);
   return planned && planned > now && planned < next ? planned : next;
 }
 
-/** A merge patch for the annotations that say when this controller is to look again. */
+/** A merge patch for the annotations that say when this controller reconciles the subject again. */
 export function requeueAnnotations(
   live: Live,
   { failure, wakeAt, unfinished }: Outcome,
@@ -44,13 +44,16 @@ export function requeueAnnotations(
   };
 }
 
-/** What stands in for the outcome of a controller that was stopped at the deadline. It takes an earlier Ready away. */
+/** The outcome for a controller that was stopped at the deadline. Its failure clears an earlier Ready. */
 export const OUT_OF_TIME: Outcome = {
   unfinished: true,
   failure: { reason: "Unfinished", message: "the work did not fit in one pass, and goes on in the next" },
 };
 
-/** While a repair is held back, what is wanted is not in force. */
+/**
+ * Adds a conflict with another writer to the outcome. A repair that is held back counts as a failure, because the
+ * object is not in its desired state.
+ */
 export function withContest(outcome: Outcome, contest: ReturnType<Brake["contest"]>): Outcome {
   if (!contest) return outcome;
   const wakeAt = earliest(outcome.wakeAt, contest.wakeAt);
@@ -87,7 +90,7 @@ export function statusPatch(
 ): JsonObject {
   const before = objectAt(live, "status");
   let status = outcome?.status ?? before;
-  // Controllers need not know of the engine's conditions, but their transition times must survive a new status.
+  // Carry the engine's own conditions over, to keep their transition times. Controllers need not return them.
   const has = (type: string): boolean => findCondition(status, type) !== undefined;
   const carried = conditionsOf(before).filter(({ type }) => ENGINE_CONDITIONS.includes(type) && !has(type));
   if (carried.length > 0) status = { ...status, conditions: [...conditionsOf(status), ...carried] };
@@ -101,13 +104,13 @@ export function statusPatch(
   return patchBetween(before, status);
 }
 
-/** A failure gets a warning of its own, unless the controller has worded one. */
+/** The outcome's events, plus a Warning for its failure unless the controller has supplied a Warning itself. */
 export function eventsOf({ events = [], failure, unfinished }: Outcome): Event[] {
   if (!failure || unfinished || events.some(({ type }) => type === "Warning")) return events;
   return [...events, { type: "Warning", reason: failure.reason, message: failure.message }];
 }
 
-/** The name derives from the version that the event is about, so two instances that race record it once. */
+/** Builds an Event. Its name derives from the object's version, so that two racing instances record it only once. */
 export function eventObject({ type, reason, message, about }: Event, subject: Live, now: Date): Manifest {
   const { apiVersion, kind, metadata } = about ?? subject;
   const { name, namespace, uid, resourceVersion } = metadata;
@@ -127,7 +130,7 @@ export function eventObject({ type, reason, message, about }: Event, subject: Li
   };
 }
 
-/** Whether the saved status says all that there is to say of what the pass read. */
+/** Whether the saved status is the final result for the state that the reconcile read. */
 export function isFinal({ again, unfinished, unsettled, failure }: Outcome): boolean {
   return !again && !unfinished && (!unsettled || Boolean(failure?.terminal || failure?.stalled));
 }

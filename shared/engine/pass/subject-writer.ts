@@ -20,7 +20,7 @@ import type { Store } from "../write/store.ts";
 import type { Environment, Task } from "./environment.ts";
 import { eventObject, type Findings, statusPatch } from "./saving.ts";
 
-/** One attempt's reading of its subject, and every write that follows. It keeps the subject as those writes leave it. */
+/** Reads the subject for one attempt, and makes all writes that follow. It tracks the subject through those writes. */
 export class SubjectWriter {
   readonly fence = new Fence();
   readonly store: Store;
@@ -29,7 +29,7 @@ export class SubjectWriter {
   readonly held = new Set<string>();
   readonly readinessOf: Pass["readinessOf"];
   wrote = false;
-  /** The subject after the pass's own writes to it; `undefined` once the pass has deleted it. */
+  /** The subject after the reconcile's own writes to it. `undefined` once the reconcile has deleted it. */
   latest: Live | undefined;
 
   constructor(
@@ -81,13 +81,16 @@ export class SubjectWriter {
     });
   }
 
-  /** The wake time goes first: a crash between the two writes must not leave a status that waits for nothing. */
+  /**
+   * Saves the annotations, then the status. The annotations hold the requeue time, so a crash between the two writes
+   * cannot leave a waiting status that is never requeued.
+   */
   async save(annotations: JsonObject, findings: Findings): Promise<void> {
     if (!this.latest) return;
     const status = statusPatch(this.latest, findings, this.task.binding.reporting, this.task.member.name, this.now);
     const news = findings.outcome && (await this.announce(this.latest, annotations, status));
     const { log = () => {} } = this.environment;
-    // News is logged after the one write that keeps a rerun from finding it again.
+    // Log each notification right after the write that records it, so that a rerun does not log it again.
     const isInAnnotations = Object.keys(news?.annotations ?? {}).length > 0;
     await this.annotate({ ...annotations, ...news?.annotations });
     if (isInAnnotations) news?.log(log);
@@ -103,14 +106,14 @@ export class SubjectWriter {
   private async announce(before: Live, annotations: JsonObject, status: JsonObject): Promise<Announcement | undefined> {
     const { member, binding } = this.task;
     const { fleet, modules, isRehearsal } = this.environment;
-    // A failure that ends only because its subject is being deleted is no recovery.
+    // Do not announce a recovery when a failure ends only because the subject is being deleted.
     const tellsOfFailure = binding.controller.recordsFailure && !before.metadata.deletionTimestamp;
     if (!(binding.isPrimary || tellsOfFailure) || isRehearsal) return undefined;
     const after = patched(before, { metadata: { annotations }, status });
     const failingSince = parseTime(annotationOf(after, binding.annotationNameOf(FAILING_SINCE)));
     const kind = kindsOf(modules).find(({ resource }) => isKind(before, resource));
     const announcer = kind?.announcer ?? {};
-    // How an object of someone else's kind is doing is not our news.
+    // For a kind that no module defines, notify only of our own recorded failures, not of the object's readiness.
     const readinessOf = kind ? this.readinessOf : () => ready();
     const { now, store: reader } = this;
     return announce({
@@ -134,7 +137,7 @@ export class SubjectWriter {
     return live !== undefined && (await annotate(this.bookkeeper(), live, annotations)) !== live;
   }
 
-  /** Our own marks and the status must reach a paused subject. */
+  /** A writer that ignores pauses, since the engine's annotations and status must also reach a paused subject. */
   bookkeeper(): Cluster {
     return this.executor(this.store, { ignorePause: true });
   }

@@ -10,10 +10,13 @@ import type { Listener } from "./stream.ts";
 
 export type ChangeOptions = { readinessOf: Pass["readinessOf"]; clock: Clock; log: Log; signal: AbortSignal };
 
-/** How long a state that usually passes is given to do so. */
+/** How long a transient state may last before it is reported as a change. */
 const PATIENCE_MS = 30_000;
 
-/** A module's fault with one object must not end the watch, which would meet that object again and again. */
+/**
+ * Calls a module's function about an object, and uses `fallback` if it throws. An error must not end the watch, because
+ * the restarted watch would hit the same object again.
+ */
 export function askAbout<T>(object: Live, log: Log, question: () => T, fallback: () => T): T {
   try {
     return question();
@@ -23,16 +26,19 @@ export function askAbout<T>(object: Live, log: Log, question: () => T, fallback:
   }
 }
 
-/** Drops the events that change nothing that a watch reads, and reports the rest with the traces before and after. */
+/**
+ * Drops the events that change nothing that the watch reads. It reports the others with the object's trace (the digest
+ * and labels that are remembered of it) from before and after the change.
+ */
 export function changeListener(
   watch: Watch,
   { readinessOf, clock, log, signal }: ChangeOptions,
   report: (key: Key, traces: Trace[]) => void,
 ): Listener {
   const traces = new Map<string, Trace>();
-  /** Objects in a passing state, with their true traces. */
+  /** Objects in a transient state, each with the trace to report if that state lasts. */
   const waiting = new Map<string, { trace: Trace | undefined; cancel?: () => void }>();
-  /** Each cancels the timer of an object that will lapse. */
+  /** For each object that will expire, a function that cancels its timer. */
   const lapses = new Map<string, () => void>();
   const idOf = (key: Key): string => `${key.namespace}/${key.name}`;
 
@@ -59,7 +65,7 @@ export function changeListener(
     return wait;
   }
 
-  /** Returns whether the time has passed already. */
+  /** Sets the timer for an object's expiry. Returns true if it has already expired. */
   function planLapse(key: Key, time: Date | undefined): boolean {
     lapses.get(idOf(key))?.();
     lapses.delete(idOf(key));

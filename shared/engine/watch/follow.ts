@@ -5,13 +5,13 @@ import { ApiError } from "../../sdk/failures.ts";
 import type { Feed, Scope } from "./feed.ts";
 
 export type Follower = {
-  /** What is not `changed` between these two calls is gone. A list may start again without having ended. */
+  /** An object that is not reported as `changed` between these two calls is gone. A list may restart before it ends. */
   listStarted(): void;
   listEnded(): void;
   changed(object: Live): void;
   deleted(object: Live): void;
   failed(error: unknown): void;
-  /** A list has ended, or a watch has delivered something or ended in good order, so an earlier failure is over. */
+  /** Any earlier failure is over: a list has completed, or a watch has delivered an event or ended cleanly. */
   recovered?(): void;
 };
 
@@ -28,16 +28,19 @@ type State = { phase: "listing" } | { phase: "following"; version: string };
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 10_000;
 
-/** A watch that must list again is routine. This many in a row, with no progress between them, are a fault. */
+/** Having to list again is routine. This many relists in a row, with no progress between them, count as a failure. */
 const MOST_RELISTS = 3;
 
-/** 404: the kind's CRD was deleted. 410: our version is too old. 504: the server has not reached it, as after a restore. */
+/**
+ * Whether a watch error calls for a new list. 404: the CRD was deleted. 410: our version is too old. 504: our version
+ * is ahead of the server's, as after a restore.
+ */
 const needsList = (error: unknown): boolean => error instanceof ApiError && [404, 410, 504].includes(error.code);
 
-/** `undefined` if the kind is absent, which counts as an empty list. */
+/** Lists the scope, and returns the version to watch from. An unserved kind lists as empty, and gives `undefined`. */
 async function list(scope: Scope, follower: Follower, { feed, signal }: FollowOptions): Promise<string | undefined> {
   follower.listStarted();
-  // A function of its own, so that a page's objects are not held while the next page is read.
+  // This is a separate function so that each page can be garbage collected while the next one is read.
   const readPage = async (token?: string): Promise<{ version?: string; next?: string }> => {
     const page = await feed.page(scope, token);
     if (signal.aborted) return {};
@@ -98,7 +101,7 @@ export async function follow(scope: Scope, follower: Follower, options: FollowOp
       if (state.phase === "following") await watch(scope, state, follower, options, heard);
       else {
         const version = await list(scope, follower, options);
-        // An absent kind has no watch that could fail.
+        // For an unserved kind no watch follows, so the list itself counts as progress.
         heard(version === undefined);
         if (version !== undefined) {
           state = { phase: "following", version };

@@ -36,14 +36,14 @@ import { type Listener, Stream, scopeName } from "./stream.ts";
 import { Timers } from "./timers.ts";
 
 export type ForwarderOptions = {
-  /** Those that are on in this cluster. */
+  /** The modules that are enabled in this cluster. */
   modules: readonly Module[];
   readinessOf: Pass["readinessOf"];
   feed: Feed;
   publish: (wakeup: Wakeup) => Promise<void>;
-  /** Each state of an object whose status we write, and no object once it is gone. */
+  /** Called on each change of an object whose status we write. `subject` is absent once the object is gone. */
   onSubject?: (key: Key, subject?: Live) => void;
-  /** A resync was asked for, and its keys are about to be published. */
+  /** Called when a resync is requested, just before its keys are published. */
   onResyncRequest?: () => void;
   clock: Clock;
   /** In [0, 1), for jitter. */
@@ -63,7 +63,8 @@ type Needs = { interests: Interest[]; polling?: Polling; orders?: string };
 
 function needsOf(subject: Live, { interests, polls, orders, finalizer }: Controller): Needs {
   const { namespace, deletionTimestamp, finalizers = [] } = subject.metadata;
-  // Deleting a namespace does not touch an object that was being deleted already, and its finalizer must then let go.
+  // Watch the namespace of a subject that our finalizer holds. The finalizer must go if the namespace is deleted, but
+  // that causes no event on an object that is already being deleted.
   const isHeld = namespace && deletionTimestamp && finalizer && finalizers.includes(finalizer.name);
   const watch = { resource: kinds.Namespace, metadataOnly: true };
   const home = isHeld ? [{ ...keyFor(kinds.Namespace, undefined, namespace), watch }] : [];
@@ -79,7 +80,7 @@ const POLL_REPEAT_MS = 4000;
 const WAKE_REPEAT_MS = 2000;
 const UNOBSERVED_REPEAT_MS = 30_000;
 
-/** Turns a cluster's changes and wake times into published keys. */
+/** Watches a cluster, and publishes a subject's key when a change affects it or its requeue time comes. */
 export class Forwarder {
   private readonly abort = new AbortController();
   private readonly routes: Route[];
@@ -91,9 +92,12 @@ export class Forwarder {
   private readonly unobserved: Timers;
   private readonly polls: Timers;
   private readonly pacedWakes: PacedWakes;
-  /** For what a subject may have missed before its interest was known. Any event that wakes it makes that needless. */
+  /**
+   * Delayed wakeups for changes that a subject may have missed before its new interest was registered. Any other change
+   * that wakes the subject cancels its catch-up.
+   */
   private readonly catchUps: PacedWakes;
-  /** Of the subjects that hold some. */
+  /** The last seen `orders` value of each subject that has one. */
   private readonly orders = new Map<string, string>();
   private cancelResync: (() => void) | undefined;
 
@@ -110,7 +114,7 @@ export class Forwarder {
     this.polls = new Timers(clock, (key) => this.pacedWakes.add(key), POLL_REPEAT_MS);
   }
 
-  /** Resolves once every watch has tried its first list. Each subject is published once, for what happened meanwhile. */
+  /** Resolves once every watch has tried its first list. Every subject is published once, to cover the downtime. */
   async start(): Promise<void> {
     const subjectStreams = new Set<Stream>();
     for (const route of this.routes) {
@@ -121,7 +125,7 @@ export class Forwarder {
     for (const { name, watches } of modules.flatMap(({ relays = [] }) => relays))
       for (const watch of watches(modules)) this.listen(watch, this.relayListener(watch, name));
     this.listen({ resource: kinds.Lease, namespace: SYSTEM_NAMESPACE }, this.requestListener());
-    // Subjects go last, so that listing the rest wakes nobody.
+    // List the subjects last. No subject is known before that, so listing the other objects publishes nothing.
     await this.startStreams([...this.streams.values()].filter((stream) => !subjectStreams.has(stream)));
     await this.startStreams([...subjectStreams]);
     this.planResync();
@@ -140,7 +144,7 @@ export class Forwarder {
 
   /** Why changes may not be getting through; empty while all is well. */
   problems(): string[] {
-    // A watch that a subject asked for may be forbidden, which that subject's status reports.
+    // Leave out the watches that subjects requested. If one is forbidden, that subject's status reports it.
     const stalled = [...this.streams].filter(([, stream]) => stream.failure !== undefined || !stream.synced);
     const problems = stalled.map(
       ([name, { failure }]) => `${name}: ${failure ? messageOf(failure) : "not listed yet"}`,
@@ -235,12 +239,12 @@ export class Forwarder {
         if (polling) this.polls.set(wakeup, polling.cause, polling.firstMs, polling.mostLooks);
         else if (this.polls.clear(wakeup)) this.pacedWakes.drop(wakeup);
         const id = formatWakeup(wakeup);
-        // The first list finds orders that are long done.
+        // Give priority only to a subject that was already known. The orders in the first list may be long done.
         if (orders !== undefined && orders !== this.orders.get(id) && router.knows(wakeup))
           this.outbox.addOrder(wakeup);
         if (orders === undefined) this.orders.delete(id);
         else this.orders.set(id, orders);
-        // Interests may come from the status, and what they name may have changed before we heard of them.
+        // Wake a subject that has a new interest, since those objects may have changed before it was registered.
         const when = router.setSubject(subject, interests);
         if (when === "now") this.outbox.add(wakeup);
         if (when === "soon") this.catchUps.addAfter(wakeup, CATCH_UP_MS);
@@ -261,10 +265,10 @@ export class Forwarder {
   private setTimers(subject: Live, wakeup: Wakeup, { reporting, annotationNameOf }: Route): void {
     const wakeAt = isPaused(subject) ? undefined : annotationOf(subject, annotationNameOf(WAKE_AT));
     if (wakeAt !== undefined) {
-      // A time that cannot be read is due now, and the pass corrects it.
+      // An unparsable time counts as due now, and the reconcile corrects it.
       this.wakes.set(wakeup, wakeAt, (parseTime(wakeAt)?.getTime() ?? 0) - this.options.clock.now().getTime());
     } else if (this.wakes.clear(wakeup)) {
-      // Only a pass can tell whether the wait is over or someone stripped the annotation.
+      // The requeue annotation is gone. Only a reconcile can tell whether the wait is over or someone removed it.
       this.outbox.add(wakeup);
     }
     if (isPaused(subject) || subject.metadata.deletionTimestamp || isObserved(subject, reporting))
@@ -290,7 +294,7 @@ export class Forwarder {
 
   private startOnDemand(name: string, watch: Watch, route: Route): Map<string, Wakeup> {
     const askers = new Map<string, Wakeup>();
-    // An object deleted before the first list is in no event, so the askers must look for themselves.
+    // Wake the askers after the first list. An object that was deleted before that list causes no event.
     const stream = this.newStream(watch, () => {
       for (const asker of askers.values()) this.outbox.add(asker);
     });

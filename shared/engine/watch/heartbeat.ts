@@ -18,7 +18,7 @@ const LEASE_SECONDS = 60;
 
 /** The Lease is a sign of life, not a lock: any number of forwarders may renew it. */
 async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Promise<void> {
-  // The field has microseconds, and the server refuses fewer digits.
+  // `renewTime` is a MicroTime, and the server refuses fewer than six fractional digits.
   const spec = {
     holderIdentity: holder,
     leaseDurationSeconds: LEASE_SECONDS,
@@ -30,13 +30,13 @@ async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Prom
   try {
     accepted(await cluster.write(live ? { do: "patch", live, patch: { spec } } : { do: "create", object }));
   } catch (error) {
-    // Another forwarder got there first, which serves as well.
+    // A conflict means that another forwarder renewed the Lease first, which is just as good.
     if (!(error instanceof StaleRead)) throw error;
   }
 }
 
 export type Beat = {
-  /** The forwarder's. While it has any, it gives no sign of life. */
+  /** The forwarder's problems. While there are any, the Lease is not renewed. */
   problems: string[];
   cluster: Cluster;
   holder: string;
@@ -65,7 +65,7 @@ export function readHeartbeat(lease: Live | undefined, now: Date): Heartbeat {
     : { alive: false };
 }
 
-/** A forwarder takes no calls, so commands ask things of it by annotating its Lease. */
+/** Sends a request to the forwarder by annotating its Lease, since commands cannot call it directly. */
 export async function annotateHeartbeat(cluster: Cluster, name: string, value: string): Promise<void> {
   await rerunIfStale(async () => {
     const live = await cluster.get(HEARTBEAT_KEY);
@@ -74,12 +74,15 @@ export async function annotateHeartbeat(cluster: Cluster, name: string, value: s
   });
 }
 
-/** Has the cluster's forwarders publish every key again. */
+/** Asks the cluster's forwarders to publish every key again. */
 export function requestResync(cluster: Cluster, now: Date): Promise<void> {
   return annotateHeartbeat(cluster, RESYNC_REQUESTED_AT, now.toISOString());
 }
 
-/** A new ping makes the forwarder publish the Lease's own key, and the function copies it to the pong. */
+/**
+ * An end-to-end check. When this annotation on the Lease changes, the forwarder publishes the Lease's key. The
+ * reconcile function then copies the value to `PONG`.
+ */
 export const PING = "wakeline.dev/ping";
 export const PONG = "wakeline.dev/pong";
 

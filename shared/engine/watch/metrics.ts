@@ -28,7 +28,10 @@ export function forwarderMetrics(forwarder: Forwarder): string {
 
 export type Probes = { problems: () => string[]; metrics: () => string | Promise<string> };
 
-/** Liveness asks only whether the process answers: a restart would not mend a watch, and would republish every key. */
+/**
+ * Serves metrics and probes. Liveness checks only that the process responds, because a restart would not fix a failing
+ * watch and would republish every key.
+ */
 export function probeServer(probes: Probes): Server {
   return createServer(async ({ url = "" }, response) => {
     const reply = (status: number, text: string): void => {

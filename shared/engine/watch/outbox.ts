@@ -18,8 +18,8 @@ const LONGEST_RETRY_MS = 15_000;
 const MOST_IN_FLIGHT = 64;
 
 /**
- * Publishes each key at once, then at growing intervals for as long as it keeps being added. The last addition is
- * always followed by a publish, and a key has one entry however long Pub/Sub is down.
+ * Publishes keys, merging repeats. A key is published at once, and then at growing intervals while it keeps being
+ * added. A publish always follows the last `add`. Each key has only one entry, however long Pub/Sub is down.
  */
 export class Outbox {
   private readonly entries = new Map<string, Entry>();
@@ -37,7 +37,7 @@ export class Outbox {
     else this.begin(key, { owed: true });
   }
 
-  /** Publishes the key at once, whatever else waits and however lately it was published. */
+  /** Publishes the key immediately, ahead of the queue and however recently it was last published. */
   addOrder(key: Wakeup): void {
     const earlier = this.entries.get(formatWakeup(key));
     if (earlier) earlier.isReplaced = true;
@@ -55,7 +55,7 @@ export class Outbox {
 
   private async drain(key: Wakeup, entry: Entry): Promise<void> {
     const { clock, signal } = this.options;
-    // One event may add a key several times over.
+    // Yield first, so that a key that one event adds several times is published once.
     await Promise.resolve();
     const isOver = (): boolean => signal.aborted || entry.isReplaced === true;
     for (let sent = 0; entry.owed && !isOver(); sent++) {

@@ -4,12 +4,12 @@ import { formatWakeup, type Wakeup } from "../delivery.ts";
 const GAP_MS = 100;
 
 /**
- * Lets through, one at a time, the looks that no event has asked for. In a burst many subjects are unready only because
- * the cluster is busy, and looking at them all would make it busier.
+ * Rate-limits the wakeups that no event caused, such as polls. During a burst, many subjects are unready only because
+ * the cluster is busy. Reconciling them all at once would add to the load.
  */
 export class PacedWakes {
   private readonly due = new Map<string, Wakeup>();
-  /** Cancels those that are not due yet. */
+  /** For each wakeup that is not due yet, a function that cancels its timer. */
   private readonly planned = new Map<string, () => void>();
   private cancelGap: (() => void) | undefined;
 

@@ -6,10 +6,10 @@ import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Watch } from "../../sdk/module.ts";
 import { scopeName } from "./stream.ts";
 
-/** All that the forwarder remembers of an object. */
+/** A trace is all that the forwarder remembers of an object. `digest` covers the part that the watch reads. */
 export type Trace = { digest: string; labels?: Labels; concerns: Key[] };
 
-/** `undefined` if the object is of no concern to the watch. */
+/** Returns `undefined` if the watch ignores the object. */
 export function traceOf(object: Live, watch: Watch, readinessOf: Pass["readinessOf"]): Trace | undefined {
   const read = watch.reads
     ? watch.reads(object, readinessOf)
@@ -29,27 +29,32 @@ export function traceOf(object: Live, watch: Watch, readinessOf: Pass["readiness
   };
 }
 
-/** An interest is filed under one of the labels that it requires, so that a change does not test every subject. */
+/** The index key of an interest. It includes one required label, so that a change need not test every subject. */
 function bucketOf({ selector, ...scope }: Interest): string {
   const [label = []] = Object.entries(selector?.matchLabels ?? {});
   return `${formatKind(scope)}/${scope.namespace ?? ""}/${scope.name ?? ""}/${label.join("=")}`;
 }
 
-/** Tells apart the watches that interests ask for. */
+/** Identifies a watch that an interest requests. */
 export const watchName = (watch: Watch): string => `${scopeName(watch)} ${watch.variant}`;
 
-/** An interest, with only the name of its watch: the watch itself holds on to far more. */
+/**
+ * An interest as the router stores it. `via` is only the name of its watch, since the watch retains far more memory.
+ */
 type Filed = Omit<Interest, "watch" | "isEarly"> & { via?: string };
 
 const identify = (interest: Filed): string =>
   `${bucketOf(interest)} ${JSON.stringify(interest.selector)} ${interest.via}`;
 
-/** Knows one controller's subjects and their interests, and so whom a change must wake. */
+/** Indexes one controller's subjects by their interests, to find which subjects a change must wake. */
 export class Router {
   private readonly subjects = new Map<string, { key: Key; interests: Filed[] }>();
   private readonly buckets = new Map<string, Set<string>>();
 
-  /** Says when the subject must look for what it may have missed, if it is new or has gained an interest. */
+  /**
+   * Registers a subject. If it is new or has a new interest, it may have missed changes. The result then says how soon
+   * to reconcile it.
+   */
   setSubject(subject: Live, interests: Interest[]): "now" | "soon" | undefined {
     const key = keyOf(subject);
     const id = formatKey(key);
@@ -73,7 +78,7 @@ export class Router {
     return gained.length > 0 ? "soon" : undefined;
   }
 
-  /** Returns whether it was known. */
+  /** Returns whether the subject was known. */
   removeSubject(key: Key): boolean {
     const id = formatKey(key);
     for (const bucket of this.subjects.get(id)?.interests.map(bucketOf) ?? []) {
@@ -92,10 +97,10 @@ export class Router {
   }
 
   /**
-   * The subjects that a change of the object wakes. `isSubject` says that it came from the watch of subjects, and so
-   * wakes itself too. A subject that is not known yet is left out: its own event is still to come, and wakes it.
-   * `via` names the watch that saw the change. An interest with a watch of its own hears of its objects from no other, which
-   * may count changes that its own leaves out.
+   * The subjects to wake when an object changes. Unknown subjects are left out, since their own event is still to come.
+   *
+   * `isSubject` means that the object is itself a subject, and is woken too. `via` names the watch that saw the change.
+   * An interest that has its own watch ignores other watches, because they may report changes that its own filters out.
    */
   wokenBy(key: Key, { labels, concerns }: Trace, isSubject: boolean, via?: string): Key[] {
     const ids = [

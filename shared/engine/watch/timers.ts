@@ -4,7 +4,7 @@ import { formatWakeup, type Wakeup } from "../delivery.ts";
 
 const LONGEST_REPEAT_MS = 5 * 60_000;
 
-/** One timer per key, which rings again and again, ever more slowly, until its cause changes or goes. */
+/** One repeating timer per key. It fires at growing intervals until it is cleared or set with another cause. */
 export class Timers {
   private readonly timers = new Map<string, { cause: string; cancel: () => void }>();
 
@@ -29,7 +29,7 @@ export class Timers {
     arm(Math.max(delayMs, 0), 0);
   }
 
-  /** Returns whether an alarm was set. */
+  /** Returns whether a timer was set. */
   clear(key: Wakeup): boolean {
     const id = formatWakeup(key);
     this.timers.get(id)?.cancel();

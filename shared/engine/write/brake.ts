@@ -1,4 +1,5 @@
-// Slows the repair of an object that another writer keeps changing back. Its record is an annotation of the subject.
+// The brake slows down the repair of an object that another writer keeps changing back. Such a series of repairs is
+// called a fight. Fights are recorded in an annotation of the subject.
 
 import * as z from "zod";
 import { parseJson } from "../../core/values/json.ts";
@@ -19,7 +20,7 @@ const THE_REST = "*";
 const fightSchema = z.object({
   count: z.int().min(1),
   at: z.iso.datetime(),
-  /** Identifies what was wanted. Anything else is a change, and is never held back. */
+  /** A digest of the desired state. A write with another digest is a real change, and is never held back. */
   wanted: z.string(),
   what: z.string(),
 });
@@ -30,7 +31,10 @@ export type Repair = {
   wanted: string;
   /** Says which field of which object, and who changed it. */
   what: string;
-  /** The object shows that `wanted` was applied to it. If it is gone or has lost our mark, only the record can say. */
+  /**
+   * The live object shows that `wanted` was applied to it, so this is certainly a repair. False if the object is gone
+   * or has lost the applied annotation: then only the brake's record can tell.
+   */
   isCertain: boolean;
 };
 
@@ -49,7 +53,7 @@ export class Brake {
   private readonly counted = new Set<string>();
   private isChanged = false;
 
-  /** `wasSettled` says that the subject had nothing left to do, so a missing object was probably deleted. */
+  /** `wasSettled` means that the subject was ready. A missing object was then probably deleted, and is not just new. */
   constructor(
     private readonly stored: string | undefined,
     private readonly now: Date,
@@ -79,7 +83,7 @@ export class Brake {
     this.isChanged = true;
   }
 
-  /** The object was changed or deleted on purpose. */
+  /** Ends the fight over an object that we have changed or deleted on purpose. */
   forget(id: string): void {
     this.isChanged = this.fights.delete(id) || this.isChanged;
   }
@@ -98,13 +102,13 @@ export class Brake {
     };
   }
 
-  /** The annotation's value. An entry that has lapsed is no reason for a write. */
+  /** The value for the annotation. Expired entries alone do not change it, so that they cause no write. */
   record(): string | null {
     if (!this.isChanged) return this.stored ?? null;
     return this.fights.size > 0 ? JSON.stringify(Object.fromEntries(this.fights)) : null;
   }
 
-  /** `isWaiting` means that a repair was held back, so that what is wanted is not in force. */
+  /** Describes the current fights for the status. `isWaiting` means that this reconcile held a repair back. */
   contest(): { message: string; isWaiting: boolean; wakeAt: Date | undefined } | undefined {
     const isShown = (fight: Fight): boolean =>
       this.held.has(fight) || (fight.count > FREE_REPAIRS && this.now < shownUntil(fight));

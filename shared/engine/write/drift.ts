@@ -19,7 +19,10 @@ const ZERO_KEEPING_FIELDS = new Set([
   "data",
 ]);
 
-/** `keepsZero`: a `false`, `0` or `""` that is missing has been removed, and not merely left out by the API server. */
+/**
+ * How loosely values are compared. With `keepsZero`, a missing `false`, `0` or `""` means that someone removed it, and
+ * not that the API server omitted it.
+ */
 type Leeway = { liveMayAdd: boolean; quantity: boolean; keepsZero: boolean };
 
 /** Values that the API server may leave out when it stores an object. */
@@ -52,7 +55,7 @@ function within(leeway: Leeway, field: string): Leeway {
   return QUANTITY_FIELDS.has(field) ? { ...leeway, quantity: true } : leeway;
 }
 
-/** The steps to a field, in the form that field sets have. `undefined` means that no field has drifted. */
+/** The path to a drifted field, in `managedFields` notation. `undefined` means that no field has drifted. */
 type Drift = string[] | undefined;
 
 function firstDrift<T>(items: readonly T[], driftOf: (item: T) => Drift): Drift {
@@ -73,7 +76,7 @@ function itemDrift(item: Json, live: Json[], owned: FieldSet, leeway: Leeway): D
   return beneath(step, driftIn(item, found, owned[step], leeway));
 }
 
-/** Names the field within an object that differs, for the report. */
+/** Compares by value. For an object it finds the inner field that differs, so that the report can name it. */
 function valueDrift(wanted: Json, live: Json | undefined, leeway: Leeway): Drift {
   if (matches(wanted, live, leeway)) return undefined;
   if (!isObject(wanted) || !isObject(live)) return [];
@@ -83,7 +86,8 @@ function valueDrift(wanted: Json, live: Json | undefined, leeway: Leeway): Drift
 }
 
 function driftIn(wanted: Json, live: Json | undefined, owned: Json | undefined, leeway: Leeway): Drift {
-  // An apply is recorded as the owner of each value that it gave, also of one that the server then left out.
+  // We no longer own this field, so compare strictly. An apply owns every value that it sent, even one that the server
+  // then omitted, so an omission cannot explain this.
   if (!isObject(owned)) return valueDrift(wanted, live, { ...leeway, liveMayAdd: false, keepsZero: true });
   if (typeof wanted !== "object" || wanted === null) return undefined;
   if (isLeaf(owned)) return valueDrift(wanted, live, leeway);
@@ -94,10 +98,10 @@ function driftIn(wanted: Json, live: Json | undefined, owned: Json | undefined, 
 }
 
 /**
- * A field that someone has changed since `manager` applied `wanted`, if there is one.
+ * Finds a field that someone has changed since `manager` applied `wanted`.
  *
- * Whoever changes a field takes it over in `managedFields`, so a field that is still ours is intact, however the server
- * or a webhook has defaulted or rewritten it. Without that record, values are compared.
+ * Whoever changes a field becomes its owner in `managedFields`. So a field that we still own is intact, even if the
+ * server or a webhook has defaulted or rewritten it. If there is no ownership record, values are compared instead.
  */
 export function findDrift(wanted: Manifest, live: Live, manager: string): Drift {
   const leeway = { liveMayAdd: true, quantity: false, keepsZero: false };
@@ -111,7 +115,9 @@ export function findDrift(wanted: Manifest, live: Live, manager: string): Drift 
   return ours ? driftIn(fields, live, ours.fields, leeway) : (valueDrift(fields, live, leeway) ?? []);
 }
 
-/** Who last wrote the field. One that was removed has no owner, and then the latest other writer is the likeliest. */
+/**
+ * The manager that last wrote the field. A removed field has no owner, so the latest other writer is the best guess.
+ */
 export function writerOf(live: Live, steps: readonly string[], manager: string): string | undefined {
   const others = fieldRecordsOf(live)
     .filter((record) => !isOurRecord(record, manager) && record.stored.subresource !== "status")

@@ -35,9 +35,9 @@ export type ExecutorOptions = Applier & {
   fence?: Fence;
   /** Nothing at all is written. */
   clusterPaused?: boolean;
-  /** For the engine's own bookkeeping, which must reach a paused object. */
+  /** For the engine's own annotations and status, which must be written to a paused object too. */
   ignorePause?: boolean;
-  /** Asked before each write that would change something. */
+  /** Called before each write that would change something. If it returns true, the write throws `OutOfTime`. */
   isOverdue?: () => boolean;
   brake?: Braking;
   record?: (entry: Write) => void;
@@ -49,14 +49,14 @@ const targetOf = (change: Change): Manifest => ("object" in change ? change.obje
 /** A change as it must be sent. */
 type Plan = {
   request: Change;
-  /** Field owners to store first. */
+  /** The `managedFields` to store before the request is sent. */
   records?: Json[];
-  /** Set if the change may be putting back what someone else undid. */
+  /** Set if the change may be restoring something that another writer undid. */
   repair?: Repair;
 };
 
 function repairOf({ object, live }: Apply, { applied, drift }: ApplyPlan, manager: string): Repair | undefined {
-  // The brake's record is on the subject, whose readers must not get a digest of a Secret's values.
+  // For a Secret, digest only the metadata. The digest is stored on the subject, which more people can read.
   const wanted = isKind(object, kinds.Secret) ? digest(object.metadata) : applied;
   const base = { id: idOf(object), wanted, isCertain: drift !== undefined };
   if (!live) return { ...base, what: `${describe(object)} keeps being deleted` };
@@ -127,7 +127,7 @@ function interpret(change: Change, reply: Reply): Written {
     return { result: stored ? "updated" : "unchanged", live };
   }
   const refusal = refusalOf(change, reply);
-  // The server validates an object before it finds that the name is taken.
+  // In a dry run, 409 means that the object is valid: the server validates before it checks whether the name is taken.
   if (change.dryRun && change.do === "create" && reply.code === 409) return { ...refusal, cause: "exists" };
   if (before && reply.code === 404 && (change.do === "delete" || change.do === "evict"))
     return { result: "unchanged", live: before };
@@ -139,7 +139,7 @@ function interpret(change: Change, reply: Reply): Written {
   }
   // For an eviction, 429 is a disruption budget's answer.
   const isPassing = reply.code >= 500 || (reply.code === 429 && change.do !== "evict");
-  // The server answers 500 to a field that the kind does not have, and no retry will mend that.
+  // Two kinds of 500 are refusals, and are not retried: an unknown field, and an unreachable webhook in a dry run.
   const isAnswer = refusal.cause === "invalid" || (change.dryRun && refusal.cause === "webhook-down");
   if (isPassing && !isAnswer) throw new ApiError(reply.code, refusal.message);
   return refusal;
@@ -153,7 +153,10 @@ function mended(request: Change, written: Written, { hooks = [] }: Applier): Cha
   return mend && request.do === "patch" ? { ...request, patch: mergePatch(request.patch, mend) } : undefined;
 }
 
-/** The one place where writes happen: it honours pauses, skips what changes nothing, and fences the rest. */
+/**
+ * Wraps a store as the `Cluster` that controllers write through. It honours pauses, skips writes that change nothing,
+ * and checks that the inputs are still current before it sends the rest.
+ */
 export function createCluster(store: Store, options: ExecutorOptions): Cluster {
   const { fence, brake } = options;
 
@@ -186,7 +189,7 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
     const live = liveOf(change);
     const manager = change.manager ?? options.manager;
     const planned = plan(change, { ...options, manager });
-    // A status is how a pause shows, so it may be written.
+    // The status of a paused object may be written, because that is where the pause is reported.
     const isStatus = change.do === "patch" && change.subresource === "status";
     const paused = options.clusterPaused || (live !== undefined && isPaused(live) && !isStatus);
     if (paused && !options.ignorePause) return { result: "paused", live };

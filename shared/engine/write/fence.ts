@@ -6,7 +6,7 @@ type Input = {
   name: string;
   /** The step at which the latest read or confirmation began. */
   readAt: number;
-  /** Settles when that read has been judged. */
+  /** Settles when the latest reread has been compared. It rejects if the input has changed. */
   confirmed?: Promise<void>;
   versions: Map<string, string>;
   reread: () => Promise<Live[]>;
@@ -16,13 +16,14 @@ const versionOf = ({ metadata }: Live): string => `${metadata.uid}/${metadata.re
 const present = (live: Live | undefined): Live[] => (live ? [live] : []);
 
 /**
- * Keeps a slow pass from writing what it derived from old inputs over a target that it read later.
+ * Stops a slow reconcile from overwriting newer work with something that it derived from old inputs.
  *
- * A newer pass may have changed the target between the two reads, and then the target's own version proves nothing. So
- * each input must be seen unchanged at some moment after the target was read.
+ * Suppose that we read an input, a newer reconcile updates the target, and we then read the target. The target's
+ * `resourceVersion` is current, so the server would accept our stale write. To prevent this, each input must be seen
+ * unchanged at some moment after the target was read. A counter, `step`, orders the reads and writes.
  */
 export class Fence {
-  /** All that was read as an input. */
+  /** Every object that was read as an input. */
   readonly objects: Live[] = [];
   private step = 0;
   private readonly inputs: Input[] = [];
@@ -31,7 +32,7 @@ export class Fence {
   private lastReadBeganAt = 0;
   private readonly written = new Set<string>();
 
-  /** Notes when objects that may be written were read. */
+  /** Wraps the read of objects that may be written later, and records the step at which they were read. */
   async observe<T extends Live | Live[] | undefined>(read: Promise<T>): Promise<T> {
     this.lastReadBeganAt = ++this.step;
     const result = await read;
@@ -40,7 +41,7 @@ export class Fence {
     return result;
   }
 
-  /** A reader whose results are confirmed before writes. */
+  /** Wraps a reader so that its results count as inputs, which `confirm` checks before each write. */
   track(reader: Reader): Reader {
     const input = async (name: string, read: (metadataOnly?: true) => Promise<Live[]>): Promise<Live[]> => {
       const reading = this.observe(read());
@@ -63,9 +64,10 @@ export class Fence {
 
   /** Throws `StaleRead` if an input has changed. Concurrent writes share one round of reads. */
   async confirm(target: Live | undefined): Promise<void> {
-    // No version fences a create, so a read that was slow is no worse than a write that is slow.
+    // For a create, use the start of the last read. A create has no version precondition, so a recheck after a slow
+    // read would protect no better than it does against a slow write.
     const targetReadAt = target ? (this.targetReadAt.get(target) ?? this.lastReadAt) : this.lastReadBeganAt;
-    // The write's own preconditions confirm an input that is the target itself.
+    // An input that is the target itself needs no reread, since the write's preconditions check it.
     const isTarget = ({ name, versions }: Input): boolean =>
       target !== undefined && name === idOf(target) && versions.get(name) === versionOf(target);
     const others = this.inputs.filter((input) => !isTarget(input));
@@ -77,15 +79,15 @@ export class Fence {
   }
 
   /**
-   * The pass's own write is no reason to call an input stale. Call it before sending, since reads run concurrently.
-   * Returns the step to give to `wrote`.
+   * Announces our own write, so that it does not make an input look stale. Call it before sending, since rereads run
+   * concurrently. Returns the step to pass to `wrote`.
    */
   willWrite(id: string): number {
     this.written.add(id);
     return ++this.step;
   }
 
-  /** The result of a write may be written again: it is as fresh as the target that it came from. */
+  /** Records the result of a write. The result can be written again, and counts as read when `before` was. */
   wrote(before: Live | undefined, result: Live, sentAt: number): void {
     this.targetReadAt.set(result, (before && this.targetReadAt.get(before)) ?? this.lastReadAt);
     if (!before) return;

@@ -1,4 +1,4 @@
-// Whose fields an apply may remove, beyond those that it applied before.
+// Decides which fields an apply takes over from other managers, so that it can remove them.
 
 import { applyOver } from "../../core/merge/apply.ts";
 import {
@@ -16,13 +16,18 @@ import { kinds } from "../../core/objects/resources.ts";
 import { DEPLOYMENT_REVISION, LAST_APPLIED, RESTART_ANNOTATIONS } from "../../core/objects/well-known.ts";
 import { at, equal, type Json, type JsonObject, objectAt, without } from "../../core/values/json.ts";
 
-/** Tools that deploy whole objects. `kubectl edit`, `patch`, `scale` and `rollout` have other names. */
+/**
+ * The field managers of tools that deploy whole objects. `kubectl edit`, `patch`, `scale` and `rollout` do not match.
+ */
 const DEPLOY_TOOLS =
   /^(kubectl(-(client-side-apply|create|replace|last-applied))?|helm|terraform-provider-helm.*|argocd-(application-)?controller|(kustomize|helm)-controller)$/;
 
 const annotation = (name: string): string[] => fieldSteps("metadata", "annotations", name);
 
-/** Helm goes by the name of its program, such as `helm3`, and other tools embed it. These annotations tell on them. */
+/**
+ * A manager that owns one of these annotations is a deploy tool too. Its name is not enough to tell: Helm uses the name
+ * of its binary, such as `helm3`, and other tools embed Helm.
+ */
 const TOOL_FIELDS = ["meta.helm.sh/release-name", LAST_APPLIED].map(annotation);
 
 function isDeployTool({ manager, fields, stored }: FieldRecord): boolean {
@@ -31,13 +36,18 @@ function isDeployTool({ manager, fields, stored }: FieldRecord): boolean {
   return DEPLOY_TOOLS.test(manager) || (leftItsField && !/^(kubectl-|wakeline|before-first-apply$)/.test(manager));
 }
 
-/** Whoever applied `stringData` on the server is recorded for that, and nobody for the `data` that it became. */
+/**
+ * Maps ownership of `stringData` to `data`. A server-side apply records the first, but the server stores the second.
+ */
 function asStored(fields: FieldSet, live: Live): FieldSet {
   const keys = isKind(live, kinds.Secret) ? fields["f:stringData"] : undefined;
   return keys ? unionOf([without(fields, "f:stringData"), { "f:data": keys }]) : fields;
 }
 
-/** No source has these, and removing one would roll the pods, orphan the object or skip its clean-up. */
+/**
+ * Fields that are never taken over. Source manifests lack them, so the apply would remove them. That would restart the
+ * pods, orphan the object or skip its clean-up.
+ */
 const NEVER_TAKEN = unionOf(
   [
     fieldSteps("status"),
@@ -51,7 +61,7 @@ const NEVER_TAKEN = unionOf(
 /** The server fills in parts of these specs when it creates the object, and then refuses any change. */
 const FIXED_SPECS = [kinds.Job, kinds.Pod, kinds.PersistentVolumeClaim, kinds.PersistentVolume];
 
-/** The manager under which an object is written when the server cannot apply it. */
+/** The field manager for objects that server-side apply cannot handle, and that are created or patched instead. */
 export const mergeManager = (manager: string): string => `${manager}.merge`;
 
 export const isAppliedBy = (record: FieldRecord, manager: string): boolean =>
@@ -61,12 +71,12 @@ export const isOurRecord = (record: FieldRecord, manager: string): boolean =>
   isAppliedBy(record, manager) || record.manager === mergeManager(manager);
 
 export type Ownership = {
-  /** What the manager has, once it has taken what it may. */
+  /** The fields that the manager owns after the takeover. */
   ours: FieldSet;
   theirs: FieldSet;
-  /** What goes whole, with the server's defaults in it. */
+  /** The fields to remove entirely, including any server defaults inside them. */
   obstacles: FieldSet;
-  /** The records that say so; `undefined` if the stored ones do. */
+  /** The `managedFields` that express this ownership. `undefined` if the stored ones already do. */
   records: Json[] | undefined;
 };
 
@@ -81,7 +91,7 @@ export function ownershipOf(live: Live, { manager, fromTools, obstacles }: Takin
     return { record, taken, left: difference(difference(record.fields, taken), obstacles, { whole: true }) };
   });
   const applied = stored.find((record) => isAppliedBy(record, manager));
-  // An obstacle that the manager has already goes with the apply, like any field that is no longer wanted.
+  // Take over only the obstacles that we do not own yet. The apply removes our own like any other unwanted field.
   const unowned = difference(obstacles, applied?.fields ?? {});
   const ours = unionOf([...shares.map(({ taken }) => asStored(taken, live)), unowned]);
   const theirs = unionOf(shares.map(({ left }) => left));
@@ -97,7 +107,7 @@ export function ownershipOf(live: Live, { manager, fromTools, obstacles }: Takin
   return { ours, theirs, obstacles, records };
 }
 
-/** What applying `body` would make of `live`, worked out here for when the server cannot be asked to. */
+/** Computes locally what applying `body` would make of `live`, for when server-side apply cannot be used. */
 export function mergedWith(live: Live, body: Manifest, { ours, theirs, obstacles }: Ownership): JsonObject {
   const alone = unionOf([difference(difference(ours, theirs), obstacles, { whole: true }), obstacles]);
   return applyOver(live, Object.keys(alone).length > 0 ? objectAt(ownedPart(live, alone)) : {}, body);

@@ -6,7 +6,7 @@ import type { Ownership } from "./field-owners.ts";
 
 type Sides = { live: Json | undefined; ours: Json | undefined; theirs: Json | undefined };
 
-/** The live item that stands for a wanted one: by its key, else by its name, else by its place. */
+/** Finds the live list item that matches a desired one: by its merge key, else by its name, else by its index. */
 function counterpart(item: Json, index: number, { live, ours, theirs }: Sides): Sides {
   const step = stepOfItem(objectAt(ours), item) ?? stepOfItem(objectAt(theirs), item);
   const name = textAt(item, "name");
@@ -15,11 +15,11 @@ function counterpart(item: Json, index: number, { live, ours, theirs }: Sides): 
     return { live: found, ours: at(ours, step), theirs: at(theirs, step) };
   }
   const found = name === undefined ? at(live, index) : listAt(live).find((other) => at(other, "name") === name);
-  // A list without keys is sent whole, so each of its values must be repeated.
+  // A list without merge keys is replaced whole, so treat all its values as ours and send them again.
   return { live: found, ours: {}, theirs: undefined };
 }
 
-/** What must be sent to keep the live value. A field that its only owner stops sending is removed. */
+/** What must be sent to keep the live value. The server removes a field when its only owner stops sending it. */
 function keeping({ live, ours, theirs }: Sides): Json | undefined {
   if (!isObject(ours)) return undefined;
   return ownedPart(live, at(difference({ field: ours }, isObject(theirs) ? { field: theirs } : {}), "field"));
@@ -50,7 +50,7 @@ function leave(wanted: Json | undefined, sides: Sides, [step, ...rest]: readonly
 
 /** `body`, changed so that applying it neither sets nor removes the fields at `paths`. */
 export function leavingFields(body: Manifest, live: Live, paths: readonly FieldPath[], owners: Ownership): Manifest {
-  // With no record of owners, every value counts as ours and is repeated.
+  // Without `managedFields`, every value counts as ours and is sent again.
   const hasRecords = fieldRecordsOf(live).length > 0;
   const isNew = hasRecords && Object.keys(owners.ours).length === 0;
   const sides = { live, ours: isNew ? undefined : owners.ours, theirs: owners.theirs };

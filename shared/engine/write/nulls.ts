@@ -1,8 +1,8 @@
 import { at, entries, isObject, type Json, listAt, textAt } from "../../core/values/json.ts";
 
 /**
- * `wanted`, without each `null` that stands over an object in `live`. Charts write `rollingUpdate: null` to remove a
- * field, but a server-side apply takes that as a claim on the object, and keeps it.
+ * Drops each `null` from `wanted` where `live` has an object. Charts write `rollingUpdate: null` to remove a field, but
+ * server-side apply treats the null as a claim on that object, and keeps it.
  */
 export function withoutCoveringNulls<T extends Json>(wanted: T, live: Json | undefined): T {
   if (Array.isArray(wanted)) {

@@ -1,4 +1,5 @@
-// An apply leaves alone what it does not mention. Some such fields make the result invalid, and must go.
+// An apply leaves alone the fields that it does not mention. An obstacle is such a field that would make the result
+// invalid, like `rollingUpdate` beside `type: Recreate`. This file finds obstacles, so that they can be removed.
 
 import {
   type FieldSet,
@@ -14,10 +15,10 @@ import { at, entries, isObject, type Json, type JsonObject, listAt, objectAt, te
 
 const HANDLERS = /^(exec|httpGet|tcpSocket|grpc|sleep)$/;
 
-/** What is left of one of these is invalid once its handler has gone. */
+/** A probe or a lifecycle hook is invalid without its handler, so it must be removed with it. */
 const HAS_HANDLER = /Probe$|^(postStart|preStop)$/;
 
-/** Fields of which an object may have only one, by the name of the field or list that holds the object. */
+/** Mutually exclusive fields. `holder` matches the name of the field or list that contains them. */
 const ALTERNATIVES: [holder: RegExp, fields: RegExp][] = [
   [/^env$/, /^(value|valueFrom)$/],
   [/^valueFrom$/, /Ref$/],
@@ -33,13 +34,16 @@ const NEEDS_TYPE = new Map([
   ["localhostProfile", "Localhost"],
 ]);
 
-/** Where a walk is: the name of the field or list that holds the value, and who has which fields beneath it. */
+/**
+ * A position in the walk. `holder` names the containing field or list. `known` has the fields beneath it that any
+ * manager owns, and `ours` those that only we own.
+ */
 type Place = { holder: string; known: FieldSet; ours: FieldSet };
 
 function standsInTheWay(field: string, wanted: JsonObject, live: JsonObject, { holder, ours }: Place): boolean {
   const type = textAt(wanted, "type");
   if (NEEDS_TYPE.has(field)) return type !== undefined && type !== NEEDS_TYPE.get(field);
-  // A Service whose type we stop giving goes back to ClusterIP.
+  // If we stop setting a Service's type, it reverts to ClusterIP.
   if (field === "loadBalancerSourceRanges" && holder === "spec")
     return type === undefined ? "f:type" in ours : type !== "LoadBalancer";
   if (field === "type") return isObject(wanted.rollingUpdate) && (live.type === "Recreate" || live.type === "OnDelete");
@@ -49,7 +53,10 @@ function standsInTheWay(field: string, wanted: JsonObject, live: JsonObject, { h
   return group !== undefined && entries(wanted).some(([name, value]) => value !== null && group.test(name));
 }
 
-/** Ports are keyed by number, but their names must differ too, and only a Service's single port may have none. */
+/**
+ * Whether a live port conflicts with the desired ones. Ports are merged by number, but their names must be unique too.
+ * A Service's port may be unnamed only if it is the only one.
+ */
 function clashes(port: Json, wanted: Json[]): boolean {
   const name = textAt(port, "name");
   const isOfService = at(port, "port") !== undefined;
@@ -57,7 +64,7 @@ function clashes(port: Json, wanted: Json[]): boolean {
   return wanted.some((other) => clashesWith(textAt(other, "name")));
 }
 
-/** The names of our volumes that a pod is to lose. A mount of one, whoever added it, cannot stay. */
+/** The names of the volumes that this apply removes from a pod. Their mounts must go too, whoever added them. */
 function goingVolumes(wanted: JsonObject, { ours }: Place): string[] {
   const had = Object.keys(objectAt(ours, "f:volumes")).flatMap((step) => textAt(keyAt(step), "name") ?? []);
   return had.filter((name) => !listAt(wanted, "volumes").some((volume) => at(volume, "name") === name));
@@ -93,8 +100,8 @@ function find(wanted: Json | undefined, live: Json | undefined, place: Place, go
 }
 
 /**
- * The live fields that cannot stand beside `wanted`: a server's default, or what someone set by hand. `ours` are the
- * fields that only we have, which the apply removes unless they are wanted.
+ * The live fields that would be invalid beside `wanted`, such as a server default or a manual edit. `ours` are the
+ * fields that only we own, which the apply removes unless `wanted` has them.
  */
 export function obstaclesTo(wanted: Manifest, live: Live, ours: FieldSet): FieldSet {
   const known = unionOf(fieldRecordsOf(live).map(({ fields }) => fields));

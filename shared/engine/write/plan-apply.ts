@@ -15,20 +15,20 @@ import { withoutCoveringNulls } from "./nulls.ts";
 import { obstaclesTo } from "./obstacles.ts";
 import { withoutRepeatedVariables } from "./repeated-keys.ts";
 
-/** Who applies. */
+/** The field manager that applies, and its options. */
 export type Applier = {
   manager: string;
-  /** Its digest is never stored under the plain name. */
+  /** Always store the applied digest in an annotation with the manager's suffix, never under the plain name. */
   hasOwnAnnotation?: boolean;
   hooks?: readonly Hooks[];
   fleetRevision?: number;
-  /** The store only pretends to write, so the server cannot be told who owns a field before it is asked for a result. */
+  /** Writes are only simulated, so `managedFields` cannot be updated on the server before the apply is tried. */
   isRehearsal?: boolean;
 };
 
 const MANAGER_PREFIX = "wakeline-";
 
-/** Two managers that kept their digests under one name would overwrite each other's, and never come to rest. */
+/** The annotation for this manager's applied digest. If two managers shared one, they would overwrite it for ever. */
 function annotationName(live: Live | undefined, { manager, hasOwnAnnotation }: Applier): string {
   const own = ownAnnotation(APPLIED, manager.replace(MANAGER_PREFIX, ""));
   const holders = (live ? fieldRecordsOf(live) : [])
@@ -38,7 +38,7 @@ function annotationName(live: Live | undefined, { manager, hasOwnAnnotation }: A
   return hasOwnAnnotation || isTaken || (live && annotationOf(live, own)) ? own : APPLIED;
 }
 
-/** What to send, and the digest that records it. The digest notices a field that is no longer wanted. */
+/** What to send, and the digest to record. A new digest is how we notice that a field was removed from the manifest. */
 function draftOf(
   object: Manifest,
   live: Live | undefined,
@@ -54,7 +54,7 @@ function draftOf(
 
 export type Apply = Extract<Change, { do: "apply" }>;
 
-/** Release 0.1 took its digest of an autoscaled workload with the live count, or with none. */
+/** The forms whose digest release 0.1 stored for an autoscaled workload: with no replica count, or the live one. */
 function earlierForms({ object, live, leave = [] }: Apply): Manifest[] {
   if (!leave.some((path) => path.join() === "spec,replicas")) return [];
   return [null, at(live, "spec", "replicas") ?? null].map((replicas) => patched(object, { spec: { replicas } }));
@@ -73,11 +73,11 @@ export function wasApplied(change: Apply, applier: Applier): boolean {
 }
 
 export type ApplyPlan = {
-  /** Identifies what is wanted. */
+  /** The digest of the desired object. */
   applied: string;
-  /** Set if the same was applied before, and someone has changed this field since. */
+  /** The path of a field that someone has changed since the same object was last applied. */
   drift?: string[];
-  /** The records of field owners to store first, so that the apply removes what it must. */
+  /** The `managedFields` to store first, so that the apply also removes the fields that it takes over. */
   records?: Json[];
   body: Manifest;
   /** The same change as a merge patch. */
@@ -100,11 +100,12 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   if (!live) return { applied, body: marked(wanted), asPatch: () => ({}) };
 
   const isSame = isRecorded(change, applied, applier);
-  // A repair takes nothing over. Otherwise an upgrade of wakeline, or any drift, could remove fields and roll pods.
+  // Take fields over only when the manifest has changed. Otherwise a wakeline upgrade or any drift could remove fields
+  // and restart pods.
   const owners = (obstacles: FieldSet): Ownership =>
     ownershipOf(live, { manager, fromTools: takeOver && !isSame, obstacles });
   const kept = leave.length > 0 ? leavingFields(wanted, live, leave, owners({})) : wanted;
-  // A rehearsed adoption leaves the fields with their earlier owners, so there only the values can tell.
+  // A simulated adoption leaves the fields with their earlier owners, so compare values instead of ownership.
   const isOwned = fieldRecordsOf(live).some((record) => isAppliedBy(record, manager));
   const compared = applier.isRehearsal && !isOwned ? patched(live, { metadata: { managedFields: null } }) : live;
   const drift = isSame ? findDrift(kept, compared, manager) : undefined;

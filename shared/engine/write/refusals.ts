@@ -6,7 +6,7 @@ import type { Reply } from "./store.ts";
 
 type Refused = Extract<Reply, { ok: false }>;
 
-/** In the API server's own words. The first that matches counts. */
+/** Patterns for the API server's error messages. The first match wins. */
 const CAUSES: [RefusalCause, RegExp][] = [
   ["webhook-down", /failed calling webhook "([^"]*)"/],
   ["no-dry-run", /admission webhook "([^"]*)" does not support dry run/],
@@ -32,7 +32,8 @@ export function refusalOf(change: Change, reply: Refused): Refusal {
   const { cause, by } = classify(reply);
   const refusal = { result: "refused", code: reply.code, cause, by } as const;
   const step = `cannot ${change.do} ${describe(target)}`;
-  // The API server quotes the values that it refuses. Its words on missing rights name only the user and the kind.
+  // The API server quotes the values that it refuses, so its message is withheld for confidential objects. A message
+  // about missing rights is safe, since it names only the user and the kind.
   const lacksRights = reply.code === 403 && /is forbidden: User "[^"]*" cannot \w+ resource /.test(reply.message);
   if (lacksRights || !(change.confidential || isKind(target, kinds.Secret)))
     return { ...refusal, message: `${step}: ${reply.message}` };

@@ -19,7 +19,7 @@ function repeatsIn(list: Json[], field: string): boolean {
   return keys !== undefined && new Set(list.map((item) => stringify(itemIdentity(item, keys)))).size < list.length;
 }
 
-/** Only where pods and Services are described: elsewhere a list of the same name may have no key at all. */
+/** Search only in pod and Service specs. Elsewhere, a list with the same name may have no merge key. */
 const HOLDS_KEYED_LISTS = /^(spec|template|jobTemplate|containers|initContainers)$/;
 
 function hasRepeatedKeys(value: Json | undefined, field = "spec"): boolean {
@@ -29,13 +29,13 @@ function hasRepeatedKeys(value: Json | undefined, field = "spec"): boolean {
   return isObject(value) && entries(value).some(([name, item]) => hasRepeatedKeys(item, name));
 }
 
-/** Whether the server would refuse to apply the object. Custom kinds are left to the server's own judgement. */
+/** Whether server-side apply would refuse the object for a repeated key. Custom kinds are not checked. */
 export function needsMerge(object: Manifest): boolean {
   const isBuiltIn = /^(apps|batch|)$/.test(keyOf(object).group);
   return isBuiltIn && hasRepeatedKeys(object.spec);
 }
 
-/** Keeps the last of each repeated variable, unless one variable refers to another, where their order matters. */
+/** Keeps only the last of each repeated environment variable, unless one refers to another, where order matters. */
 function lastVariablesOnly(container: JsonObject): JsonObject {
   const env = listAt(container, "env");
   if (!repeatsIn(env, "env") || env.some((item) => textAt(item, "value")?.includes("$("))) return container;
@@ -44,7 +44,7 @@ function lastVariablesOnly(container: JsonObject): JsonObject {
   return { ...container, env: env.filter(isLast) };
 }
 
-/** A workload that has repeats already keeps them, since dropping one would replace its pods. */
+/** Drops repeated environment variables, unless the live workload has repeats too: that would replace its pods. */
 export function withoutRepeatedVariables(object: Manifest, live: Live | undefined): Manifest {
   const repeats = (workload: Manifest): boolean =>
     containersOf(workload).some((container) => repeatsIn(listAt(container, "env"), "env"));
