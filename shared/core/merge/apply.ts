@@ -25,7 +25,7 @@ function mergeList(live: Json[], previous: Json[], wanted: Json[], keys: string[
   const find = (list: Json[], item: Json): Json | undefined =>
     list.find((other) => equal(identity(other), identity(item)));
   const others = live.filter((item) => find(wanted, item) === undefined && find(previous, item) === undefined);
-  // Items that share a key cannot be told apart, so they take nothing from the live ones.
+  // Items that share a key cannot be matched to live ones, so they are used as given.
   const isRepeated = (item: Json): boolean =>
     [wanted, live].some((list) => find(list.toReversed(), item) !== find(list, item));
   const merge = (item: Json): Json =>

@@ -4,7 +4,7 @@ export type Operation = { op: "add" | "replace"; path: string; value: Json } | {
 
 const pointer = (parent: string, key: string): string => `${parent}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
 
-/** The changes inside a value, or `undefined` if it must be set whole. */
+/** The operations that change parts of a value, or `undefined` if the whole value must be replaced. */
 function within(before: Json | undefined, after: Json, path: string): Operation[] | undefined {
   if (equal(before, after)) return [];
   if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {

@@ -15,7 +15,7 @@ export function mergeLayers(layers: Layer[]): JsonObject {
   return layers.reduce<JsonObject>((document, { patch }) => mergePatch(document, patch), {});
 }
 
-/** What follows the first document is not even parsed, so it cannot fail the merge. */
+/** The text of the first YAML document. The rest is never parsed, so an error there cannot fail the merge. */
 export function firstDocument(text: string): string {
   const content = text.search(/^(?!---[ \t]*(#.*)?$)[ \t]*[^\s#%]/m);
   const end = content < 0 ? -1 : text.slice(content).search(/[\r\n](---|\.\.\.)(\s|$)/);
@@ -42,7 +42,7 @@ export function readBase(source: LayerFile, warnings: string[]): Layer {
 
 export const readDropIn = (source: LayerFile): Layer => readLayer(source, { duplicateKeys: "refuse" });
 
-/** Any documents, with no checks of their content. */
+/** Merges documents of any kind, without checking their content. */
 export function mergeGeneric(base: LayerFile | undefined, dropIns: LayerFile[]): Merged {
   const warnings: string[] = [];
   const layers = [...(base ? [readBase(base, warnings)] : []), ...dropIns.map(readDropIn)];
@@ -75,7 +75,7 @@ export function explainLayers(layers: Layer[]): Origin[] {
     document = mergePatch(document, patch);
     const record = (path: string[], value: Json): void => {
       const previous = origins.get(JSON.stringify(path));
-      // A flag that discards a map and sets it anew is one step.
+      // A map flag removes the map and then sets it. Show that as one step.
       const isOwnRemoval = previous?.layer === layer && previous.value === null;
       const overrode = previous
         ? [...(isOwnRemoval ? [] : [{ layer: previous.layer, value: previous.value }]), ...previous.overrode]

@@ -14,7 +14,7 @@ import {
 import type { QueryNode } from "./narrowing.ts";
 import { COMMENT_OR_STRING } from "./placeholders.ts";
 
-// How far into the past a query reads. NaN stands for "cannot be told", and spreads through the arithmetic.
+// Computes how far into the past a PromQL query reads. NaN means "unknown", and propagates through the arithmetic.
 
 const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
 
@@ -57,7 +57,7 @@ function secondsOf(query: string, node: QueryNode | null | undefined): number {
   return OPERATIONS[textOf(second)]?.(secondsOf(query, first), secondsOf(query, third)) ?? Number.NaN;
 }
 
-/** What a range, a subquery or an offset adds to the reach of its operand. */
+/** How much further back a range, a subquery or an offset makes its operand read. */
 function shiftOf(query: string, node: QueryNode): number | undefined {
   switch (node.type.id) {
     case MatrixSelector:
@@ -72,7 +72,9 @@ function shiftOf(query: string, node: QueryNode): number | undefined {
   }
 }
 
-/** The grammar hangs the offset of `a + b offset 1h` on the whole sum. It is `b`'s, so `pending` takes it there. */
+/**
+ * The parser attaches the offset in `a + b offset 1h` to the whole sum. It belongs to `b`, so `pending` passes it down.
+ */
 function reachOf(query: string, node: QueryNode, pending = 0): number {
   const shift = shiftOf(query, node);
   if (shift !== undefined && node.firstChild) return reachOf(query, node.firstChild, pending + shift);
@@ -83,8 +85,8 @@ function reachOf(query: string, node: QueryNode, pending = 0): number {
 }
 
 /**
- * `undefined` if no wait is long enough, as with a fixed time after `@`. Of a dialect that the grammar does not know, all
- * durations are added up, which errs on the side of waiting.
+ * How far back the query reads, or `undefined` if no wait is long enough, as with a fixed time after `@`. If the query
+ * is in a dialect that does not parse, all its durations are added up, which errs on the side of waiting.
  */
 export function lookBackMs(query: string): number | undefined {
   const tree = parser.parse(query);

@@ -2,16 +2,16 @@ import { shorten } from "../values/text.ts";
 import { after, durationMs, earliest, latest, parseTime } from "../values/time.ts";
 import type { Check, GateRun, GateSpec, Reading, Result } from "./gate.ts";
 
-// Every decision of a gate, as pure functions of its record.
+// A gate's decisions, as pure functions of its `GateRun`. A slot is a time at which a measurement is due.
 
 export type Sample = { labels: Record<string, string>; value: number };
 
 export type Pacing = Omit<GateSpec, "checks">;
 
-/** A measurement with no verdict is followed sooner, or one lost request could use up the whole timeout. */
+/** After a measurement with no verdict, retry this soon. Otherwise one lost request could use up the whole timeout. */
 const RETRY_MS = 30_000;
 
-/** A rollout keeps one for each check and cluster. */
+/** Notes are kept short, because a rollout's status holds one for each check and cluster. */
 export const NOTE_LIMIT = 200;
 
 const formatValue = (value: number): string =>
@@ -22,7 +22,7 @@ function formatLabels(labels: Sample["labels"]): string {
   return shorten(`{${pairs.join(", ")}}`, NOTE_LIMIT);
 }
 
-/** One series out of bounds fails the check, whatever the others say. One NaN keeps it from passing. */
+/** Judges a check. It fails if any series is out of bounds. Otherwise, any NaN gives `NoData`. */
 export function judge({ name, min, max }: Check, samples: readonly Sample[]): Reading {
   const excess = ({ value }: Sample): number =>
     Math.max(...(min === undefined ? [] : [min - value]), ...(max === undefined ? [] : [value - max]));
@@ -44,7 +44,7 @@ export function newRun(name: string, of: string, { count = 1, failureLimit = 0 }
   return { name, of, state: "Measuring", passed: 0, failed: 0, count, failureLimit };
 }
 
-/** For pods that have stopped being ready. Once they are ready again, each gate waits anew. */
+/** Unschedules the runs when the pods stop being ready. Once they are ready again, each gate's delay starts over. */
 export const interrupted = (runs: readonly GateRun[] | undefined): GateRun[] | undefined =>
   runs?.map((run) => ({ ...run, nextAt: undefined }));
 
@@ -58,7 +58,7 @@ export function scheduled(run: GateRun, pacing: Pacing, delayMs: number, now: Da
   return { ...run, nextAt: latest(after(now, delayMs), last && after(last, stepMs(run, pacing)))?.toISOString() };
 }
 
-/** The latest slot that has come and has no measurement. Slots that were missed are not made up for. */
+/** The latest slot that is due and has no measurement. Earlier slots that were missed are skipped. */
 export function dueSlot(run: GateRun, pacing: Pacing, now: Date): Date | undefined {
   const next = parseTime(run.nextAt) ?? now;
   if (run.state !== "Measuring" || next > now) return undefined;
@@ -115,7 +115,7 @@ function describeRun(run: GateRun): string {
 
 export type GateVerdict = { state: GateRun["state"]; message: string };
 
-/** One failed gate decides at once. With no gates, nothing is held. */
+/** The combined verdict. Any failed gate fails it at once, and an empty list passes. */
 export function gateVerdict(runs: readonly GateRun[] = []): GateVerdict {
   const state = (["Failed", "Measuring"] as const).find((one) => runs.some((run) => run.state === one)) ?? "Passed";
   const deciding = runs.filter((run) => run.state === state);

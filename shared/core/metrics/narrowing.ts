@@ -20,7 +20,7 @@ export type QueryNode = ReturnType<typeof parser.parse>["topNode"];
 
 const NAMESPACE_LABEL = "namespace";
 
-/** The grammar is made for an editor, and lets a string end with its line. */
+/** Matches a properly closed string. The parser is made for editors, and also accepts one that ends with its line. */
 const WHOLE_STRING = /^("([^"\\]|\\.)*"|'([^'\\]|\\.)*'|`[^`]*`)$/s;
 
 function matchersOf({ labels, namespaces }: Scope): string {
@@ -30,7 +30,10 @@ function matchersOf({ labels, namespaces }: Scope): string {
   return matchers.join(",");
 }
 
-/** Such a selector would find nothing, and with `or vector(0)` its check would pass for ever. */
+/**
+ * Refuses a selector for a namespace outside the scope. It would match nothing, so with `or vector(0)` its check would
+ * always pass.
+ */
 function refuseOtherNamespace(query: string, matcher: QueryNode, { namespaces }: Scope): void {
   const textOf = (node: QueryNode | null): string => query.slice(node?.from, node?.to).replace(/^["'`]|["'`]$/g, "");
   const name = matcher.getChild(LabelName) ?? matcher.getChild(QuotedLabelName);
@@ -44,8 +47,8 @@ function refuseOtherNamespace(query: string, matcher: QueryNode, { namespaces }:
 }
 
 /**
- * Narrows every selector of a query to the scope. Matchers only ever add up, so none of the query's own can widen it again.
- * A query that the grammar does not know is refused, since one of its selectors might be missed.
+ * Adds the scope's matchers to every selector of a query. Matchers are ANDed, so the query's own cannot widen the
+ * scope. A query that does not parse is refused, since one of its selectors might be missed.
  */
 export function narrowed(query: string, scope: Scope): string {
   const matchers = matchersOf(scope);
@@ -63,7 +66,7 @@ export function narrowed(query: string, scope: Scope): string {
       if (type.id === MatchOp && node.parent) refuseOtherNamespace(query, node.parent, scope);
       if (type.id === LabelMatchers) replace(from, from + 1, `{${matchers},`);
       if (type.id === VectorSelector && !node.getChild(LabelMatchers)) replace(to, to, `{${matchers}}`);
-      // Servers differ on where a comment and a raw string end, and could find a selector in one. So neither is sent.
+      // Strip comments and requote raw strings. Servers disagree on where those end, and could find a selector in one.
       if (type.id === LineComment) replace(from, to, "");
       if (type.id !== StringLiteral) return;
       if (!WHOLE_STRING.test(query.slice(from, to))) throw refusal(`the string at character ${from + 1} has no end`);

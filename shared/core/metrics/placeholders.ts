@@ -17,11 +17,14 @@ export type QueryValues = Partial<Record<(typeof QUERY_PLACEHOLDERS)[number], st
 /** A comment, or a string with the regular expression operator before it, if there is one. */
 export const COMMENT_OR_STRING = /#[^\n]*|([=!]~\s*)?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)/gs;
 
-/** A regular expression that matches just this text. A name's dot needs no backslash, so it fits any kind of string. */
+/** A regular expression that matches exactly this text. A dot becomes `[.]`, so names need no backslash escapes. */
 export const literalPattern = (text: string): string =>
   text.replace(/[\\^$*+?()[\]{}|]/g, "\\$&").replaceAll(".", "[.]");
 
-/** An empty pattern would match every series that lacks the label, so no names give one that no object can have. */
+/**
+ * A pattern that matches any of the names. For no names it is `_none_`, which no object can be called, because an empty
+ * pattern would match every series that lacks the label.
+ */
 export const oneOf = (names: readonly string[]): { pattern: string } => ({
   pattern: names.toSorted().map(literalPattern).join("|") || "_none_",
 });

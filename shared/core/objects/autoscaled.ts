@@ -12,7 +12,7 @@ export function autoscalerOf(workload: Manifest, candidates: readonly Manifest[]
   );
 }
 
-/** The minimum moves up or down. The maximum is raised to meet it, and never lowered. */
+/** Sets an autoscaler's minimum. The maximum is raised to match if necessary, and never lowered. */
 export function withMinimum(autoscaler: Manifest, minReplicas: number): Manifest {
   const maxReplicas = Math.max(minReplicas, numberAt(autoscaler, "spec", "maxReplicas") ?? 0);
   return patched(autoscaler, { spec: { minReplicas, maxReplicas } });

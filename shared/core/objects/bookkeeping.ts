@@ -12,7 +12,7 @@ import {
   WAKE_AT,
 } from "./well-known.ts";
 
-/** Annotations that only record what a tool did. A change of one is no reason for a pass. */
+/** Annotations that only record what a tool did. A change to one of them triggers no reconcile. */
 const BOOKKEEPING = [
   APPLIED,
   FLEET_REVISION,
@@ -28,7 +28,7 @@ const BOOKKEEPING = [
 /** The longest name that an annotation may have after its prefix. */
 const ANNOTATION_NAME_LIMIT = 63;
 
-/** `wakeline.dev/wake-at.<owner>`: a mark that each controller or field manager keeps for itself. */
+/** An annotation name for one controller or field manager, such as `wakeline.dev/wake-at.<owner>`. */
 export function ownAnnotation(annotation: string, owner: string): string {
   const room = ANNOTATION_NAME_LIMIT - (annotation.length - annotation.indexOf("/"));
   return `${annotation}.${owner.length <= room ? owner : `${owner.slice(0, room - 9)}-${digest(owner, 8)}`}`;
@@ -43,7 +43,7 @@ export function withoutBookkeeping(annotations: Labels = {}): Labels {
   return Object.fromEntries(Object.entries(annotations).filter(isKept));
 }
 
-/** Everything but the status and what tools keep for themselves. */
+/** The object without its status, its bookkeeping annotations and the metadata that the server maintains. */
 export function withoutStatus(object: Live): Json {
   const { labels, annotations, finalizers, ownerReferences, deletionTimestamp } = object.metadata;
   const metadata = {

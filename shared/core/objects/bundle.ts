@@ -37,13 +37,13 @@ export const PART_LIMIT_BYTES = 1_000_000;
 /** Room for the list of files, beside the files themselves. */
 const LISTING_LIMIT_BYTES = 8 * 2 ** 20;
 
-/** Less than this is stored whole: another Secret would cost more than it saves. */
+/** A smaller bundle is stored as one layer, since another Secret would cost more than it saves. */
 const SMALLEST_LAYERED_BYTES = 16_384;
 
-/** The layers may hold this many times the bytes of the bundle's files. The rest is what later layers have replaced. */
+/** All layers together may be this many times the size of the current files. The excess is files since replaced. */
 const MOST_OVERHEAD = 1.5;
 
-/** `count` files of the layers below, beginning with their file number `from`. */
+/** A run refers to `count` consecutive files of the layers below, starting at index `from`. */
 const runSchema = z.object({ from: z.int().min(0), count: z.int().min(1) });
 type Run = z.infer<typeof runSchema>;
 
@@ -61,7 +61,7 @@ const isRun = (item: object): item is Run => "from" in item;
 
 const sizeOf = (files: readonly SourceFile[]): number => files.reduce((sum, { bytes }) => sum + bytes.length, 0);
 
-/** Oldest first. Each can be stored and sent by itself. */
+/** A bundle's layers, oldest first. Each can be stored and sent separately. */
 export const layersOf = ({ bases = [], digest, parts }: BundleRef): BundleRef[] => [...bases, { digest, parts }];
 
 export const digestsOf = (ref: BundleRef): string[] => layersOf(ref).map(({ digest }) => digest);
@@ -91,7 +91,7 @@ function pack(items: readonly (SourceFile | Run)[], key: string, base?: Bundle):
   return base ? { ref: { ...ref, bases: layersOf(base.ref) }, chunks: [...base.chunks, ...chunks] } : { ref, chunks };
 }
 
-/** Without the `key`, nobody can test a guess at the files against the bundle's digest. */
+/** Packs files into one layer. `key` salts the digest, so that nobody without it can test guesses at the content. */
 export const bundleOf = (files: readonly SourceFile[], key = ""): Bundle => pack(files, key);
 
 export const isIntact = (bundle: Bundle): boolean =>
@@ -131,7 +131,7 @@ const isSameFile = (left: SourceFile, right: SourceFile | undefined): boolean =>
   !left.isAside === !right.isAside &&
   Buffer.compare(left.bytes, right.bytes) === 0;
 
-/** The files, with runs in place of those that are `below` already. */
+/** The files, with those that are unchanged from `below` replaced by runs that refer to them. */
 function changesOver(below: readonly SourceFile[], files: readonly SourceFile[]): (SourceFile | Run)[] {
   const places = new Map(below.map(({ path }, index) => [path, index]));
   const items: (SourceFile | Run)[] = [];
@@ -149,8 +149,8 @@ const mayHoldSecret = ({ confidential, bytes }: SourceFile): boolean =>
   confidential || /\bSecret\b|[Pp]assword/.test(Buffer.from(bytes).toString("latin1"));
 
 /**
- * As `bundleOf`, but it shares the unchanged files with `earlier`, which has the same `key`. A replaced file stays in its layer
- * and is sent to new clusters, so the bundle is packed whole if such a file may hold a secret.
+ * Like `bundleOf`, but shares unchanged files with `earlier`, which must have the same `key`. A replaced file stays in
+ * its old layer, and is still sent to new clusters. So if such a file may hold a secret, everything is packed afresh.
  */
 export function bundleAfter(earlier: Bundle | undefined, files: readonly SourceFile[], key: string): Bundle {
   const size = sizeOf(files);

@@ -30,7 +30,10 @@ export function isTrue(status: Json | undefined, type: string): boolean {
   return findCondition(status, type)?.status === "True";
 }
 
-/** Sorted by type. The transition time moves only with the status, so that repeating a pass changes nothing. */
+/**
+ * Sets a condition, and sorts the list by type. The transition time changes only when the status does, so that a
+ * repeated reconcile writes nothing.
+ */
 export function withCondition(conditions: Condition[] | undefined, next: Condition, now: Date): Condition[] {
   const previous = conditions?.find(({ type }) => type === next.type);
   const kept = previous?.status === next.status ? previous.lastTransitionTime : undefined;

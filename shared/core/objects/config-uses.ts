@@ -35,7 +35,9 @@ export function configUses(workload: Manifest): ConfigUse[] {
   return referencesIn(workload).map(({ kind, name, holder }) => ({ kind, name, isOptional: holder.optional === true }));
 }
 
-/** The workload with other names in those places. `nameFor` gets a formatted key, and gives `undefined` to keep a name. */
+/**
+ * Renames the ConfigMaps and Secrets that a workload uses. `nameFor` gets a formatted key; `undefined` keeps the name.
+ */
 export function withConfigNames(workload: Manifest, nameFor: (id: string) => string | undefined): Manifest {
   const renamed = structuredClone(workload);
   for (const { kind, holder, field, name } of referencesIn(renamed))
@@ -43,7 +45,7 @@ export function withConfigNames(workload: Manifest, nameFor: (id: string) => str
   return renamed;
 }
 
-/** The formatted keys of those objects, each once and in order. */
+/** The formatted keys of the ConfigMaps and Secrets that a workload uses, sorted and without repeats. */
 export function configKeys(workload: Manifest): string[] {
   const keys = configUses(workload).map(({ kind, name }) => keyFor(kinds[kind], workload.metadata.namespace, name));
   return [...new Set(keys.map(formatKey))].sort();

@@ -47,7 +47,7 @@ export function goMemoryLimit(request: string | number): string {
   return `${amount}${unit}B`;
 }
 
-/** Replaces variables where they stand, since later ones may refer to them, and appends new ones. */
+/** Sets environment variables. An existing one keeps its position, since later ones may refer to it. */
 export function withEnv(container: JsonObject, values: Record<string, string>): JsonObject {
   const present = listAt(container, "env");
   const given = Object.entries(values).map(([name, value]) => ({ name, value }));
@@ -61,7 +61,9 @@ function canonical(amounts: Amounts = {}): Json | undefined {
   return written.length > 0 ? Object.fromEntries(written) : undefined;
 }
 
-/** Writes the given amounts and keeps all others. A literal GOMEMLIMIT follows the memory request; none is added. */
+/**
+ * Sets the given requests and limits, and keeps the others. An existing literal GOMEMLIMIT follows the memory request.
+ */
 export function withResources(container: JsonObject, change: ResourceChange): JsonObject {
   const [requests, limits] = [canonical(change.requests), canonical(change.limits)];
   if (!requests && !limits) return container;
@@ -73,7 +75,7 @@ export function withResources(container: JsonObject, change: ResourceChange): Js
   return memory !== undefined && hasGoLimit ? withEnv(sized, { GOMEMLIMIT: goMemoryLimit(memory) }) : sized;
 }
 
-/** Both amounts as the container has them, if it requests more of `resource` than its limit. */
+/** The request and the limit for `resource`, if the request exceeds the limit. */
 export function excessRequest(container: JsonObject, resource: string): { request: string; limit: string } | undefined {
   const [request, limit] = ["requests", "limits"].map((side) => at(container, "resources", side, resource));
   const [asked, allowed] = [tryQuantity(request), tryQuantity(limit)];

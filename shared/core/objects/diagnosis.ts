@@ -1,4 +1,4 @@
-// The shape of a failure's words: the cause, then the place, then a command that helps. They are for people only.
+// Formats failure messages: the cause, then where it happened, then a command to try. Programs must not parse them.
 
 import { groupBy } from "../values/groups.ts";
 import { firstFew, shellWord, shorten, summarize } from "../values/text.ts";
@@ -8,10 +8,10 @@ export type Place = { kind: string; namespace?: string; name: string; cluster: s
 /** Leaves room for the place and the command in a condition's message. */
 const CAUSE_LIMIT = 3300;
 
-/** Whoever passes a cause on adds its own place at the end, so the cause stays in front. */
+/** Appends a location to a cause. Each level that reports the cause adds its own, so the cause stays at the front. */
 export const placed = (cause: string, place: string): string => `${cause}, in ${place}`;
 
-/** For each state, the first cluster's cause. Messages that differ only in a pod's name would otherwise fill the line. */
+/** Summarises many clusters with one cause per state. Messages that differ only in a pod's name would fill the line. */
 export function placedInClusters(entries: readonly { name: string; state: string; message?: string }[]): string {
   const namesOf = (some: typeof entries): string => firstFew(some.map(({ name }) => name)).join(", ");
   return summarize(

@@ -24,7 +24,7 @@ export function toManifest(value: Json, locate: Located["locate"], confidential 
   }
   const [key] =
     entries(objectAt(value, "stringData")).find(([, item]) => item !== null && typeof item !== "string") ?? [];
-  // Where a value lacks its quotes, a piece of it can end up as a key.
+  // Do not name the key in the message. If a value lacks its quotes, YAML may have parsed part of it as a key.
   if (confidential && key !== undefined && at(value, "kind") === "Secret")
     throw new InputError(`${locate(["stringData", key])}: stringData: each value must be a string; quote it`);
   return pruneNulls(manifestSchema, value) as Manifest;
@@ -32,7 +32,7 @@ export function toManifest(value: Json, locate: Located["locate"], confidential 
 
 /** The objects of a YAML or JSON stream, with `List`s opened and empty documents skipped. */
 export function parseManifests(text: string, source: string, options: YamlOptions = {}): Located[] {
-  // Lines cost a second parse, so they are found only for an error.
+  // Finding line numbers takes a second parse, so do it only for an error.
   let findLine: ReturnType<typeof lineFinder> | undefined;
   const open = (value: Json, document: number, prefix: Path): Located[] => {
     const locate = (path: Path = []): string => {

@@ -29,12 +29,12 @@ export function fieldRecordsOf({ metadata }: Manifest): FieldRecord[] {
   }));
 }
 
-/** Nothing beneath it is listed, so its owner has the value whole. */
+/** Whether the set lists no inner fields, which means that its owner owns the whole value. */
 export const isLeaf = (set: FieldSet): boolean => Object.keys(set).every((step) => step === ".");
 
 const isEmpty = (set: FieldSet): boolean => Object.keys(set).length === 0;
 
-/** An empty set beneath a step says that the step itself is owned, which `.` says beside other members. */
+/** A field set says "this step itself is owned" in two ways: as an empty set, or as `.` beside other members. */
 const spelledOut = (set: FieldSet): FieldSet => (isEmpty(set) ? { ".": {} } : set);
 const shortened = (set: FieldSet): FieldSet => (isLeaf(set) ? {} : set);
 
@@ -48,7 +48,7 @@ export function unionOf(sets: readonly FieldSet[]): FieldSet {
   return Object.fromEntries([...steps].map((step) => [step, beneath(step)]));
 }
 
-/** `whole` takes everything beneath a leaf of `other` too. */
+/** `set` minus `other`. With `whole`, a leaf of `other` also removes everything beneath it. */
 export function difference(set: FieldSet, other: FieldSet, { whole = false } = {}): FieldSet {
   const kept = entries(set).flatMap(([step, beneath]): [string, Json][] => {
     if (!Object.hasOwn(other, step)) return [[step, beneath]];
@@ -70,13 +70,16 @@ export const fieldSteps = (...fields: string[]): string[] => fields.map((field) 
 /** The fields that identify the list item at a `k:` step. */
 export const keyAt = (step: string): JsonObject => objectAt(parseJson(step.slice(2)));
 
-/** A key field that the item leaves out was defaulted by the server, as a port's protocol is. */
+/**
+ * Whether a list item has this key. A key field that the item omits matches anything, since the server defaults it. The
+ * exception is `protocol`, which is taken to be TCP.
+ */
 export function hasKey(item: Json, key: JsonObject): boolean {
   const keyValue = (field: string): Json | undefined => at(item, field) ?? (field === "protocol" ? "TCP" : undefined);
   return entries(key).every(([field, value]) => keyValue(field) === undefined || equal(keyValue(field), value));
 }
 
-/** The step under which a list's set knows this item. */
+/** The `k:` or `v:` step for this item in a list's field set. */
 export function stepOfItem(set: FieldSet, item: Json): string | undefined {
   return Object.keys(set).find((step) =>
     step.startsWith("k:") ? hasKey(item, keyAt(step)) : step === `v:${stringify(item)}`,
@@ -103,7 +106,7 @@ export function ownedPart(value: Json | undefined, set: Json | undefined): Json 
   return Object.fromEntries(entries(Object.fromEntries(parts)));
 }
 
-/** `spec.containers[name=app].image`. */
+/** Formats steps as a path, such as `spec.containers[name=app].image`. */
 export function formatSteps(steps: readonly string[]): string {
   const named = (step: string): string =>
     step.startsWith("k:")

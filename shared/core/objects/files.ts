@@ -8,11 +8,11 @@ export type SourceFile = {
   path: string;
   bytes: Uint8Array;
   confidential: boolean;
-  /** It is not read as manifests. It is there for Helm or Kustomize. */
+  /** A supporting file for Helm or Kustomize, which is not parsed as manifests. */
   isAside?: boolean;
 };
 
-/** An object that `isLiteral` has no placeholders: what looks like one stays as it is. */
+/** With `isLiteral`, placeholders in the object are not substituted. */
 export type Sourced = Located & { confidential: boolean; isLiteral?: boolean };
 
 /** A Stack's inventory lists every object, and must fit in the Stack's own 1.5 MiB. */
@@ -26,7 +26,7 @@ export function objectsOfFiles(files: readonly SourceFile[], allowance = new All
   });
 }
 
-/** For objects that were never a file. */
+/** Writes objects out as a YAML file, for objects that did not come from one. */
 export function fileOf(items: readonly Pick<Sourced, "object" | "confidential">[], path: string): SourceFile {
   const bytes = Buffer.from(formatYamlStream(items.map(({ object }) => object)));
   return { path, bytes, confidential: items.some(({ confidential }) => confidential) };

@@ -15,9 +15,9 @@ import {
   worstOf,
 } from "./readiness.ts";
 
-/** These hold when they are false. */
+/** Conditions that report a fault when they are true. */
 const FAULTS = ["Conflicted", "PartiallyInvalid"];
-/** What is missing may be on its way, as a Service or a certificate of the same change is. */
+/** Conditions to wait for. One that is false may only lack a Service or a certificate that the same change adds. */
 const AWAITED = ["Accepted", "ResolvedRefs", "Programmed"];
 
 /** Judges the conditions of an object, of a listener, or of a route at one parent. */
@@ -50,7 +50,7 @@ export function gatewayReadiness(gateway: Manifest): Readiness {
   return worstOf([partReadiness(gateway.status, ["Accepted", "Programmed"], gateway), ...listeners]);
 }
 
-/** Some controllers leave the section and the port out of their answer. */
+/** Whether a status entry is for this parentRef. Some controllers omit `sectionName` and `port` from the status. */
 function isAnswerFor(asked: Json, answered: Json | undefined, namespace: string | undefined): boolean {
   const defaults = { kind: "Gateway", namespace, name: undefined };
   return (
@@ -63,7 +63,7 @@ function isAnswerFor(asked: Json, answered: Json | undefined, namespace: string 
   );
 }
 
-/** Every parent that the spec names must have taken the route. An answer from a former parent does not count. */
+/** A route is ready once every parent in its spec has accepted it. Status entries of former parents are ignored. */
 export function routeReadiness(route: Manifest): Readiness {
   const answers = listAt(route, "status", "parents");
   const parts = listAt(route, "spec", "parentRefs").flatMap((parent) => {

@@ -4,7 +4,7 @@ import { kinds, type Resource } from "./resources.ts";
 
 export const PRUNE = "wakeline.dev/prune";
 
-/** Whether the object asks not to be deleted, in our words or those of Helm, Argo CD or Flux. */
+/** Whether the object is protected from pruning by our annotation, or by that of Helm, Argo CD or Flux. */
 export function asksToBeKept(object: Manifest): boolean {
   const { annotations = {} } = object.metadata;
   return (

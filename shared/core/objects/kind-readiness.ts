@@ -16,7 +16,7 @@ import {
   unitedDeploymentReadiness,
 } from "./workload-readiness.ts";
 
-// When an object is ready, for the kinds that no module speaks for.
+// The readiness rules for kinds that no module defines.
 
 function jobReadiness({ status }: Manifest): Readiness {
   if (isTrue(status, "Complete")) return ready("Complete");
@@ -55,7 +55,7 @@ function serviceReadiness(service: Manifest): Readiness {
     : ready();
 }
 
-/** Whether the status, or its Ready condition, says that it describes another generation. Argo Rollouts says so in text. */
+/** Whether the status or its Ready condition describes another generation. Argo Rollouts stores that as a string. */
 export function isStatusBehind({ status, metadata: { generation } }: Manifest): boolean {
   if (generation === undefined) return false;
   const readyCondition = listAt(status, "conditions").find((condition) => at(condition, "type") === "Ready");
@@ -75,7 +75,7 @@ function conventionalReadiness({ status }: Manifest): Readiness {
     : ready();
 }
 
-/** An object that says nothing counts as ready. */
+/** For kinds with no rule of their own. An object without a Ready condition counts as ready. */
 const otherReadiness = ({ status }: Manifest): Readiness =>
   findCondition(status, "Ready") ? awaitCondition(status, "Ready") : ready();
 

@@ -16,10 +16,10 @@ export function derivedName(base: string, suffix: string): string {
   return [readable, digest(base, 8), suffix].filter(Boolean).join("-");
 }
 
-/** The user as which the API server knows a service account. */
+/** The user name of a service account. */
 export const accountUser = (namespace: string, name: string): string => `system:serviceaccount:${namespace}:${name}`;
 
-/** For a kind whose name becomes the value of a label. */
+/** Checks that an object's name is short enough to be used as a label value. */
 export function labelNameErrors({ metadata: { name = "" } }: Manifest): FieldError[] {
   const message = `Too long: must be at most ${NAME_LIMIT} characters, since it becomes a label value`;
   return name.length > NAME_LIMIT ? [{ path: ["metadata", "name"], message }] : [];

@@ -41,7 +41,7 @@ export const manifestSchema = z.object({
 
 export type Manifest = { apiVersion: string; kind: string; metadata: Metadata; [field: string]: Json | undefined };
 
-/** An object as read from a cluster. Its `uid` and `resourceVersion` fence every write to it. */
+/** An object as read from a cluster. Its `uid` and `resourceVersion` are the preconditions of every write to it. */
 export type Live = Manifest & { metadata: { name: string; uid: string; resourceVersion: string } };
 
 /** The core group is `""`. */
@@ -112,12 +112,12 @@ export const byName = (left: Manifest, right: Manifest): number =>
 export const oldestFirst = (left: Manifest, right: Manifest): number =>
   compareText(left.metadata.creationTimestamp ?? "", right.metadata.creationTimestamp ?? "");
 
-/** It does not block the owner's deletion, which would take a right over the owner's finalizers. */
+/** An owner reference without `blockOwnerDeletion`, which would need permission to update the owner's finalizers. */
 export function controllerReference({ apiVersion, kind, metadata }: Live): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true };
 }
 
-/** As upstream's controllers write it. */
+/** An owner reference with `blockOwnerDeletion`, as upstream's controllers write it. */
 export function blockingReference(owner: Live): OwnerReference {
   return { ...controllerReference(owner), blockOwnerDeletion: true };
 }

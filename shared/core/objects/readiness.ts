@@ -3,12 +3,12 @@ import { type Condition, findCondition } from "./conditions.ts";
 import type { Key } from "./object.ts";
 import type { Resource } from "./resources.ts";
 
-/** The one answer to "is it ready?". `failed` means that waiting will not help. */
+/** Whether an object is ready. `failed` means that waiting will not help. */
 export type Readiness = {
   state: "ready" | "progressing" | "failed";
   reason: string;
   message: string;
-  /** Another object whose readiness says more, as a workload's release does. */
+  /** Another object whose readiness gives more detail, such as a workload's release. */
   see?: Resource & Key;
 };
 
@@ -34,6 +34,6 @@ export function awaitCondition(status: Json | undefined, type: string): Readines
 export const worstOf = (parts: readonly Readiness[]): Readiness =>
   parts.find(({ state }) => state === "failed") ?? parts.find(({ state }) => state !== "ready") ?? parts[0] ?? ready();
 
-/** `what` completes "2 of 3 pods are". */
+/** Ready once `count` reaches `wanted`. `what` completes the message "2 of 3 pods are ...". */
 export const awaitPods = (count: number, wanted: number, what: string): Readiness =>
   count < wanted ? progressing("RollingOut", `${count} of ${wanted} pods are ${what}`) : ready("RolledOut");

@@ -1,7 +1,7 @@
 import { annotationOf, type Manifest } from "./object.ts";
 import type { Selector } from "./selector.ts";
 
-// The marks that a FleetRollout puts on its objects in a member. They are stored there: never rename one.
+// The labels and annotations that a FleetRollout puts on its objects in a member cluster. Never rename one.
 
 /** A label: the FleetRollout that wrote the object. */
 export const ROLLOUT = "wakeline.dev/rollout";
@@ -12,7 +12,7 @@ export const REVISION = "wakeline.dev/revision";
 /** The object has left its rollout, and will get no later revision. */
 export const LEFT_BEHIND = "wakeline.dev/left-behind";
 
-/** The revision is an earlier one, to which the rollout returns. */
+/** Set if the revision is an earlier one that the rollout is rolling back to. */
 export const ROLLBACK = "wakeline.dev/rollback";
 
 /** `<rollout> <the object's key>`: the rollout created the object, and so may prune it. */
@@ -21,7 +21,7 @@ export const CREATED_BY = "wakeline.dev/created-by";
 /** On a Stack: how many Stacks the revision has, so that each can tell when all of them have arrived. */
 export const STACK_COUNT = "wakeline.dev/stack-count";
 
-/** On a ConfigMap or Secret in which a hub packed a Stack's objects before there were bundles: that Stack's name. */
+/** The Stack's name, on a ConfigMap or Secret that holds its objects. Only releases from before bundles wrote these. */
 export const PACKAGED_FOR = "wakeline.dev/packaged-for";
 
 export type Stamp = { rollout: string; revision: string; isRollback: boolean; stackCount: number };

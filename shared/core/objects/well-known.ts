@@ -13,11 +13,11 @@ export const OBSERVED_GENERATION = "wakeline.dev/observed-generation";
 export const APPLIED = "wakeline.dev/applied";
 export const FLEET_REVISION = "wakeline.dev/fleet-revision";
 export const ROLLED_OUT_REVISION = "wakeline.dev/rolled-out-revision";
-/** A prefix: `wakeline.dev/record.<name>` holds what must outlast a status, and a change of it wakes nothing. */
+/** The prefix of `wakeline.dev/record.<name>`. These hold data that must survive a lost status, and wake no subject. */
 export const RECORD = "wakeline.dev/record";
 export const RESYNC_REQUESTED_AT = "wakeline.dev/resync-requested-at";
 
-/** On a pod template. Its value only rises. */
+/** Restarts a workload when it is set on the pod template. Its value only ever increases. */
 export const RESTARTED_AT = "wakeline.dev/restarted-at";
 
 /** The annotations of a pod template that roll a workload and change nothing else. */

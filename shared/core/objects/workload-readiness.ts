@@ -19,7 +19,9 @@ import { isGenerationObserved, partitionIn, podsReadiness, updatesOnDelete, want
 
 const count = (object: Manifest, field: string): number => numberAt(object, "status", field) ?? 0;
 
-/** A count that the status leaves out is not asked for: the available pods have been counted already. */
+/**
+ * Waits for each count to reach `wanted`. A count that the status omits passes, since callers check availability too.
+ */
 const awaitCounts = (workload: Manifest, wanted: number, fields: Record<string, string>): Readiness[] =>
   Object.entries(fields).map(([field, what]) => awaitPods(numberAt(workload, "status", field) ?? wanted, wanted, what));
 
@@ -47,7 +49,7 @@ export function statefulSetReadiness(set: Manifest): Readiness {
   ]);
 }
 
-/** One that updates on deletion runs the earlier template until somebody deletes its pods. */
+/** With the OnDelete strategy, a DaemonSet is not ready until someone has deleted all its old pods. */
 export function daemonSetReadiness(set: Manifest): Readiness {
   const wanted = wantedReplicas(set);
   return worstOf([
@@ -101,7 +103,7 @@ export function unitedDeploymentReadiness(united: Manifest): Readiness {
   ]);
 }
 
-/** A BroadcastJob or an ImagePullJob. One that also waits for future nodes never ends, so its counts decide. */
+/** For a BroadcastJob or an ImagePullJob. A job that also covers future nodes never ends, so its counts decide. */
 export function nodeJobReadiness(job: Manifest): Readiness {
   const phase = textAt(job, "status", "phase");
   const [desired, succeeded, failures] = [count(job, "desired"), count(job, "succeeded"), count(job, "failed")];

@@ -86,7 +86,7 @@ export function podsReadiness(workload: Manifest): Readiness {
   return available < wanted ? rolling(`${available} of ${wanted} pods are available`) : ready("RolledOut");
 }
 
-/** Why a pod is not ready. Only reasons, never messages: a container's last words may hold anything. */
+/** Why a pod is not ready. It gives only reasons, because a container's termination message could hold a secret. */
 export function podTrouble(pod: Manifest): string {
   const waiting = ["initContainerStatuses", "containerStatuses"]
     .flatMap((field) => listAt(pod, "status", field))
@@ -95,7 +95,7 @@ export function podTrouble(pod: Manifest): string {
   return [...waiting, ...unmet].find(Boolean) ?? "not ready";
 }
 
-/** A ReplicaSet's name is its Deployment's and a hash, so a pod shows whose it is without a read. */
+/** Whether a pod belongs to a workload. A ReplicaSet is named `<deployment>-<hash>`, so it need not be read. */
 export function isPodOf({ kind, metadata: { name = "" } }: Manifest, pod: Manifest): boolean {
   const owner = controllerOf(pod);
   if (kind !== "Deployment") return owner?.kind === kind && owner.name === name;

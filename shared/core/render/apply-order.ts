@@ -10,7 +10,7 @@ const FOUNDATIONS: GroupKind[][] = [
   [kinds.ConfigMap, kinds.Secret],
 ];
 
-/** A webhook that came before its own Deployment and Service could refuse them, and so never start. */
+/** Applied last. A webhook that is applied before its own Deployment and Service could refuse them, and never start. */
 const WEBHOOKS = [kinds.MutatingWebhookConfiguration, kinds.ValidatingWebhookConfiguration];
 
 const STEPS: GroupKind[][] = [...FOUNDATIONS, [], [kinds.HorizontalPodAutoscaler], [kinds.Service], WEBHOOKS];

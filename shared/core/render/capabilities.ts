@@ -18,7 +18,7 @@ function resourcesOfCrd({ spec }: Manifest): Resource[] {
   );
 }
 
-/** The cluster once it has the CRDs among `objects`. */
+/** The capabilities that the cluster will have once the CRDs among `objects` are applied. */
 export function withKindsOf(objects: readonly Manifest[], { version, resources }: Capabilities): Capabilities {
   const added = objects.filter((object) => isKind(object, kinds.CustomResourceDefinition)).flatMap(resourcesOfCrd);
   const known = new Set(resources.map(apiNameOf));

@@ -7,13 +7,14 @@ import { shorten } from "../values/text.ts";
 import { decodeText, formatYamlStream, lineFinder, parseYaml } from "../values/yaml.ts";
 import { CHART_FILE, foldersOf, isWithin, KUSTOMIZATIONS, pathFrom, type Tree } from "./tree.ts";
 
-// Kustomize fetches any URL that stands where a file may, and has no flag against it. So it is given only the files that
-// an overlay needs, and each kustomization written anew, with every reference checked and made a plain relative path.
+// Keeps Kustomize off the network. It fetches any URL that appears in place of a file, and has no flag to stop that. So
+// it gets only the files that an overlay needs. Each kustomization is rewritten first, with every reference checked and
+// turned into a plain relative path.
 
 /** What a field refers to. An `inline` one may hold YAML in place of a path. */
 type Role = "resource" | "file" | "inline" | "keyed" | "plugin";
 
-/** By the field's path, in lower case, since Kustomize reads names in any case. Positions in lists are left out. */
+/** The role of each field, by its path without list indexes. Paths are in lower case, since Kustomize ignores case. */
 const KUSTOMIZATION_ROLES: Record<string, Role> = {
   resources: "resource",
   bases: "resource",
@@ -52,7 +53,7 @@ const CHART_FIELDS = ["helmcharts", "helmglobals", "helmchartinflationgenerator"
 
 const MOST_DEPTH = 64;
 
-/** Go also takes the long s for an s. */
+/** Folds case as Go does, where the long s (U+017F) also matches an s. */
 const folded = (name: string): string => name.toUpperCase().toLowerCase();
 
 type Place = { folder: string; where: (path: Path) => string };
@@ -60,11 +61,11 @@ type Place = { folder: string; where: (path: Path) => string };
 export const kustomizationIn = (tree: Tree, folder: string): string | undefined =>
   KUSTOMIZATIONS.map((name) => posix.join(folder, name)).find((path) => tree.has(path));
 
-/** What an overlay is built from. */
+/** Collects the files that an overlay is built from. */
 export class Overlay {
-  /** As Kustomize is to find them. */
+  /** The files to give to Kustomize, by path. */
   readonly files = new Map<string, Uint8Array>();
-  /** Those that a generator reads, which need not be YAML. */
+  /** The paths of the files that a generator reads, which need not be YAML. */
   readonly data = new Set<string>();
   private readonly folders: Set<string>;
   private readonly begun: string[] = [];
@@ -77,7 +78,7 @@ export class Overlay {
 
   hasFolder = (folder: string): boolean => this.folders.has(folder);
 
-  /** Takes a folder with all that its kustomization refers to. One without stands for the manifests in and below it. */
+  /** Adds a folder and all that its kustomization refers to. If it has none, one is generated from its manifests. */
   take(folder: string): void {
     if (this.begun.includes(folder) || this.begun.length > MOST_DEPTH)
       throw new InputError(
@@ -113,7 +114,7 @@ export class Overlay {
         const chart = posix.join(top, inner, CHART_FILE);
         const bytes = this.tree.get(chart);
         if (!bytes) continue;
-        // Whoever is handed these files must find the same fault, or it would build a part of the folder.
+        // Include the chart file, so that rendering these files later fails in the same way instead of building a part.
         this.files.set(chart, bytes);
         throw new InputError(`${posix.join(top, inner)} is a Helm chart, which needs an entry with helm`);
       }
@@ -127,7 +128,7 @@ export class Overlay {
 
   private rewrite(path: string, folder: string, check: (document: Json, place: Place) => Json): void {
     const bytes = this.tree.get(path) ?? new Uint8Array();
-    // It is there even if the check fails, so that whoever is handed these files finds the same fault.
+    // Include the file even if the check fails, so that rendering these files later fails in the same way.
     if (!this.files.has(path)) this.files.set(path, bytes);
     if (sopsFormatOf({ path, bytes }))
       throw new InputError(
@@ -174,12 +175,12 @@ export class Overlay {
 
   private reference(text: string, role: Role, field: Path, place: Place): string {
     const where = (): string => `${place.where(field)}: ${formatPath(field)}`;
-    // A URL has no line break, and begins with neither of these.
+    // Text that has a line break or starts with a bracket is inline YAML. It cannot be a URL.
     if ((role === "inline" || role === "plugin") && /\n|^\s*[{[]/.test(text)) {
       const documents = parseYaml(text, where(), { allowance: this.allowance }).filter((one) => one !== null);
       if (!documents.every(isObject)) throw new InputError(`${where()}: it is neither a path nor an object`);
       const inner = { ...place, where };
-      // Kustomize may still try the text as a path, and no file's name ends in a line break.
+      // Append a line break. Kustomize may still try the text as a path, and no file's name ends in one.
       return role === "plugin" ? formatYamlStream(documents.map((one) => this.plugin(one, inner))) : `${text}\n`;
     }
     const key = role === "keyed" ? text.slice(0, text.indexOf("=") + 1) : "";
@@ -204,7 +205,7 @@ export class Overlay {
   }
 }
 
-/** The files that these folders' overlays need. A fault is left for the rendering to report. */
+/** The files that the overlays in these folders need. Input errors are ignored here; rendering reports them. */
 export function neededBy(tree: Tree, folders: readonly string[]): string[] {
   const overlay = new Overlay(tree);
   for (const folder of folders) {

@@ -4,7 +4,7 @@ export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_]*$/;
 
 const PLACEHOLDER = /\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\?\}/g;
 
-/** Matches what the text may become, whatever the variables are. */
+/** A regular expression that matches the text with any values in its placeholders. */
 export function patternOf(text: string): RegExp {
   const parts = text.split(/\$\{[A-Za-z_]\w*\?\}/).map((part) => part.replace(/[^\w/]/g, "\\$&"));
   return new RegExp(`^${parts.join(".*")}$`);

@@ -55,7 +55,7 @@ function builtIn(): Resource[] {
   );
 }
 
-/** Discovery lists no version that has no kind, so one that is given without a kind gets a made-up one. */
+/** Parses `group/version[/Kind]`. A missing kind gets a dummy name, since discovery omits a version with no kinds. */
 function resourceFor(name: string): Resource {
   const [, apiVersion, kind = "Unnamed"] = /^((?:[a-z\d.-]+\/)?[a-z\d]+)(?:\/([A-Z]\w*))?$/.exec(name) ?? [];
   if (!apiVersion) throw new InputError(`${name} is neither group/version nor group/version/Kind`);

@@ -8,7 +8,8 @@ import { decodeText } from "../values/yaml.ts";
 import { CIPHER_PREFIX, type SopsFormat } from "./detect.ts";
 import { openSopsFile, type Plain, type SopsDocument } from "./documents.ts";
 
-// SOPS encrypts each value with the file's data key, bound to the keys that lead to it, and keeps a checksum of them all.
+// Decrypts SOPS files. SOPS encrypts each value with the file's data key, and binds it to its path in the document. A
+// checksum (the MAC) covers all the values.
 
 const LIMIT_BYTES = 4 * 2 ** 20;
 const MOST_RECIPIENTS = 100;
@@ -20,7 +21,7 @@ const groupSchema = z.object({
   gcp_kms: recipients(z.object({ resource_id: z.string().max(512), enc: z.string().max(16_384) })),
 });
 
-/** The data key, wrapped once for each who may read the file. */
+/** The data key, encrypted once for each recipient. */
 export type WrappedKeys = z.infer<typeof groupSchema>;
 
 const metadataSchema = groupSchema.extend({
@@ -32,7 +33,7 @@ const metadataSchema = groupSchema.extend({
 
 const CIPHERTEXT = /^ENC\[AES256_GCM,data:([^,]*),iv:([^,]+),tag:([^,]+),type:(\w+)\]$/;
 
-/** `undefined` if the value was changed or moved. */
+/** Decrypts one value. Returns `undefined` if it was changed or moved. */
 function open(text: string, key: Uint8Array, boundTo: string): { bytes: Buffer; type: string } | undefined {
   const [, data = "", iv = "", tag = "", type = ""] = CIPHERTEXT.exec(text) ?? [];
   try {
@@ -52,7 +53,7 @@ function typed(bytes: Buffer, type: string): Plain {
   return isUtf8(bytes) ? text : bytes;
 }
 
-/** As SOPS feeds a value that it left in the clear to the checksum. */
+/** Formats an unencrypted value as SOPS does for the checksum. */
 function checksumText(value: Plain): string {
   if (typeof value === "boolean") return value ? "True" : "False";
   if (typeof value !== "number") return String(value);
@@ -63,7 +64,7 @@ export type Unwrap = (keys: WrappedKeys, place: string) => Promise<Uint8Array>;
 
 export type DecryptOptions = { unwrap: Unwrap; ignoreMac?: boolean };
 
-/** `documents` share one checksum. Gives the values that were encrypted. */
+/** Decrypts, in place, documents that share one checksum. Returns the values that were encrypted. */
 async function decryptTogether(documents: SopsDocument[], path: string, options: DecryptOptions): Promise<string[]> {
   const [{ metadata: block, line } = { metadata: undefined, line: 1 }] = documents;
   const place = `${path}:${line}`;
@@ -100,7 +101,7 @@ export async function decryptSops(
   if (bytes.length > LIMIT_BYTES)
     throw new InputError(`${path}: an encrypted file is limited to ${LIMIT_BYTES / 2 ** 20} MiB`);
   const { documents, print } = openSopsFile(decodeText(bytes, path), path, format);
-  // Files that were encrypted one by one may have been joined.
+  // Group the documents by checksum, since separately encrypted files may have been concatenated.
   const runs: SopsDocument[][] = [];
   for (const document of documents) {
     const last = runs.at(-1);

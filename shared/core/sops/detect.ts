@@ -3,16 +3,16 @@ import { kinds } from "../objects/resources.ts";
 import { entries, isObject, type Json, objectAt, type Path } from "../values/json.ts";
 import { decodeText } from "../values/yaml.ts";
 
-// Tells what SOPS has encrypted, with no key and no parser.
+// Detects SOPS encryption without a key or a parser.
 
 export const CIPHER_PREFIX = "ENC[AES256_GCM,data:";
 
-/** PowerShell saves the output of `sops` as UTF-16. It is searched for as bytes: Node's search for such text can hang. */
+/** The prefix in UTF-16, which PowerShell writes. It is a Buffer because Node's search for a UTF-16 string can hang. */
 const WIDE_PREFIX = Buffer.from(CIPHER_PREFIX, "utf16le");
 
 export type SopsFormat = "yaml" | "json" | "dotenv" | "ini";
 
-/** Each format keeps the checksum at its top level, where a file that only quotes an encrypted one has none. */
+/** Patterns for each format's top-level checksum. A file that merely embeds an encrypted file does not match. */
 const SIGNS: [SopsFormat, ...RegExp[]][] = [
   ["json", /^\s*\{/, /"sops"\s*:\s*\{/, /"mac"\s*:\s*"ENC\[/],
   ["yaml", /^sops:/m, /\smac: +["']?ENC\[/],
@@ -30,11 +30,11 @@ export function sopsFormatOf({ path, bytes }: { path: string; bytes: Uint8Array 
 
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[\w+/=]*,iv:[\w+/=]+,tag:/;
 
-/** A text that also has the checksum is a whole file, which is kept for another reader to decrypt. */
+/** Text that also has a checksum does not count: it is a whole embedded file, meant for someone else to decrypt. */
 const holdsCiphertext = (text: string): boolean =>
   text.startsWith(CIPHER_PREFIX) || (CIPHERTEXT.test(text) && !/mac\W+ENC\[/.test(text));
 
-/** Where a value is still ciphertext, as after its file has lost its `sops` block or has been through another tool. */
+/** The path of a value that is still ciphertext, for example because its file lost the `sops` block. */
 export function ciphertextIn(value: Json): Path | undefined {
   if (typeof value === "string") return holdsCiphertext(value) ? [] : undefined;
   const members = Array.isArray(value) ? value.entries() : isObject(value) ? entries(value) : [];

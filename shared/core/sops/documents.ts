@@ -3,12 +3,12 @@ import { InputError } from "../values/errors.ts";
 import { type Json, parseJson } from "../values/json.ts";
 import { CIPHER_PREFIX, type SopsFormat } from "./detect.ts";
 
-// The four formats of SOPS, each as its values in the order of the file. The checksum depends on that order, which a
-// JavaScript object does not keep for keys that are numbers.
+// Parses the four SOPS formats into lists of values in file order. The checksum depends on that order, and a JavaScript
+// object would reorder numeric keys.
 
 export type Plain = string | number | bigint | boolean | Buffer;
 
-/** `keys` lead to the value. Positions in lists are no part of them. `set(undefined)` drops an encrypted comment. */
+/** `keys` is the path to the value, without list indexes. `set(undefined)` drops an encrypted comment. */
 export type Leaf = { keys: string[]; value: Plain; line: number; set: (plain: Plain | undefined) => void };
 
 /** `metadata` is the `sops` block. */
@@ -51,7 +51,7 @@ function openTree(text: string, path: string, isJson: boolean): SopsFile {
   const [fault] = parsed.flatMap(({ errors }) => errors);
   if (fault) throw new InputError(`${path}:${lineCounter.linePos(fault.pos[0]).line}: not valid YAML`);
   const documents = parsed.map((document) => openDocument(document, lineCounter));
-  // Where a file ended in `---`, SOPS has made a document that holds only its own block.
+  // Drop the extra document that SOPS creates, with only its own block, when a file ends in `---`.
   const filled = parsed.filter(({ contents }, index) => index === 0 || !isMap(contents) || contents.items.length > 0);
   const print = (): Buffer => {
     if (!isJson) return Buffer.from(filled.map((one) => one.toString({ indent: 4, lineWidth: 0 })).join(""));
@@ -61,7 +61,7 @@ function openTree(text: string, path: string, isJson: boolean): SopsFile {
   return { documents: documents.filter(({ metadata, leaves }) => metadata || leaves.length > 0), print };
 }
 
-/** A file of any other type is kept whole, under the key `data`. */
+/** Unwraps SOPS's binary format, a JSON file that holds the whole original under the key `data`. */
 function asBinary(file: SopsFile, path: string): SopsFile {
   const [leaf, ...others] = file.documents.flatMap(({ leaves }) => leaves);
   if (/\.json$/i.test(path) || others.length > 0 || leaf?.keys.join() !== "data") return file;
@@ -72,7 +72,7 @@ function asBinary(file: SopsFile, path: string): SopsFile {
   return { ...file, print: () => (Buffer.isBuffer(content) ? content : Buffer.from(String(content))) };
 }
 
-/** These formats flatten the `sops` block, into names such as `age__list_0__map_enc`. */
+/** Rebuilds the `sops` block, which dotenv and INI flatten into names such as `age__list_0__map_enc`. */
 function unflatten(fields: [string, string][]): Json {
   type Branch = Map<string, Branch | string>;
   const root: Branch = new Map();

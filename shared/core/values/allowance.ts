@@ -3,7 +3,10 @@ import { entries, isObject, type Json } from "./json.ts";
 
 export const CONTENT_LIMITS = { bytes: 32 * 2 ** 20, values: 1_000_000 };
 
-/** What one subject may still unpack and render. Many subjects share an instance, so each must stay small as it grows. */
+/**
+ * A budget for how much one subject may unpack and render. Many subjects share an instance's memory, so the limit is
+ * checked while the content grows.
+ */
 export class Allowance {
   private bytes = CONTENT_LIMITS.bytes;
   private values = CONTENT_LIMITS.values;
@@ -16,7 +19,7 @@ export class Allowance {
     return this.values;
   }
 
-  /** `place` is asked only for the error. */
+  /** Throws if the budget is exceeded. `place` is called only to build the error message. */
   spend({ bytes = 0, values = 0 }: { bytes?: number; values?: number }, place: () => string): void {
     this.bytes -= bytes;
     this.values -= values;
@@ -25,7 +28,7 @@ export class Allowance {
     throw new InputError(`${place()}: the sources unpack and render to more than the limit of ${limit} in all`);
   }
 
-  /** Pays for one more copy of `value`. */
+  /** Charges for one more copy of `value`. */
   spendOn(value: Json | undefined, place: () => string): void {
     this.spend({ values: 1, bytes: typeof value === "string" ? value.length : 0 }, place);
     if (Array.isArray(value)) for (const item of value) this.spendOn(item, place);

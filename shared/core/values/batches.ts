@@ -12,18 +12,18 @@ export const portionSchema = z
   .union([z.int(), z.string()], NOT_A_PORTION)
   .refine((portion) => (typeof portion === "number" ? portion >= 0 : PERCENT.test(portion)), NOT_A_PORTION);
 
-/** From text such as an annotation or a flag, where a count has no type of its own. */
+/** Parses a portion from an annotation or a flag, where a count is also a string. */
 export function parsePortion(text: string): Portion | undefined {
   const trimmed = text.trim();
   return /^\d{1,9}$/.test(trimmed) ? Number(trimmed) : PERCENT.test(trimmed) ? trimmed : undefined;
 }
 
-/** Multiplies first: in floating point, 7 / 100 * 100 exceeds 7. */
+/** Converts a portion to a count. It multiplies before dividing, because in floating point 7 / 100 * 100 exceeds 7. */
 export function scale(portion: Portion, total: number, round: (value: number) => number = Math.ceil): number {
   return typeof portion === "number" ? portion : round((Number.parseInt(portion, 10) * total) / 100) || 0;
 }
 
-/** The number that is done once the batch is: a total, not an increment. */
+/** How many are done once this batch is complete. It is a running total, not an increment. */
 export function batchSize(portion: Portion, total: number): number {
   return Math.max(0, Math.min(scale(portion, total), total));
 }
@@ -44,7 +44,7 @@ export function splitPods(portion: Portion, replicas: number, noNeedUpdate = 0):
   return { planned: batchSize(portion, replicas), stable, desired: replicas - stable };
 }
 
-/** The old pods that a CloneSet's partition keeps. A percentage below 100 never keeps all of several. */
+/** How many old pods a CloneSet's partition keeps. With several replicas, a percentage below 100 never keeps all. */
 export function keptByPartition(partition: Portion, replicas: number): number {
   const kept = batchSize(partition, replicas);
   const isPart = typeof partition === "string" && Number.parseInt(partition, 10) < 100;
@@ -59,11 +59,11 @@ export function cloneSetPartition(portion: Portion, replicas: number, stable: nu
   if (typeof portion === "number") return stable;
   if (stable >= replicas) return "100%";
   const percent = Math.floor((stable * 100) / replicas);
-  // "0%" would keep none of these few pods, and "1%" so many that the batch could never become ready.
+  // Use a count here. "0%" would keep no pods, and "1%" would keep so many that the batch never becomes ready.
   return percent === 0 && stable > 0 ? stable : `${percent}%`;
 }
 
-/** A Deployment's new pods. A percentage other than 100% leaves one of several pods old. */
+/** How many of a Deployment's pods a batch updates. With several replicas, any percentage but 100% leaves one old. */
 export function deploymentLimit(portion: Portion, replicas: number): number {
   const keepsOne = replicas > 1 && typeof portion === "string" && portion !== "100%";
   return Math.min(batchSize(portion, replicas), keepsOne ? replicas - 1 : replicas);

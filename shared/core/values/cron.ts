@@ -32,15 +32,15 @@ function valuesOf(item: string, { least, most, names }: Field): (number | "*")[]
 }
 
 /**
- * Each field that a CronJob takes becomes `*` or a plain list. That settles how the two kinds of day combine: a day
- * must match both fields if one is `*`, and else either. The library's own syntax, such as `L`, passes as it is.
- * `undefined` if a field lists no value, so that the schedule never occurs.
+ * Rewrites each field in CronJob syntax as `*` or a plain list. That fixes how day of month and day of week combine: if
+ * one is `*` both must match, and otherwise either may. The library's own syntax, such as `L`, is left as it is.
+ * Returns `undefined` if a field lists no value, so that the schedule never fires.
  */
 export function forCronLibrary(cron: string): string | undefined {
   const text = cron.trim();
   const fields = text.split(/\s+/).map((field, index) => {
     const range = FIELDS[index];
-    // To the library, a leading + asks for both kinds of day to match.
+    // Keep a leading + on the weekday. It tells the library that day of month and day of week must both match.
     if (!range || (index === WEEKDAY && field.startsWith("+"))) return field;
     const items = field
       .split(",")

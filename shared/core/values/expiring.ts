@@ -1,6 +1,6 @@
 const MOST_ENTRIES = 1000;
 
-/** What an instance remembers for a while, such as tokens. Forgetting an entry must cost no more than a request. */
+/** A small in-memory cache with expiry, for things such as tokens. Any entry may be evicted early. */
 export class Expiring<T> {
   private readonly entries = new Map<string, { value: T; untilMs: number }>();
 

@@ -3,7 +3,7 @@ import { at, entries, equal, isObject, type Json, type Path, textAt } from "./js
 /** A list item that has a name appears in `path` as `name=<name>`, so that the path survives reordering. */
 export type FieldChange = { path: Path; before: Json | undefined; after: Json | undefined };
 
-/** `undefined` unless every item has a name of its own. */
+/** Indexes a list by name. Returns `undefined` unless every item has a unique name. */
 function byName(list: Json | undefined): Map<string, Json> | undefined {
   if (!Array.isArray(list)) return list === undefined ? new Map() : undefined;
   const named = list.flatMap((item): [string, Json][] => {

@@ -63,7 +63,7 @@ export function compareText(left: string, right: string): number {
   return left < right ? -1 : left > right ? 1 : 0;
 }
 
-/** `undefined` for text that is not JSON. The parser's own error would quote the text. */
+/** Returns `undefined` for invalid JSON. It does not throw, because the parser's error would quote the text. */
 export function parseJson(text: string): Json | undefined {
   try {
     return JSON.parse(text);

@@ -6,13 +6,13 @@ import { goDurationMs } from "./time.ts";
 
 const CRON_LENGTH_LIMIT = 1024;
 
-/** `@every` counts from `anchor`, or without one from the time that is asked about. */
+/** An `@every` schedule counts from `anchor`. Without an anchor, it counts from the time passed to `nextRun`. */
 export type Schedule = { cron: string; timeZone: string; anchor?: Date };
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 
-// The library only walks a wall clock, kept as if it were UTC. What happens when clocks change is decided here.
+// The library sees only wall-clock times, expressed as UTC. Time zones and daylight saving are handled in this file.
 function wallClock(cron: string): Pick<Cron, "nextRun"> {
   const pattern = forCronLibrary(cron);
   return pattern === undefined ? { nextRun: () => null } : new Cron(pattern, { utcOffset: 0 });
@@ -21,7 +21,9 @@ function wallClock(cron: string): Pick<Cron, "nextRun"> {
 /** The longest duration that Go can hold. */
 const LONGEST_INTERVAL_MS = 2 ** 63 / 1e6;
 
-/** The period of `@every`, in whole seconds as for a CronJob. Runs are named by the minute, so it is at least that. */
+/**
+ * The period of `@every`, in whole seconds as for a CronJob. It is at least a minute, since runs are named by minute.
+ */
 function intervalMs(cron: string): number | undefined {
   const ms = goDurationMs(/^@every (.*)$/.exec(cron.trim())?.[1] ?? "");
   if (ms === undefined || ms > LONGEST_INTERVAL_MS) return undefined;
@@ -45,7 +47,7 @@ function instantOf(wall: number, timeZone: string): number {
   return instant;
 }
 
-/** `wall` is what the zone's clocks show, kept as if it were UTC. */
+/** Converts a wall-clock time in the zone to an instant. `wall` holds the local time in its UTC fields. */
 export const instantIn = (wall: Date, timeZone: string): Date => new Date(instantOf(wall.getTime(), timeZone));
 
 /** How far the zone's clocks are ahead of UTC, in milliseconds. */
@@ -67,7 +69,9 @@ export function nextRun({ cron, timeZone, anchor }: Schedule, time: Date): Date 
   return undefined;
 }
 
-/** The last run after `since` and no later than `now`. It looks back in growing steps, since `since` may be long ago. */
+/**
+ * The last run after `since` and no later than `now`. It searches back in growing steps, as `since` may be long ago.
+ */
 export function latestRun(schedule: Schedule, since: Date, now: Date): Date | undefined {
   for (let spanMs = MINUTE_MS; ; spanMs *= 2) {
     const from = new Date(Math.max(since.getTime(), now.getTime() - spanMs));
@@ -108,12 +112,12 @@ const refusing = (problemOf: (cron: string) => string | undefined) =>
 /** Every schedule that a CronJob takes, even one that never occurs, and the cron library's own syntax. */
 export const cronSchema = refusing(cronProblem);
 
-/** When a window opens. */
+/** A cron schedule for the start of a window. It must name a time of day, and must occur. */
 export const openingSchema = refusing((cron) => cronProblem(cron) ?? openingProblem(cron));
 
 function isTimeZone(timeZone: string): boolean {
   try {
-    // Newer runtimes take offsets such as +01:00 and older ones do not.
+    // Refuse offsets such as +01:00, which only newer runtimes accept.
     return /^[A-Za-z]/.test(timeZone) && Boolean(new Intl.DateTimeFormat("en-US", { timeZone }));
   } catch {
     return false;
@@ -132,6 +136,6 @@ export const localZoneSchema = z
     "must be an IANA time zone such as Europe/Berlin, or Local",
   );
 
-/** `undefined` if the zone is the cluster's own, and the cluster has none. */
+/** Resolves a zone, which defaults to UTC. Returns `undefined` if it is `Local` and the cluster has no zone. */
 export const zoneFor = (zone: string | undefined, cluster: { timeZone?: string }): string | undefined =>
   zone === LOCAL_ZONE ? cluster.timeZone : (zone ?? "UTC");

@@ -15,7 +15,7 @@ export function firstFew(items: readonly string[], most = MOST_LISTED): string[]
 /** A message that names the first few of many causes. */
 export const summarize = (causes: readonly string[]): string => firstFew(causes).join("; ");
 
-/** A field's path up to its first map whose keys users choose. In a Secret that is malformed, a key may be part of a value. */
+/** Cuts a field path before the first user-chosen key. In a malformed Secret, such a key may be part of a value. */
 export function withoutUserKeys(path: string): string {
   return path.replace(
     /\b(data|stringData|binaryData|labels|matchLabels|annotations|nodeSelector)[.[].*|\[(?!\d+\]).*/s,
@@ -23,6 +23,6 @@ export function withoutUserKeys(path: string): string {
   );
 }
 
-/** One word of a command that is printed for pasting into a shell. */
+/** Quotes a word, if necessary, for a command that users paste into a shell. */
 export const shellWord = (word: string): string =>
   /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

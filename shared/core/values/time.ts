@@ -55,7 +55,7 @@ export function after(time: Date, delayMs: number): Date {
   return new Date(time.getTime() + delayMs);
 }
 
-/** The next tick of a clock with this period. It is the same for every pass until it has come. */
+/** The next multiple of the period. Every reconcile before that time gets the same result. */
 export function nextTick(now: Date, periodMs: number): Date {
   return new Date((Math.floor(now.getTime() / periodMs) + 1) * periodMs);
 }

@@ -63,7 +63,7 @@ export function parse<T>(schema: z.ZodType<T>, input: Json | undefined, place: s
   return result.value;
 }
 
-/** People write `replicas: 3` and `debug: true` without quotes. */
+/** A scalar, converted to a string. People write `replicas: 3` and `debug: true` without quotes. */
 export const scalarTextSchema = z
   .union([z.string(), z.number(), z.boolean()], "must be a string, number or boolean")
   .transform(String);

@@ -8,11 +8,11 @@ import { after, durationMs, earliest, parseTime, positiveDurationSchema, timesta
 
 const WALL_TIME = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d)?)?$/;
 
-/** A date or a time with no zone, as if it were UTC. */
+/** Parses a date or time that has no zone, as if it were UTC. */
 function wallOf(text: string): Date | undefined {
   const full = `${text}${"T00:00:00".slice(text.length - 10)}`;
   const wall = WALL_TIME.test(text) ? parseTime(`${full}Z`) : undefined;
-  // The parser would take the 30th of February for a day in March.
+  // Check that it round-trips, because `Date` turns February 30 into a day in March.
   return wall?.toISOString().startsWith(full) ? wall : undefined;
 }
 
@@ -54,13 +54,13 @@ export const windowsSchema = z.array(windowSchema).max(100);
 
 export type Place = { labels: Labels; timeZone?: string };
 
-/** Why nothing may begin, and when something next may. `isFreeze`: a Deny window is the cause. */
+/** Why no change may begin now, and until when. `isFreeze` means that a Deny window is the cause. */
 export type Closure = { message: string; until: Date | undefined; isFreeze: boolean };
 
-/** Windows that keep each other shut are followed this far. The closure then has no known end. */
+/** Limits the search for a time when all windows are open. If it is reached, the closure has no known end. */
 const MOST_STEPS = 2000;
 
-/** The stretch of the window that `time` is in, or else the next. */
+/** The occurrence of the window that contains `time`, or else the next one. */
 function stretchAt(window: Window, time: Date, zone: string): { start: Date; end: Date } | undefined {
   const { schedule, duration = "0", from = "", until = "" } = window;
   const start = schedule
@@ -70,7 +70,7 @@ function stretchAt(window: Window, time: Date, zone: string): { start: Date; end
   return start && end && end > time ? { start, end } : undefined;
 }
 
-/** What shuts one list of windows at `time`, and the earliest time at which that may end. */
+/** The windows in one list that block changes at `time`, and the earliest time at which that may end. */
 function obstacleAt(
   windows: Window[],
   time: Date,
@@ -91,7 +91,7 @@ function obstacleAt(
 export const holdsIn = ({ clusterSelector = {} }: Window, { labels }: Place): boolean =>
   selects(clusterSelector, labels);
 
-/** `undefined` if every one of the lists is open in that cluster. Within a list, any one Allow window is enough. */
+/** Why the cluster is closed to changes, or `undefined` if every list is open. In a list, one open Allow is enough. */
 export function closureOf(
   lists: readonly (readonly Window[] | undefined)[],
   place: Place,

@@ -61,7 +61,7 @@ export const KUBERNETES_SCHEMA = FAILSAFE_SCHEMA.extend({
   ],
 });
 
-/** Also quotes what looks like a date, for readers that would make one of it. */
+/** For output. It also quotes strings that look like dates, which other parsers would turn into dates. */
 export const PRINTING_SCHEMA = KUBERNETES_SCHEMA.extend({
   implicit: [scalar("timestamp", { resolve: (text: string) => /^\d{4}-\d\d?-\d\d?/.test(text) })],
 });

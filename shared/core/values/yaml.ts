@@ -12,7 +12,7 @@ export type YamlOptions = {
   duplicateKeys?: "last-wins" | "refuse";
   /** The text is a Secret's, so an error gives its line and nothing that the parser read. */
   confidential?: boolean;
-  /** Pays for the values, and for text that aliases repeat. */
+  /** The budget that is charged for each value, and for text that aliases repeat. */
   allowance?: Allowance;
 };
 
@@ -62,7 +62,7 @@ function expand(documents: unknown[], text: string, source: string, allowance?: 
   return documents.map((document) => copy(document, 0));
 }
 
-/** The library's own message quotes the text around the fault, which may be a Secret's. */
+/** The cause of a parse error. The library's own message is not used, because it quotes text that may be secret. */
 function causeOf({ reason, mark }: YAMLException): string {
   if (reason !== "duplicated mapping key")
     return reason.replace(/(unidentified alias|unknown tag|undeclared tag handle) .*/s, "$1");
@@ -71,7 +71,7 @@ function causeOf({ reason, mark }: YAMLException): string {
   return `key "${quoted ?? bare ?? ""}" already set in map`;
 }
 
-/** What a copy from a web page brings along. The parser stumbles over it later, and in other words. */
+/** A hint about damage from pasting out of a web page. The parser would report it on a later line, and unclearly. */
 function pasteHint(text: string, failedLine: number): string {
   const lines = text.split("\n", failedLine + 1);
   const spaced = lines.findIndex((line) => /^[ -]*([\w./-]+:)?\u00a0/.test(line));
@@ -82,7 +82,7 @@ function pasteHint(text: string, failedLine: number): string {
 /** The parser opens a node for each key and each value, and may open either twice. */
 const NODES_PER_VALUE = 4;
 
-/** Stops the parser as soon as it has built more than the allowance can pay for. */
+/** Stops the parser as soon as it has built more nodes than the allowance permits. */
 function nodeCounter(allowance: Allowance, source: string): LoadOptions["listener"] {
   let nodes = 0;
   return (event) => {

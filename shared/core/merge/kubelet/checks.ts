@@ -22,7 +22,7 @@ export function checkTypes(document: JsonObject, locate: Locate): void {
   if (lines.length > 0) throw new InputError(lines.join("\n"));
 }
 
-/** Unknown fields stay in the output. The kubelet would drop them, in a drop-in without a word. */
+/** Warns of unknown fields, which stay in the output. The kubelet ignores them, and in a drop-in does so silently. */
 export function unknownFieldWarnings(document: JsonObject, locate: Locate): string[] {
   return (kubeletSchema.safeParse(document).error?.issues ?? []).flatMap((issue) =>
     (issue.code === "unrecognized_keys" ? issue.keys : []).map((key) => {
@@ -56,7 +56,7 @@ export function checkReservations(document: JsonObject, locate: Locate): void {
   }
 }
 
-/** Results that are valid, and seldom what their author meant. `config` is what the kubelet would run with. */
+/** Warns of results that are valid but probably unintended. `config` is what the kubelet would run with. */
 export function trapWarnings(document: JsonObject, config: JsonObject, hasBase: boolean): string[] {
   const warnings: string[] = [];
   const missing = Object.keys(DEFAULT_THRESHOLDS).filter((signal) => at(config, "evictionHard", signal) === undefined);

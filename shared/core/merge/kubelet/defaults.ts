@@ -2,8 +2,8 @@ import { at, type Json, type JsonObject, numberAt, objectAt, without } from "../
 import { goDurationMs } from "../../values/time.ts";
 import { mergePatch } from "../merge-patch.ts";
 
-// When the kubelet of Kubernetes 1.34 fills in its defaults. Only those are listed that can make it read the merged
-// file differently from the layers, or that a check of other fields needs.
+// The defaults of the kubelet of Kubernetes 1.34, and when it fills them in. A default is listed only if it can make
+// the merged file behave differently from the layers, or if a check of another field needs it.
 
 export const DEFAULT_THRESHOLDS = {
   "memory.available": "100Mi",
@@ -13,7 +13,7 @@ export const DEFAULT_THRESHOLDS = {
   "imagefs.inodesFree": "5%",
 };
 
-/** In a file, these take their default for a zero too. A zero from a flag stays. */
+/** In a file, a zero value in these fields is replaced by the default. A zero that a flag sets is kept. */
 const FOR_ZERO: JsonObject = {
   address: "0.0.0.0",
   "authentication.webhook.cacheTTL": "2m",
@@ -62,7 +62,7 @@ const FOR_ABSENT: JsonObject = {
   readOnlyPort: 0,
 };
 
-/** What holds when there is no base file. */
+/** The defaults that differ when the kubelet has no base file. */
 const FLAG_DEFAULTS: JsonObject = {
   authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
   authorization: { mode: "AlwaysAllow" },
@@ -90,7 +90,7 @@ function defaulted(config: JsonObject): JsonObject {
 const patchedBy = (config: JsonObject, patches: JsonObject[]): JsonObject =>
   patches.reduce<JsonObject>((result, patch) => mergePatch(result, patch), config);
 
-/** What a kubelet runs with that is given this one file. */
+/** The effective configuration of a kubelet that is given only this file. */
 export function loaded(file: JsonObject): JsonObject {
   const config = defaulted(file);
   const takesDefaults = config.evictionHard === undefined || config.mergeDefaultEvictionSettings;
@@ -100,10 +100,10 @@ export function loaded(file: JsonObject): JsonObject {
   };
 }
 
-/** `dropIns` is absent if the kubelet is given no folder of them. */
+/** `dropIns` is absent if the kubelet is given no drop-in folder. */
 export type KubeletInput = { base?: JsonObject; dropIns?: JsonObject[]; flags: JsonObject[] };
 
-/** What a kubelet runs with that is given these layers. */
+/** The effective configuration of a kubelet that is given these layers. */
 export function inForce({ base, dropIns, flags }: KubeletInput): JsonObject {
   let config = base ? loaded(base) : patchedBy(defaulted(FLAG_DEFAULTS), flags);
   if (dropIns) {

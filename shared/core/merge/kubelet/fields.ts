@@ -97,7 +97,7 @@ export const kubeletSchema = section({
   shutdownGracePeriodByPodPriority: z.array(section({ priority: z.int32(), shutdownGracePeriodSeconds: wide })),
 });
 
-/** The names that the section at `path` knows. */
+/** The field names that the schema allows in the section at `path`. */
 export function knownFields(path: readonly PropertyKey[]): string[] {
   let schema: unknown = kubeletSchema;
   for (const step of [...path, undefined]) {

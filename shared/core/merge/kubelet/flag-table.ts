@@ -9,7 +9,7 @@ export type Flag = {
 const camelCase = (name: string): string => name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-/** Each word is `flag`, which sets its name in camelCase, or `flag=field.path`. */
+/** Parses a list of flags. `some-flag` sets the field `someFlag`, and `some-flag=field.path` sets that path. */
 function flags(read: values.ValueReader, list: string): [string, Flag][] {
   return words(list).map((word) => {
     const [name = "", path = camelCase(name)] = word.split("=");

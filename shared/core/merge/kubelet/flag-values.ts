@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../../values/json.ts";
 import { compareQuantities, parseQuantity } from "../../values/quantity.ts";
 import { goDurationMs } from "../../values/time.ts";
 
-/** Reads a flag's text, given what its earlier uses made. Throws with the cause if the text is wrong. */
+/** Parses a flag's text. `earlier` is the value from earlier uses of the same flag. Throws if the text is invalid. */
 export type ValueReader = (text: string, earlier: Json | undefined) => Json;
 
 function refuse(cause: string): never {

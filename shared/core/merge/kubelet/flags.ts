@@ -33,7 +33,7 @@ export function flagLayers(args: readonly string[]): Layer[] {
         cause,
       });
     }
-    // A map flag discards what the files had. Feature gates alone merge with them.
+    // A map flag replaces the map from the files. Only `--feature-gates` is merged with it.
     const discards = isObject(value) && !given.has(name) && name !== "feature-gates";
     given.set(name, value);
     if (!flag.path) continue;

@@ -61,7 +61,7 @@ export type KubeletOptions = {
   hasFolder?: boolean;
 };
 
-/** One file with which a kubelet runs as it does with these files and flags. */
+/** Merges files and flags into one file that gives a kubelet the same configuration. */
 export function mergeKubelet(
   base: LayerFile | undefined,
   dropIns: LayerFile[],
@@ -81,7 +81,8 @@ export function mergePinning(
   const sources = [...(base ? [base] : []), ...dropIns];
   const fromFlags = flagLayers(flags);
   const baseLayers = base ? [readTyped(base, (source) => readBase(source, warnings), "base")] : [];
-  // The kubelet decodes the base by itself, so no drop-in can repair a wrong type there, and no flag one in a file.
+  // Check the types after each stage. The kubelet decodes the base alone, so a drop-in cannot fix a wrong type in it.
+  // Likewise, a flag cannot fix a wrong type in a file.
   checkTypes(mergeLayers(baseLayers), locator(baseLayers, sources));
   const files = [...baseLayers, ...dropIns.map((source) => readTyped(source, readDropIn, "drop-in"))];
   checkTypes(mergeLayers(files), locator(files, sources));

@@ -13,11 +13,12 @@ import type { Layer } from "../layers.ts";
 import { mergePatch } from "../merge-patch.ts";
 import { DEFAULT_THRESHOLDS, loaded, nested } from "./defaults.ts";
 
-// A kubelet fills in defaults between its layers, so it can read their merge differently from the layers themselves.
+// A kubelet fills in defaults between its layers, so the merged file can behave differently from the layers. Pinning
+// writes the affected values into the merged file, so that the two behave alike.
 
 type Difference = { path: string[]; wanted: Json; got: Json | undefined };
 
-/** The thresholds count as one value: a file that names one of them loses the others. */
+/** `evictionHard` is compared as one value, because a file that sets one threshold loses the defaults of the others. */
 function differences(wanted: JsonObject, got: JsonObject, parent: string[] = []): Difference[] {
   return entries(wanted).flatMap(([field, value]) => {
     const [path, other] = [[...parent, field], at(got, field)];
@@ -26,7 +27,7 @@ function differences(wanted: JsonObject, got: JsonObject, parent: string[] = [])
   });
 }
 
-/** Once a file is loaded, `mergeDefaultEvictionSettings` has done all that it does. */
+/** Ignores `mergeDefaultEvictionSettings`, which has no further effect once the file is loaded. */
 const differencesFrom = (wanted: JsonObject, document: JsonObject): Difference[] =>
   differences({ ...wanted, mergeDefaultEvictionSettings: undefined }, loaded(document));
 
@@ -35,7 +36,10 @@ export type Pinning = "none" | "safe" | "all";
 
 const ANONYMOUS = ["authentication", "anonymous", "enabled"];
 
-/** A kubelet with no base file lets anyone in. A file says so only where a layer does. */
+/**
+ * Whether pinning this value would open access. A kubelet with no base file lets anyone in by default, but the merged
+ * file should do so only if a layer asks for it.
+ */
 function opensAccess({ path, wanted: value }: Difference, wanted: JsonObject, document: JsonObject): boolean {
   switch (path.join(".")) {
     case ANONYMOUS.join("."):
@@ -44,7 +48,7 @@ function opensAccess({ path, wanted: value }: Difference, wanted: JsonObject, do
       return value === "AlwaysAllow";
     case "readOnlyPort":
       return value !== 0;
-    // Callers who were anonymous need their tokens instead.
+    // If anonymous access ends, leave token authentication on, since those callers now need it.
     case "authentication.webhook.enabled":
       return at(wanted, ...ANONYMOUS) === true && at(document, ...ANONYMOUS) !== true;
     default:
@@ -52,7 +56,7 @@ function opensAccess({ path, wanted: value }: Difference, wanted: JsonObject, do
   }
 }
 
-/** The fewest fields with which a kubelet that is given only `document` runs with `wanted`. */
+/** The fewest fields to add to `document` so that a kubelet given only that file runs with `wanted`. */
 export function pinLayer(wanted: JsonObject, document: JsonObject, pinning: Pinning = "safe"): Layer {
   const lacksDefault = Object.keys(DEFAULT_THRESHOLDS).some((signal) => !at(wanted, "evictionHard", signal));
   let patch: JsonObject =
@@ -77,7 +81,7 @@ function describeThresholds({ wanted, got }: Difference): string {
     : `gets the default thresholds for ${only(got, wanted)}, which the layers turn off`;
 }
 
-/** Where a kubelet that is given only `document` would not run with `wanted`. */
+/** Warns of each field in which a kubelet given only `document` would differ from `wanted`. */
 export function differenceWarnings(wanted: JsonObject, document: JsonObject): string[] {
   const pinned = loaded(mergePatch(document, pinLayer(wanted, document).patch));
   return differencesFrom(wanted, document).map((difference) => {
@@ -101,7 +105,10 @@ const PATH_FIELDS = [
   "tlsPrivateKeyFile",
 ];
 
-/** Only in the base does a relative path count from the file's folder. `later` is all the other layers. */
+/**
+ * Warns of relative paths in `later`, the layers after the base. The kubelet resolves those against its working folder,
+ * but in the merged file it would resolve them against the file's folder.
+ */
 export function relativePathWarnings(document: JsonObject, later: Layer[]): string[] {
   return PATH_FIELDS.flatMap((field) => {
     const path = field.split(".");

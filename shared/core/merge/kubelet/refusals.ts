@@ -14,9 +14,9 @@ import {
 import { tryQuantity } from "../../values/quantity.ts";
 import { goDurationMs } from "../../values/time.ts";
 
-// Values of the right type at which the kubelet of Kubernetes 1.34 stops.
+// Finds values that have the right type but make the kubelet of Kubernetes 1.34 exit.
 
-/** `others` are the fields that share the blame. */
+/** `others` are the other fields that contribute to the fault. */
 type Fault = { path: Path; cause: string; others?: string[] };
 
 const when = (faulty: unknown, field: string | Path, cause: string, ...others: string[]): Fault[] =>
@@ -207,7 +207,7 @@ function evictionFaults(config: JsonObject): Fault[] {
     ...inMap("evictionHard", threshold),
     ...inMap("evictionSoft", (value, path, signal) => [
       ...threshold(value, path),
-      // These two switch a threshold off.
+      // "0%" and "100%" disable a threshold, so they need no grace period.
       ...when(
         !["0%", "100%"].includes(value) && !at(config, "evictionSoftGracePeriod", signal),
         path,
