@@ -28,7 +28,7 @@ async function* lines(chunks: AsyncIterable<string>): AsyncGenerator<string> {
 
 function toEvent(line: string, resource: Resource): FeedEvent {
   const event = eventSchema.safeParse(parseJson(line)).data;
-  // Skipping the line would lose a change. 410 makes the caller list again.
+  // Skipping the line would lose a change, so throw a 410, which makes the caller list again.
   if (!event) throw new ApiError(410, `the watch of ${formatKind(resource)} sent a line that is not an event`);
   if (event.type === "ERROR") {
     const status = statusSchema.safeParse(event.object).data;
@@ -41,8 +41,9 @@ function toEvent(line: string, resource: Resource): FeedEvent {
 }
 
 /**
- * A page is in memory three times over: as bytes, as text and as objects. The server counts a page in objects, and even
- * metadata alone can take 256 KiB each, since kubectl's last-applied annotation is a copy of the whole object.
+ * Limits a page in bytes, because it is in memory three times: as bytes, as text and as objects. The server limits
+ * pages only by object count. Even metadata can take 256 KiB per object, since kubectl's last-applied annotation holds
+ * a copy of the whole object.
  */
 const MOST_PAGE_BYTES = 4 * 2 ** 20;
 const FIRST_PAGE_SIZE = 125;
@@ -87,7 +88,8 @@ export function apiFeed(store: ApiStore): Feed {
         return { response, resource };
       });
       if (!opened) throw new ApiError(404, `cannot ${step}: the cluster no longer serves it`);
-      // A quiet watch sends nothing for a minute, and the forwarder would count as unhealthy until then.
+      // Report at once that the watch is open. A quiet watch sends nothing for a minute, and an earlier failure would
+      // keep the forwarder unhealthy until then.
       yield { type: "bookmark", version };
       for await (const line of lines(opened.response.setEncoding("utf8"))) yield toEvent(line, opened.resource);
     },

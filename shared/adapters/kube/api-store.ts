@@ -99,7 +99,7 @@ export class ApiStore implements Store {
       const headers = metadataOnly ? acceptMetadata(false) : {};
       const { status, text } = await this.request({ method: "GET", path, headers });
       const missing = status === 404 && whatIsMissing(text);
-      // Where the kind is served, a missing path is a subresource that it lacks, or a name that no object can have.
+      // If discovery confirmed the kind, a missing path means an unknown subresource or an impossible name.
       if (missing === "object" || (missing === "path" && confirmed)) return undefined;
       const body = status === 200 ? parseJson(text) : undefined;
       if (body === undefined) throw readFailure(`get ${formatKey(ref)}`, status, text);
@@ -135,7 +135,7 @@ export class ApiStore implements Store {
       const { resourceVersion: version, continue: next } = list.metadata;
       return { items, version, next: next || undefined, size: text.length };
     });
-    // The pages so far must not pass for the whole list.
+    // Throw, so that the caller does not mistake the earlier pages for the whole list.
     if (!page && token) throw new ApiError(410, `cannot list ${formatKind(query)}: it was removed during the list`);
     return page;
   }

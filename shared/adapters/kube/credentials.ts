@@ -8,7 +8,7 @@ export function kubeconfigCredentials(pathList: string, contextName?: string): C
   return async ({ rejected }) => {
     const context = readContext(pathList, contextName);
     const entries = JSON.stringify(context);
-    // The client keeps a plugin's token even after the server has refused it.
+    // Start over after a rejection too, because the client keeps an exec plugin's token even when it is refused.
     if (rejected || loaded?.entries !== entries) {
       const { signInTo } = await import("./sign-in.ts");
       loaded = { entries, signIn: signInTo(context) };

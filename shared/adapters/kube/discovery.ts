@@ -19,16 +19,16 @@ const resourceListSchema = z.object({
   resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })),
 });
 
-/** A CRD may be upgraded to other versions, so what was found is not kept for ever. */
+/** How long discovery results are cached. They expire because a CRD upgrade can change the served versions. */
 const LIFETIME_MS = 60_000;
 
 type Versioned = GroupKind & { version?: string };
 
 const idOf = ({ group, kind, version }: Versioned): string => `${group}/${version}/${kind}`;
 
-/** Finds where a kind is served. A kind that is absent is asked for again each time, since its CRD may be on its way. */
+/** Finds where a kind is served. A missing kind is not cached, since its CRD may be installed at any moment. */
 export class Discovery {
-  /** By the version that was asked for. If that one is not served, the entry holds one that is. */
+  /** The cache, keyed by the requested version. If that version is not served, the entry holds one that is. */
   private readonly found = new Map<string, { resource: Resource; at: number }>();
   private readonly known = new Map<string, Resource>();
 
@@ -41,7 +41,7 @@ export class Discovery {
       this.known.set(formatKind(resource), resource);
   }
 
-  /** The kind at exactly the version asked for, if one is. A declared kind is taken on trust. */
+  /** Resolves the kind at exactly the requested version, if one is given. A declared kind needs no request. */
   async resolve(type: Versioned): Promise<Resource | undefined> {
     const { version } = type;
     const found = this.remembered(type);
@@ -62,12 +62,12 @@ export class Discovery {
     read: (resource: Resource, confirmed: boolean) => Promise<T>,
   ): Promise<T | undefined> {
     const expected = this.remembered(type) ?? (await this.resolve(type));
-    // Without a version, `resolve` has searched them all.
+    // If no version was requested, `resolve` has already searched every version.
     if (!expected && !type.version) return undefined;
     try {
       if (expected) return await read(expected, false);
     } catch (error) {
-      // Rights are checked before the path is, so a kind that is not served may be refused as well.
+      // The server checks rights before the path, so a 403 can also mean that the kind is not served.
       const isRefusal = error instanceof ApiError && error.code === 403 && type.group.includes(".");
       if (isRefusal && !this.remembered(type) && !this.remember(type, await this.search(type))) return undefined;
       if (!(error instanceof ApiError && error.code === 404)) throw error;
@@ -77,7 +77,7 @@ export class Discovery {
     return served && read(served, true);
   }
 
-  /** Never remembered, since a chart is often rendered just after the CRDs that it looks for have arrived. */
+  /** Never cached, because a chart is often rendered just after the CRDs that it checks for were installed. */
   async capabilities(): Promise<Capabilities> {
     const { versionInfoSchema, aggregatedSchema, AGGREGATED_DISCOVERY, resourcesIn } = await import(
       "./aggregated-discovery.ts"
@@ -102,7 +102,7 @@ export class Discovery {
 
   /** Tries the version asked for, then the preferred one, then the others. */
   private async search(type: Versioned): Promise<Resource | undefined> {
-    // Only an answer can show that a kind is absent. A 404 for the group's own path could be a gateway's.
+    // Read the list of all groups. A 404 for the group's own path could come from a gateway, and proves nothing.
     const { groups } = await this.read("/apis", groupListSchema);
     const group = groups.find(({ name }) => name === type.group);
     const served = type.group === "" ? ["v1"] : (group?.versions.map(({ version }) => version) ?? []);

@@ -3,17 +3,17 @@ import https from "node:https";
 import type { Clock } from "../../sdk/clock.ts";
 import type { Pool } from "./pool.ts";
 
-/** The first write on a socket that the server closed while the function was frozen. */
+/** A request was sent on a reused socket that the server had closed, typically while the function was frozen. */
 export class StaleSocket extends Error {}
 
 export type Exchange = {
   options: RequestOptions;
   body?: string;
-  /** The longest silence. A request without one is a watch, and gets a connection of its own. */
+  /** The longest wait for data. A request without a timeout is a watch, and gets its own connection. */
   timeoutMs?: number;
   /**
-   * After this long a silence on a reused connection, the request is also sent on a new one, and the first answer
-   * wins. From here, a connection that was dropped silently looks the same as a slow server.
+   * If a reused connection gives no answer for this long, the request is also sent on a new one, and the first answer
+   * wins. A silently dropped connection cannot be told from a slow server.
    */
   resendAfterMs?: number;
 };
@@ -34,7 +34,7 @@ export function exchange(pool: Pool, clock: Clock, request: Exchange): Promise<I
       finish();
     };
     const giveUp = (): void => {
-      // What silenced one connection has probably silenced those beside it.
+      // Whatever broke this connection has probably broken the idle ones too.
       pool.dropIdle();
       fail(new Error(`no answer within ${timeoutMs} ms`));
     };
@@ -57,7 +57,7 @@ export function exchange(pool: Pool, clock: Clock, request: Exchange): Promise<I
     };
 
     const first = send(timeoutMs ? pool.reusing() : pool.dedicated);
-    // A proxy that never answers gives the request no socket, and without one Node reports neither abort nor timeout.
+    // Handle abort and timeout here. If a proxy never answers, the request gets no socket, and Node reports neither.
     if (pool.proxied && options.signal) {
       const abort = (): void => fail(new Error("the request was cancelled"));
       options.signal.addEventListener("abort", abort);
@@ -65,7 +65,7 @@ export function exchange(pool: Pool, clock: Clock, request: Exchange): Promise<I
     }
     if (!timeoutMs) return;
     if (pool.proxied) timers.push(clock.after(timeoutMs, giveUp));
-    // The wait for a free connection is not the server's silence.
+    // Start the timers once there is a socket, so that waiting for a free connection does not count as a timeout.
     first.once("socket", () => {
       if (!sent.includes(first)) return;
       if (!pool.proxied) timers.push(clock.after(timeoutMs, giveUp));

@@ -14,7 +14,7 @@ export type Request = {
   headers?: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
-  /** For a read that may be large: it is never sent twice at once, and throws `TooLarge` past `mostBytes`. */
+  /** Set for a read that may be large. It is never sent twice in parallel, and throws `TooLarge` beyond `mostBytes`. */
   bulk?: { mostBytes: number };
 };
 
@@ -81,7 +81,7 @@ export class KubeHttp {
     });
   }
 
-  /** A response to read bit by bit. The caller's signal is its only time limit. */
+  /** Opens a streaming response. It has no timeout other than the caller's signal. */
   stream(request: Request): Promise<IncomingMessage> {
     return this.reach(() => this.open(request, true));
   }
@@ -117,7 +117,9 @@ export class KubeHttp {
     }
   }
 
-  /** Repeating a request is safe, since every write carries a precondition. */
+  /**
+   * Sends the request, and retries after a 401 or a stale socket. That is safe, since every write has a precondition.
+   */
   private async signedIn(request: Request, streaming: boolean): Promise<IncomingMessage> {
     let refused: Session | undefined;
     for (let staleSockets = 0; ; ) {
@@ -161,12 +163,13 @@ export class KubeHttp {
       accept: "application/json",
       "user-agent": "wakeline",
       ...(access.authorization ? { authorization: access.authorization } : {}),
-      // An account that a request acts as must not gain the groups of the kubeconfig's `as-groups`.
+      // When impersonating an account, leave out the kubeconfig's own impersonation, or it would add its `as-groups`.
       ...(request.headers?.["impersonate-user"] ? {} : access.impersonation),
       ...(body === undefined ? {} : { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
       ...request.headers,
     };
-    // A write sent twice would conflict with itself. Reads come first in a pass, so it is they that find a dead connection.
+    // Resend only reads, since a duplicate write would conflict with itself. A reconcile reads before it writes, so its
+    // reads find any dead connection first.
     const mayResend = method === "GET" && !request.bulk;
     return exchange(pool, this.clock, {
       options: { method, path, headers, signal },

@@ -3,10 +3,10 @@ import { PassFailure } from "../../sdk/failures.ts";
 import type { KubeHttp } from "./http.ts";
 import { readError } from "./wire.ts";
 
-/** A gateway may be set up differently at any time. */
+/** How long a successful impersonation check is trusted. A gateway can be reconfigured at any time. */
 const TRUSTED_MS = 60_000;
 
-/** Asks the API server whom it takes a request with these headers for. */
+/** Asks the API server which user it sees for a request with these headers. */
 export async function whoAmI(
   http: KubeHttp,
   headers?: Record<string, string>,
@@ -27,7 +27,7 @@ async function confirm(http: KubeHttp, user: string): Promise<void> {
   const cause = seenAs
     ? `the API server takes us for ${seenAs}, so a gateway or proxy on the way drops the Impersonate-User header`
     : `the API server does not say who we are: ${readError(status, text).message}`;
-  // Not an ApiError, whose 403 or 404 a caller might take for an answer about the object that it asked for.
+  // Do not throw an ApiError. A caller could take its 403 or 404 to be about the object that it requested.
   const reason = status === 403 ? "Forbidden" : "ImpersonationFailed";
   throw new PassFailure({ reason, message: `cannot act as ${user}: ${cause}` });
 }

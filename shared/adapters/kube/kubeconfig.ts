@@ -7,8 +7,8 @@ import { at, type Json, listAt, textAt } from "../../core/values/json.ts";
 import { parse } from "../../core/values/validation.ts";
 import { decodeText, parseYaml } from "../../core/values/yaml.ts";
 
-// Finds a context's entries among kubectl's files. The Kubernetes client's `KubeConfig` reads what they mean, but cannot
-// be left to find them: it refuses a name that two files define, a missing file and UTF-16, and drops some fields.
+// Finds a context's entries in kubectl's files. The Kubernetes client's `KubeConfig` interprets the entries later. It
+// cannot load the files itself, because it drops some fields and refuses duplicate names, missing files and UTF-16.
 
 const text = z.string().nullish();
 
@@ -63,7 +63,7 @@ export function readContext(pathList: string, wanted?: string): KubeContext {
   const paths = pathList.split(delimiter).filter(Boolean);
   const files = paths.filter((path) => paths.length === 1 || existsSync(path)).map(readFile);
 
-  /** An entry that the context does not use is never checked. */
+  /** Only the entries that the context uses are validated. */
   function find<T extends Record<string, unknown>>(what: string, schema: z.ZodType<T>, name: string): T {
     for (const { path, content } of files) {
       const item = listAt(content, `${what}s`).find((candidate) => at(candidate, "name") === name);

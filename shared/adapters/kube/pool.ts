@@ -7,7 +7,7 @@ import type { Access } from "./access.ts";
 
 export const MOST_SOCKETS = 32;
 
-/** Load balancers and NATs forget an idle connection without telling either end, the quickest after a minute. */
+/** Load balancers and NATs drop idle connections without telling either end, some after only a minute. */
 const LONGEST_IDLE_MS = 50_000;
 
 const settingsOf = ({ server, tls, proxy }: Access): string => JSON.stringify([server, tls, proxy?.url]);
@@ -30,12 +30,12 @@ export class Pool {
     this.settings = settingsOf(access);
     this.proxied = access.proxy !== undefined;
     if (access.proxy) {
-      // The Kubernetes client builds it for one request. It gets no cap, since watches would use up the sockets.
+      // The Kubernetes client builds this agent for one request. Set no socket limit, since watches would use it up.
       this.shared = this.dedicated = Object.assign(access.proxy.agent, { keepAlive: true });
     } else {
       const { Agent } = this.server.protocol === "http:" ? http : https;
       const { ca, cert, key, ...checks } = access.tls;
-      // Given as they are, the certificates would be parsed for each connection and copied for each request.
+      // Build the TLS context once. Otherwise the certificates are parsed per connection and copied per request.
       const tls = { ...checks, secureContext: createSecureContext({ ca, cert, key }) };
       this.shared = new Agent({ ...tls, keepAlive: true, maxSockets: MOST_SOCKETS });
       this.dedicated = new Agent(tls);
@@ -43,12 +43,12 @@ export class Pool {
     this.shared.on("free", (socket: Duplex) => this.idleSince.set(socket, clock.now().getTime()));
   }
 
-  /** A new token needs no new connections. */
+  /** Whether this pool fits `access`. A change of token alone needs no new connections. */
   serves(access: Access): boolean {
     return settingsOf(access) === this.settings;
   }
 
-  /** The agent that keeps connections open. Their age is checked here, because a frozen function runs no timers. */
+  /** The keep-alive agent. Idle connections are expired here, because a frozen function runs no timers. */
   reusing(): http.Agent {
     this.dropIdle(this.clock.now().getTime() - LONGEST_IDLE_MS);
     return this.shared;

@@ -6,13 +6,15 @@ import { InputError } from "../../core/values/errors.ts";
 import type { Access } from "./access.ts";
 import type { KubeContext } from "./kubeconfig.ts";
 
-// Turns a context into access through the Kubernetes client, and fills the gaps between that client and kubectl.
-// The client is large, so import this file late.
+// Turns a kubeconfig context into an `Access`. It uses the Kubernetes client, corrected where that differs from
+// kubectl. The client is large, so import this file lazily.
 
 /** Closes the connection to a proxy that never opens the tunnel. */
 const TUNNEL_TIMEOUT_MS = 30_000;
 
-/** The client would prefer a file to the data beside it, and kubectl never does. */
+/**
+ * Drops a file path when its `-data` field is also set. kubectl prefers the data, but the client would use the file.
+ */
 function preferData(entry: Record<string, unknown>): Record<string, unknown> {
   return Object.fromEntries(Object.entries(entry).filter(([field]) => !entry[`${field}-data`]));
 }
@@ -31,14 +33,14 @@ function load({ name, cluster, user }: KubeContext): KubeConfig {
       "current-context": name,
       contexts: [{ name, context: { cluster: name, user: name } }],
       clusters: [{ name, cluster: adjusted }],
-      // Even if it is empty: with no user, the client leaves out the cluster's CA too.
+      // List the user even if it is empty. With no user, the client also leaves out the cluster's CA.
       users: [{ name, user: preferData(user) }],
     }),
   );
   return config;
 }
 
-/** The client knows `as`, but would drop the rest of the identity. */
+/** Builds the impersonation headers. The client supports `as`, but drops the uid, the groups and the extras. */
 function impersonationOf({ name, user }: KubeContext): Access["impersonation"] {
   const extras = Object.entries(user["as-user-extra"] ?? {});
   const details = {
@@ -57,7 +59,7 @@ export function signInTo(context: KubeContext): () => Promise<Access> {
   const impersonation = impersonationOf(context);
   const config = load(context);
   const url = cluster["proxy-url"];
-  // The SOCKS agent has such a limit already, and would apply this one to quiet watches too.
+  // Only for HTTP proxies. The SOCKS agent has its own timeout, and would apply this one to quiet watches too.
   const timeout = url?.startsWith("http") ? TUNNEL_TIMEOUT_MS : undefined;
   return async () => {
     const options: RequestOptions & { headers: Record<string, string> } = { headers: {}, timeout };

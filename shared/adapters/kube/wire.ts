@@ -13,7 +13,7 @@ export function acceptMetadata(list: boolean): Record<string, string> {
   return { accept: `application/json;as=PartialObjectMetadata${list ? "List" : ""};g=meta.k8s.io;v=v1` };
 }
 
-/** Escaping keeps a name one segment, but `.` and `..` would still move within the path. */
+/** Escapes a path segment. `.` and `..` are refused, because they would change the path even after escaping. */
 function segment(name: string): string {
   if (name === "" || name === "." || name === "..") throw new InputError(`${JSON.stringify(name)} is not a valid name`);
   return encodeURIComponent(name);
@@ -34,7 +34,7 @@ const identitySchema = z.object({
   metadata: z.object({ name: z.string(), uid: z.string().optional(), resourceVersion: z.string().optional() }),
 });
 
-/** Gives back the type that lists and metadata-only replies leave out. */
+/** Checks a reply's shape, and restores the `apiVersion` and `kind` that lists and metadata-only replies omit. */
 export function toLive(value: unknown, resource: Resource): Live {
   // A review is an answer, not a stored object, and has no name.
   const schema = /^auth(orization|entication)\.k8s\.io$/.test(resource.group) ? reviewSchema : identitySchema;
@@ -57,7 +57,7 @@ export const pageSchema = z
     metadata: z.object({ resourceVersion: z.string().default(""), continue: z.string().optional() }),
     items: z.array(z.unknown()).nullish(),
   })
-  // Some empty lists leave out `items`, but no other object may pass for one.
+  // An empty list may omit `items`. Check the kind then, so that no other object is taken for an empty list.
   .refine(({ kind, items }) => items !== undefined || kind?.endsWith("List"));
 
 export const statusSchema = z.object({
@@ -85,7 +85,7 @@ export function whatIsMissing(text: string): "object" | "path" | "route" | undef
 /** An error body is a Status, or plain text from an overloaded server or a proxy. */
 export function readError(code: number, text: string): { code: number; message: string; fields: string[] } {
   const quoted = `status ${code}: ${text.trim().slice(0, 200)}`;
-  // Callers take 404 for "it is gone".
+  // Report a proxy's 404 as 502, because callers take 404 to mean that the object is gone.
   if (code === 404 && !whatIsMissing(text))
     return { code: 502, message: `something other than the API server answered with ${quoted}`, fields: [] };
   const status = statusSchema.safeParse(parseJson(text)).data;

@@ -6,7 +6,7 @@ import { at, entries, equal, isObject, type Json, type JsonObject, without } fro
 
 const isEmpty = (set: FieldSet): boolean => Object.keys(set).length === 0;
 
-/** The fields of `value` that are not so in `other`. */
+/** The fields of `value` that are missing or different in `other`. */
 function fieldsBeyond(value: JsonObject, other: Json | undefined): FieldSet {
   const fields = entries(value).flatMap(([field, item]): [string, FieldSet][] => {
     if (equal(item, at(other, field))) return [];
@@ -16,7 +16,7 @@ function fieldsBeyond(value: JsonObject, other: Json | undefined): FieldSet {
   return Object.fromEntries(fields);
 }
 
-/** What a writer can own. */
+/** The part of an object whose fields can be owned. */
 function ownable(object: Manifest | undefined): JsonObject {
   const { labels, annotations, finalizers, ownerReferences } = object?.metadata ?? {};
   return {
@@ -27,7 +27,10 @@ function ownable(object: Manifest | undefined): JsonObject {
 
 export type Writer = { manager: string; time: string; applied?: Manifest };
 
-/** `after` with its records. An apply owns all that it names. Any write takes what it changes from its earlier owners. */
+/**
+ * `after` with updated `managedFields`. An apply owns every field that it names. Any write takes the fields that it
+ * changes away from their earlier owners.
+ */
 export function withFieldRecords(
   before: Manifest | undefined,
   after: Manifest,

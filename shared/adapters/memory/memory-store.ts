@@ -34,9 +34,9 @@ import { withFieldRecords } from "./field-records.ts";
 export type MemoryOptions = {
   now: () => Date;
   declared?: readonly Resource[];
-  /** What a chart is told of the cluster, beside its CRDs. By default Kubernetes with no add-on. */
+  /** The capabilities shown to charts, plus any stored CRDs. By default, Kubernetes with no add-ons. */
   capabilities?: Capabilities;
-  /** Keep `generation` and `managedFields` as the API server does. `render` leaves them as given. */
+  /** Maintain `generation` and `managedFields` as the API server does. `render` does not set this. */
   keepsBooks?: boolean;
   /** Returns the object to store, or the reason to refuse it. */
   admit?: (object: Manifest, oldObject: Live | undefined, manager: string) => Promise<Manifest | string>;
@@ -45,7 +45,7 @@ export type MemoryOptions = {
 
 const refusal = (code: number, message: string): Reply => ({ ok: false, code, message });
 
-/** Also drops `undefined` members, as sending the object would. */
+/** A deep copy. Like sending the object over the wire, it drops `undefined` members. */
 function copy<T extends Manifest>(object: T): T {
   const text = stringify(object);
   return /\d{16}/.test(text) ? structuredClone(object) : JSON.parse(text);

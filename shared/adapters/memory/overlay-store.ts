@@ -18,12 +18,12 @@ import { type Capabilities, withKindsOf } from "../../core/render/capabilities.t
 import type { Reply, Store } from "../../engine/write/store.ts";
 import type { Change, GetOptions, Query } from "../../sdk/contract.ts";
 
-/** What the recorded writes would make of an object. `undefined` means that it does not exist. */
+/** An object before and after the recorded writes. `undefined` means that it does not exist. */
 export type Difference = {
   before: Live | undefined;
   after: Live | undefined;
   confidential: boolean;
-  /** How `before` was deleted, if it was. With an `after`, the object is then replaced and not updated. */
+  /** How `before` was deleted, if it was. If `after` is also set, the object was replaced instead of updated. */
   deletion?: "Background" | "Foreground" | "Orphan";
 };
 
@@ -71,7 +71,7 @@ export class OverlayStore implements Store {
     }
     if (change.do === "patch") {
       const isUntouched = !change.subresource && !this.recorded.differences.has(idOf(change.live));
-      // Only the server knows which of the fields that a patch removes it would fill in again.
+      // Dry-run the patch if possible. Only the server knows which removed fields it would default again.
       const tried = isUntouched ? await this.real.send({ ...change, dryRun: true }) : undefined;
       if (tried && !tried.ok && tried.code !== 409) return tried;
       const result =
@@ -80,7 +80,8 @@ export class OverlayStore implements Store {
     }
     const current = await this.get(refOf(change.object));
     const before = await this.original(change.object);
-    // The server knows its defaults and who owns each field, but nothing of the writes that were only recorded.
+    // Dry-run against the original object, to get the server's defaults and field ownership. A replacement cannot be
+    // dry-run, because the server does not know of the recorded deletion.
     const isReplacement = before !== undefined && current === undefined;
     const tried = isReplacement
       ? undefined

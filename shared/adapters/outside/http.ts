@@ -10,7 +10,7 @@ import type { OutsideRequest, OutsideResponse } from "../../sdk/outside.ts";
 import { Network } from "./network.ts";
 import { retryAfterOf, wordsOf } from "./refusals.ts";
 
-// On Node's own client, since `fetch` takes no proxy or CA, and refuses some ports.
+// Bounded HTTP requests. They use Node's `http` module, since `fetch` takes no proxy or CA and refuses some ports.
 
 const DEFAULT_TIMEOUT_MS = 15_000;
 const MOST_REDIRECTS = 5;
@@ -19,7 +19,7 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 async function readBody(response: IncomingMessage, request: OutsideRequest, host: string): Promise<Buffer> {
   const { maxBytes, isBlob, method } = request;
   const hasBody = method !== "HEAD" && ![204, 304].includes(response.statusCode ?? 0);
-  // Some servers call a `.tgz` gzip-encoded, though it is the file as it was stored.
+  // Never decompress a blob. Some servers label a stored `.tgz` as gzip-encoded, although it is the file itself.
   const isPacked = hasBody && !isBlob && response.headers["content-encoding"] === "gzip";
   const chunks: Buffer[] = [];
   let length = 0;
@@ -83,7 +83,7 @@ async function open(url: URL, request: OutsideRequest, network: Network, signal:
   return https.request(url, { ...options, createConnection: () => connect(secure) });
 }
 
-/** An instance that was frozen or busy may hold a connection that the server has closed. A read is then sent again. */
+/** Sends a request. A read is retried once on a reset, since a frozen or busy instance may hold a closed connection. */
 function send(url: URL, request: OutsideRequest, network: Network, signal: AbortSignal): Promise<IncomingMessage> {
   const attempt = async (): Promise<IncomingMessage> => {
     const call = await open(url, request, network, signal);
@@ -96,7 +96,7 @@ function send(url: URL, request: OutsideRequest, network: Network, signal: Abort
   });
 }
 
-/** Follows redirects itself, since each one must be checked before it is called. */
+/** Makes a request within its limits. Redirects are followed here, so that each target is checked first. */
 export async function boundedRequest(
   request: OutsideRequest,
   network = new Network(process.env),

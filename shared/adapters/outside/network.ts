@@ -13,7 +13,7 @@ import { tokenReader } from "./token-files.ts";
 
 export type Proxy = { url: URL; headers: Record<string, string> };
 
-/** Shorter than any server's own limit, so that we seldom send on a connection that it is closing. */
+/** Shorter than servers' idle timeouts, so that we seldom send on a connection that the server is closing. */
 const IDLE_MS = 4000;
 const KEPT_MS = 3_600_000;
 
@@ -52,7 +52,7 @@ export class Network {
     return proxy && { url: new URL(proxy.url), headers: login ? { "proxy-authorization": `Basic ${login}` } : {} };
   }
 
-  /** As in Go's programs, such as kubectl and helm, loopback is never behind it. */
+  /** The proxy from `HTTP_PROXY` or `HTTPS_PROXY`. As in Go programs such as kubectl, loopback is never proxied. */
   private proxyOfEnvironment(url: URL): Proxy | undefined {
     const read = (name: string): string | undefined => this.env[name.toUpperCase()] || this.env[name];
     const name = `${url.protocol.slice(0, -1)}_proxy`;
@@ -76,7 +76,7 @@ export class Network {
     return secureAgents.get(key) ?? secureAgents.set(key, create(), KEPT_MS);
   }
 
-  /** Naming any authority replaces Node's own, so those are named again. */
+  /** Passing any CA replaces Node's default ones, so the defaults are passed too. */
   private contextOf(authorities: string[], { cert, key }: Tls): SecureContext {
     const extra = this.env.NODE_EXTRA_CA_CERTS;
     const usual = (): string[] => [...rootCertificates, ...(extra ? [readFileSync(extra, "utf8")] : [])];

@@ -11,13 +11,14 @@ import { Network } from "./network.ts";
 const SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
 
 /**
- * Gives a host's refusal again, with no request, for as long as the host has asked to be left alone. So `Retry-After` holds
- * also for callers that keep their own pace, as a gate does.
+ * Enforces `Retry-After`. Until that time has passed, the same request gets the cached refusal and is not sent. This
+ * also covers callers that follow their own schedule, such as gates.
  */
 function patient(send: Outside["request"]): Outside["request"] {
   const refusals = new Expiring<{ answer: OutsideResponse; endsAtMs: number }>();
   return async (request) => {
-    // A header may name a tenant. AWS's signature follows the first comma, and differs for each request.
+    // Headers are part of the key, since one may name a tenant. AWS's signature, after the first comma, is left out
+    // because it differs for each request.
     const caller = { headers: request.headers, login: request.credentials?.authorization?.split(", ")[0] };
     const key = digest({ url: request.url, hosts: [...request.hosts], ...caller }, 64);
     const kept = refusals.get(key);
@@ -34,7 +35,7 @@ function patient(send: Outside["request"]): Outside["request"] {
   };
 }
 
-/** The real network as `settings` describe it at each call, and the Google account that this process runs as. */
+/** The real `Outside`, with this process's Google account. `settings` is read again on each call. */
 export function createOutside(env: NodeJS.ProcessEnv, settings?: () => NetworkSettings | undefined): Outside {
   const network = new Network(env, settings);
   const request = patient((call) => boundedRequest(call, network));
@@ -56,7 +57,7 @@ export function createOutside(env: NodeJS.ProcessEnv, settings?: () => NetworkSe
     fileToken: network.readToken,
     googleToken: () =>
       readToken().catch((error) => {
-        // The library remembers a failed search for credentials.
+        // Start over next time, because the library caches a failed search for credentials.
         auth = undefined;
         throw new OutsideError("NoIdentity", `this process has no Google identity: ${messageOf(error)}`);
       }),

@@ -2,13 +2,13 @@ import { at, type Json, listAt, parseJson, textAt } from "../../core/values/json
 import { shorten } from "../../core/values/text.ts";
 import type { OutsideRequest, OutsideResponse } from "../../sdk/outside.ts";
 
-// What a host says when it refuses: why, and for how long.
+// Extracts from an error response the host's explanation, and how long it asks us to wait.
 
 const WORDS_LIMIT = 300;
 const READ_LIMIT_BYTES = 16 * 1024;
 const LONGEST_WAIT_MS = 6 * 3_600_000;
 
-/** Registries list `errors`. The others have one of these fields. */
+/** Finds the message in a JSON error. Registries use a list of `errors`, and other services a single field. */
 function wordsInJson(body: Json): string {
   const listed = listAt(body, "errors").flatMap((error) => textAt(error, "message") ?? textAt(error, "code") ?? []);
   const fields = ["message", "error_description", "error", "details", "errorMessage", "Message"];
@@ -16,7 +16,7 @@ function wordsInJson(body: Json): string {
   return [single ?? [], listed].flat().join("; ");
 }
 
-/** A header's value, its token, and in Basic the password. */
+/** The parts of a credential header to mask: the whole value, the token, and for Basic the decoded login. */
 function formsOf(value: string): string[] {
   const token = value.slice(value.indexOf(" ") + 1);
   const login = /^basic /i.test(value) ? Buffer.from(token, "base64").toString() : "";
@@ -25,7 +25,7 @@ function formsOf(value: string): string[] {
   return [value, token, login, password.join(":"), user.length >= 20 ? user : ""];
 }
 
-/** One short line, in which no secret is left, whether as it is, in base64 or as a URL has it. */
+/** Masks the secrets, also in their base64 and URL-encoded forms, and shortens the text to one line. */
 export function withoutSecrets(text: string, secrets: readonly string[]): string {
   const forms = secrets
     .filter(Boolean)
@@ -40,7 +40,7 @@ export function withoutSecrets(text: string, secrets: readonly string[]): string
 }
 
 export function wordsOf({ url, headers, body }: OutsideResponse, request: OutsideRequest): string | undefined {
-  // Cutting a longer answer could leave half of a secret, which would then not be found.
+  // Skip a long body. Truncating it could cut a secret in half, and that half would not be masked.
   if (body.length > READ_LIMIT_BYTES) return undefined;
   const text = body.toString();
   const json = /^\s*[{[]/.test(text) ? parseJson(text) : undefined;

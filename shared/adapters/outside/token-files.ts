@@ -3,7 +3,7 @@ import { messageOf } from "../../core/values/errors.ts";
 import { decodeText } from "../../core/values/yaml.ts";
 import { OutsideError } from "../../sdk/failures.ts";
 
-/** Tokens are rotated, but on Cloud Run each read of a mounted secret is billed. */
+/** How long a token is cached. Tokens are rotated, but on Cloud Run each read of a mounted secret is billed. */
 const KEPT_MS = 60_000;
 
 async function readToken(path: string): Promise<string> {

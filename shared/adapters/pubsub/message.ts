@@ -9,7 +9,7 @@ import type { Log } from "../../engine/log.ts";
 
 const MESSAGE_LIMIT_BYTES = 4096;
 
-// The API server answers such a name with an error, not with "not found", and the message would be retried.
+// Refuses impossible names. The API server answers them with an error other than 404, so they would be retried.
 const nameSchema = z
   .string()
   .max(253)
@@ -52,8 +52,8 @@ export function channelName(cluster: string): string {
 const ORDERS_SUFFIX = ".orders";
 
 /**
- * A second subscription to a cluster's topic takes only the orders, so that they pass the backlog of the first. The first
- * has no filter, and delivers them too.
+ * A second subscription to a cluster's topic, which gets only users' orders, so that they skip the main backlog. The
+ * main subscription has no filter, and delivers them too.
  */
 export const ordersSubscription = (cluster: string): { name: string; filter: string } => ({
   name: channelName(cluster) + ORDERS_SUFFIX,
@@ -102,7 +102,7 @@ export function parseDelivery(body: unknown): Delivery {
   };
 }
 
-/** Handles the body of a push request. One that cannot be read is acked, since it would be no better the next time. */
+/** Handles the body of a push request. An unreadable message is acked, since a redelivery would fail again. */
 export function pushReceiver(receive: Receive, log: Log): (body: unknown) => ReturnType<Receive> {
   return async (body) => {
     let delivery: Delivery;

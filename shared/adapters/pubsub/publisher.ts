@@ -18,8 +18,8 @@ const settingsSchema = z.object({
 const PUBLISH_TIMEOUT_MS = 10_000;
 
 /**
- * The client looks at its deadline only after a pause between tries, and its own pauses grow to a minute. A publish that
- * we had given up on would hold back the next one of its key for that long.
+ * Keep the client's backoff short. It checks its deadline only after each pause, and by default those grow to a minute.
+ * A publish that we had given up on would block the next one with its ordering key for that long.
  */
 const gaxOpts = {
   timeout: PUBLISH_TIMEOUT_MS,
@@ -36,13 +36,13 @@ const gaxOpts = {
   },
 };
 
-/** The client's deadline leaves out finding credentials, and waiting behind an earlier message of the same key. */
+/** Adds our own timeout. The client's does not cover finding credentials, or waiting behind the same ordering key. */
 function inTime<T>(clock: Clock, publishing: Promise<T>): Promise<T> {
   const late = (): Error => new Error(`Pub/Sub did not take the message within ${PUBLISH_TIMEOUT_MS / 1000} s`);
   return within(clock, PUBLISH_TIMEOUT_MS, publishing, late);
 }
 
-/** Loads the client late: it is the largest part of a cold start. */
+/** Imports the client lazily, because loading it is the largest part of a cold start. */
 export async function connectPubSub(env: NodeJS.ProcessEnv): Promise<PubSub> {
   const settings = parse(settingsSchema, { ...env }, "environment");
   const library = await import("@google-cloud/pubsub");

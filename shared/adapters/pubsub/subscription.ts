@@ -13,5 +13,5 @@ export type SubscriptionSettings = typeof SUBSCRIPTION;
 
 export const DEAD_LETTERS = "wakeline.dead-letters";
 
-/** Leaves half of the ack deadline for requests in flight and for saving the outcome. */
+/** A reconcile's time budget. The other half of the ack deadline is for requests in flight and saving the outcome. */
 export const PASS_BUDGET_MS = (SUBSCRIPTION.ackDeadlineSeconds * 1000) / 2;

@@ -8,11 +8,11 @@ export type ClusterQueueOptions = {
   mostKeys: number;
   /** How many deliveries this cluster may have in flight just now. */
   share: () => number;
-  /** A delivery has ended. */
+  /** Called whenever a delivery has ended. */
   settled: () => void;
 };
 
-/** The deliveries of one object, which go one after another. */
+/** A lane holds the deliveries of one ordering key, which are processed one at a time. */
 type Lane = { id: string; waiting: Delivery[]; nacks: number };
 
 const FIRST_RETRY_MS = 1000;
@@ -23,7 +23,9 @@ const NACKS_WHEN_DOWN = 8;
 
 const isSame = (a: Delivery, b: Delivery): boolean => a.key.controller === b.key.controller && a.sender === b.sender;
 
-/** One cluster's keys. A key has one delivery in flight at most, and a repeat of one that waits adds nothing. */
+/**
+ * The queue of one cluster. Each key has at most one delivery in flight, and duplicates that are waiting are merged.
+ */
 export class ClusterQueue {
   private readonly lanes = new Map<string, Lane>();
   private readonly ready = new Set<Lane>();
@@ -41,7 +43,7 @@ export class ClusterQueue {
     return this.lanes.size;
   }
 
-  /** A key that waits for its retry does not count. */
+  /** Whether there is work to do now. A key that is waiting for its retry does not count. */
   get isBusy(): boolean {
     return this.inFlight > 0 || (this.ready.size > 0 && !this.resting);
   }
@@ -62,7 +64,7 @@ export class ClusterQueue {
     return true;
   }
 
-  /** Resolves when a key has left. */
+  /** Resolves when a key leaves the queue. */
   room(): Promise<void> {
     return new Promise((resolve) => this.awaitingRoom.push(resolve));
   }
@@ -75,7 +77,7 @@ export class ClusterQueue {
     for (const resolve of this.awaitingRoom.splice(0)) resolve();
   }
 
-  /** An order does not wait for a share of the passes. */
+  /** Makes a lane ready. A user's order starts at once, without waiting for the concurrency limit. */
   private release(lane: Lane): void {
     if (!lane.waiting[0]?.key.isOrder || this.resting || this.stopped) return void this.ready.add(lane);
     this.ready.delete(lane);
@@ -105,7 +107,7 @@ export class ClusterQueue {
 
   private acked(lane: Lane): void {
     this.nacksInARow = lane.nacks = 0;
-    // To the back, so that a busy key starves no other.
+    // Send the lane to the back of the queue, so that a busy key does not starve the others.
     if (lane.waiting.length > 0) this.release(lane);
     else {
       this.lanes.delete(lane.id);
@@ -114,7 +116,7 @@ export class ClusterQueue {
   }
 
   private nacked(lane: Lane, delivery: Delivery): void {
-    // Behind the object's other controllers, so that one that keeps failing does not block them.
+    // Retry after the object's other controllers, so that one that keeps failing does not block them.
     if (!lane.waiting.some((other) => isSame(other, delivery))) lane.waiting.push(delivery);
     this.later(backoffMs(lane.nacks++, FIRST_RETRY_MS, LONGEST_RETRY_MS), () => this.ready.add(lane));
     if (++this.nacksInARow < NACKS_WHEN_DOWN || this.resting) return;

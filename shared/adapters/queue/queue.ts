@@ -2,15 +2,15 @@ import type { Publish, Receive } from "../../engine/delivery.ts";
 import { type Clock, delay } from "../../sdk/clock.ts";
 import { ClusterQueue } from "./cluster-queue.ts";
 
-/** For each cluster. A forwarder waits for room, and loses nothing by it. */
+/** The limit for each cluster. When it is reached, the forwarder waits for room, so no key is lost. */
 const MOST_KEYS = 10_000;
 
-/** Passes at once: for one cluster, and shared evenly among all that have work. */
+/** Limits on concurrent reconciles: one for each cluster, and a total that the busy clusters share evenly. */
 const MOST_PASSES = { cluster: 32, shared: 64 };
 
 /**
- * Pub/Sub's part, within one process. Each cluster with work gets an equal share of the passes and at least one, so a
- * cluster that hangs or floods holds up no other.
+ * An in-process replacement for Pub/Sub. Each busy cluster gets an equal share of the concurrent reconciles, and at
+ * least one. So a cluster that hangs or floods the queue does not hold up the others.
  */
 export class Queue {
   private readonly clusters = new Map<string, ClusterQueue>();
@@ -25,7 +25,7 @@ export class Queue {
   readonly publish: Publish = async (cluster, key, sender) => {
     const queue = this.queueOf(cluster);
     while (!queue.offer({ cluster, key, sender })) {
-      // A notice comes from a pass, and passes that waited for room would never make any.
+      // A message with a sender comes from a reconcile. If reconciles waited for room, the queue could deadlock.
       if (sender) throw new Error(`the queue of ${cluster} is full`);
       await queue.room();
     }
@@ -35,7 +35,7 @@ export class Queue {
     return this.clusters.get(cluster)?.depth ?? 0;
   }
 
-  /** Works off what is due for up to `queuedMs`, and then gives the passes in flight up to `inFlightMs` to end. */
+  /** Processes the queue for up to `queuedMs`, and then waits up to `inFlightMs` for running reconciles to end. */
   async drain(queuedMs: number, inFlightMs: number): Promise<void> {
     await this.rested(queuedMs);
     for (const queue of this.clusters.values()) queue.stop();

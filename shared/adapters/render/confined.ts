@@ -9,12 +9,15 @@ import { RENDER_LIMITS, stoppedAt } from "../../sdk/renderer.ts";
 
 // Runs a program on files that are not trusted: in a folder of its own, with no environment, and within limits.
 
-/** The limit on processor time gives the verdict, since it does not depend on how busy the machine is. */
+/** The wall-clock timeout is only a backstop. The CPU limit decides, since it does not depend on the machine's load. */
 const PATIENCE_MS = 3 * RENDER_LIMITS.cpuSeconds * 1000;
 
 const { cpuSeconds, memoryBytes, outputBytes } = RENDER_LIMITS;
 
-/** Go reserves far more address space than it uses, so the limit is on its data. The program and its arguments stay data. */
+/**
+ * Sets the limits. It limits data, not address space, because Go reserves far more than it uses. The program and its
+ * arguments are passed as `"$@"`, so the shell never interprets them.
+ */
 const LIMITING_SCRIPT = `ulimit -c 0; ulimit -t ${cpuSeconds}; ulimit -d ${memoryBytes / 1024}; unset PWD; exec "$@"`;
 
 export async function inFolderOf<T>(files: Tree, use: (folder: string) => Promise<T>): Promise<T> {

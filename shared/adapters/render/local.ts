@@ -6,11 +6,11 @@ import { runHelm, runKustomize } from "./programs.ts";
 /** Gives the path of a program. */
 export type FindProgram = (name: RenderJob["order"]["program"]) => Promise<string>;
 
-/** Long enough for the waves that go side by side, and for a pass that ran out of time to find its result. */
+/** How long a result is cached: enough for parallel waves to share it, and for a timed-out reconcile to find it. */
 const SHARED_MS = 10 * 60_000;
 const MOST_SHARED_BYTES = 64 * 2 ** 20;
 
-/** Runs the programs as child processes, `width` at a time. A failure is remembered too, so a retry costs nothing. */
+/** Runs the programs as child processes, `width` at a time. A program's error is cached too, so a retry is free. */
 export function localRenderer(find: FindProgram, width: number): Renderer {
   const shared = new Map<string, { result: Promise<RenderResult>; bytes: number }>();
   const waiting: (() => void)[] = [];

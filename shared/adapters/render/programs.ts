@@ -26,7 +26,7 @@ async function template(program: string, order: HelmOrder, folder: string): Prom
   const args = [
     ...["template", "--dry-run=server", "--kubeconfig=kubeconfig", "--qps=1000", "--burst-limit=1000"],
     ...["--disable-openapi-validation", "--take-ownership", "--include-crds", "--values=values.json"],
-    // A Stack never runs them, and charts give them random names.
+    // A Stack never runs a chart's tests, and charts give them random names.
     "--skip-tests",
     `--namespace=${order.namespace}`,
     ...(order.isUpgrade ? ["--is-upgrade"] : []),
@@ -44,7 +44,10 @@ async function template(program: string, order: HelmOrder, folder: string): Prom
 
 const UNSERVED = /no matches for kind "([^"]+)" in version "([^"]+)"/g;
 
-/** Helm refuses a kind that the cluster does not serve. That is for the Stack to judge, which may bring its CRD. */
+/**
+ * Renders a chart. If Helm refuses a kind that the cluster does not serve, it is rerun as if the kind were served. The
+ * Stack decides about that later, since it may install the CRD itself.
+ */
 export function runHelm(program: string, order: HelmOrder, files: Tree): Promise<RenderResult> {
   const all = new Map([...under("chart", files), ["values.json", Buffer.from(order.values)]]);
   return inFolderOf(all, async (folder) => {

@@ -2,7 +2,7 @@ import type { Renderer } from "../../sdk/renderer.ts";
 import { boundedRequest } from "../outside/http.ts";
 import type { FindProgram } from "./local.ts";
 
-/** Loads the code at the first job, so that a process which renders nothing pays nothing. */
+/** Loads the renderer on the first job, so that a process that renders nothing does not pay for the import. */
 function lazily(make: () => Promise<Renderer>): Renderer {
   let made: Promise<Renderer> | undefined;
   return async (job) => {
@@ -14,7 +14,7 @@ function lazily(make: () => Promise<Renderer>): Renderer {
 export const childRenderer = (find: FindProgram, width: number): Renderer =>
   lazily(async () => (await import("./local.ts")).localRenderer(find, width));
 
-/** Cloud Run lets a caller in by a token that names the service. The emulator's service has a secret path instead. */
+/** Cloud Run requires an ID token for the service's URL. The emulator's service uses a secret path instead. */
 async function authorizationFor(url: string): Promise<Record<string, string>> {
   const { protocol, origin } = new URL(url);
   if (protocol !== "https:") return {};

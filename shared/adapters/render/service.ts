@@ -60,7 +60,7 @@ async function bodyOf(request: IncomingMessage): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** It takes jobs at `path` alone. Who may call it is for the platform in front of it to decide. */
+/** The render service. It accepts jobs only at `path`, and leaves authentication to the platform in front of it. */
 export function renderServer(render: Renderer, path = "/"): Server {
   return createServer(async (request, response) => {
     if (request.method !== "POST" || request.url !== path) return void response.writeHead(404).end();

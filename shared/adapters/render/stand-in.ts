@@ -10,7 +10,7 @@ import type { HelmOrder, RenderResult } from "../../sdk/renderer.ts";
 import { AGGREGATED_DISCOVERY } from "../kube/aggregated-discovery.ts";
 import { groupPath } from "../kube/wire.ts";
 
-// The API server that Helm sees. It knows only what the job holds, and notes what the chart looks up.
+// A fake API server for Helm. It serves only what the job holds, and records what the chart looks up.
 
 const NOT_FOUND = { apiVersion: "v1", kind: "Status", status: "Failure", reason: "NotFound", code: 404 };
 const VERBS = ["get", "list"];
@@ -39,10 +39,11 @@ export async function startStandIn({ capabilities, objects }: HelmOrder): Promis
   const byPath = new Map(
     groupBy(resources, apiVersionOf).map((some) => [groupPath(some[0].group, some[0].version), some]),
   );
-  // Other processes of the machine can reach the port, and the objects may be Secrets.
+  // Serve only under a random path, because other local processes can reach the port and the objects may be Secrets.
   const prefix = `/${randomBytes(16).toString("hex")}`;
   const asked: StandIn["asked"] = [];
-  // `lookup` asks for its group's resources each time. Helm's look for the objects that it would install does not.
+  // Set if the previous request listed a group's resources. That identifies a `lookup`, which always does so first.
+  // Helm's own check for the objects that it would install does not.
   let listed: { path: string; resources: Resource[] } | undefined;
 
   function answer(path: string): Json | undefined {

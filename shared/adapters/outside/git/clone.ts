@@ -10,7 +10,7 @@ import type { Relay, RelayOptions } from "./relay.ts";
 
 export type OpenRelay = (remote: GitRemote, options: RelayOptions) => Promise<Relay>;
 
-/** For all that is done with one clone. A pass may still write after this time. */
+/** The time limit for all work on one clone. It is short enough that the reconcile can still write afterwards. */
 const TIME_LIMIT_MS = 60_000;
 
 /** A bare repository in a temporary folder. Nothing is ever checked out, so no hook, filter or submodule can run. */
@@ -38,7 +38,7 @@ export class Clone {
     return runGit(args, { folder: this.folder, signal: this.deadline, input, mostBytes });
   }
 
-  /** For a command that reaches `origin`. */
+  /** Runs a git command that contacts `origin`, through a relay. */
   async relayed(args: string[], { input, prefix }: { input?: string; prefix?: string }): Promise<Buffer> {
     const failed = new AbortController();
     const signal = AbortSignal.any([this.deadline, failed.signal]);

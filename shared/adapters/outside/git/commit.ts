@@ -9,7 +9,7 @@ import { GitError } from "./program.ts";
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin"];
 const KINDS: Record<string, "link" | "submodule"> = { "120000": "link", "160000": "submodule" };
 
-/** A server of the first protocol may give out only what a reference names. */
+/** A server that speaks a Git protocol before version 2 may refuse objects that no reference points to. */
 const isUnadvertised = (error: unknown): boolean =>
   error instanceof GitError && /unadvertised object|not our ref/.test(error.message);
 
@@ -18,9 +18,9 @@ const isTooLarge = (error: unknown): boolean => error instanceof OutsideError &&
 /** One commit with no history. If the server can filter, it sends the folders first, and then only the files that are read. */
 export class CommitTree implements Tree {
   readonly entries = new Map<string, "file" | "link" | "submodule">();
-  /** By path, with those of folders. */
+  /** Object hashes by path, including folders. */
   private readonly hashes = new Map<string, string>();
-  /** By hash, of the objects that have been fetched. */
+  /** The sizes of the fetched objects, by hash. */
   private sizes = new Map<string, number>();
   private bytesRead = 0;
   /** What to ask the server for to get the commit. */
@@ -70,7 +70,8 @@ export class CommitTree implements Tree {
       const withinLimit = `--filter=blob:limit=${(mostBytes ?? this.clone.remote.limits.downloadBytes) + 1}`;
       if (isUnadvertised(error)) return this.fetchCommit(withinLimit, "--refetch");
       if (mostBytes === undefined || !isTooLarge(error)) throw error;
-      // No file's size is known ahead, and the server filters by size only within a folder that is asked for.
+      // Fetch the parent folders with a size limit. Sizes are not known in advance, and the server filters by size only
+      // within a requested folder.
       await this.fetchObjects(hashesOf(paths.map((path) => posix.dirname(path))), [withinLimit, "--refetch"]);
     }
   }
@@ -100,7 +101,7 @@ export class CommitTree implements Tree {
       .matchAll(/(\d+) (\w+) (\w+)\t([^\0]*)\0/g)) {
       if (this.hashes.size > listedEntries)
         throw new InputError(`the commit has more than the limit of ${listedEntries} entries`);
-      // Git itself makes no such names, but it fetches them.
+      // Git never creates such names, but it will fetch them from a crafted commit.
       if (/(^|\/)\.{0,2}(\/|$)/.test(path)) throw new InputError("the commit has a path with . or .. in it");
       this.hashes.set(path, hash);
       if (type !== "tree") this.entries.set(path, KINDS[mode] ?? "file");

@@ -15,7 +15,7 @@ function parseReferences(listing: string): Map<string, GitTarget> {
   return references;
 }
 
-/** Git repositories, by the program git. */
+/** Reads Git repositories by running the `git` program. */
 export function createGit(request: Outside["request"], network: Network): Git {
   const openRelay: OpenRelay = async (remote, options) =>
     remote.url.startsWith("ssh:")

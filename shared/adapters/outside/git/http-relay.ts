@@ -14,7 +14,10 @@ const TIMEOUT_MS = 30_000;
 
 type Greeting = Pick<OutsideResponse, "url" | "body">;
 
-/** In protocol 2 the first answer lists only what the server can do. With it remembered, a look is one request. */
+/**
+ * A greeting is the server's first response. In protocol 2 it lists only capabilities, so it is cached, and a poll then
+ * takes one request.
+ */
 const greetings = new Expiring<Greeting>();
 const GREETING_LIMITS = { keptMs: 3_600_000, bytes: 4096 };
 
@@ -53,7 +56,7 @@ export function httpRelay(remote: GitRemote, request: Outside["request"], option
   const exchange = async (incoming: IncomingMessage, { url }: Greeting): Promise<Buffer> => {
     const sent = await buffer(incoming);
     const body = narrowed(incoming.headers["content-encoding"] === "gzip" ? gunzipSync(sent) : sent, options.prefix);
-    // As Git does, go on where the first request was redirected to.
+    // Like Git, continue at the URL that the first request was redirected to.
     const target = url.replace(/\/info\/refs(\?.*)?$/, `/${SERVICE}`);
     return (await ask(target, incoming, { method: "POST", body, isRead: true })).body;
   };

@@ -5,7 +5,7 @@ import { hostnameOf, portOf } from "../../../core/values/hosts.ts";
 export type HostKey = { type: string; key: string };
 
 function fitsPattern(pattern: string, name: string): boolean {
-  // For each length of a beginning of the name, whether the pattern so far stands for it.
+  // `fits[n]` says whether the pattern so far matches the first n characters of the name.
   let fits = [true, ...Array.from(name, () => false)];
   for (const sign of pattern) {
     const first = fits.indexOf(true);

@@ -12,7 +12,7 @@ export type GitCall = {
   signal: AbortSignal;
   input?: string;
   mostBytes: number;
-  /** The relay that `origin` stands for. Without one, git may reach nothing. */
+  /** The relay URL to use as `origin`. Without one, git may not use the network. */
   origin?: string;
 };
 
@@ -29,7 +29,10 @@ const SETTINGS = {
   "pack.threads": "1",
 };
 
-/** None of the user's or the machine's settings reach git. The relay's address is a secret, so it is in no command line. */
+/**
+ * Isolates git from the user's and the machine's settings. The relay's URL is a secret, so it is passed in the
+ * environment and not on the command line.
+ */
 function environmentFor({ folder, origin }: GitCall): NodeJS.ProcessEnv {
   const settings = Object.entries({ ...SETTINGS, ...(origin && { "remote.origin.url": origin }) });
   return {
@@ -42,7 +45,7 @@ function environmentFor({ folder, origin }: GitCall): NodeJS.ProcessEnv {
     GIT_TERMINAL_PROMPT: "0",
     GIT_NO_LAZY_FETCH: "1",
     GIT_ALLOW_PROTOCOL: origin ? new URL(origin).protocol.slice(0, -1) : "none",
-    // A small delta can stand for an object of any size.
+    // Limit allocations, because a small delta can expand to an object of any size.
     GIT_ALLOC_LIMIT: "128m",
     GIT_CONFIG_COUNT: String(settings.length),
     ...Object.fromEntries(
@@ -54,7 +57,7 @@ function environmentFor({ folder, origin }: GitCall): NodeJS.ProcessEnv {
   };
 }
 
-/** Gives what git printed. It and its children are ended once `signal` aborts, or the output passes its limit. */
+/** Runs git and returns its output. It and its children are killed if `signal` aborts or the output is too large. */
 export function runGit(args: string[], call: GitCall): Promise<Buffer> {
   const { folder, signal, input, mostBytes } = call;
   return new Promise((resolve, reject) => {

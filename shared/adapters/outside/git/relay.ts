@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { AddressInfo, Server, Socket } from "node:net";
 
-// git never talks to a Git host. It talks to a relay on loopback, which does so in its place. So the rules on hosts,
-// redirects, sizes and credentials are those of every other request, and git is given no credential.
+// git never talks to a Git host directly. It talks to a relay on loopback, which forwards its requests. That way our
+// usual rules on hosts, redirects, sizes and credentials apply, and git never sees a credential.
 
 export type Relay = {
   /** What git is given as the remote's URL. */
@@ -38,7 +38,9 @@ export async function listening(server: Server, scheme: string, path: string): P
 
 export const FLUSH = "0000";
 
-/** `git ls-remote` has the server list every reference, and picks from them itself. This has the server pick. */
+/**
+ * Adds a `ref-prefix` to an `ls-refs` request. Otherwise `git ls-remote` downloads every reference, and then filters.
+ */
 export function narrowed(request: Buffer, prefix: string | undefined): Buffer {
   if (prefix === undefined || !request.includes("command=ls-refs")) return request;
   const line = `ref-prefix ${prefix}\n`;

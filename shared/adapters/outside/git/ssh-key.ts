@@ -22,7 +22,9 @@ function ed25519ForOpenSsh(key: KeyObject): string {
   return `-----BEGIN OPENSSH PRIVATE KEY-----\n${whole.toString("base64")}\n-----END OPENSSH PRIVATE KEY-----\n`;
 }
 
-/** The key in a form that the SSH library reads. The flux command writes PKCS #8, which it does not. */
+/**
+ * Converts a key to a format that the SSH library reads. The `flux` command writes PKCS #8, which the library rejects.
+ */
 export function readableKey(identity: string, passphrase: string | undefined): string {
   if (!(ssh2.utils.parseKey(identity, passphrase) instanceof Error)) return identity;
   try {

@@ -12,11 +12,11 @@ import { knownKeys } from "./known-hosts.ts";
 import { FLUSH, listening, narrowed, type Relay, type RelayOptions, secretPath } from "./relay.ts";
 import { readableKey } from "./ssh-key.ts";
 
-// By a library, since Cloud Run's runtime has git but no ssh. No key is written to a file either.
+// Relays git over SSH with a library, because Cloud Run's runtime has git but no ssh. No key is written to disk.
 
 const CONNECT_TIMEOUT_MS = 15_000;
 
-/** By the type of a key, in order of preference. The server must be asked for a key that we know. */
+/** The algorithms for each key type, in order of preference. Only the types in `known_hosts` are offered. */
 const HOST_KEY_ALGORITHMS: Record<string, ServerHostKeyAlgorithm[]> = {
   "ssh-ed25519": ["ssh-ed25519"],
   "ecdsa-sha2-nistp256": ["ecdsa-sha2-nistp256"],
@@ -72,7 +72,7 @@ async function signIn(client: Client, remote: GitRemote, network: Network, signa
   });
 }
 
-/** As git words it. A path that begins with `~` is in a home folder. */
+/** The remote command, quoted as git quotes it. A path that begins with `~` is relative to a home folder. */
 function commandFor({ url }: GitRemote): string {
   const path = decodeURIComponent(new URL(url).pathname).replace(/^\/~/, "~");
   return `git-upload-pack '${path.replace(/['!]/g, "'\\$&'")}'`;
@@ -109,7 +109,7 @@ function join(git: Socket, server: ClientChannel, remote: GitRemote, options: Re
   });
 }
 
-/** git speaks its own protocol, `git://`, to the relay. After the first packet that is the same as over SSH. */
+/** git talks to the relay with the `git://` protocol, which after its first packet is the same as git over SSH. */
 export async function sshRelay(remote: GitRemote, network: Network, options: RelayOptions): Promise<Relay> {
   const clients: Client[] = [];
   const run = async (env?: NodeJS.ProcessEnv): Promise<ClientChannel | undefined> => {
@@ -120,7 +120,7 @@ export async function sshRelay(remote: GitRemote, network: Network, options: Rel
       client.exec(commandFor(remote), { env }, (error, channel) => resolve(error ? undefined : channel)),
     );
   };
-  // A server that refuses the variable answers in the first protocol, which git speaks too.
+  // If the server refuses `GIT_PROTOCOL`, retry without it. It then uses the older protocol, which git also speaks.
   const start = async (): Promise<ClientChannel> => {
     const channel = (await run({ GIT_PROTOCOL: "version=2" })) ?? (await run());
     if (!channel) throw remoteFailure("FetchFailed", `${new URL(remote.url).host} does not run git-upload-pack`);
