@@ -14,7 +14,7 @@ import { declaredResources, type Module } from "../sdk/module.ts";
 
 export type Stored = { type: "changed" | "deleted"; object: Live; before: Live | undefined };
 
-/** A `deaf` one delivers nothing, and one that is `over` has reached its time limit. */
+/** An open watch. A `deaf` watch delivers nothing, and one that is `over` has reached its timeout. */
 type Watcher = { wake: () => void; fail: (error: Error) => void; error?: Error; over?: boolean; deaf?: boolean };
 
 const inScope = ({ resource, namespace, selector = {} }: Scope, object: Live | undefined): boolean =>
@@ -88,7 +88,7 @@ export class SimulatedCluster {
     this.write(keyOf(target), (live) => live && { do: "patch", live, patch, subresource });
   delete = (target: Manifest) => this.write(keyOf(target), (live) => live && { do: "delete", live });
 
-  /** As from a backup that was taken this moment: the object gets a new uid, and has no status. */
+  /** Simulates a restore from a fresh backup: the object gets a new uid, and has no status. */
   async restore(target: Manifest): Promise<void> {
     const live = await this.store.get(keyOf(target));
     if (!live || live.metadata.deletionTimestamp) return;
@@ -131,7 +131,7 @@ export class SimulatedCluster {
     this.watchers.add(watcher);
     const cancel = this.clock.after(timeoutSeconds * 1000, () => Object.assign(watcher, { over: true }).wake());
     try {
-      // Versions start at 2, and each stored change takes one.
+      // Versions start at 2 and rise by one with each change, so `history[i]` has version i + 2.
       for (let index = version - 1; ; ) {
         if (watcher.error) throw watcher.error;
         watcher.deaf ||= this.silent;

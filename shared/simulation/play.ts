@@ -12,12 +12,12 @@ export type Script = {
   /** Runs before the faults begin. */
   setUp?: (simulation: Simulation) => unknown;
   edits: readonly ((simulation: Simulation) => unknown)[];
-  /** Edits only ever raise what it reads from an object, so a fall is a newer write undone. */
+  /** Reads a number that the edits only ever raise. If it falls, a stale write has undone a newer one. */
   versionOf?: (object: Live) => number | undefined;
-  /** Asked after every change. It returns what is wrong. */
+  /** Called after every change. Returns a message if the invariant is broken. */
   invariant?: (simulation: Simulation, event: Stored) => string | undefined;
   mayDelete?: (object: Live) => boolean;
-  /** A controller asks to be woken for ever, so only passes that fail count against silence. */
+  /** A controller requeues for ever. Only failed reconciles then count as a sign that the system has not settled. */
   isPeriodic?: boolean;
 };
 

@@ -20,7 +20,7 @@ import { type Chance, seeded } from "./random.ts";
 import { VirtualClock } from "./virtual-clock.ts";
 import { runWorkloadControllers, type WorkloadSteps } from "./workloads.ts";
 
-/** Imports take real time, which would make a seed's order of events differ from run to run. */
+/** Loads a module's lazy parts up front. Imports take real time, which would make a seeded run unrepeatable. */
 export async function preloaded(module: Module): Promise<Module> {
   const loaded = async <T extends { load: () => Promise<unknown> }>(item: T): Promise<T> => {
     const value = await item.load();
@@ -38,7 +38,7 @@ export async function preloaded(module: Module): Promise<Module> {
 export type SimulationOptions = {
   /** Every module, `preloaded`. */
   known: readonly Module[];
-  /** The names of those that are on. */
+  /** The names of the enabled modules. */
   modules: readonly string[];
   seed?: number;
   clusters?: number;
@@ -54,11 +54,11 @@ export type SimulationOptions = {
   workloadSteps?: WorkloadSteps;
   /** When the clock begins. */
   start?: Date;
-  /** What an instance reaches outside the clusters. It awaits `hazard` wherever it may stall or die. */
+  /** Builds an instance's `Outside`, which should await `hazard` wherever the instance may stall or die. */
   outside?: (hazard: () => Promise<void>) => Outside;
 };
 
-/** Of one function instance. */
+/** Whether a simulated function instance has been killed. */
 type Life = { dead: boolean };
 
 /** The real forwarder, reconciler, executor and controllers, on a virtual clock, with faults drawn from a seed. */
@@ -133,7 +133,7 @@ export class Simulation {
     if (this.fault(0.03)) return void this.lostMessages++;
     const { data, attributes } = encodeMessage(key, sender);
     const body = { subscription: channelName(cluster), message: { data: data.toString("base64"), attributes } };
-    // Deliveries are neither ordered nor one at a time: real Pub/Sub is kinder, but promises no more.
+    // Deliver out of order, and sometimes more than once. Real Pub/Sub usually does better, but does not promise to.
     do this.deliver(body, this.fault(0.2) ? this.random.between(0, 20_000) : 5);
     while (this.fault(0.25));
   }
@@ -174,7 +174,10 @@ export class Simulation {
     });
   }
 
-  /** A killed instance never takes another step. A stalled one may wake long after its successor has finished. */
+  /**
+   * A point where the instance may stall or die. A dead one never continues. A stalled one may continue long after its
+   * successor has finished.
+   */
   private async hazard(life: Life): Promise<void> {
     life.dead ||= this.fault(0.004);
     await delay(

@@ -6,7 +6,7 @@ import type { Clock } from "../sdk/clock.ts";
 import type { SimulatedCluster } from "./cluster.ts";
 import type { Chance } from "./random.ts";
 
-// Just enough of Kubernetes' own controllers. Each takes one step, and is woken by what it writes.
+// Minimal versions of Kubernetes' own controllers. Each takes one step per call, and its own write triggers the next.
 
 const isBroken = (template: Json | undefined): boolean =>
   listAt(template, "spec", "containers").some((container) => textAt(container, "image")?.endsWith(":broken"));
@@ -15,7 +15,7 @@ const labelsOf = (template: JsonObject): Labels => objectAt(template, "metadata"
 const setStatus = (cluster: SimulatedCluster, live: Live, status: JsonObject): Promise<unknown> =>
   cluster.patch(live, { status: { observedGeneration: live.metadata.generation, ...status } }, "status");
 
-/** It has no pods: a new template is seen in one step, and rolled out in the next. */
+/** A Deployment without pods: a new template is observed in one step, and rolled out in the next. */
 async function deployment(cluster: SimulatedCluster, live: Live): Promise<void> {
   const replicas = numberAt(live, "spec", "replicas") ?? 1;
   const template = digest(templateOf(live));
@@ -88,7 +88,7 @@ async function budget(cluster: SimulatedCluster, live: Live): Promise<void> {
   await setStatus(cluster, live, { currentHealthy: covered.length, desiredHealthy: at(live, "spec", "minAvailable") });
 }
 
-/** It has no pods: it starts in one step, ends in the next, and then goes at once if it has a time to live. */
+/** A Job without pods: it starts in one step and ends in the next. If it has a TTL, it is then deleted at once. */
 async function job(cluster: SimulatedCluster, live: Live): Promise<void> {
   if (at(live, "spec", "suspend")) return;
   if (!at(live, "status", "startTime")) await setStatus(cluster, live, { startTime: live.metadata.creationTimestamp });
@@ -99,7 +99,7 @@ async function job(cluster: SimulatedCluster, live: Live): Promise<void> {
   else if (at(live, "spec", "ttlSecondsAfterFinished") !== undefined) await cluster.delete(live);
 }
 
-/** It has one node, and no pods. */
+/** A DaemonSet on one node, without pods. */
 async function daemonSet(cluster: SimulatedCluster, live: Live): Promise<void> {
   const available = isBroken(templateOf(live)) ? 0 : 1;
   await setStatus(cluster, live, {
@@ -145,7 +145,7 @@ export function runWorkloadControllers(
   });
 }
 
-/** Deletes what has lost its controller, also if a slow pass creates it afterwards. */
+/** Deletes objects whose controlling owner is gone, including those that a slow reconcile creates afterwards. */
 export function runGarbageCollector(cluster: SimulatedCluster, clock: Clock): void {
   const gone = new Set<string | undefined>();
   const isOrphan = (live: Live): boolean => gone.has(controllerOf(live)?.uid);
