@@ -63,7 +63,8 @@ function withOwnCertificate(options: AdmissionOptions): Tls {
       const cluster = opener(options)(home());
       const own = await ensureCertificate(cluster, clock.now());
       const patched = await completeWebhooks(cluster, home().name, own);
-      // After a renewal the API server needs a moment to learn the new CA. Until the next check, the old pair serves.
+      // If the webhooks were just patched, keep the old certificate until the next check. The API server needs a moment
+      // to load the new CA.
       if (own.cert !== served?.cert && !(served && patched)) {
         server.setSecureContext({ cert: own.cert, key: own.key, minVersion: "TLSv1.2" });
         served = own;
@@ -105,7 +106,7 @@ export async function serveAdmission(options: AdmissionOptions): Promise<Admissi
     problems,
     async close() {
       stop.abort();
-      // Reviews in flight get their answers; their connections would then idle for minutes.
+      // Let reviews in flight finish, then close the connections, which would otherwise stay idle for minutes.
       const cancel = clock.after(REVIEW_BUDGET_MS, () => server.closeAllConnections());
       await once(server.close(), "close").finally(cancel);
     },

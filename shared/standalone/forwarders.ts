@@ -37,14 +37,14 @@ export type Running = {
   stop(): void;
 };
 
-/** What a forwarder cannot change while it runs. */
+/** The settings that a forwarder must be restarted to change. */
 const settingsOf = ({ connection, modules }: Member): string => JSON.stringify([connection, Object.keys(modules)]);
 
 function run(member: Member, options: ForwardersOptions): Running {
   const { clock, timing } = options;
   const log: Log = (severity, message, fields) => options.log(severity, message, { cluster: member.name, ...fields });
   const modules = modulesOf(member, options.modules);
-  // Connections of its own, so that a list waits neither for the passes' sockets nor for their rate limit.
+  // Use separate connections, so that lists do not share sockets or a rate limit with the reconciles.
   const http = new KubeHttp(member.connection ? connectionCredentials(member.connection) : options.ambient);
   const store = ApiStore.over(http, declaredResources(modules));
   const readinessOf = readinessRegistry(options.modules);
@@ -93,7 +93,7 @@ export class Forwarders {
 
   constructor(private readonly options: ForwardersOptions) {}
 
-  /** Call it with each new fleet file. An edit changes no object, so every key is published again. */
+  /** Call it with each new fleet file. It republishes every key, since an edit of that file causes no watch event. */
   follow(all: readonly Member[]): void {
     const members = all.filter((member) => !dialsOut(member));
     const wanted = new Map(members.map((member) => [member.name, settingsOf(member)]));

@@ -32,7 +32,7 @@ export class Metrics {
 
   constructor(private readonly modules: readonly Module[]) {}
 
-  /** The handlers log one line for each pass and review. Counting those lines keeps the metrics and the log equal. */
+  /** Wraps a log to count the line that each reconcile and review writes. So metrics and log always agree. */
   counting(log: Log): Log {
     return (severity, message, fields = {}) => {
       const { cluster, controller = "", outcome, durationMs } = fields;
@@ -45,7 +45,7 @@ export class Metrics {
   }
 
   text(clusters: Map<string, Running>, depthOf: (cluster: string) => number): Promise<string> {
-    // A cluster may have left the fleet file.
+    // Reset first, since a cluster may have been removed from the fleet file.
     for (const metric of [this.depth, this.notReady, ...this.forwarding.map(({ metric }) => metric)]) metric.reset();
     for (const [cluster, { forwarder, notReady }] of clusters) {
       this.depth.set({ cluster }, depthOf(cluster));

@@ -10,11 +10,11 @@ export const SERVICE_HOST = `${STANDALONE_NAME}.${SYSTEM_NAMESPACE}.svc`;
 export const DEPLOYMENT_KEY = keyFor(kinds.Deployment, SYSTEM_NAMESPACE, STANDALONE_NAME);
 export const SERVICE_KEY = keyFor(kinds.Service, SYSTEM_NAMESPACE, STANDALONE_NAME);
 
-/** The ConfigMap that holds its fleet file, and the file's name there. */
+/** The ConfigMap that holds a standalone installation's fleet file, and the file's key in it. */
 export const FLEET_KEY = keyFor(kinds.ConfigMap, SYSTEM_NAMESPACE, `${STANDALONE_NAME}-fleet`);
 export const FLEET_FILE = "fleet.yaml";
 
-/** The Secret in which it keeps the certificate that it makes, and the role that lets it. */
+/** The Secret that holds the installation's self-made certificate, and the role that may write it. */
 export const CERTIFICATE_KEY = keyFor(kinds.Secret, SYSTEM_NAMESPACE, `${STANDALONE_NAME}-tls`);
 export const CERTIFICATE_ROLE = `${STANDALONE_NAME}-certificate`;
 
@@ -23,7 +23,7 @@ export const ENROLMENT_KEY = keyFor(kinds.Secret, SYSTEM_NAMESPACE, `${STANDALON
 
 export const DIAL_OUT_FLAG = "--dial-out";
 
-/** In the order to delete them. */
+/** The objects of a standalone installation, in the order in which to delete them. */
 export const STANDALONE_PARTS = [DEPLOYMENT_KEY, SERVICE_KEY, FLEET_KEY, CERTIFICATE_KEY];
 
 /** Someone who runs `serve admit` may have chosen the same names, so only this label makes an object ours. */
@@ -38,7 +38,7 @@ export const partMetadata = ({ name, namespace }: Key): Manifest["metadata"] => 
 export const isStandalonePart = ({ metadata }: Manifest): boolean => metadata.labels?.[PART_LABEL] === "true";
 
 /**
- * Ends its webhooks' names. They differ from those of the functions, so that applying one installation over the other
- * replaces each webhook whole, with the CA and the path that the process added to it.
+ * The suffix of a standalone installation's webhook names. It differs from that of the functions' webhooks, so that
+ * applying one installation over the other replaces each webhook whole, including the CA and path added at run time.
  */
 export const WEBHOOK_SUFFIX = ".standalone.wakeline.dev";

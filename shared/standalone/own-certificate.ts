@@ -21,10 +21,10 @@ export type OwnCertificate = {
 
 const FIELDS = { cert: "tls.crt", key: "tls.key", bundle: "ca.crt", pathSecret: "path-secret" } as const;
 
-/** A third of its life. */
+/** Renew when a third of the certificate's lifetime is left. */
 const RENEW_BEFORE_MS = 120 * 24 * 3_600_000;
 
-/** The API server takes only DNS names as the parts of a Service's path. */
+/** The secret is lower-case hex, because each segment of a webhook's Service path must be a valid DNS name. */
 const isPathSecret = (text: string): boolean => /^[0-9a-f]{48}$/.test(text);
 
 function stored(secret: Live | undefined): OwnCertificate {
@@ -49,7 +49,7 @@ function isGood({ cert, key, bundle, pathSecret }: OwnCertificate, now: Date): b
 
 async function renewed(old: OwnCertificate, now: Date): Promise<OwnCertificate> {
   const { createAuthority } = await import("../adapters/pki/authority.ts");
-  // Two CAs of one name in a bundle confuse some verifiers.
+  // Give each CA a unique name, because two of the same name in a bundle confuse some verifiers.
   const authority = await createAuthority(`wakeline-ca-${now.getTime()}`, now);
   const [previous = ""] = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n/.exec(old.bundle) ?? [];
   return {
@@ -78,7 +78,7 @@ export function ensureCertificate(cluster: Cluster, now: Date): Promise<OwnCerti
   });
 }
 
-/** Gives the installation's own webhooks their CA and path. Returns whether any lacked them. */
+/** Patches the CA and the secret path into the installation's webhooks. Returns whether anything changed. */
 export async function completeWebhooks(cluster: Cluster, name: string, own: OwnCertificate): Promise<boolean> {
   const completed = (webhook: Json): Json => {
     const hook = textAt(webhook, "name") ?? "";

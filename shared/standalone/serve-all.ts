@@ -40,9 +40,11 @@ export type CompanionParts = {
   log: Log;
 };
 
-/** Runs beside the passes, as the link to the hub of a cluster that dials out does. */
+/** A task that runs alongside the reconciles, such as a dial-out cluster's link to its hub. */
 export type Companion = {
-  /** Gives the same object until something has changed. */
+  /**
+   * Amends the fleet file. It must return the same object until something changes, since callers compare by identity.
+   */
   amend(fleet: FleetFile): FleetFile;
   changed(subject: Key): void;
   run(signal: AbortSignal): Promise<void>;
@@ -64,13 +66,13 @@ export type ServeAllOptions = {
 
 const FLEET_CHECK_MS = 1000;
 
-/** In a busy cluster the queue may never be empty. */
+/** The wait for the queue to empty at start-up. It is limited, because in a busy cluster that may never happen. */
 const CATCH_UP = { checkMs: 100, mostMs: 30_000 };
 
-/** With the last reviews, these end within the 30 s that Kubernetes allows by default. */
+/** Together with the last admission reviews, these fit in Kubernetes' default grace period of 30 s. */
 const DRAIN = { queuedMs: 8000, inFlightMs: 15_000 };
 
-/** A cluster with no connection is the one that this process runs in, and there is only one such. */
+/** Only one cluster may have no connection, since that means the cluster that this process runs in. */
 function refuseTwoHomes({ members }: FleetFile): void {
   const names = members.filter(({ connection }) => !connection).map(({ name }) => name);
   if (names.length > 1)
@@ -152,7 +154,7 @@ export async function serveAll(options: ServeAllOptions, signal: AbortSignal): P
   forwarders.follow(current.members);
   void Promise.all([...forwarders.running.values()].map(({ started }) => started)).then(async () => {
     log("INFO", "forwarding", { clusters: [...forwarders.running.keys()] });
-    // Until each object has had a pass, its status may be from before this process was away.
+    // Wait for the queue to empty. Until an object has been reconciled, its status may date from before the restart.
     const hasWork = (): boolean => current.members.some(({ name }) => queue.depthOf(name) > 0);
     for (let waitedMs = 0; companion && hasWork() && waitedMs < CATCH_UP.mostMs; waitedMs += CATCH_UP.checkMs)
       await delay(clock, CATCH_UP.checkMs);
@@ -168,7 +170,7 @@ export async function serveAll(options: ServeAllOptions, signal: AbortSignal): P
   };
   await repeat(followEdits, clock, FLEET_CHECK_MS, signal);
 
-  // What stays undone is not lost: the next process publishes every key when it starts.
+  // Unfinished work is not lost, because the next process publishes every key when it starts.
   log("INFO", "draining");
   for (const { stop } of forwarders.running.values()) stop();
   await queue.drain(DRAIN.queuedMs, DRAIN.inFlightMs);
