@@ -11,12 +11,13 @@ import { annotate } from "../sdk/metadata-writes.ts";
 import { inParallel } from "../sdk/parallel.ts";
 import { existing } from "./refresh.ts";
 
-// One deploy at a time changes what a rollout reads. While it does, the rollout makes no revision of half a change.
+// A lock that lets only one deploy at a time change a rollout's inputs. The lock also puts the rollout on hold, so that
+// it makes no revision from a half-applied change.
 
-/** `<until> <id>`: the deploy that has the rollout. It outlasts the hold, until that deploy knows which revision it made. */
+/** The lock annotation, `<expiry> <deploy id>`. It outlasts the hold, until the deploy knows which revision it made. */
 const DEPLOYING = "wakeline.dev/deploying";
 
-/** If the command is killed, the rollouts go on by themselves after this long. */
+/** The lock expires after this long, so that the rollouts resume if the command is killed. */
 const LOCK_MS = 240_000;
 
 export class DeployLock {
@@ -28,13 +29,16 @@ export class DeployLock {
     private readonly onWait: (rollout: Live) => void,
   ) {}
 
-  /** The annotations with which a rollout that does not exist yet is created. */
+  /** The annotations that lock and hold a rollout. A new rollout must be created with them. */
   annotations(): Labels {
     const until = after(new Date(), LOCK_MS).toISOString();
     return { [HOLD_UNTIL]: until, [DEPLOYING]: `${until} ${this.id}` };
   }
 
-  /** In order of name, so that two deploys never wait for each other. `create` makes a rollout that is missing, with `annotations`. */
+  /**
+   * Locks the rollouts in order of name, so that two deploys cannot deadlock. `create` must create a missing rollout
+   * with `annotations()`.
+   */
   async acquire(rollouts: Key[], create: (key: Key) => Promise<void>): Promise<void> {
     for (const key of rollouts.toSorted((left, right) => compareText(left.name, right.name))) {
       for (let hasTold = false; !(await rerunIfStale(() => this.take(key, create), 20)); hasTold = true) {

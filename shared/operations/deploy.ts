@@ -42,12 +42,12 @@ import { waitFor } from "./wait.ts";
 
 const FETCH_TIMEOUT_MS = 180_000;
 
-/** A rollout or Stack to follow. `revision` is the rollout's that the files make. */
+/** A rollout or Stack whose progress to follow. For a rollout, `revision` is the one that this deploy made. */
 export type Followed = { key: Key; revision?: string };
 
 export type Step = (object: string, what: string) => void;
 
-/** Files for the hub mean `wakeline-system` where they name no namespace. */
+/** Whether the files are meant for the hub. Their default namespace is then `wakeline-system`. */
 export const isForHub = (input: Located[]): boolean =>
   input.some(({ object }) => isKind(object, FLEET_ROLLOUT) || isKind(object, SOURCE));
 
@@ -94,7 +94,7 @@ export type DeployOptions = {
   onStep: Step;
 };
 
-/** Throws unless each name is that of one of the Sources, and its version is one that the Source could have. */
+/** Throws unless each name belongs to one of the Sources, and its version is valid for that Source. */
 export function checkVersions(versions: ReadonlyMap<string, string | undefined>, sources: readonly Manifest[]): void {
   for (const [name, version] of versions) {
     const named = sources.filter(({ metadata }) => metadata.name === name);
@@ -105,7 +105,10 @@ export function checkVersions(versions: ReadonlyMap<string, string | undefined>,
   }
 }
 
-/** Sets or removes each Source's pin, and has it fetch. If one fails, all get their pins back: nobody would follow the rest. */
+/**
+ * Sets or removes each Source's pin, and makes it fetch. If one fails, all the pins are restored, since a partial
+ * change would otherwise roll out with nobody following it.
+ */
 async function fetchVersions(cluster: Cluster, keys: Key[], { versions, onStep }: DeployOptions): Promise<void> {
   const before = await inParallel(keys, async (key) => ({
     key,
@@ -120,13 +123,13 @@ async function fetchVersions(cluster: Cluster, keys: Key[], { versions, onStep }
     );
   } catch (error) {
     const changed = before.filter(({ pin, earlier }) => pin !== earlier);
-    // A Source that cannot fetch has its pin back all the same.
+    // Ignore failures here. The pin is restored even if the fetch fails.
     await Promise.allSettled(changed.map(({ key, earlier }) => fetchWith(key, earlier)));
     throw error;
   }
 }
 
-/** Lifts the hold, and gives the revision that the rollout has once it has looked at everything afresh. */
+/** Lifts the hold, waits until the rollout has reread its inputs, and returns its revision. */
 async function revisionMade(cluster: Cluster, key: Key): Promise<string | undefined> {
   await requestRefresh(cluster, key, { [HOLD_UNTIL]: null });
   const answer = async (): Promise<Live | undefined> => {
@@ -141,8 +144,8 @@ async function revisionMade(cluster: Cluster, key: Key): Promise<string | undefi
 }
 
 /**
- * Applies the files, refreshes their Sources, and says what is to be followed. The rollouts that read any of it are held
- * meanwhile, so that no half of the change becomes a revision, and no other deploy's change mixes with it.
+ * Applies the files, refreshes their Sources, and returns the objects to follow. Rollouts that read any of them are
+ * held meanwhile. So no partial change becomes a revision, and no other deploy's change is mixed in.
  */
 export async function deploy(cluster: Cluster, input: Located[], options: DeployOptions): Promise<Followed[]> {
   const { namespace, versions = new Map<string, string>(), onStep } = options;
@@ -190,7 +193,8 @@ export async function deploy(cluster: Cluster, input: Located[], options: Deploy
         onStep(describe(object), created.has(object) ? "created" : accepted(await apply(cluster, object)).result),
       );
   };
-  // What is read directly waits for the Sources. If one of those fails, it would otherwise go out without them.
+  // Objects that a rollout or Stack reads directly are applied after the Sources have fetched. Otherwise a failed fetch
+  // would let them roll out alone.
   const plain = inputs.filter((object) => !isKind(object, SOURCE));
   const read = plain.filter((object) => readersOf([object], [...present, ...subjects]).length > 0);
   try {
@@ -210,7 +214,7 @@ export async function deploy(cluster: Cluster, input: Located[], options: Deploy
         : requestRefresh(cluster, key).then(() => ({ key })),
     );
   } finally {
-    // One that was made only to be held has delivered nothing.
+    // After a failure, delete the rollouts that were created only to be locked. They have delivered nothing.
     await inParallel([...created], (object) =>
       rerunIfStale(async () => cluster.write({ do: "delete", live: await existing(cluster, keyOf(object)) })),
     );
@@ -220,7 +224,7 @@ export async function deploy(cluster: Cluster, input: Located[], options: Deploy
 
 export type Standing = { live: Live; result: Readiness; report?: RolloutReport };
 
-/** How what was deployed stands. A later edit that takes its place is a failure, whatever becomes of that edit. */
+/** The current result of a deploy. If a later change has superseded it, it counts as failed. */
 export async function standingOf(cluster: Cluster, { key, revision }: Followed): Promise<Standing> {
   const live = await existing(cluster, key);
   if (!sameKind(key, FLEET_ROLLOUT))
@@ -229,7 +233,7 @@ export async function standingOf(cluster: Cluster, { key, revision }: Followed):
       result: isRefreshed(live) ? readinessOf(live) : progressing(PENDING, "the change has not been handled yet"),
     };
   const report = reportOf(live);
-  // A retry sends the same content under another number.
+  // Compare only the digests, because a retry gives the same content a new revision number.
   const isOurs = digestIn(report.status.revision ?? "") === digestIn(revision ?? "");
   return {
     live,

@@ -26,12 +26,12 @@ import { reportOf } from "./rollout.ts";
 import { sourcesOf } from "./rollout-result.ts";
 import { shownReadiness, troubleOf, unreadable } from "./status.ts";
 
-// Follows what is not ready down to its cause: rollout, cluster, Stack, object, pod. It reads fields, and never a message.
+// Traces an unready object to its cause: rollout, cluster, Stack, object, pod. It never parses a message to do so.
 
-/** One step. `cluster` is where the object is. */
+/** One step in the chain of causes. `cluster` is where the object is. */
 export type Link = Pick<TreeNode, "kind" | "namespace" | "name" | "state" | "reason" | "message"> & { cluster: string };
 
-/** The last link is the cause. `command` is one that says more about it, or mends it. */
+/** The last link is the cause. `command` shows more about it, or fixes it. */
 export type Explanation = { chain: Link[]; command?: string };
 
 export type Reach = { members: readonly Member[]; open: (member: Member) => Cluster };
@@ -61,7 +61,7 @@ const worstOf = (objects: Live[]): Live | undefined =>
     .sort(byUrgency)[0]?.live;
 
 class Search {
-  /** Stacks may depend on each other in a circle. */
+  /** Guards against cycles, since Stacks may depend on each other. */
   private readonly seen = new Set<string>();
 
   constructor(private readonly reach: Reach) {}
@@ -73,7 +73,7 @@ class Search {
     return link.state === "ready" ? [link] : [link, ...(await this.below(live, member))];
   }
 
-  /** Without a forwarder, nothing keeps a status current. */
+  /** Checks the cluster itself. If it is unreachable or has no forwarder, none of its statuses is current. */
   async troubleIn(member: Member): Promise<Link[]> {
     const status = await (async () => {
       const forwarder = await unlessForbidden(
@@ -172,7 +172,7 @@ class Search {
   private async belowStack(stack: Live, member: Member): Promise<Link[]> {
     const { reason } = findCondition(stack.status, "Ready") ?? {};
     if (reason === "DependencyNotReady") return this.worstAmong(dependenciesOf(stack), member);
-    // For any other reason the Stack has not got as far as its objects, and one of them that is unwell is not the cause.
+    // With any other reason, the Stack has not reached its objects yet. An unhealthy object is then not the cause.
     if (reason !== "Progressing" && reason !== "RolloutFailed") return this.worstAmong(sourcesOf(stack), member);
     const cluster = this.reach.open(member);
     const unwell =

@@ -8,9 +8,9 @@ import { unlessForbidden } from "../sdk/failures.ts";
 import type { Module } from "../sdk/module.ts";
 import { FLEET_FILE, FLEET_KEY, isStandalonePart, STANDALONE_NAME } from "../standalone/names.ts";
 
-// Reads what a standalone installation has left in its cluster. To credentials that may not read it, there is none.
+// Detects a standalone installation in a cluster. If the credentials may not read it, it counts as absent.
 
-/** Whether the installation that was applied last is the standalone one. Both have this binding. */
+/** Whether the last installation applied was standalone. Both types have this binding, with different subjects. */
 export async function runsStandalone(reader: Pick<Reader, "get">): Promise<boolean> {
   const binding = await unlessForbidden(reader.get(keyFor(kinds.ClusterRoleBinding, undefined, FUNCTIONS_ACCOUNT)));
   return listAt(binding, "subjects").some((subject) => at(subject, "name") === STANDALONE_NAME);
@@ -26,7 +26,7 @@ export async function installedFleet(
   try {
     return parseFleet([{ path: FLEET_FILE, text: textAt(live, "data", FLEET_FILE) ?? "" }], modules);
   } catch {
-    // The pod's log names the fault. `join` must be able to replace a broken file, and `leave` to remove it.
+    // Ignore a broken file, so that `join` can replace it and `leave` can remove it. The pod's log names the fault.
     return undefined;
   }
 }

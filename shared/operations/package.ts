@@ -9,7 +9,7 @@ import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 import { digest } from "../core/values/json.ts";
 import { parse } from "../core/values/validation.ts";
 
-/** Plain `kubectl apply` copies an object, in base64, into an annotation of at most 256 KiB. */
+/** Kept small, because plain `kubectl apply` copies the object, in base64, into an annotation of at most 256 KiB. */
 const STACK_PACKAGE_BYTES = 180_000;
 
 /** A Stack and its sources, split and compressed, with Secrets in a Secret. */
@@ -37,7 +37,7 @@ export function packageStack(
   const bundles = parts.map(({ kind, packed, index }) =>
     packageOf(kind, { name: partName(`${name}-source`, index), namespace, annotations }, packed),
   );
-  // The Stack names each bundle. It then ignores one left over from a larger package, and notices a missing one.
+  // List each bundle by name, so that the Stack ignores leftovers from a larger package and notices a missing one.
   const sources = bundles.map(({ kind, metadata }) => ({
     [kind === "Secret" ? "secret" : "configMap"]: { name: metadata.name },
   }));

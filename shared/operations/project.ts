@@ -58,7 +58,10 @@ async function kindFault({ resource, load }: Kind, others: Resource[]): Promise<
   return part && `${part}: a CRD's ${part} must be an object`;
 }
 
-/** Controllers and relays share the names in messages, and field managers are named after modules and controllers. */
+/**
+ * The names that must be unique. Controllers and relays share one namespace in messages, and field managers are named
+ * after both modules and controllers.
+ */
 function namesOf({ name, controllers, relays = [], webhooks = [] }: Module): { names: string[]; hooks: string[] } {
   return {
     names: [name, ...[...controllers, ...relays].map((part) => part.name)],

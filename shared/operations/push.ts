@@ -14,7 +14,7 @@ import { formatYamlStream } from "../core/values/yaml.ts";
 
 const FILE_NAME = "manifests.yaml";
 const UPLOAD_TIMEOUT_MS = 300_000;
-/** Where gzip's header names the operating system, and the value that names none. */
+/** The offset of the operating system in a gzip header, and the value for "unknown". */
 const GZIP_SYSTEM = { offset: 9, unknown: 255 };
 
 /** Where the manifests came from. `time` is the commit's, so that the same commit gives the same artifact. */
@@ -22,7 +22,7 @@ export type Provenance = { revision?: string; source?: string; time?: Date };
 
 export type Artifact = { manifest: Buffer; blobs: Buffer[]; digest: string };
 
-/** Also within a Stack's or a rollout's `objects`. */
+/** Whether the value is a Secret or contains one, for example in a Stack's or a rollout's `objects`. */
 function holdsSecret(value: Json | undefined): boolean {
   if (Array.isArray(value)) return value.some(holdsSecret);
   if (!isObject(value)) return false;
@@ -39,7 +39,7 @@ export function refuseSecrets(input: Located[]): void {
   throw new InputError(`${places}: anyone who may pull could read a Secret here; leave it out, or add --allow-secrets`);
 }
 
-/** A cluster without Flux would refuse these, and one with Flux would deliver the application outside any wave. */
+/** Refuses Flux's objects. A cluster without Flux would reject them, and one with Flux would bypass the waves. */
 export function refuseFlux(input: Located[]): void {
   const found = input.filter(({ object }) => /^(helm|kustomize)\.toolkit\.fluxcd\.io\//.test(object.apiVersion));
   if (found.length === 0) return;
@@ -64,7 +64,7 @@ export async function buildArtifact(
 ): Promise<Artifact> {
   const files = new Map([...asTheyAre].sort(([left], [right]) => compareText(left, right)));
   if (input.length > 0) files.set(FILE_NAME, Buffer.from(formatYamlStream(input.map(({ object }) => object))));
-  // What a Source would refuse is refused now.
+  // Called only to validate, so that files that a Source would refuse fail now.
   filesToKeep(files);
   const tar = await packTar(
     [...files].map(([name, body]) => ({ header: { name, size: body.length, mode: 0o644, mtime: new Date(0) }, body })),

@@ -17,6 +17,6 @@ function reads(subject: Manifest, object: Manifest): boolean {
   );
 }
 
-/** Those of the rollouts and Stacks in `subjects` that have any of `objects` among their sources. */
+/** The rollouts and Stacks in `subjects` that have any of `objects` among their sources. */
 export const readersOf = <T extends Manifest>(objects: Manifest[], subjects: T[]): T[] =>
   subjects.filter((subject) => objects.some((object) => reads(subject, object)));

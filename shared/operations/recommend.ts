@@ -46,15 +46,15 @@ export type Recommendations = { namespace: string; workloads: WorkloadReport[]; 
 
 type Request = { namespace: string; selector?: Selector; now: Date; onProgress?: (done: number, all: number) => void };
 
-/** Each makes four queries at a time, and the Prometheus has other work. */
+/** Kept low, because each workload makes four queries at a time and Prometheus has other work. */
 const CONCURRENT_WORKLOADS = 2;
 
-/** Failures that may be one workload's alone. Any other would be repeated for each. */
+/** Failures that may affect only one workload. Any other would repeat for each workload, so it ends the command. */
 const OWN_FAILURES = ["QueryFailed", "TooLarge"];
 
 const total = (amounts: (number | undefined)[]): number => amounts.reduce<number>((sum, one) => sum + (one ?? 0), 0);
 
-/** Admission may have changed the pods' requests, so the template speaks only for pods that do not exist. */
+/** The running pods, whose requests admission may have changed. The template is used only if there are none. */
 function runningPods(workload: Live, { pods }: Target): Json[] {
   const running = pods.filter((pod) => !isPodFinished(pod) && !pod.metadata.deletionTimestamp);
   if (running.length > 0 || workload.kind === "CronJob") return running;
@@ -66,7 +66,7 @@ function requestsOf(pods: (Json | undefined)[], { container, resource }: Advice)
   return found.map((one) => Number(unitsOf(resource, readAmounts(at(one, "resources", "requests")).get(resource))));
 }
 
-/** What the rules for a new pod make of the limit, under the autoscaler's policy if there is one. */
+/** The current limit, and the limit that a new pod would get, under the autoscaler's policy if there is one. */
 function limitsOf(
   { container, resource }: Advice,
   target: number,
@@ -147,7 +147,7 @@ async function reportOnWorkload(
   }
 }
 
-/** The requests of a namespace's workloads beside what their history calls for. It only reads. */
+/** Compares the requests of a namespace's workloads with what their usage history suggests. It only reads. */
 export async function recommendations(
   cluster: Reader,
   prometheus: Prometheus,

@@ -17,7 +17,7 @@ export async function existing(cluster: Reader, key: Key): Promise<Live> {
   return live;
 }
 
-/** Asks for a pass over the object. `more` are other annotations for the same write. */
+/** Requests a reconcile of the object. `more` holds other annotations to set in the same write. */
 export function requestRefresh(cluster: Cluster, key: Key, more: JsonObject = {}): Promise<Live> {
   const request = randomUUID();
   return rerunIfStale(async () => {
@@ -27,7 +27,7 @@ export function requestRefresh(cluster: Cluster, key: Key, more: JsonObject = {}
   });
 }
 
-/** Has a Source look now, and gives the revision that is then in force. Throws if the look fails. */
+/** Makes a Source poll now, and returns its revision afterwards. Throws if the poll fails. */
 export async function refreshSource(
   cluster: Cluster,
   key: Key,

@@ -59,15 +59,15 @@ async function find(cluster: Cluster, key: Key): Promise<FoundRelease | undefine
 }
 
 /**
- * An annotation raises no generation, so `observedGeneration` cannot say whether an abort was seen: only `ending` does.
- * An abort gets a halted release moving again. Any other failure keeps the controller from acting on it.
+ * Whether the controller has yet to act on an abort. Only `ending` shows that, since an annotation does not change the
+ * generation. An abort does resume a halted release, but any other failure keeps the controller from acting.
  */
 function awaitsAbort({ release, status }: FoundRelease, { state, reason }: Readiness): boolean {
   if (!release.isAborted || status.ending || status.phase === "Completed") return false;
   return state !== "failed" || reason === BATCH_TIMED_OUT || reason === GATE_FAILED;
 }
 
-/** `moving` while the release will go on by itself; otherwise whether all is well with it. */
+/** `moving` while the release will continue by itself. Otherwise `good` or `bad`. */
 export type ReleaseVerdict = "moving" | "good" | "bad";
 
 export function verdictOn(found: FoundRelease): ReleaseVerdict {
@@ -78,7 +78,7 @@ export function verdictOn(found: FoundRelease): ReleaseVerdict {
   return readiness.state === "ready" || readiness.reason === AWAITING_PROMOTION ? "good" : "moving";
 }
 
-/** Right after a further template is applied, the status still describes the one before. */
+/** Whether the status still describes an earlier template, as it does just after a new one is applied. */
 async function isOutdated({ release, status }: FoundRelease, cluster: Cluster): Promise<boolean> {
   if (!release.pace || status.ending || isPaused(release.live)) return false;
   const workload = await readWorkload(release.live, release.plan, { cluster, inputs: cluster });
@@ -98,10 +98,10 @@ export async function releaseStatus(
   return { found, gates, verdict: verdict !== "moving" && (await isOutdated(found, cluster)) ? "moving" : verdict };
 }
 
-/** What was asked of which release. */
+/** The result of an order: the release, and what to tell the user. */
 export type Steered = { release: Live; words: string; warning?: string };
 
-/** Writes what `decide` asks of a release that is under way. The controller does the rest. */
+/** Patches a release in progress as `decide` says. The controller does the rest. */
 function steer(
   cluster: Cluster,
   key: Key,
@@ -137,7 +137,7 @@ const imagesOf = (pod: Json | undefined): string =>
     .map((container) => textAt(container, "image"))
     .join(", ");
 
-/** A revision as people are shown it: with the images of its template, if that can still be read. */
+/** Formats a revision with the images of its template, if that can still be read. */
 async function withImages(revision: string | undefined, workload: Workload | undefined): Promise<string> {
   const images = revision && imagesOf(await workload?.templateAt(revision));
   return `${revision ?? "-"}${images ? ` (${images})` : ""}`;
@@ -185,7 +185,7 @@ export function promoteRelease(cluster: Cluster, key: Key, options: Promotion = 
   });
 }
 
-/** Returns once the release's status shows that the order was taken up. */
+/** Waits until the release's status shows that the controller has seen the order. */
 export async function takenUp(cluster: Cluster, { release }: Steered, timeoutMs: number): Promise<void> {
   const hasAnswered = async (): Promise<boolean> => {
     const live = await cluster.get(keyOf(release));

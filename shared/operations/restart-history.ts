@@ -21,7 +21,7 @@ export async function historyIn(member: Member, open: (member: Member) => Cluste
     const running = present
       .filter((live) => !isFinished(live))
       .map((live) => historyOf(live, restart.status.safeParse(live.status ?? {}).data ?? {}));
-    // Only a hub speaks of other clusters, and one that dials out may lie.
+    // Ignore the cluster name in a dial-out member's lines. Only a hub reports on other clusters, and a member may lie.
     const clusterOf = (line: Line): string => (dialsOut(member) ? undefined : line.cluster) ?? member.name;
     const rows = [...stored, ...running].flatMap(({ lines, ...run }) =>
       lines.map((line) => ({ ...line, cluster: clusterOf(line), ...run })),
@@ -35,7 +35,7 @@ export async function historyIn(member: Member, open: (member: Member) => Cluste
 
 export type HistoryFilter = { since: Date; namespace?: string; cluster?: string };
 
-/** Oldest first. A line about all namespaces is in each. */
+/** Filters the rows, and sorts them oldest first. A row with no namespace matches every namespace. */
 export function pickRows(
   histories: readonly ClusterHistory[],
   { since, namespace, cluster }: HistoryFilter,

@@ -25,7 +25,9 @@ import { unlessForbidden } from "../sdk/failures.ts";
 import type { Member } from "../sdk/member.ts";
 import { inParallel } from "../sdk/parallel.ts";
 
-/** One cluster's part in a restart. A row with no workload speaks of the cluster. `ending` is absent while it goes on. */
+/**
+ * One cluster's part in a restart. A row with no workload is about the cluster. `ending` is absent until it is over.
+ */
 export type RestartReport = {
   rows: { workload?: string; state: string; detail: string }[];
   ending?: "good" | "bad";
@@ -65,7 +67,7 @@ export function manualWaves({
   return parse(spreadFields.waves, given, "--waves");
 }
 
-/** Kubernetes' own roles do not cover CloneSets, so a person may be unable to see what the Restart would find. */
+/** The matching workloads that the user can see. Built-in roles do not cover CloneSets, so the list may be partial. */
 async function visibleWorkloads(
   cluster: Cluster,
   spec: RestartSpec,
@@ -134,7 +136,7 @@ export async function restartStatus(cluster: Cluster, key: Key, spec: RestartSpe
 
 export type FleetRestartReport = { reports: Map<string, RestartReport>; result?: Readiness };
 
-/** `result` is absent while the run goes on. A cluster that has its Restart is asked itself. */
+/** `result` is absent until the run is over. A cluster that already has its Restart is read directly. */
 export async function fleetRestartStatus(
   hub: Cluster,
   key: Key,

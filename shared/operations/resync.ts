@@ -8,8 +8,8 @@ import { rerunIfStale } from "../sdk/failures.ts";
 import { dialsOut, type Member } from "../sdk/member.ts";
 
 /**
- * Has the forwarder wake every subject. A paused cluster is asked too, so that each object comes to show the pause. One
- * that dials out finds the request in its mailbox, with its entry in the fleet file.
+ * Asks the forwarder to wake every subject. A paused cluster is asked too, so that its objects report the pause. For a
+ * dial-out cluster, the request goes into its mailbox together with its fleet file entry.
  */
 export async function resync(
   member: Member,

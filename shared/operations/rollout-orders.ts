@@ -17,7 +17,8 @@ import { entryState } from "./overview/applications.ts";
 import { existingRollout, type KeptRevision, keptRevisions, type RolloutReport } from "./rollout.ts";
 import { waitFor } from "./wait.ts";
 
-// Giving a rollout an order: working out what the person means from the status that they saw, and waiting for the answer.
+// Gives a rollout an order, such as promote or abort. It works out what the user means from the status that they saw,
+// and waits for the hub's answer.
 
 export type OrderRequest = {
   verb: Order["verb"];
@@ -39,7 +40,7 @@ const isNamed = (revision: string, name: string): boolean => revision === name |
 const isHeldByGates = ({ state, gates }: ClusterEntry): boolean =>
   state === "Measuring" || (state === "Failed" && gateVerdict(gates).state === "Failed");
 
-/** It approves nothing and ends no soak: the person has asked only about the windows. */
+/** An order that only skips windows. It approves no wave and ends no soak, since the user did not ask for that. */
 function pastWindows({ status }: RolloutReport, revision: string): Intent {
   return {
     order: { verb: "promote", revision, skipsWindows: true },
@@ -114,7 +115,7 @@ function undoTarget(kept: KeptRevision[], to: string | undefined): string {
   return target.revision;
 }
 
-/** What the request comes to for the rollout as it is. Throws `InputError` if the hub would refuse it. */
+/** Turns a request into an order for the rollout's current state. Throws `InputError` if the hub would refuse it. */
 export function intentOfRequest(report: RolloutReport, request: OrderRequest): Intent {
   const { status } = report;
   const { verb, revision: seen } = request;
@@ -154,7 +155,7 @@ export async function whoAmI(hub: Cluster): Promise<string> {
     "userInfo",
     "username",
   );
-  // A container's user may have no entry of its own.
+  // `userInfo` throws if the user has no passwd entry, as in some containers.
   const local = await Promise.resolve()
     .then(() => userInfo().username)
     .catch(() => undefined);
@@ -180,7 +181,7 @@ export async function giveOrder(
     });
     return { order, ...words, wasPaused: isPaused(report.live) };
   }, 20);
-  // For these the annotation itself is what acts.
+  // There is no answer to wait for, since the paused annotation takes effect by itself.
   if (intent.order.verb === "pause" || intent.order.verb === "resume") return intent;
   const answer = async (): Promise<TakenOrder | undefined> =>
     (await existingRollout(hub, name)).status.orders?.find((order) => order.id === id);

@@ -22,7 +22,7 @@ import { isRefreshed } from "../sdk/refresh.ts";
 import { entryState } from "./overview/applications.ts";
 import type { RolloutReport } from "./rollout.ts";
 
-// A change of a source leaves the rollout's generation alone, so its status may look final and be of the revision before.
+// A source change does not raise the rollout's generation, so a final-looking status may be for an older revision.
 
 const UNHANDLED = progressing(PENDING, "the latest change has not been handled yet");
 
@@ -32,7 +32,7 @@ export function sourcesOf(subject: Manifest): Key[] {
   return [...new Set(names)].map((name) => keyFor(SOURCE, subject.metadata.namespace, name));
 }
 
-/** `undefined` if what the Source has stored answers its present spec, even if a later look has failed. */
+/** Why a Source is behind its spec. `undefined` if its stored content matches the spec, even if a later poll failed. */
 function lagOf(source: Live): Readiness | undefined {
   const { reason, message } = readinessOf(source);
   const isCurrent = numberAt(source, "status", "fetchedGeneration") === source.metadata.generation;
@@ -41,7 +41,7 @@ function lagOf(source: Live): Readiness | undefined {
   return isCurrent ? undefined : failed(reason, placed(message, describe(source)));
 }
 
-/** Whether the latest revision is what the hub's present objects make. Throws `InputError` if they make none. */
+/** Whether the latest revision matches the hub's current objects. Throws `InputError` if those are invalid. */
 async function isLatestCurrent(hub: Cluster, { live, status }: RolloutReport, spec: RolloutSpec): Promise<boolean> {
   const { content } = await resolveContent(hub, live, spec, modules);
   const store = await RevisionStore.open(hub, live);
@@ -51,7 +51,7 @@ async function isLatestCurrent(hub: Cluster, { live, status }: RolloutReport, sp
   );
 }
 
-/** The rollout's readiness, but `progressing` for as long as its status is not of what the hub holds now. */
+/** The rollout's readiness, except that it is `progressing` until the status reflects the hub's current objects. */
 export async function resultOf(hub: Cluster, report: RolloutReport, now: Date): Promise<Readiness> {
   const { live, spec, status, readiness } = report;
   if (
@@ -61,7 +61,7 @@ export async function resultOf(hub: Cluster, report: RolloutReport, now: Date): 
   )
     return readiness;
   const record = storedProgress(live, status);
-  // An order is in the record a moment before the status shows it.
+  // The rollout's progress record shows an order a moment before its status does.
   const isBehind = record && (openOrders(live, record, now).length > 0 || !equal(record.orders, status.orders ?? []));
   if ((isBehind && !isPaused(live)) || holdEnd(annotationOf(live, HOLD_UNTIL), now)) return UNHANDLED;
   const lags = await inParallel(sourcesOf(live), (key) => hub.get(key).then((source) => source && lagOf(source)));
@@ -76,7 +76,10 @@ export async function resultOf(hub: Cluster, report: RolloutReport, now: Date): 
   }
 }
 
-/** How an undo stands that was taken up. The rollout itself is not ready after one, and may have a broken source too. */
+/**
+ * The result of an accepted undo. The rollout's readiness cannot be used: it is not ready after an undo, and its source
+ * may be broken too.
+ */
 export function undoResult({ status }: RolloutReport, { to }: Pick<Order, "to">): Readiness {
   if (targetOf(status) !== to) return failed("Superseded", "a later change has taken the place of this undo");
   const lagging = (status.clusters ?? []).filter(
@@ -87,7 +90,7 @@ export function undoResult({ status }: RolloutReport, { to }: Pick<Order, "to">)
   );
   const reason = status.phase ?? PENDING;
   if (lagging.length === 0) return ready(reason, `the fleet is back at ${withVersions(status, to)}`);
-  // A cluster that cannot be reached has until the timeout, which the hub then reports.
+  // An unreachable cluster counts as pending until the hub reports a timeout.
   const isOpen = (entry: ClusterEntry): boolean =>
     entryState(entry) !== "failed" ||
     (isOutOfTouch(entry.state) && status.phase === "RollingBack" && !isTrue(status, "Stalled"));

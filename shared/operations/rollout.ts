@@ -68,7 +68,7 @@ export async function existingRollout(hub: Cluster, name: string): Promise<Rollo
   return report;
 }
 
-/** `inForce`: the clusters should run this revision. `seenIn` are those that were last seen to. */
+/** `inForce` means that the clusters should run this revision. `seenIn` lists those last seen running it. */
 export type KeptRevision = Omit<HistoryEntry, "bundle"> & { inForce: boolean; seenIn: string[]; orders: TakenOrder[] };
 
 /** Oldest first. */

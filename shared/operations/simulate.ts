@@ -19,7 +19,7 @@ import { runGarbageCollector } from "../simulation/workloads.ts";
 import { checkedModules } from "./project.ts";
 import { placed } from "./render/render.ts";
 
-/** `name` may be `namespace/name`, and the namespace is `default` otherwise. An object that is absent is left so. */
+/** `name` may be `namespace/name`; the default namespace is `default`. `patch` and `delete` ignore a missing object. */
 export type TestCluster = {
   /** YAML text, or an object. */
   apply(objects: string | Manifest): Promise<void>;
@@ -30,15 +30,15 @@ export type TestCluster = {
 
 export type SimulateOptions = {
   modules: readonly Module[];
-  /** What people do, in order. Under faults, a step may come before the last one has had its effect. */
+  /** What users do, in order. Under faults, a step may run before the previous one has taken effect. */
   steps: readonly ((cluster: TestCluster) => Promise<unknown>)[];
   /** How many runs with faults to make, or the seeds of those runs. Default 20. */
   seeds?: number | readonly number[];
-  /** What every run must end with alike. By default the objects, less uids, versions and times. */
+  /** Picks the state that must be equal after every run. By default the objects, without uids, versions and times. */
   endState?: (objects: Live[]) => Json | undefined;
   /** Called after every stored change, with all objects. It throws if something is wrong. */
   invariant?: (objects: Live[]) => void;
-  /** A controller always returns a `wakeAt`, so it need not fall silent. */
+  /** Set it if a controller always returns a `wakeAt`. The system is then not expected to stop reconciling. */
   periodic?: boolean;
 };
 
@@ -133,7 +133,7 @@ function refuseOtherEnd(expected: Json | undefined, found: Json | undefined): vo
 
 /**
  * Plays the steps once without faults, and then under duplicate, late and lost messages, crashes, conflicts and broken
- * watches. Rejects unless every run comes to rest, in the same state, having deleted nothing that the steps made.
+ * watches. Rejects unless every run settles in the same state, and deletes nothing that the steps created.
  */
 export async function simulate(options: SimulateOptions): Promise<Simulated> {
   const { seeds = DEFAULT_SEEDS, endState = timeless } = options;

@@ -27,15 +27,15 @@ export type Unready = {
   state: Readiness["state"];
   reason: string;
   message: string;
-  /** A later run of the same owner, or its ready Stack, has taken its place, so it no longer says how things stand. */
+  /** The failure is out of date: a later run of the same owner exists, or the object's Stack is ready again. */
   isSuperseded?: true;
-  /** For a Stack: it waits for pods that crash or cannot start; its rollout; and its releases, as `namespace/name`. */
+  /** Only for a Stack: whether its pods crash or cannot start, its rollout, and its releases as `namespace/name`. */
   hasBrokenPods?: true;
   rollout?: string;
   releases?: string[];
 };
 
-/** The latest restart of a workload for its configuration. */
+/** The last time that a workload was restarted for a configuration change. */
 type Reloaded = { namespace?: string; workload: string; time: string; causes: string };
 
 export type ClusterStatus = {
@@ -49,11 +49,11 @@ export type ClusterStatus = {
   unread?: string[];
   objects: number;
   notReady: Unready[];
-  /** Those of the last day, newest first. */
+  /** The reloads of the last day, newest first. */
   reloaded?: Reloaded[];
 };
 
-/** A pause shows in the reason, and does not hide a failure. */
+/** The readiness to display. A pause replaces the reason, but a failed object still shows as failed. */
 export function shownReadiness(live: Live): Readiness {
   const pause = isPaused(live) ? `paused by the annotation ${PAUSED}` : findCondition(live.status, "Paused")?.message;
   const { state, reason, message } = recordedFailure(live, modules) ?? readinessOf(live);
@@ -61,7 +61,7 @@ export function shownReadiness(live: Live): Readiness {
   return state === "failed" ? failed("Paused", `${pause}; ${reason}: ${message}`) : progressing("Paused", pause);
 }
 
-/** A Stack is not ready while its source holds an aborted template. Once it is ready again, the abort is history. */
+/** Whether an aborted release is resolved. Its Stack stays unready while the source holds the aborted template. */
 function isAnsweredAbort(release: Live, objects: Live[]): boolean {
   const workload =
     isKind(release, BATCH_RELEASE) && readinessOf(release).reason === "Aborted" && workloadRefOf(release);
@@ -144,7 +144,7 @@ export async function readCluster(
       ifAllowed(cluster.get(HEARTBEAT_KEY).then((lease) => readHeartbeat(lease, now))),
       ...controllers.map((controller) => ifAllowed(listSubjects(cluster, controller, namespace))),
     ]);
-    // Objects of others' kinds, such as Kruise's workloads, have their results in objects of ours.
+    // Do not report unreadable foreign kinds, such as Kruise's workloads, whose results are in our own objects.
     const own = new Set(kindsOf(modules).map(({ resource }) => resource.kind));
     const refused = controllers.flatMap(({ recordsFailure, for: { resource } }, index) =>
       !lists[index] && (own.has(resource.kind) || recordsFailure) ? resource.kind : [],
@@ -179,7 +179,7 @@ export function unreadable({ name, paused }: Pick<ClusterStatus, "name" | "pause
 export const failuresOf = ({ notReady }: ClusterStatus): Unready[] =>
   notReady.filter(({ state, isSuperseded }) => state === "failed" && !isSuperseded);
 
-/** Without a forwarder no status is kept current, so none can be believed. */
+/** Why a cluster's statuses cannot be trusted: it is unreadable, or has no forwarder to keep them current. */
 export function troubleOf({ error, forwarder }: ClusterStatus): string | undefined {
   if (error !== undefined || !forwarder || forwarder.alive) return error;
   return forwarder.lastBeat

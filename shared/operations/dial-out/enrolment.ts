@@ -7,7 +7,7 @@ import type { Cluster, Reader } from "../../sdk/contract.ts";
 import { accepted, rerunIfStale } from "../../sdk/failures.ts";
 import { ENROLMENT_KEY, isStandalonePart, partMetadata } from "../../standalone/names.ts";
 
-// All that a member knows of its hub is one Secret in the member. `join` writes it, and the pod keeps it current.
+// The enrolment is a Secret in the member that holds all it knows of its hub. `join` writes it, and the pod updates it.
 
 const enrolmentSchema = z.object({
   cluster: z.string(),
@@ -15,16 +15,19 @@ const enrolmentSchema = z.object({
   server: z.string(),
   serverName: z.string().optional(),
   proxyUrl: z.string().optional(),
-  /** PEM. Absent if the system's roots vouch for the hub. */
+  /** The hub's CAs, in PEM. Absent if the system's roots are used. */
   authorities: z.string().optional(),
-  /** The public key that verifies the hub's statements, and the last of those. */
+  /**
+   * A statement is a signed message in which the hub names its current CA. This is the public key that verifies
+   * statements, followed by the latest one.
+   */
   trustKey: z.string(),
   statement: statementSchema,
   /** Never expires. It is sent only when the hub refuses `token`, as after a long time offline. */
   lastingToken: z.string(),
   token: z.string().optional(),
   renewAt: z.iso.datetime().optional(),
-  /** Opens nothing but the statement, so it may be sent before the hub's certificate is verified. */
+  /** This token can read only the statement, so it may be sent before the hub's certificate is verified. */
   scoutToken: z.string(),
   entry: entrySchema.optional(),
 });
@@ -45,7 +48,7 @@ const dataOf = (enrolment: Enrolment): JsonObject => ({
   [FIELD]: Buffer.from(stringify(enrolment)).toString("base64"),
 });
 
-/** `change` gives nothing to leave the Secret as it is. */
+/** Updates the enrolment. If `change` returns `undefined`, the Secret is left as it is. */
 export function storeEnrolment(
   home: Cluster,
   change: (stored: Enrolment | undefined) => Enrolment | undefined,

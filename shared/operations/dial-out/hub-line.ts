@@ -13,11 +13,11 @@ import type { Cluster } from "../../sdk/contract.ts";
 import { Unreachable } from "../../sdk/failures.ts";
 import { type Enrolment, readEnrolment, storeEnrolment } from "./enrolment.ts";
 
-// A member's connection to its hub, which keeps its own token and its trust in the hub's certificate current.
+// A member's connection to its hub. It renews its own token, and follows changes of the hub's CA.
 
 const DAY_MS = 24 * 3_600_000;
 
-/** Some API servers grant less, down to a day. The lasting token then bridges a longer absence. */
+/** The requested lifetime. Some API servers grant as little as a day; the lasting token then covers longer outages. */
 const TOKEN_LIFETIME_SECONDS = 60 * 24 * 3600;
 
 const STATEMENT_LIMIT_BYTES = 2 ** 20;
@@ -27,10 +27,13 @@ const grantSchema = z.object({ status: z.object({ token: z.string(), expirationT
 const certificatesIn = (pem: string): string[] =>
   pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
 
-/** An authority that the hub has retired is trusted no longer. One that it never named, such as a load balancer's, stays. */
+/**
+ * Updates the trusted CAs from the hub's signed statement. Those of the previous statement are replaced. Any that no
+ * statement named, such as a load balancer's, are kept.
+ */
 export function withStatement(enrolment: Enrolment, statement: Statement | undefined): Enrolment {
   const { authorities, statement: before } = enrolment;
-  // An older statement may be a replay, by someone who has the key of a retired authority.
+  // Ignore an older statement. Someone who has a retired CA's key may be replaying it.
   if (!statement || statement.signedAt <= before.signedAt) return enrolment;
   const retired = certificatesIn(before.authority);
   const kept = certificatesIn(authorities ?? "").filter((certificate) => !retired.includes(certificate));
@@ -75,12 +78,12 @@ export class HubLine {
     this.store = ApiStore.over(this.http, [ASSIGNMENT, MAILBOX]);
   }
 
-  /** Call it whenever the hub has answered. It asks nothing until a renewal is due. */
+  /** Renews the token if it is due, and otherwise does not contact the hub. Call it after each successful exchange. */
   async renew(): Promise<void> {
     const { cluster, renewAt } = this.enrolment ?? (await this.read());
     const now = this.clock.now();
     const leftMs = (parseTime(renewAt)?.getTime() ?? 0) - now.getTime();
-    // More than a day is left only if the clock has been set back.
+    // Also renew if more than a day is left, which means that the clock was set back.
     if (!this.usesLastingToken && leftMs > 0 && leftMs <= DAY_MS) return;
     const { status, text } = await this.http.request({
       method: "POST",
@@ -96,7 +99,9 @@ export class HubLine {
     this.usesLastingToken = false;
   }
 
-  /** After a certificate that could not be verified, fetches the hub's statement. Its signature stands in for TLS. */
+  /**
+   * If the hub's certificate was not trusted, fetches its statement without verifying TLS, and checks the signature.
+   */
   async recover(error: unknown): Promise<void> {
     if (!isUntrusted(error)) return;
     const enrolment = await this.read();

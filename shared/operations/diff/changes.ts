@@ -12,7 +12,7 @@ import { intentOf } from "../../sdk/applied.ts";
 import { isDigestKey } from "../../sdk/digest-key.ts";
 import { Masker } from "./masking.ts";
 
-/** What would happen to one object, with secret values masked. Text in it is shown through `unmarked`. */
+/** What would happen to one object, with secret values masked. Pass its text through `unmarked` before showing it. */
 export type ObjectChange = {
   object: string;
   /** For a ConfigMap or Secret: what becomes of each workload that uses it. */
@@ -39,7 +39,7 @@ function visible(live: Live, confidential: boolean, masker: Masker): Json {
   return masker.secrets({ apiVersion, kind, metadata: shown, ...masked });
 }
 
-/** A hold is how a change begins its release, and no part of the change. */
+/** Removes the release hold from the diff. The hold only starts a batched release, and is not part of the change. */
 function withoutHold(after: Live, before: Live | undefined): Live {
   if (!before || annotationOf(after, RELEASE_HOLD) === annotationOf(before, RELEASE_HOLD)) return after;
   const was = (...path: string[]): Json => at(before, ...path) ?? null;
@@ -54,13 +54,16 @@ function withoutHold(after: Live, before: Live | undefined): Live {
   return patched(after, asked ? hold : { ...hold, spec: held });
 }
 
-/** The successor of an object cannot be tried while that exists, so it lacks what the API server would fill in. */
+/**
+ * Keeps only the applied fields of the spec, for comparison with a replacement. A replacement cannot be dry-run while
+ * the old object exists, so it lacks the server's defaults.
+ */
 function asApplied(live: Live): Live {
   const applied = unionOf(fieldRecordsOf(live).flatMap(({ isApply, fields }) => (isApply ? [fields] : [])));
   return { ...live, spec: ownedPart(live.spec, applied["f:spec"]) ?? live.spec };
 }
 
-/** Leaves out the objects of which nothing that a person wrote would change. */
+/** Turns differences into changes. An object is left out if only its bookkeeping would change. */
 export function changesOf(differences: readonly Difference[]): ObjectChange[] {
   const masker = new Masker(randomBytes(32));
   const changes = differences.flatMap(({ before, after, confidential, deletion }): ObjectChange[] => {
@@ -86,7 +89,7 @@ export function changesOf(differences: readonly Difference[]): ObjectChange[] {
   );
 }
 
-/** A chart that makes up a password does so again each time it is rendered, and the mask would hide that. */
+/** Warns of changed Secret values. Masking would hide that a chart generates a new password on each render. */
 export function secretWarnings(differences: readonly Difference[]): string[] {
   return differences.flatMap(({ before, after }) => {
     if (!before || !after || !isKind(after, kinds.Secret)) return [];

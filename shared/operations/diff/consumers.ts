@@ -1,4 +1,4 @@
-// Who uses a ConfigMap or Secret that would change, and whether their pods would get the change.
+// Finds the workloads that use a changed ConfigMap or Secret, and whether their pods would get the change.
 
 import type { Difference } from "../../adapters/memory/overlay-store.ts";
 import { asksForReloads, type InputKind } from "../../controllers/reloads/annotations.ts";

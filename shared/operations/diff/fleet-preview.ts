@@ -32,7 +32,7 @@ export type ClusterGroup = {
   changes: ObjectChange[];
   failures: string[];
   warnings: string[];
-  /** They dial out, so nothing of them could be compared. */
+  /** The clusters dial out, so they could not be read or compared. */
   isUnseen?: true;
 };
 
@@ -41,20 +41,20 @@ export type RolloutPreview = { groups: ClusterGroup[]; warning?: string };
 export type FleetPreviewOptions = Pick<PreviewOptions, "modules" | "fleetRevision" | "now" | "outside" | "renderer"> & {
   members: readonly Member[];
   connect: (member: Member) => Store;
-  /** Only this cluster is looked at. */
+  /** Preview only this cluster. */
   only?: string;
 };
 
-/** Each cluster holds all of its objects in memory while it is looked at. */
+/** Limited, because each preview holds all of a cluster's objects in memory. */
 const CONCURRENT_PREVIEWS = 16;
 
-/** The API server makes these up for each object, as in the labels of a new Job. */
+/** Uids are ignored when clusters are grouped. The API server generates them, for example in a new Job's labels. */
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 
-/** Every revision changes these marks. */
+/** Hides the rollout's own annotations, which change with every revision. */
 function withoutRolloutMetadata({ before, after, ...rest }: Difference): Difference {
   const annotations = { [REVISION]: null, [ROLLBACK]: null, [CREATED_BY]: null, [STACK_COUNT]: null, [REFRESH]: null };
-  // A bundle shows as its Stack's objects.
+  // Hide a pinned bundle too, since its changes show in the Stack's objects.
   const plain = (live: Live): Live =>
     patched(live, { metadata: { annotations }, spec: isPinned(live) ? { sources: null } : undefined });
   return { before: before && plain(before), after: after && plain(after), ...rest };
@@ -70,7 +70,7 @@ function isPacking({ before, after }: Difference): boolean {
   );
 }
 
-/** A Stack that is pruned may take its objects with it. */
+/** Runs the finalizers of the pruned Stacks, since those may delete their objects. */
 async function finalizeDeleted(store: OverlayStore, options: Parameters<typeof answer>[2]): Promise<void> {
   const deleted = [...store.recorded.differences.values()].flatMap(({ before, after }) =>
     before && !after && isKind(before, STACK) ? before : [],
@@ -109,7 +109,7 @@ async function previewIn(
   }
 }
 
-/** What a rollout would change in each of its clusters, in the order of its waves. `hub` has the files laid over it. */
+/** What a rollout would change in each of its clusters, in wave order. `hub` must already include the new files. */
 export async function previewRollout(live: Live, hub: Store, options: FleetPreviewOptions): Promise<RolloutPreview> {
   const { spec, status, readiness } = reportOf(live);
   if (!spec) throw new InputError(`FleetRollout ${live.metadata.name}: ${readiness.message}`);

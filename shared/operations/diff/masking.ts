@@ -6,21 +6,23 @@ const HIDDEN = "(hidden)";
 const MASK = /\(hidden\)#[0-9a-f]{16}/g;
 const SECRET_IN_TEXT = /\bkind["']?\s*:\s*["']?Secret\b/;
 
-/** Takes the marks off masked values, once they have been compared. */
+/** Removes the digests from masked values, for display after they have been compared. */
 export const unmarked = (text: string): string => text.replace(MASK, HIDDEN);
 
-/** Masks values so that equal ones stay equal. The `key` is random, so a mark says nothing of its value. */
+/**
+ * Replaces values with keyed digests, so that equal values stay equal. `key` is random, so a digest reveals nothing.
+ */
 export class Masker {
   constructor(private readonly key: Uint8Array) {}
 
-  /** Every value; keys and structure stay. */
+  /** Masks every value, and keeps the keys and the structure. */
   all(value: Json): Json {
     if (Array.isArray(value)) return value.map((item) => this.all(item));
     if (isObject(value)) return Object.fromEntries(entries(value).map(([key, item]) => [key, this.all(item)]));
     return `${HIDDEN}#${createHmac("sha256", this.key).update(stringify(value)).digest("hex").slice(0, 16)}`;
   }
 
-  /** Secrets wherever they are: on their own, within a source, or as the target of an override. Binary data too. */
+  /** Masks binary data, and Secrets wherever they appear: alone, inside a source, or as the target of an override. */
   secrets(value: Json): Json {
     if (typeof value === "string") return SECRET_IN_TEXT.test(value) ? this.all(value) : value;
     if (Array.isArray(value)) return value.map((item) => this.secrets(item));
@@ -28,7 +30,7 @@ export class Masker {
     const mayTargetSecret = isObject(at(value, "target")) && (textAt(value, "target", "kind") ?? "Secret") === "Secret";
     const hidden = [
       "binaryData",
-      // It may cover a Secret with no key, if an earlier release wrote it. With a key, it differs in each cluster.
+      // Earlier releases wrote this digest of a Secret without a key. A keyed one differs in each cluster.
       CONFIG_DIGEST,
       ...(value.kind === "Secret" ? ["data", "stringData"] : []),
       ...(mayTargetSecret ? ["patch", "jsonPatch"] : []),

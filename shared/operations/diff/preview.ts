@@ -69,17 +69,20 @@ export type Preview = {
   differences: Difference[];
   failures: { key: Key; failure: Failure }[];
   warnings: string[];
-  /** The FleetRollouts that the input concerns, and the cluster as they would find it. */
+  /** The FleetRollouts that the input affects. `overlay` is the cluster with the previewed writes applied. */
   rollouts: Live[];
   overlay: Store;
   /** Which version of each Source was compared. */
   compared: string[];
 };
 
-/** Enough for one subject's work to reach another's. No workload progresses, so more would show nothing new. */
+/** Enough rounds for one subject's writes to reach another. No workload progresses, so more would show nothing new. */
 const MOST_ROUNDS = 5;
 
-/** What controllers read is taken as given, so that a removed field counts. The rest keeps the server's defaults. */
+/**
+ * Merges a given object over the live one. The part that controllers read is replaced whole, so that a removed field
+ * counts. The rest keeps the server's defaults.
+ */
 function laidOver(given: Manifest, live: Live | undefined, modules: readonly Module[]): Manifest {
   const merged = applyOver(live ?? {}, {}, given) as Manifest;
   if (isKind(given, kinds.ConfigMap) || isKind(given, kinds.Secret))
@@ -92,7 +95,7 @@ function laidOver(given: Manifest, live: Live | undefined, modules: readonly Mod
 
 const isRollout = ({ key }: { key: Key }): boolean => sameKind(key, FLEET_ROLLOUT);
 
-/** Whoever has rights in some namespaces only gets a preview of the subjects there. */
+/** Lists a controller's subjects. A user who may not list them everywhere gets those in the objects' namespaces. */
 async function readableSubjects(store: Store, controller: Controller, objects: Live[]): Promise<Live[]> {
   const all = await unlessForbidden(listSubjects(store, controller));
   if (all) return all;
@@ -100,13 +103,13 @@ async function readableSubjects(store: Store, controller: Controller, objects: L
   const { resource } = controller.for;
   const lists = await inParallel(resource.namespaced ? namespaces : [], (namespace) => {
     const listing = listSubjects(store, controller, namespace);
-    // Without the subjects of a kind that is given, the preview would show none of its effects.
+    // If the input has this kind, a refusal is an error. The preview would otherwise silently miss its effects.
     return objects.some((live) => isKind(live, resource)) ? listing : unlessForbidden(listing);
   });
   return lists.flatMap((list) => list ?? []);
 }
 
-/** The passes that the forwarder would cause for these objects. */
+/** The reconciles that the forwarder would trigger for these objects. */
 async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]): Promise<Omit<Task, "member">[]> {
   const tasks = await inParallel(bindingsOf(modules), async (binding) => {
     const router = new Router();
@@ -120,7 +123,9 @@ async function wokenBy(objects: Live[], store: Store, modules: readonly Module[]
   return tasks.flat();
 }
 
-/** Runs the passes that these objects would cause. A FleetRollout's work is in other clusters, so it is only named. */
+/**
+ * Runs the reconciles that these objects would trigger. FleetRollouts work in other clusters, so they are only listed.
+ */
 export async function answer(
   given: Live[],
   store: OverlayStore,
@@ -144,7 +149,7 @@ export async function answer(
   const warnings = new Set<string>();
   for (let round = 0, writes = -1; round < MOST_ROUNDS && writes !== store.recorded.writes; round++) {
     writes = store.recorded.writes;
-    // What a rollout's Stack writes for it counts as given too.
+    // Objects that a Stack writes on behalf of a rollout trigger reconciles too, like the given ones.
     const copies = [...store.recorded.differences.values()].flatMap(({ after }) =>
       after && stampOf(after) ? after : [],
     );
@@ -172,7 +177,7 @@ async function sourcesAmong(given: Live[], store: Store): Promise<Live[]> {
   return (await inParallel(groupBy(keys, formatKey), ([key]) => store.get(key))).flatMap((live) => live ?? []);
 }
 
-/** Puts in force what `wakeline deploy` would have a Source fetch, or the local files that stand in for that. */
+/** Stores in the overlay what `wakeline deploy` would make a Source fetch, or the local files given in its place. */
 async function fetchSource(
   live: Live,
   store: OverlayStore,
@@ -200,13 +205,13 @@ async function fetchSource(
 const isContent = ({ before, after }: Difference): boolean =>
   (after ?? before)?.metadata.labels?.[CONTENT_OF] !== undefined;
 
-/** But for Sources, a preview calls outside only to decrypt: it measures no metrics and tells nobody. */
+/** Allows only requests to KMS, for decryption. Apart from fetching Sources, a preview must not call other services. */
 export function onlyKms(outside: Outside = offline): Outside {
   const request: Outside["request"] = (call) => (new URL(call.url).host === KMS_HOST ? outside : offline).request(call);
   return { ...offline, request, googleToken: () => outside.googleToken() };
 }
 
-/** What applying `input` would change in a live cluster, once the controllers have answered it. Nothing is written. */
+/** What applying `input` would change in a live cluster, including the controllers' reactions. Nothing is written. */
 export async function preview(input: Located[], options: PreviewOptions): Promise<Preview> {
   const { member } = options;
   const modules = modulesOf(member, options.modules);

@@ -20,7 +20,9 @@ import { missingRights, undeclaredRights } from "./permissions.ts";
 
 export type Patient = { member: Member; modules: Module[]; store: ApiStore; cluster: Cluster };
 
-/** What a remedy's command needs to find the same fleet file and, as an administrator, the same cluster. */
+/**
+ * The flags that a suggested command needs, to use the same fleet file and reach the same cluster as an administrator.
+ */
 export type Flags = { fleet?: string; config?: string; kubeconfig?: string; context?: string };
 
 /** A cluster, and whether `serve all` serves it. */
@@ -37,7 +39,10 @@ export type Check = {
 /** Covers a cold start of the function. */
 const ROUND_TRIP_TIMEOUT_MS = 15_000;
 
-/** With no known context, the shell stops at the variable. The current context might be another cluster's. */
+/**
+ * The flags that select the cluster. If its context is unknown, `${CONTEXT:?}` makes the shell stop, because the
+ * current context might be another cluster's.
+ */
 const reach = ({ kubeconfig, context }: Installed): string =>
   `${kubeconfig ? `--kubeconfig ${shellWord(kubeconfig)} ` : ""}--context ${context ? shellWord(context) : '"${CONTEXT:?}"'}`;
 
@@ -51,7 +56,7 @@ function install(member: Installed): string {
 const showLog = (member: Installed): string =>
   `kubectl ${reach(member)} -n ${SYSTEM_NAMESPACE} logs deployment/${member.standalone ? STANDALONE_NAME : FORWARDER_ACCOUNT}`;
 
-/** A repair brings back the Deployment and its rights. If that was not the fault, the log has the cause. */
+/** A command that restores the Deployment and its rights, and shows the log if that does not help. */
 const revive = (member: Installed): string => `${install(member)} --timeout 2m || ${showLog(member)}`;
 
 function verdict(problems: string[], words: string, fine: string): Finding {
@@ -84,7 +89,7 @@ function crdFinding(
   );
 }
 
-/** The server fills in defaults under `matchConstraints`, and nowhere else. */
+/** Compares a policy's spec, except for `matchConstraints`, the only place where the server fills in defaults. */
 function isInForce(wanted: Manifest, live: Live | undefined): boolean {
   const [given, stored] = [wanted, live].map((object) => without(objectAt(object, "spec"), "matchConstraints"));
   return equal(given, stored);
@@ -107,7 +112,7 @@ export const CHECKS: Check[] = [
     remedy: install,
     async run({ modules, store }) {
       const definitions = kindsOf(modules);
-      // With nothing declared, each kind is really looked up.
+      // Declare no kinds, so that each one is really looked up on the server.
       const discovery = new Discovery(store.http, []);
       const served = await Promise.all(definitions.map(({ resource }) => discovery.resolve(resource)));
       const missing = definitions

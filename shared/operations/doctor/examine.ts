@@ -40,12 +40,14 @@ export async function examine(
   };
   const first = await perform(CREDENTIALS);
   if (first.result !== "ok") return [first];
-  // It only words the remedies, and the check of permissions reports a failure of the same read.
+  // Ignore a failure. This only affects the wording of remedies, and the permissions check reports the same error.
   standalone = await isStandalone(connect(member)).catch(() => false);
   return [first, ...(await Promise.all(CHECKS.map(perform)))];
 }
 
-/** From outside, a cluster that dials out shows only whether it calls. It does so only while its forwarder is well. */
+/**
+ * The only check for a dial-out cluster is its heartbeat on the hub. It sends one only while its forwarder is healthy.
+ */
 export async function examineMailbox({ name }: Member, open: () => Reader): Promise<CheckResult[]> {
   const check = "mailbox";
   try {

@@ -34,7 +34,7 @@ function rightsOf(permissions: Permission[]): Right[] {
   return [...new Map(rights.map((right) => [JSON.stringify(right), right])).values()];
 }
 
-/** `undefined` if the caller may not ask. */
+/** Sends an access review. Returns `undefined` if the caller may not create one. */
 async function review(store: ApiStore, plural: string, spec: JsonObject): Promise<boolean | undefined> {
   const { status, text } = await store.http.request({
     method: "POST",
@@ -46,7 +46,7 @@ async function review(store: ApiStore, plural: string, spec: JsonObject): Promis
   return at(parseJson(text), "status", "allowed") === true;
 }
 
-/** An account, and the rights that it should have and has not. */
+/** An account, and the rights that it needs but lacks. */
 export type Lack = { user: string; rights: string[] };
 
 /** With no `user`, it asks about the caller. */
@@ -61,15 +61,17 @@ async function lacking(store: ApiStore, user: string | undefined, permissions: P
   return [{ user: user ?? (await whoAmI(store.http)).seenAs ?? "these credentials", rights: [...new Set(rights)] }];
 }
 
-/** The standalone account may not read the binding that shows how the cluster joined, but its own name shows it too. */
+/**
+ * Also checks who we are, because the standalone account may not read the binding that shows how the cluster joined.
+ */
 export async function isStandalone(store: ApiStore): Promise<boolean> {
   const ownUser = accountUser(SYSTEM_NAMESPACE, STANDALONE_IDENTITY.account);
   return (await runsStandalone(store)) || (await whoAmI(store.http)).seenAs === ownUser;
 }
 
 /**
- * An administrator may ask about every account. The functions' own credentials may only ask about themselves, and then
- * the heartbeat vouches for the forwarder, which withholds it while a watch is refused.
+ * Finds missing rights. An administrator can check every account, but the functions' credentials can check only their
+ * own. The heartbeat then covers the forwarder, which stops it while a watch is refused.
  */
 export async function missingRights(store: ApiStore, member: Member, modules: Module[]): Promise<Lack[]> {
   const { forwarder, functions, admit } = identitiesOf(member, await isStandalone(store));
@@ -88,10 +90,10 @@ export async function missingRights(store: ApiStore, member: Member, modules: Mo
   ];
 }
 
-/** RBAC's words for a request, and for a role or binding that would grant more than its writer has. */
+/** Matches RBAC's refusal of a request, or of a role or binding that would grant more than its writer has. */
 const RBAC_REFUSAL = /cannot \w+ resource|is attempting to grant RBAC permissions/;
 
-/** A project's module may need a right that it does not declare. That shows only once the API server has refused it. */
+/** Finds rights that a project's module needs but does not declare, from the refusals in its subjects' failures. */
 export async function undeclaredRights(reader: Reader, modules: Module[]): Promise<string[]> {
   const controllers = modules.flatMap((module) => (module.isFromProject ? module.controllers : []));
   const subjects = await inParallel(controllers, (controller) => unlessForbidden(listSubjects(reader, controller)));

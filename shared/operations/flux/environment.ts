@@ -9,7 +9,7 @@ import { Fields, idOfFields, type Remark } from "./fields.ts";
 import { originOf } from "./sources.ts";
 import { filledBy } from "./variables.ts";
 
-// Follows one cluster's Kustomizations through the repository, as Flux would, and collects what they bring.
+// Follows one cluster's Kustomizations through the repository, as Flux would, and collects the objects they apply.
 
 export type Repository = {
   tree: Tree;
@@ -19,10 +19,10 @@ export type Repository = {
   branch: string | undefined;
 };
 
-/** A Kustomization or a HelmRelease. `parent` is the Kustomization that brings it. */
+/** A Kustomization or a HelmRelease. `parent` is the Kustomization that applies it. */
 export type Release = { fields: Fields; parent?: Built };
 
-/** `objects` are those that are not Flux's own. They are unknown if the files are in another repository. */
+/** A built Kustomization. `objects` excludes Flux's own, and is absent if the files are in another repository. */
 export type Built = Release & {
   source: Fields;
   path: string;
@@ -69,7 +69,7 @@ export class Environment {
         text: `it lies in ${folder || "the top folder"} itself; move it to a folder that a Stack delivers`,
         matters: true,
       });
-    // A source may come with a later Kustomization than the one that needs it.
+    // Prefer a Kustomization whose source is known, since a later one may define the source that an earlier one needs.
     for (const { pending } = environment; pending.length > 0; ) {
       const index = pending.findIndex(({ fields }) =>
         environment.filesOf(fields, "sourceRef", fields.text("path") ?? ""),
@@ -79,7 +79,7 @@ export class Environment {
     return environment;
   }
 
-  /** The source that a field names, and `path` in it. An ArtifactGenerator is seen through. */
+  /** The source that a field refers to, and `path` within it. An ArtifactGenerator is resolved to its own source. */
   filesOf(user: Fields, field: string, path: string): { source: Fields; path: string } | undefined {
     const id = user.reference(field) ?? "";
     const [kind, namespace, name = ""] = id.split("/");
@@ -92,7 +92,7 @@ export class Environment {
     return source && source.kind !== "Bucket" ? { source, path: origin.path } : undefined;
   }
 
-  /** A repository that is only a template has an empty `gotk-sync.yaml`. */
+  /** Makes up the repository's own source. It is missing if `gotk-sync.yaml` is empty, as in a template repository. */
   private ownSource(): Fields {
     const { url, branch = "main" } = this.repository;
     if (!url) throw new InputError("the repository does not say its own address; give it with --url");
@@ -108,7 +108,7 @@ export class Environment {
     return source;
   }
 
-  /** Returns those that are not Flux's. */
+  /** Registers the Flux objects, and returns the others. */
   private add(objects: Located[], parent: Built | undefined): Located[] {
     for (const fields of objects.filter(isFlux).map((located) => filledBy(parent?.fields, located))) {
       const earlier = this.all.get(idOfFields(fields));
@@ -152,7 +152,7 @@ export class Environment {
       return fields.remark("it is left out, since its source is not in this repository or cannot be carried", true);
     const path = found.path.replace(/^[./]+$|^\.?\/|\/$/g, "");
     const isOwn = this.isOwn(found.source, path);
-    // The one that `flux bootstrap` made.
+    // Leave out the root Kustomization that `flux bootstrap` created.
     if (isOwn && path === this.folder) return this.leaveOut(fields);
     const taken = OVERLAY_FIELDS.map((name) => [name, fields.take(name)]);
     const overlay = { namespace: fields.text("targetNamespace"), ...Object.fromEntries(taken) };

@@ -12,12 +12,12 @@ import {
   textAt,
 } from "../../core/values/json.ts";
 
-// Keeps count of which fields of a Flux object were read, so that every other one can be named.
+// Tracks which fields of a Flux object the import has read, so that all the others can be reported.
 
-/** What is not carried over. If it `matters`, the clusters would get other objects than Flux gave them. */
+/** A note on something that is not imported. `matters` means that the clusters would get different objects. */
 export type Remark = { about: string; text: string; matters?: boolean };
 
-/** By the start of a field's path: what to do in its place. A `!` marks those that matter. */
+/** Advice for fields that are not imported, by path prefix. A leading `!` sets `matters`. */
 const ADVICE: [string, string][] = [
   ["postRenderers", "!write these as the Stack's overrides"],
   ["commonMetadata", "!write these as the Stack's overrides"],
@@ -89,7 +89,7 @@ export class Fields {
     this.remarks.push({ about: describe(this.located.object), text, matters });
   }
 
-  /** The remarks, with one for each field that nobody has read. */
+  /** The remarks, plus one for each field that was never read. */
   report(): Remark[] {
     const unread = (value: Json | undefined, path: string[]): string[] => {
       if (value === undefined || value === null || this.read.has(path.join("."))) return [];

@@ -24,10 +24,10 @@ const CARRIED_KINDS = [
   "ArtifactGenerator",
 ];
 
-/** The earliest wave first. A name that says nothing comes before production. */
+/** Orders environments into waves by name, earliest first. An unrecognised name goes just before production. */
 const STAGES = [/dev|sandbox/, /test|qa|int/, /stag|uat|pre|canary/, /^(?!.*(prod|prd|live))/, /./];
 
-/** The folders that Flux was bootstrapped with, or else those under `clusters`, or else the top. */
+/** The clusters' folders: those that Flux was bootstrapped with, else those under `clusters`, else the root. */
 function clusterFolders(tree: Tree): string[] {
   const bootstrapped = [...tree.keys()]
     .filter((path) => /(^|\/)flux-system\/gotk-sync\.yaml$/.test(path))
@@ -74,7 +74,7 @@ function remarksOn({ all, remarks }: Environment): Remark[] {
   return [...remarks, ...ofObjects];
 }
 
-/** `folders` are the clusters' own, in the order of the waves. By default they are looked for. */
+/** `folders` are the clusters' folders, in wave order. By default they are detected. */
 export async function importFlux(
   repository: Repository,
   {

@@ -28,20 +28,22 @@ export type Joining = { label: string | undefined };
 const API_VERSION = "wakeline.dev/v1alpha1";
 const DEFAULT_TIMEOUT_MS = 15 * 60_000;
 
-/** The entry's fields that an override may have. */
+/** The fields of a source entry that can be overridden per environment. */
 const VARYING = {
   helm: ["values", "valuesFrom", "valuesFiles"],
   kustomize: ["path", "namespace", "namePrefix", "nameSuffix", "components", "images", "patches"],
 };
 
-/** An environment that also takes pre-releases can share a Source with one that does not. Any other difference needs its own. */
+/**
+ * A Source's spec without pre-release suffixes or interval, so that environments that differ only in those share it.
+ */
 const withoutPrereleases = ({ spec }: Wish): Json =>
   stringify(without(spec, "interval")).replace(/("semver":"[^"]*)/, (range) => range.replace(/(\d)-[\w.]+/g, "$1"));
 
 const sameAs = ({ id, source, program, fields, stack, needs }: Unit): string =>
   digest([id, withoutPrereleases(source), without(fields, ...VARYING[program]), stack, needs]);
 
-/** What all of the maps have. */
+/** The fields that are equal in all of the maps. */
 function commonOf([first = {}, ...others]: JsonObject[]): JsonObject {
   return Object.fromEntries(
     entries(first).flatMap(([key, value]): [string, Json][] => {
@@ -62,7 +64,10 @@ function beyond(whole: JsonObject, common: JsonObject): JsonObject {
   );
 }
 
-/** An override's files go over all that is common, so values stay with the lists that they must come after. */
+/**
+ * The fields that all environments share. An override's value files are applied after everything shared. So if a list
+ * of them varies, the values that must come after it move into the overrides too.
+ */
 function commonFields(group: Group): JsonObject {
   const common = commonOf(group.map(({ fields }) => fields));
   const varies = (name: string): boolean => group.some(({ fields }) => !equal(fields[name], common[name]));
@@ -70,7 +75,7 @@ function commonFields(group: Group): JsonObject {
   return varies("valuesFrom") ? without(common, "values") : common;
 }
 
-/** Hands out names that are valid and not taken, trying each wish in turn. */
+/** Returns a function that picks the first free name among its arguments, or else adds a number. */
 function namer(): (...wishes: string[]) => string {
   const taken = new Set<string>();
   return (...wishes) => {

@@ -3,9 +3,9 @@ import { cleanPath } from "../../controllers/sources/manifest-files.ts";
 import { at, type JsonObject, listAt, textAt } from "../../core/values/json.ts";
 import type { Fields } from "./fields.ts";
 
-// Flux's sources as specs of a Source.
+// Converts Flux's sources to Source specs.
 
-/** `name` is the one that the Source would like to have. */
+/** A Source to create. `name` is its preferred name, which may turn out to be taken. */
 export type Wish = { name: string; spec: JsonObject };
 
 function accessOf(source: Fields): JsonObject {
@@ -36,7 +36,7 @@ export function filesSource(source: Fields, path: string): Wish {
     [source.name === "flux-system" ? "" : source.name, narrowed.path].filter(Boolean).join("-") || "repository";
   if (source.kind === "GitRepository")
     return { name, spec: { git: { ...narrowed, ...gitRefOf(source) }, ...accessOf(source) } };
-  // A chart's layer is the one that a Source takes anyway.
+  // A Source picks a chart's layer by default, so that selector needs no remark.
   if (CHART_LAYERS.includes(textAt(source.located.object, "spec", "layerSelector", "mediaType") ?? ""))
     source.take("layerSelector");
   const oci = { ...narrowed, ...firstOf(source, ["digest", "semver", "tag"]), insecure: source.take("insecure") };

@@ -8,9 +8,9 @@ import { type Fields, idOfFields } from "./fields.ts";
 import { chartSource, filesSource, type Wish } from "./sources.ts";
 import { substitutes, VARIABLE } from "./variables.ts";
 
-// A Kustomization or a HelmRelease of one environment, as a Stack.
+// Converts Kustomizations and HelmReleases to units. A unit is the Stack for one of them in one environment.
 
-/** `id` is that of the Flux object, and so are the items of `needs`. `fields` go into the entry under `program`. */
+/** `id` and the items of `needs` identify Flux objects. `fields` go under the key `program` in the source entry. */
 export type Unit = {
   id: string;
   environment: string;
@@ -23,7 +23,7 @@ export type Unit = {
   timeout: string | undefined;
 };
 
-/** Flux acts as a cluster's administrator unless it is given an account. */
+/** The account for Stacks whose Flux object names none. Flux acts as cluster administrator in that case. */
 export const ADMIN_ACCOUNT = "wakeline-deployer";
 
 const WITHOUT_FLUX = {
@@ -31,10 +31,13 @@ const WITHOUT_FLUX = {
   patch: "$patch: delete\napiVersion: v1\nkind: Any\nmetadata: {name: any}\n",
 };
 
-/** Whoever may create pods in a namespace can use its accounts, so the administrator's stays out of the applications'. */
+/** Keeps the administrator's account out of application namespaces, where anyone who may create pods could use it. */
 const ADMIN_NAMESPACE = "flux-system";
 
-/** A Stack reads its keys and values in its own namespace, so one that `readsThere` stays where the Flux object is. */
+/**
+ * Chooses a Stack's namespace and account. A Stack reads keys and values only in its own namespace, so with
+ * `readsThere` it stays in that of the Flux object.
+ */
 function accountOf(fields: Fields, readsThere: boolean): { namespace: string; serviceAccountName: string } {
   const account = fields.text("serviceAccountName");
   const namespace = account || readsThere ? fields.namespace : ADMIN_NAMESPACE;
@@ -52,7 +55,7 @@ const neededBy = (fields: Fields): string[] =>
     return `${fields.kind}/${textAt(item, "namespace") ?? fields.namespace}/${textAt(item, "name")}`;
   });
 
-/** Flux creates an object only once what its Kustomization depends on is ready. */
+/** The dependencies of an object's ancestors. Flux creates the object only once those are ready. */
 const inherited = (parent: Built | undefined): string[] =>
   parent ? [...neededBy(parent.fields), ...inherited(parent.parent)] : [];
 
@@ -62,11 +65,12 @@ function decryptionOf({ fields }: Built): JsonObject | undefined {
   return { secret: fields.text("decryption.secretRef.name") };
 }
 
-/** `undefined` if it brings nothing but Flux's own objects. */
+/** Converts a Kustomization. Returns `undefined` if it applies only Flux's own objects. */
 export function overlayUnit(built: Built, environment: string): Unit | undefined {
   const { fields, source, path, overlay, objects } = built;
   const [first = ""] = path.split("/");
-  // A Source takes what a kustomization names beyond its folder, but knows nothing of the entry's components.
+  // A Source also fetches what a kustomization refers to outside its folder, but not the entry's components. So fetch
+  // the whole repository if a component is outside the first folder.
   const top = (overlay.components ?? []).every((part) => isWithin(posix.join(path, part), first)) ? first : "";
   const decryption = decryptionOf(built);
   const healthChecks = fields.take("healthCheckExprs");
@@ -104,7 +108,7 @@ export function overlayUnit(built: Built, environment: string): Unit | undefined
   };
 }
 
-/** Helm's own default differs from Flux's, and another name would make other objects. */
+/** The release name that Flux uses. Helm's default differs, and another name would produce other objects. */
 function releaseNameOf(fields: Fields): string {
   const name = fields.text("releaseName") ?? [fields.text("targetNamespace"), fields.name].filter(Boolean).join("-");
   return name.length <= 53
@@ -119,7 +123,7 @@ function chartOf(fields: Fields, environment: Environment): { source: Wish; path
   if (!found || found.source.kind === "HelmChart") return undefined;
   if (found.source.kind === "HelmRepository")
     return { source: chartSource(found.source, chart, fields.text("chart.spec.version")) };
-  // Files of values are named from the top of the repository.
+  // `valuesFiles` are relative to the repository's root, so fetch the whole repository.
   if (fields.list("chart.spec.valuesFiles").length > 0)
     return { source: filesSource(found.source, ""), path: found.path };
   return { source: filesSource(found.source, found.path) };
@@ -184,7 +188,7 @@ export function chartUnit(release: Release, environment: Environment): Unit | un
   };
 }
 
-/** In `needs`, a Kustomization stands for all that it brings, unless it is named as `self`. */
+/** A Kustomization in `needs` stands for everything that it applies, unless it has the prefix `self`. */
 export function unitsOf(environment: Environment): Unit[] {
   const { kustomizations, releases, name } = environment;
   const units = [
@@ -197,13 +201,14 @@ export function unitsOf(environment: Environment): Unit[] {
   const below = (id: string): string[] => all.filter((one) => isBelow(one, id)).map(({ fields }) => idOfFields(fields));
   const needs = new Map(units.map(({ id }) => [id, new Set<string>()]));
   const need = (id: string, other: string): void => {
-    // The loop also reaches those that it adds.
+    // Skip a dependency that would form a cycle. Iterating a Set also visits the items added during the loop.
     const reached = new Set([other]);
     for (const one of reached) for (const next of needs.get(one) ?? []) reached.add(next);
     if (needs.has(other) && !reached.has(id)) needs.get(id)?.add(other);
   };
   for (const { id, needs: named } of units) for (const other of named) need(id, other.replace(/^self /, ""));
-  // These come second and give way: Flux need not wait for all that a Kustomization brings, so they may close a circle.
+  // Add the indirect dependencies second, so that they are the ones dropped in a cycle. Flux need not wait for
+  // everything that a Kustomization applies, so such cycles can occur.
   for (const { id, needs: named } of units)
     for (const other of named.filter((one) => !one.startsWith("self "))) {
       const brought = below(other);

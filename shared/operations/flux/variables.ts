@@ -6,14 +6,14 @@ import { at, entries, isObject, type Json } from "../../core/values/json.ts";
 import { parseYaml } from "../../core/values/yaml.ts";
 import { Fields } from "./fields.ts";
 
-// A Kustomization fills in its variables in all that it brings, and so in Flux's own objects too.
+// A Kustomization substitutes its variables in everything that it applies, including Flux's own objects.
 
-/** Flux's `${NAME}`, `${NAME:=default}` and so on. `$${NAME}` is its way to keep one. */
+/** Matches Flux's `${NAME}`, `${NAME:=default}` and so on, but not the escaped form `$${NAME}`. */
 export const VARIABLE = /(?<!\$)\$\{([A-Za-z_]\w*)(?:(:?[=-])([^}]*)|[^}?]*)\}/g;
 
 export const substitutes = ({ located }: Fields): boolean => at(located.object, "spec", "postBuild") != null;
 
-/** Flux fills in the text of the YAML, where a value that is one variable has no quotes. So `false` is no string. */
+/** Parses a substituted value as YAML. Flux substitutes in unquoted YAML text, so `false` becomes a boolean. */
 function asYaml(text: string): Json {
   try {
     return text.includes("\n")

@@ -17,7 +17,7 @@ export type ReceiverOptions = Omit<Waking, "fleet"> & {
   fileToken: Outside["fileToken"];
   now: () => Date;
   log: Log;
-  /** Absent where the receiver has no right to write. */
+  /** Fires a restart trigger. Absent where the receiver may not write. */
   fire?: (trigger: string, call: Call) => Promise<Answer>;
 };
 
@@ -49,7 +49,7 @@ async function answer(request: Request, options: ReceiverOptions): Promise<Answe
   if (!body) return refusal(413, `the body is limited to ${BODY_LIMIT_BYTES} bytes`);
   const call: Call = { header: (header) => request.headers[header]?.toString(), body };
   const secret = await options.fileToken(hook.secretFile);
-  // Pub/Sub can add no header of ours to a push.
+  // A trigger may also authenticate with `?token=`, because Pub/Sub cannot add a custom header to a push.
   const hasToken = trigger && isSame(new URLSearchParams(query).get("token") ?? undefined, secret);
   if (!hasToken && !isAuthentic(hook.type, call, secret, options.now())) {
     log("WARNING", "webhook refused", { webhook: hook.name });
@@ -65,7 +65,7 @@ async function answer(request: Request, options: ReceiverOptions): Promise<Answe
   const clusters = await wakeSources(push, { ...options, fleet });
   const unreached = clusters.filter(({ error }) => error).length;
   log(unreached > 0 ? "WARNING" : "INFO", "webhook received", { webhook: hook.name, ...push, clusters });
-  // GitLab switches a webhook off after a few errors, so a dead cluster is none.
+  // Return 200 even if a cluster is unreachable, because GitLab disables a webhook after a few errors.
   return { status: 200, body: { woken: clusters.reduce((sum, { sources }) => sum + sources, 0), unreached } };
 }
 

@@ -10,7 +10,7 @@ import type { Cluster } from "../../sdk/contract.ts";
 import type { Member } from "../../sdk/member.ts";
 import type { Answer } from "./receiver.ts";
 
-/** Each stays the same when its sender delivers an event again. */
+/** Headers that identify an event, and stay the same when it is redelivered. */
 const ID_HEADERS = ["idempotency-key", "webhook-id", "ce-id", "x-github-delivery", "x-gitea-delivery"];
 
 function eventIdOf({ header, body }: Call): string {
@@ -24,7 +24,7 @@ function eventIdOf({ header, body }: Call): string {
 
 export type Firing = { fleet: FleetFile; open: (member: Member) => Cluster; now: Date; log: Log };
 
-/** Does for a webhook's call what the `restart` function does for a message of the trigger's topic. */
+/** Fires a restart trigger from a webhook call, as the `restart` function does from a Pub/Sub message. */
 export async function fireTrigger(name: string, call: Call, { fleet, open, now, log }: Firing): Promise<Answer> {
   const triggers = triggersOf(fleet).filter((trigger) => trigger.name === name);
   const push = { subscription: triggerSubscription(name), message: { messageId: eventIdOf(call) } };

@@ -42,10 +42,10 @@ function partsOf({ _zod: { def } }: z.core.$ZodType): [string, z.core.$ZodType][
   }
 }
 
-/** A lazy schema may make itself anew at each level, so that no schema is met twice. */
+/** A depth limit. A lazy schema may create a new instance at each level, so a cycle check alone would miss it. */
 const MOST_LEVELS = 100;
 
-/** The first thing that a CRD cannot hold, as `spec.when: …`. */
+/** Describes the first part of a schema that a CRD cannot express, as in `spec.when: …`. */
 export function crdFault(schema: z.core.$ZodType, path: string, above: z.core.$ZodType[] = []): string | undefined {
   if (above.includes(schema) || above.length > MOST_LEVELS)
     return `${path}: a CRD cannot be recursive: use z.unknown() for the inner levels`;

@@ -5,9 +5,9 @@ import type { JsonObject } from "../../core/values/json.ts";
 export const PROBE_PORT = 9090;
 
 export type DeploymentOptions = {
-  /** Also its service account's. */
+  /** Also the name of its service account. */
   name: string;
-  /** For it and its pods, beside those that select them. */
+  /** Labels for the Deployment and its pods, in addition to the selector's. */
   labels?: Record<string, string>;
   replicas?: number;
   container: JsonObject & { ports?: JsonObject[] };
@@ -53,7 +53,7 @@ export function ownDeployment(options: DeploymentOptions): Manifest {
     metadata: { name, namespace: SYSTEM_NAMESPACE, labels },
     spec: {
       replicas,
-      // Two at once are harmless, so the old pod stays until the new one is ready.
+      // Two pods at once are harmless, so the old pod stays until the new one is ready.
       strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
       selector: { matchLabels: podLabels(name) },
       template: { metadata: { labels, annotations }, spec: pod },

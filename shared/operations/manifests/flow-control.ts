@@ -13,10 +13,10 @@ export const FLOW_CONTROL_KEYS: Key[] = ["FlowSchema", "PriorityLevelConfigurati
 }));
 
 /**
- * Seats of their own for the functions' reads.
+ * Gives the functions' reads their own API Priority and Fairness level.
  *
- * A request keeps its seat while it waits for `admit`. If `admit`'s reads shared its priority level, a list that the
- * server takes for a large one could wait for that very seat, until the review timed out.
+ * A request keeps its seat (a unit of concurrency) while it waits for `admit`. If `admit`'s reads shared its level, a
+ * list that needs many seats could wait for that very seat until the review timed out.
  */
 export function flowControl({ functions, admit }: Identities): Manifest[] {
   const subjects = [...new Set([functions, admit])].flatMap(({ account, users }) => [
@@ -32,7 +32,7 @@ export function flowControl({ functions, admit }: Identities): Manifest[] {
     // After Kubernetes' own components, and before the rule for all service accounts.
     matchingPrecedence: 1000,
     rules: [{ subjects, resourceRules: [reads] }],
-    // Without flows, all reads would share a few queues, and a burst would overflow them.
+    // Split the reads by namespace. Otherwise they would all share a few queues, and a burst would overflow those.
     distinguisherMethod: { type: "ByNamespace" },
   };
   return [

@@ -11,7 +11,7 @@ export type Identities = Record<"forwarder" | "functions" | "admit", Identity>;
 
 export const STANDALONE_IDENTITY: Identity = { account: STANDALONE_NAME, users: [] };
 
-/** A standalone installation has the same roles as the other, all bound to its one account. */
+/** A standalone installation has the same roles as one with functions, all bound to its single account. */
 export function identitiesOf({ cloud = {} }: Member, standalone = false): Identities {
   if (standalone) return { forwarder: STANDALONE_IDENTITY, functions: STANDALONE_IDENTITY, admit: STANDALONE_IDENTITY };
   return {

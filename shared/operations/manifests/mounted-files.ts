@@ -4,13 +4,14 @@ import { shellWord } from "../../core/values/text.ts";
 import { type FleetSettings, NO_FLEET_SETTINGS } from "../../sdk/fleet-settings.ts";
 import type { Member } from "../../sdk/member.ts";
 
-// A fleet file names files on the machine that joins a cluster. A standalone pod reads them from Secrets that the user makes.
+// A fleet file refers to files on the machine that runs `join`. A standalone pod mounts them from Secrets instead,
+// which the user creates.
 
 export type MountedFile = { secret: string; key: string; from: string };
 
 export const folderOf = (secret: string): string => `/etc/${secret}`;
 
-/** The entry and the settings as the pod has them, and the files that this needs. */
+/** Rewrites the file paths in the entry and the settings to their paths in the pod, and lists the files to mount. */
 export function withMountedFiles(
   member: Member,
   given?: Partial<FleetSettings>,

@@ -35,7 +35,7 @@ export const FUNCTIONS_BASE: Permission[] = [
   { ...heartbeat, verbs: ["get", "create", "patch", "delete"] },
 ];
 
-/** A finalizer lets go when its namespace is being deleted, which the engine must be able to see. */
+/** The engine must be able to see a namespace being deleted, because it then removes the module's finalizers. */
 function namespaceRights({ controllers }: Module, verbs: Verb[]): Permission[] {
   return controllers.some(({ finalizer }) => finalizer) ? [{ resources: [kinds.Namespace], verbs }] : [];
 }
@@ -104,7 +104,7 @@ const subjectsOf = ({ account, users }: Identity): JsonObject[] => [
 
 export const addedRoleName = (account: string, module: Module): string => `${account}-${module.name}-added`;
 
-/** Kubernetes fills in the rules, and keeps them up to date as add-ons come and go. */
+/** Grants an aggregated ClusterRole. Kubernetes fills in its rules, and updates them as add-ons come and go. */
 function grantAdded(name: string, roles: UserRole[], holder: Identity): Manifest[] {
   const [apiVersion, kind, metadata] = [`${RBAC}/v1`, "ClusterRole", { name }];
   return [
@@ -151,7 +151,7 @@ export function baseRbac(member: Member, identities = identitiesOf(member)): Man
   ];
 }
 
-/** Lets an account act as a module's own user, and gives that user the module's rights. */
+/** Grants a module's rights. With `ownUser`, that user gets them too, and the account may impersonate it. */
 function grantAs(name: string, permissions: Permission[], holder: Identity, ownUser: string | undefined): Manifest[] {
   if (!ownUser || permissions.length === 0) return grant(name, permissions, [holder]);
   const acting: Permission = { resources: [{ group: "", plural: "users" }], verbs: ["impersonate"], names: [ownUser] };

@@ -27,7 +27,7 @@ import { grant } from "./rbac.ts";
 import { ROTATION } from "./webhooks.ts";
 
 export type Standalone = {
-  /** Of the fleet file that lists the cluster. Objects remember it, and an installation with a lower one leaves them alone. */
+  /** The fleet file's revision. Objects record it, and an installation with a lower revision leaves them alone. */
   revision: number;
   settings?: FleetSettings;
   lists?: FleetFile["lists"];
@@ -39,20 +39,20 @@ export type Standalone = {
   dialsOut?: boolean;
 };
 
-/** By default V8 keeps the heap that the first list grew. */
+/** Without this flag, V8 never shrinks the heap that grew during the first list. */
 export const NODE_FLAGS = ["--optimize-for-size"];
 
 const WEBHOOK_PORT = 8443;
 const HOOK_PORT = 8080;
 const FLEET_FOLDER = "/etc/wakeline";
 
-/** The pod reaches its cluster with its own account, and makes its own secret, so nothing confidential is left. */
+/** The pod's fleet file. It has no connection or admission secret: the pod uses its own account and makes its own. */
 function fleetText(member: Member, standalone: Standalone): string {
   const { member: own, settings } = withMountedFiles(member, standalone.settings);
   const entry = without(own as JsonObject, "connection", "admitConnection", "cloud", "admissionSecrets");
   const { notifications, inboundWebhooks, certificateAuthorities, proxies, windows, sourceHosts, sourceIdentity } =
     settings;
-  // A trigger for other clusters would match none here. The hub fires those of a cluster that dials out.
+  // Keep only the triggers that select this cluster. A dial-out cluster gets none, since the hub fires its triggers.
   const restartTriggers = triggersOf(standalone).filter(
     ({ clusterSelector }) => selects(clusterSelector, member.labels) && !standalone.dialsOut,
   );
@@ -65,7 +65,7 @@ function fleetText(member: Member, standalone: Standalone): string {
   });
 }
 
-/** What the process needs to keep its certificate, and to bring it to the webhook configurations. */
+/** The rights to store the certificate, and to patch its CA into the webhook configurations. */
 export function certificateRbac(): Manifest[] {
   const secret = { resources: [kinds.Secret], namespace: SYSTEM_NAMESPACE };
   return grant(
@@ -112,7 +112,7 @@ export function standaloneManifests(member: Member, image: string, standalone: S
         ...secrets.map((name) => ({ name, mountPath: folderOf(name), readOnly: true })),
       ],
     },
-    // That sleep, and the 30 s that a drain may take.
+    // The preStop sleep, plus the 30 s that a drain may take.
     terminationGracePeriodSeconds: 35,
     volumes: [
       { name: "fleet", configMap: { name: FLEET_KEY.name } },
@@ -120,7 +120,8 @@ export function standaloneManifests(member: Member, image: string, standalone: S
       { name: "tmp", emptyDir: { sizeLimit: "2Gi" } },
       ...secrets.map((name) => ({ name, secret: { secretName: name, optional: true } })),
     ],
-    // A mounted ConfigMap takes a minute to change. With a new pod, a finished rollout means that the edit is in force.
+    // Replace the pod when the fleet file changes. A mounted ConfigMap takes a minute to update, whereas a finished
+    // rollout shows that the edit is in effect.
     podAnnotations: { "wakeline.dev/fleet-digest": digest(fleet, 16) },
   });
   const service = {

@@ -6,11 +6,11 @@ const KEPT = ["description", "enum", "pattern", "minLength", "maxLength", "minIt
 
 const OPEN = { "x-kubernetes-preserve-unknown-fields": true };
 
-/** zod states the bounds of a safe integer on every integer. */
+/** Drops the safe-integer bounds that zod adds to every integer. */
 const bound = (value: Json | undefined): Json | undefined =>
   Math.abs(Number(value)) < Number.MAX_SAFE_INTEGER ? value : undefined;
 
-/** The API server compiles a pattern with Go's RE2, which has no lookaround, for one. */
+/** The API server compiles patterns with Go's RE2, which lacks features such as lookaround. */
 function compilesInGo(pattern: Json): boolean {
   try {
     RE2JS.compile(String(pattern));
@@ -46,7 +46,7 @@ function structural(schema: JsonObject): JsonObject {
   return { type, ...kept, ...properties, ...(isOpen || isMixed ? OPEN : { additionalProperties: rest }) };
 }
 
-/** JSON Schema keeps a pattern and loses its flags, so the API server would refuse what the schema allows. */
+/** Drops a pattern that has flags. JSON Schema loses them, so the API server would refuse valid values. */
 function withoutFlaggedPattern({
   zodSchema,
   jsonSchema,
@@ -60,8 +60,8 @@ function withoutFlaggedPattern({
 }
 
 /**
- * The subset of OpenAPI that a CRD may hold. What it cannot say (refinements, unions) is left to admission and to the
- * controller. Defaults stay out too: stored defaults could never be changed.
+ * Converts a schema to the subset of OpenAPI that a CRD allows. Refinements and unions are left to admission and the
+ * controller. Defaults are left out too, because a default that is stored in objects can never be changed.
  */
 export function structuralSchema(schema: z.ZodType): JsonObject {
   return structural(

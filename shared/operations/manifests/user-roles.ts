@@ -12,7 +12,7 @@ const roleName = (role: string, module: Module): string => `wakeline-${role}-${m
 
 export const userRoleNames = (module: Module): string[] => USER_ROLES.map((role) => roleName(role, module));
 
-/** Nobody gets to write a status. */
+/** The ClusterRoles that add a module's kinds to `view` and `edit`. Neither may write a status. */
 export function userRoles(module: Module): Manifest[] {
   return USER_ROLES.flatMap((role) => {
     const granting = (right: keyof NonNullable<Kind["roles"]>): Kind["resource"][] =>

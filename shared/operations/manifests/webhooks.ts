@@ -15,7 +15,7 @@ import { grant } from "./rbac.ts";
 
 export type WebhookTarget =
   | {
-      /** Where `admit` is served, without cluster and secret. */
+      /** The base URL of `admit`, without the cluster and the secret. */
       baseUrl: string;
       /** PEM. Without it, the API server trusts the system's roots. */
       caBundle?: string;
@@ -33,14 +33,14 @@ export const ROTATION = {
 /** Covers a cold start and the review's own budget. */
 const TIMEOUT_SECONDS = 10;
 
-/** Spares a call for each write of a wake time or a finalizer. */
+/** Skips the webhook for writes that leave the spec alone, such as a requeue time or a finalizer. */
 const SPEC_CHANGED = {
   name: "spec-changed",
   expression:
     "oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)",
 };
 
-/** Spares a call for each object that its CRD has checked in full. */
+/** Skips the webhook for objects that the CRD's schema validates fully. */
 function needsReview(declared: readonly Kind[]): JsonObject[] {
   return declared.flatMap(({ resource: { group, kind }, schemaSuffices }) => {
     const expression = `!(request.kind.group == '${group}' && request.kind.kind == '${kind}' && (${schemaSuffices}))`;
@@ -62,7 +62,7 @@ function entry(hook: Omit<Webhook, "load">, settings: JsonObject, member: Member
     ...addressOf(hook.name, member, target),
     rules: hook.resources.map(({ group, version, plural }) => ({
       apiGroups: [group],
-      // A mutation writes the fields of one version, to which the API server converts a request made at another.
+      // A mutating webhook lists one version, whose fields it writes. The API server converts other requests to it.
       apiVersions: [hook.name === VALIDATE_HOOK ? "*" : version],
       resources: [plural],
       operations: [...hook.operations],
@@ -88,9 +88,10 @@ const configuration = (resource: Resource, webhooks: JsonObject[]): Manifest => 
 });
 
 /**
- * A cluster's two webhook configurations, which hold its secret, and its modules' policies. With a CA bundle, the right to rotate it comes too.
+ * A cluster's two webhook configurations, which hold its secret, and its modules' policies. With a CA bundle, it also
+ * includes the right to rotate that.
  *
- * Both are always there, so that applying them removes the rules of a module that was switched off.
+ * Both configurations are always included, so that applying them removes the rules of a disabled module.
  */
 export async function webhookManifests(
   member: Member,
@@ -126,7 +127,7 @@ export async function webhookManifests(
         : [],
     ),
     ...(await policyManifests(modules)),
-    // Last, so that once the probe is answered the rest is in force too.
+    // This goes last, so that once the probe webhook answers, everything else is in effect too.
     configuration(kinds.MutatingWebhookConfiguration, [...mutations, entry(probeWebhook, {}, member, target)]),
   ];
 }

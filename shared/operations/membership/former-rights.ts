@@ -1,4 +1,4 @@
-// A project's controller prunes its children of a kind that it no longer makes, and needs its rights over them until then.
+// When a project's controller stops declaring a kind, it keeps its rights to that kind until those children are pruned.
 
 import { isKind, type Manifest, refOf } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
@@ -19,7 +19,7 @@ const mayDelete = (role: Manifest | undefined, { group, plural }: { group: strin
     ),
   );
 
-/** Whoever writes a subject can name any kind on it, so a right is only ever kept, and never added. */
+/** The rules to keep from the live role. It never adds one, because anyone who writes a subject can record any kind. */
 async function keptRules(wanted: Manifest, module: Module, cluster: Reading): Promise<JsonObject[]> {
   const live = await cluster.get(refOf(wanted));
   const recorded = await inParallel(live ? module.controllers : [], async (controller) =>

@@ -17,12 +17,12 @@ import { userRoleNames } from "../manifests/user-roles.ts";
 
 export const FORWARDER_KEY = keyFor(kinds.Deployment, SYSTEM_NAMESPACE, FORWARDER_ACCOUNT);
 
-/** It belongs with the webhook configurations, which may be applied apart from the rest. */
+/** This role is installed with the webhook configurations, which may be applied separately from the rest. */
 export const ROTATION_ROLE = `${ADMIT_ACCOUNT}-rotation`;
 
 const STACK_BINDING_PREFIX = "wakeline-stack-account:";
 
-/** kubectl's context is chosen apart from `--cluster`, so the two may disagree. */
+/** Throws if the context's cluster joined under another name. The context and `--cluster` are chosen independently. */
 export async function refuseOtherCluster(reader: Reader, modules: readonly Module[], name: string): Promise<void> {
   const environment = listAt(await reader.get(FORWARDER_KEY), "spec", "template", "spec", "containers", 0, "env");
   const variable = environment.find((other) => at(other, "name") === "WAKELINE_CLUSTER");

@@ -61,7 +61,7 @@ const MANAGER = "kubectl";
 const isCrd = (object: Manifest): boolean => isKind(object, kinds.CustomResourceDefinition);
 const holdsSecretUrl = (object: Manifest): boolean => CONFIGURATION_KINDS.some((type) => isKind(object, type));
 
-/** All that is in the way, each with what to do about it. */
+/** Everything that prevents the join, each with its fix. */
 async function obstacles(
   cluster: Cluster,
   { member, modules: all, objects, standalone, takeOver }: JoinRequest,
@@ -93,12 +93,12 @@ async function obstacles(
 async function apply(cluster: Cluster, wanted: Manifest, dryRun: true | undefined): Promise<Difference> {
   const before = await cluster.get(refOf(wanted));
   const confidential = holdsSecretUrl(wanted);
-  // The server cannot try an object whose namespace is yet to be created.
+  // Skip the dry run for a new object, since its namespace may not exist yet.
   if (dryRun && !before) return { before, after: wanted as Live, confidential };
   const object = before && isCrd(wanted) ? takenOver(wanted, before) : wanted;
   if (before && convertsByWebhook(before)) {
-    // An apply cannot remove the webhook's address, which another manager owns. The schemas change in the same write,
-    // or an object stored at another version would lose fields in between.
+    // Remove the conversion webhook with a patch, since another manager owns it and an apply could not. Change the
+    // schemas in the same write, or an object stored at another version would lose fields in between.
     const spec = { versions: listAt(object, "spec", "versions"), conversion: { strategy: "None", webhook: null } };
     const { live } = accepted(await cluster.write({ do: "patch", live: before, patch: { spec }, dryRun }));
     if (dryRun) return { before, after: live, confidential };
@@ -122,14 +122,17 @@ async function staleRights(cluster: Cluster, modules: readonly Module[], wanted:
   return installed.filter((live) => !ids.has(idOf(live)) && !(keepsRotation && live.metadata.name === ROTATION_ROLE));
 }
 
-/** A policy with no webhook behind it would refuse every new template. The functions' webhooks may be applied apart. */
+/**
+ * The admission policies to delete. One without its webhook would refuse every new template. The functions' webhooks
+ * may be applied separately, so only a standalone installation can be known to have none.
+ */
 function stalePolicies(cluster: Cluster, { member, modules, objects }: JoinRequest): Promise<Live[]> {
   const hasNoAdmission = objects.map(idOf).includes(formatKey(DEPLOYMENT_KEY)) && !objects.some(holdsSecretUrl);
   const guarded = hasNoAdmission ? [] : modulesOf(member, modules);
   return present(cluster, policyKeys(modules.filter((module) => !guarded.includes(module))));
 }
 
-/** Installs or upgrades wakeline in one cluster. While anything is in the way, it throws and writes nothing. */
+/** Installs or upgrades wakeline in one cluster. If anything prevents that, it throws before writing anything. */
 export async function joinCluster(store: Store, request: JoinRequest): Promise<ObjectChange[]> {
   const { member, modules, onChange } = request;
   const dryRun = request.dryRun || undefined;
@@ -150,7 +153,7 @@ export async function joinCluster(store: Store, request: JoinRequest): Promise<O
   const crds = objects.filter(isCrd);
   const rest = [...objects.filter((object) => !isCrd(object)), ...stackAccountBindings(member)];
   if (!dryRun) {
-    // One CRD that the server refuses must not leave the others taken over.
+    // Dry-run all CRDs first, so that a refusal does not leave only some of them taken over.
     await inParallel(crds, (crd) => rerunIfStale(() => apply(cluster, crd, true)));
     const home = keyFor(kinds.Namespace, undefined, SYSTEM_NAMESPACE);
     await waitFor(
@@ -163,7 +166,8 @@ export async function joinCluster(store: Store, request: JoinRequest): Promise<O
     await waitFor(`${describe(crd)} to be served`, async () =>
       isTrue((await cluster.get(refOf(crd)))?.status, "Established"),
     );
-  // Some of our roles are in the accounts' namespaces, and some accounts may be in our own.
+  // Order: our namespace, the Stacks' accounts, then the rest. Some accounts may be in our namespace, and some of our
+  // roles are in theirs.
   const isHome = (object: Manifest): boolean => isKind(object, kinds.Namespace);
   for (const object of rest.filter(isHome)) record(await rerunIfStale(() => apply(cluster, object, dryRun)));
   for (const object of stackAccountObjects(member))

@@ -9,7 +9,7 @@ import { waitFor } from "../wait.ts";
 
 export const tokenSecretName = (account: string): string => `${account}-token`;
 
-/** From a Secret, since a requested token expires, on some clusters within a day, and a function cannot renew it. */
+/** A non-expiring token, from a Secret. A TokenRequest's may expire within a day, and a function cannot renew it. */
 export async function lastingToken(cluster: Cluster, account: string, namespace = SYSTEM_NAMESPACE): Promise<string> {
   const annotations = { "kubernetes.io/service-account.name": account };
   const metadata = { name: tokenSecretName(account), namespace, annotations };
@@ -23,7 +23,7 @@ export async function lastingToken(cluster: Cluster, account: string, namespace 
   return Buffer.from(token, "base64").toString();
 }
 
-/** In base64, whether the context holds it or names a file. */
+/** The context's CA in base64, whether it is inline or in a file. */
 export function authorityData({ cluster }: KubeContext): string | undefined {
   const file = cluster["certificate-authority"];
   return (

@@ -41,7 +41,7 @@ export type LeaveRequest = {
   modules: readonly Module[];
   deleteUpstreamCrds?: boolean;
   dryRun?: boolean;
-  /** Runs once nothing is in the way, before the first change. */
+  /** Called after all checks have passed, before the first change. */
   first?: () => Promise<void>;
   onStep?: (step: LeaveStep) => void;
 };
@@ -92,7 +92,7 @@ async function handledKinds(reader: Reader, modules: readonly Module[], rights: 
   return handled.flat();
 }
 
-/** Without wakeline, a held workload would stay held. */
+/** Refuses to leave during a release, because without wakeline a held workload would stay held. */
 async function refuseReleases(reader: Reader, outcome: string): Promise<void> {
   const releases = (await reader.list(BATCH_RELEASE)).filter((live) => at(live, "status", "phase") !== "Completed");
   const workloads = await inParallel(RELEASED_KINDS, (type) => reader.list({ ...type, metadataOnly: true }));
@@ -103,7 +103,10 @@ async function refuseReleases(reader: Reader, outcome: string): Promise<void> {
   );
 }
 
-/** If its finalizer went, the garbage collector would delete what it owns in an order that can delete cloud resources. */
+/**
+ * Refuses to leave while Config Connector is being uninstalled. Without its finalizer, the garbage collector would
+ * delete its objects in an order that can delete cloud resources.
+ */
 async function refuseUninstall(reader: Reader, resources: Resource[]): Promise<void> {
   const objects = (await inParallel(resources, (type) => reader.list({ ...type, metadataOnly: true }))).flat();
   const going = objects.find(
@@ -113,7 +116,7 @@ async function refuseUninstall(reader: Reader, resources: Resource[]): Promise<v
     throw new InputError(`${describe(going)} is being deleted: let that finish, then leave; nothing was changed`);
 }
 
-/** Takes our finalizers off each object of a kind. `orphan` then deletes it, and leaves what it owns. */
+/** Removes our finalizers from each object of a kind. With `orphan`, also deletes it, but not what it owns. */
 async function letGo(cluster: Cluster, resource: Resource, { orphan }: { orphan: boolean }): Promise<void> {
   const query = { ...resource, metadataOnly: true };
   await inParallel(await cluster.list(query), (listed) =>
@@ -127,7 +130,7 @@ async function letGo(cluster: Cluster, resource: Resource, { orphan }: { orphan:
   );
 }
 
-/** Deleting a CRD would take along all that its objects own, so it goes only once they are gone. */
+/** Deletes a CRD once its objects are gone. Deleting it earlier would also delete everything that they own. */
 async function deleteKind(cluster: Cluster, resource: Resource): Promise<void> {
   await waitFor(`the objects of ${crdName(resource)} to go`, async () => {
     const [left] = await cluster.list({ ...resource, metadataOnly: true });
@@ -189,9 +192,9 @@ export async function leaveCluster(store: Store, request: LeaveRequest): Promise
       if (live) record({ action: "delete", object: describe(live) });
     }
   };
-  // The policies go first, or they would refuse what the webhooks no longer hold.
+  // Remove the policies first. Without the webhooks, they would refuse every new template.
   await remove([...policyKeys(modules), ...WEBHOOK_KEYS]);
-  // A template may have been held between the first look and the webhooks' removal.
+  // Check again, since a release may have begun between the first check and the webhooks' removal.
   if (hasReleases) await refuseReleases(cluster, "only the webhooks are gone");
   const standaloneAccount = (await runsStandalone(cluster)) ? accountKeys(STANDALONE_NAME) : [];
   // The rights go first, or a standalone pod that is still draining would make its Secret again.
@@ -204,7 +207,7 @@ export async function leaveCluster(store: Store, request: LeaveRequest): Promise
   }
   if (!dryRun) {
     for (const resource of doomed) await letGo(cluster, resource, { orphan: true });
-    // With no controller, a completed release's finalizer would hold up the deletion of its namespace.
+    // Remove the releases' finalizers. With no controller left, they would block the deletion of their namespaces.
     if (kept.includes(BATCH_RELEASE)) await letGo(cluster, BATCH_RELEASE, { orphan: false });
     for (const { resource } of kindsOf(modules.filter(({ isFromProject }) => isFromProject)))
       if (kept.includes(resource)) await letGo(cluster, resource, { orphan: false });
@@ -217,7 +220,7 @@ export async function leaveCluster(store: Store, request: LeaveRequest): Promise
       note: "with its objects, but not what they own",
     });
   }
-  // The API server removes a CRD in the background, and a join that came before that would lose it.
+  // Wait for the CRDs to go. Deletion is asynchronous, and an immediate `join` would otherwise lose them.
   if (!dryRun) await inParallel(doomed, (resource) => untilCrdIsGone(cluster, resource));
   const projectKinds = kindsOf(modules.filter(({ isFromProject }) => isFromProject)).map(({ resource }) => resource);
   const whose = (resource: Resource): string =>

@@ -17,7 +17,9 @@ export async function present(reader: Reader, keys: Key[]): Promise<Live[]> {
   return found.filter((live) => live !== undefined);
 }
 
-/** The Service stands for the Secret, which the process makes to serve it. */
+/**
+ * Tests whether a live part is still wanted. The certificate Secret is in no manifest, and stays if the Service does.
+ */
 function wantsPart(wanted: readonly Manifest[]): (live: Live) => boolean {
   const ids = new Set(wanted.map((object) => idOf(object)));
   if (ids.has(formatKey(SERVICE_KEY))) ids.add(formatKey(CERTIFICATE_KEY));

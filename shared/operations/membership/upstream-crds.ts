@@ -2,12 +2,12 @@ import { annotationOf, type Live, type Manifest } from "../../core/objects/objec
 import { at, entries, isObject, type Json, type JsonObject, listAt, objectAt, textAt } from "../../core/values/json.ts";
 import { SPEC_DESCRIPTION } from "../manifests/crds.ts";
 
-// Some of our kinds are another project's too, so their CRDs may be installed before wakeline is.
+// Some of our kinds are shared with an upstream project, so their CRDs may be installed before wakeline is.
 
 const versionsOf = (crd: Manifest): JsonObject[] => listAt(crd, "spec", "versions").filter(isObject);
 const schemaOf = (version: Json): JsonObject => objectAt(version, "schema", "openAPIV3Schema");
 
-/** Goes by the schema, since `manifests` puts no label or annotation of ours on a CRD. */
+/** Whether a CRD is ours. It checks the schema, since `manifests` puts no label or annotation of ours on a CRD. */
 export const hasOurSchema = (crd: Manifest): boolean =>
   versionsOf(crd).some(
     (version) => textAt(schemaOf(version), "properties", "spec", "description") === SPEC_DESCRIPTION,
@@ -15,7 +15,7 @@ export const hasOurSchema = (crd: Manifest): boolean =>
 
 export const convertsByWebhook = (crd: Manifest): boolean => at(crd, "spec", "conversion", "strategy") === "Webhook";
 
-/** The cloud provider that runs this CRD's controller as a part of the cluster, going by the marks of its add-ons. */
+/** The cloud provider that runs this CRD's controller as a managed add-on, judging by the CRD's metadata. */
 export function providerOf({ metadata: { labels, annotations, managedFields = [] } }: Manifest): string | undefined {
   const keys = Object.keys({ ...labels, ...annotations });
   if (keys.some((name) => name.startsWith("components.gke.io/"))) return "GKE";
@@ -26,7 +26,7 @@ export function providerOf({ metadata: { labels, annotations, managedFields = []
   return isAddOn ? "the cluster's add-on manager" : undefined;
 }
 
-/** Our schema, and each field that only theirs has. The API server would otherwise prune it from the stored objects. */
+/** Our schema, plus each field that only theirs has. The API server would otherwise prune those from stored objects. */
 function withTheirFields(ours: JsonObject, theirs: JsonObject): JsonObject {
   if (ours.type !== theirs.type) return ours;
   if (isObject(ours.items)) return { ...ours, items: withTheirFields(ours.items, objectAt(theirs, "items")) };
@@ -40,7 +40,7 @@ function withTheirFields(ours: JsonObject, theirs: JsonObject): JsonObject {
   return { ...ours, properties, [open]: ours[open] ?? theirs[open] };
 }
 
-/** Our CRD, widened so that every object stored under `live` still opens whole. Applying it twice changes nothing. */
+/** Our CRD, widened so that no object stored under `live` loses a field. It is idempotent. */
 export function takenOver(ours: Manifest, live: Live): Manifest {
   const theirs = versionsOf(live);
   const isOurs = ({ name }: JsonObject): boolean => versionsOf(ours).some((version) => version.name === name);

@@ -6,11 +6,11 @@ import type { Module } from "../../sdk/module.ts";
 import { crdName, upstreamKinds } from "../manifests/crds.ts";
 import { convertsByWebhook, providerOf } from "./upstream-crds.ts";
 
-// What is left in a cluster of the systems that our modules replace. `join` and `doctor` both ask.
+// Finds the upstream systems that our modules replace, or their remains, in a cluster. Used by `join` and `doctor`.
 
 type Installed = { resource: Resource; name: RegExp; namespace?: string };
 
-/** By module, under the names that upstream's manifests and charts give them. */
+/** Upstream's controllers for each module, under the names that upstream's manifests and charts give them. */
 const CONTROLLERS: Record<string, Installed[]> = {
   brokercells: [{ resource: kinds.Deployment, namespace: "cloud-run-events", name: /^controller$/ }],
   "config-connector": [{ resource: kinds.StatefulSet, name: /^configconnector-operator$/ }],

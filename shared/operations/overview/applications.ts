@@ -22,11 +22,11 @@ export type Deployed = Readiness & {
   /** The rollout's revision, or for a Stack of the cluster's own, a digest of what it has applied. */
   revision?: string;
   images?: string[];
-  /** Its Sources' version, or else its images'. While pods are being replaced, both the old and the new. */
+  /** The version of its Sources, or else of its images. While pods are being replaced, it shows the old and the new. */
   version?: string;
   /** Some of its pods still have an earlier template. */
   isMixed?: true;
-  /** No Stack is there: this is what the rollout says of the cluster. */
+  /** The cluster has no such Stack, so this entry comes from the rollout's status. */
   isMissing?: true;
 };
 
@@ -52,7 +52,7 @@ export const revisionOfStack = (stack: Live): string | undefined =>
 const sourceNamesOf = (spec: Json | undefined): string[] =>
   listAt(spec, "sources").flatMap((entry) => textAt(entry, "source", "name") ?? []);
 
-/** A tag says enough. A branch needs its commit. */
+/** Formats Source revisions. A version tag is shown alone, and a branch with its commit. */
 const versionOfSources = (revisions: string[]): string =>
   [...new Set(revisions)].map((revision) => shortVersion(revision).replace(/^(v?\d[^@]*)@.*/, "$1")).join(" + ");
 
@@ -111,7 +111,7 @@ export async function readApplications(
         message: shorten(message, 512),
         revision: revisionOfStack(stack),
         images: own && firstFew(own.images),
-        // A Stack that is not ready may not have what its Source has fetched.
+        // Use the Source's version only if the Stack is ready. Otherwise it may not have applied that version yet.
         version: (state === "ready" && versionOfSources(revisions)) || own?.version,
         isMixed: own?.isMixed || undefined,
       };
@@ -140,7 +140,7 @@ const fromEntry = (entry: ClusterEntry): Deployed => ({
   isMissing: true,
 });
 
-/** A rollout knows of clusters where its Stack has not arrived, has been deleted, or has been edited. */
+/** Adds what the rollout knows: the clusters where its Stack has not arrived, or was deleted or edited. */
 function withRollout(
   application: Application,
   { entries, history, stacks }: RolloutSummary,
@@ -151,7 +151,7 @@ function withRollout(
     const deployed = found.get(entry.name);
     const isEdited = entry.driftedStacks?.includes(applicationName(application));
     if (deployed && isEdited) found.set(entry.name, { ...deployed, ...failed("Drifted", entry.message ?? "") });
-    // Where the rollout is ready without this Stack, the revision there has none.
+    // Skip a cluster that is Ready without this Stack. Its revision does not include the Stack.
     else if (!deployed && (application.namespace === undefined || entry.state !== "Ready"))
       found.set(entry.name, fromEntry(entry));
   }
@@ -168,7 +168,7 @@ function withRollout(
   return [...found.values()].map((here) => {
     const version = versionAt(here.revision);
     const earlier = here.state === "ready" ? "" : versionAt(confirmed.get(here.cluster));
-    // After an undo the last ready revision is the present one, and only the images tell the pods apart.
+    // After an undo, the last ready revision is the current one, so use the images to tell the pods apart.
     const isUntold = here.isMixed && (earlier === "" || earlier === version);
     return {
       ...here,
@@ -189,7 +189,9 @@ const urgencyOf = ({ clusters }: Application): number =>
 export const applicationName = ({ namespace, name }: Pick<Application, "namespace" | "name">): string =>
   namespace ? `${namespace}/${name}` : name;
 
-/** Joins the parts of the clusters that could be read, by their names. `unseen` were in the others. Failures come first. */
+/**
+ * Merges the readable clusters' parts by application, failures first. `unseen` were last seen in unreadable clusters.
+ */
 export function applicationsOf(
   parts: ReadonlyMap<string, ClusterApplications>,
   unseen: Omit<Application, "clusters">[] = [],

@@ -16,8 +16,8 @@ const needsPerson = ({ kind, state, reason, isSuperseded, hasBrokenPods }: Unrea
     (kind === "FleetRollout" && reason === "Paused"));
 
 /**
- * What has failed or waits for a person, with one row for each trouble. A Stack's row stands for its failed release and its
- * failed rollout too, and for the same Stack in other clusters.
+ * What has failed or is waiting for a person, with one row per problem. A Stack's row also covers its failed release,
+ * its failed rollout, and the same Stack in other clusters.
  */
 export function attentionAmong(statuses: readonly ClusterStatus[]): Attention[] {
   const all = statuses.flatMap(({ name, notReady }) =>

@@ -9,7 +9,7 @@ export type BatchRow = { portion: string; size: number; ready: number; state: Ba
 
 function stateOf(index: number, status: ReleaseStatus): BatchState {
   const { phase, traffic, canaryStatus = {} } = status;
-  // Traffic moves before the ending is stored.
+  // Treat the release as promoted once traffic starts moving, which happens before `ending` is stored.
   const ending = status.ending ?? (traffic?.goal === "promote" ? "Promoted" : undefined);
   const { currentBatch = 0, batchState, halted } = canaryStatus;
   if (ending === "Aborted") return index <= currentBatch ? "reverted" : "skipped";

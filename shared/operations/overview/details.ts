@@ -19,13 +19,13 @@ import { shownReadiness } from "../status.ts";
 import { byUrgency, entryState } from "./applications.ts";
 import { type BatchRow, batchRows } from "./batches.ts";
 
-// A rollout and a release as a page shows them, and the orders that it can give.
+// The details of a rollout or a release for the UI, and the orders (promote, abort and so on) that it offers.
 
 export const OFFERED_VERBS = ["promote", "skip gates", "abort", "retry", "pause", "resume"] as const;
 
 export type Offer = { verb: (typeof OFFERED_VERBS)[number]; effect: string; command: string };
 
-/** `step` says where the work stood when the orders were offered. An order is refused if it has moved on since. */
+/** `step` identifies how far the work was when the orders were offered. An order is refused if that has changed. */
 type Steerable = Readiness & { revision?: string; step: string; offers: Offer[]; gates: GateRow[] };
 
 export type WaveView = {
@@ -126,14 +126,14 @@ async function offer(verb: Offer["verb"], command: string, effect: () => Promise
   }
 }
 
-/** An order that overrides gates is a button of its own, so that nobody does so unawares. */
+/** Skipping gates has its own button, so that nobody does it by accident. */
 const requestOf = (verb: Offer["verb"]): Pick<OrderRequest, "verb" | "skipGates"> =>
   verb === "skip gates" ? { verb: "promote", skipGates: true } : { verb };
 
 const flagsOf = (verb: Offer["verb"], revision: string | undefined): string =>
   `${revision ? ` --revision ${shellWord(revision)}` : ""}${verb === "skip gates" ? " --skip-gates" : ""}`;
 
-/** Overriding gates is offered only where it does more than a promotion. */
+/** Drops offers with the same effect, so that "skip gates" appears only if it does more than "promote". */
 const distinctOffers = (offers: Offer[][]): Offer[] =>
   groupBy(offers.flat(), ({ effect }) => effect).map(([first]) => first);
 
@@ -146,7 +146,7 @@ function steerRelease(cluster: Cluster, key: Key, verb: Offer["verb"]): Promise<
   throw new InputError(`a release has no order ${verb}`);
 }
 
-/** Answers reads of `live` from the copy at hand, so that trying several orders costs no more requests. */
+/** Serves reads of `live` from memory, so that trying several orders costs no extra requests. */
 const knowing = (cluster: Cluster, live: Live): Cluster => ({
   ...cluster,
   get: async (ref, options) => (formatKey(ref) === idOf(live) ? live : cluster.get(ref, options)),
@@ -196,7 +196,7 @@ export async function releaseDetails(member: Member, cluster: Cluster, key: Key)
   const live = await cluster.get(key);
   const { found, gates = [] } = live ? await releaseStatus(knowing(cluster, live), key) : {};
   if (!live || !found) return undefined;
-  // What an order would do shows from giving it to a cluster that stores nothing.
+  // To find out what an order would do, give it to a cluster that discards writes.
   const trial: Cluster = { ...knowing(cluster, live), write: async () => ({ result: "unchanged", live }) };
   const offers = (["promote", "skip gates", "abort"] as const).map((verb) => {
     const flags = flagsOf(verb, verb === "abort" ? undefined : found.status.updateRevision);
@@ -222,7 +222,7 @@ function checkStep(present: string, asked: string): void {
   if (present !== asked) throw new InputError("it has moved on since you were asked, so nothing was done; look again");
 }
 
-/** An order reads its object and writes it under that version, so a check of that read leaves no gap. */
+/** Gives an order, unless `step` is out of date. The write is conditional on the checked read, so there is no race. */
 export async function orderRollout(hub: Cluster, name: string, verb: Offer["verb"], step: string): Promise<string> {
   const { said, warning } = await giveOrder(hub, name, (report) => {
     checkStep(rolloutStep(report.live), step);

@@ -50,7 +50,7 @@ export type ReleaseSummary = Readiness & { cluster: string; namespace: string; n
 
 export type ClusterOverview = ClusterApplications & {
   status: ClusterStatus;
-  /** If the cluster cannot be read: the applications that it had when it last could. */
+  /** For an unreadable cluster, the applications that it had when it was last read. */
   lastSeen?: Omit<Application, "clusters">[];
   restarts: RestartSummary[];
   schedules: ScheduleSummary[];

@@ -15,7 +15,7 @@ import { rolloutStatus } from "../rollout.ts";
 
 export type RevisionChange = { what: string; action: "added" | "removed" | "changed"; fields: string[] };
 
-/** Of one that is `hidden`, only the names of the fields are shown. A file has no fields. */
+/** For a `hidden` item, only the names of the changed fields are shown. A file has no fields. */
 type Item = { value: Json; hidden: boolean };
 
 const MOST_CHANGES = 500;
@@ -71,7 +71,7 @@ export async function changesBetween(
 ): Promise<{ changes: RevisionChange[]; more: number } | undefined> {
   const report = await rolloutStatus(hub, name);
   if (!report) return undefined;
-  // Opening the store would otherwise mend its Secrets' owners.
+  // Discard writes, since opening the store would otherwise repair its Secrets' owner references.
   const store = await RevisionStore.open(
     { ...hub, write: async () => ({ result: "unchanged", live: report.live }) },
     report.live,

@@ -37,7 +37,7 @@ const isMixed = ({ status }: Live): boolean =>
   (numberAt(status, "updatedReplicas") ?? numberAt(status, "updatedNumberScheduled") ?? 0) <
   (numberAt(status, "replicas") ?? numberAt(status, "currentNumberScheduled") ?? 0);
 
-/** One workload speaks for the Stack if it is the only one, or has the Stack's name. Otherwise each is named. */
+/** The version is that of the only workload, or of the one with the Stack's name. Otherwise each workload is listed. */
 function versionOf(workloads: Live[], pods: Live[]): string {
   const leading = workloads.filter(
     (workload) => workloads.length === 1 || owningStack(workload)?.name === workload.metadata.name,
@@ -54,7 +54,7 @@ function versionOf(workloads: Live[], pods: Live[]): string {
   ).join(", ");
 }
 
-/** By the Stack's key. Pods are read only where a workload is between two templates. */
+/** What each Stack runs, by the Stack's key. Pods are read only in namespaces where a workload is rolling. */
 export async function runningByStack(cluster: Reader): Promise<Map<string, Running>> {
   const lists = await inParallel(ROLLING_KINDS, (type) =>
     unlessForbidden(cluster.list({ ...type, selector: hasLabel(STACK_LABEL) })),

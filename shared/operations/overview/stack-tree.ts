@@ -45,7 +45,7 @@ const ORDER = ["failed", "progressing", "unknown", "ready"];
 export const troubleFirst = (nodes: TreeNode[]): TreeNode[] =>
   nodes.toSorted((left, right) => ORDER.indexOf(left.state) - ORDER.indexOf(right.state));
 
-/** Only reasons and numbers, never a container's last words, which may hold anything. */
+/** Shows only reasons and numbers, because a container's termination message could hold a secret. */
 export function podNode(pod: Live): TreeNode {
   const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((field) => listAt(pod, "status", field));
   const notes = statuses.flatMap((status) => {

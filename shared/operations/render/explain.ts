@@ -15,7 +15,7 @@ export type Attribution = { stack: string; object: string; field: string; setBy:
 /** Says which override set each field that differs from a Stack's sources. Values are left out: they may be secret. */
 export async function explainOverrides(store: Store, member: Member): Promise<Attribution[]> {
   const cluster = createCluster(store, { manager: "wakeline-cli" });
-  // What Helm and Kustomize have made is kept in the store.
+  // No renderer is needed, because the output of Helm and Kustomize is already in the store.
   const surroundings = {
     inputs: store,
     cluster,

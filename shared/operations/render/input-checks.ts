@@ -6,7 +6,7 @@ import { listAt, textAt } from "../../core/values/json.ts";
 
 // What `render` checks in place of an API server.
 
-/** Unknown kinds pass through, so a misspelt one of ours would silently do nothing. */
+/** Refuses an unknown kind in our group. Other unknown kinds pass through, so a typo would silently do nothing. */
 export function refuseMisspeltKind({ object, locate }: Located, declared: Resource[]): void {
   const { group, kind } = keyOf(object);
   const known = [...new Set(declared.filter((type) => type.group === group).map((type) => type.kind))];
@@ -17,7 +17,9 @@ export function refuseMisspeltKind({ object, locate }: Located, declared: Resour
 /** RBAC takes names such as `system:node`, and so do Events and APIServices. */
 const FREELY_NAMED = /^(Cluster)?Role(Binding)?$|^Event$|^APIService$/;
 
-/** Offline there is no schema of Kubernetes' own kinds, so only the numbers that people quote most are checked. */
+/**
+ * Finds numbers in quotes. There are no schemas of built-in kinds offline, so only the most common cases are checked.
+ */
 function quotedNumbers({ object, locate }: Located): string[] {
   const { group, kind } = keyOf(object);
   const paths: (string | number)[][] =
@@ -31,7 +33,7 @@ function quotedNumbers({ object, locate }: Located): string[] {
     .map((path) => `${locate(path)}: ${path.at(-1)}: a cluster would refuse text here; remove the quotes`);
 }
 
-/** A cluster accepts such an autoscaler, which then finds no workload. */
+/** Finds a misspelt target kind. A cluster accepts such an autoscaler, which then finds no workload. */
 function misspeltTarget({ object, locate }: Located): string[] {
   const path = ["spec", "targetRef", "kind"];
   const given = textAt(object, ...path) ?? "";
@@ -40,7 +42,7 @@ function misspeltTarget({ object, locate }: Located): string[] {
   return meant && meant !== given ? [`${locate(path)}: kind: no cluster has ${given}; it is spelt ${meant}`] : [];
 }
 
-/** Mistakes that no controller here would notice. Offline they stop nothing, so that a fragment can be rendered. */
+/** Mistakes that no controller here would notice. They are only warnings, so that a fragment can still be rendered. */
 export const clusterWouldRefuse = (located: Located, declared: Resource[]): string[] => [
   ...wrongKindOrName(located, declared),
   ...quotedNumbers(located),

@@ -10,18 +10,18 @@ import type { Store } from "../../engine/write/store.ts";
 import type { Random } from "../../sdk/contract.ts";
 import type { Requester } from "../../sdk/outside.ts";
 
-/** The folder `path` of this machine, which is `root` among `files`. The others are those that it refers to. */
+/** A local folder, `path`, with the outside files that it refers to. `root` is the folder's path within `files`. */
 export type LocalFiles = { path: string; root: string; files: Files };
 
 const fetchNothing: Requester = async () => {
   throw new InputError("it is not in charts/, and nothing is fetched here; run `helm dependency build`");
 };
 
-/** With the charts that its charts depend on. */
+/** The files, plus the dependencies of their charts. */
 export const completed = ({ files }: LocalFiles, request = fetchNothing): Promise<Files> =>
   withDependencies(files, { request });
 
-/** Puts local files in force in place of what a Source would fetch. `store` must be one that only pretends to write. */
+/** Stores local files as if the Source had fetched them. `store` must be one that only simulates writes. */
 export async function storeLocalFiles(
   store: Store,
   source: Live,

@@ -49,7 +49,7 @@ export type RenderOptions = {
 };
 
 export type Rendered = {
-  /** The cluster, with what `objects` leaves out. */
+  /** The simulated cluster, including the objects that `objects` leaves out. */
   store: MemoryStore;
   objects: Manifest[];
   /** Subjects whose last pass failed. Their status says so too. */
@@ -96,7 +96,7 @@ async function seedAll(
   return seeded;
 }
 
-/** Pods go last, so that they are sized by objects that have been defaulted. A bound pod was admitted long ago. */
+/** Admits the objects. Pods go last, so that defaulted objects size them. A pod on a node was admitted already. */
 async function admitAll(
   store: MemoryStore,
   seeded: { live: Live; given: Located }[],
@@ -120,7 +120,7 @@ async function admitAll(
   return warnings;
 }
 
-/** Offline no pod is evicted or resized, since nothing would replace it. */
+/** Refuses to evict or resize pods, since offline nothing would replace them. */
 function sparingPods(store: MemoryStore): Store {
   const spared: Store = {
     resolve: (type) => store.resolve(type),
@@ -183,10 +183,10 @@ async function storeSources(store: MemoryStore, sources: ReadonlyMap<string, Loc
   }
 }
 
-/** Secrets that hold a Stack's files in a form that no reader can use. */
+/** Whether the object is an internal Secret that holds packed files, which are of no use in the output. */
 const isPacking = (object: Live): boolean => isKeptOutput(object) || object.metadata.labels?.[CONTENT_OF] !== undefined;
 
-/** Leaves out what only means something to the store that held the object. */
+/** Strips the metadata that is meaningful only inside the simulated cluster. */
 function forOutput(live: Live): Manifest {
   const keys = Object.keys(live.metadata.annotations ?? {}).filter(
     (name) => matchesAnnotation(name, APPLIED) || matchesAnnotation(name, RECORD),
