@@ -16,7 +16,7 @@ const handle = createAdmitHandler({
   clock: systemClock,
 });
 
-/** Public, since an API server calls anonymously: the secret in the path says who calls. */
+/** This function is public, since API servers call it anonymously. The secret in the path authenticates them. */
 export const admit: HttpFunction = async (request, response) => {
   await fleet.catchUp();
   await handle(request, response);

@@ -10,7 +10,7 @@ import { fleet, log } from "./setup.ts";
 const open = createConnector(modules, LIST_TIMEOUT_MS);
 const publish = createPublisher(() => connectPubSub(process.env));
 
-/** Takes the pushes of Artifact Registry's topic. A nack slows every other event, so only a failure to publish is one. */
+/** Handles Artifact Registry's push events. Only an internal failure is nacked, since a nack slows all other events. */
 export const gcr: HttpFunction = async (request, response) => {
   try {
     const push = parseRegistryEvent(request.body);

@@ -31,7 +31,8 @@ const handle = pushReceiver(
   (delivery) =>
     fleet.catchUp(delivery.resync).then(
       () => reconciler(delivery),
-      // A resync must not run on the old fleet file. The failed read has been logged.
+      // Nack if the fleet file could not be reread, since a resync must not use the old one. The error is already
+      // logged.
       () => "nack",
     ),
   log,

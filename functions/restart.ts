@@ -9,7 +9,10 @@ import { fleet, log } from "./setup.ts";
 
 const connect = createConnector(modules);
 
-/** Cloud Scheduler and the triggers' subscriptions call it. Any status but 2xx makes them retry, which the Restart's name makes harmless. */
+/**
+ * Called by Cloud Scheduler and by the triggers' subscriptions. They retry on any status but 2xx. That is harmless,
+ * because a retry creates a Restart of the same name.
+ */
 export const restart: HttpFunction = async (request, response) => {
   const current = fleet({ fresh: true });
   const isPush = typeof request.body?.subscription === "string";
@@ -33,14 +36,14 @@ export const restart: HttpFunction = async (request, response) => {
       cluster: name,
       ...answer,
     }));
-    // A schedule comes round again, but an event does not, so it waits for a paused cluster.
+    // If the cluster is paused, have an event or a multi-cluster request retried. A schedule will fire again anyway.
     const failed = answer.result === "failed" || (answer.result === "paused" && (event || clusters.length > 1));
     log(failed ? "ERROR" : "INFO", "restart requested", { name: object.metadata.name, clusters });
     response.status(failed ? 503 : 200).json({ name: object.metadata.name, clusters });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     log("ERROR", "restart request refused", { error: error.message });
-    // Pub/Sub would bring the message back for three days, and slow the trigger's others.
+    // Ack an invalid push. Otherwise Pub/Sub would redeliver it for three days, and slow the trigger's other messages.
     response.status(isPush ? 200 : 400).json({ error: error.message });
   }
 };
