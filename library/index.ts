@@ -1,4 +1,4 @@
-// What the package exports is kept for good, so it is little.
+// The package's public API. Every export must be supported for good, so keep it small.
 import { modulesWith } from "../shared/controllers/index.ts";
 import { parseManifests } from "../shared/core/objects/documents.ts";
 import type { Key, Labels, Manifest } from "../shared/core/objects/object.ts";
@@ -37,13 +37,13 @@ export type RenderOptions = {
   namespace?: string;
   /** The clock stands still at this time. */
   now?: Date;
-  /** A project's own, beside wakeline's. */
+  /** A project's own modules, to run alongside the built-in ones. */
   modules?: readonly Module[];
 };
 
 export type RenderResult = {
   objects: Manifest[];
-  /** The objects whose last pass failed. */
+  /** The objects whose last reconcile failed. */
   failures: { key: Key; reason: string; message: string }[];
   warnings: string[];
 };

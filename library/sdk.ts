@@ -1,4 +1,4 @@
-// What projects write their controllers with. It is kept for good, so it is little.
+// The public API for writing controllers. Every export must be supported for good, so keep it small.
 
 export * as z from "zod";
 export { conditionFields, withCondition } from "../shared/core/objects/conditions.ts";
