@@ -26,7 +26,7 @@ import { addServe } from "./serve/command.ts";
 import { addStatus } from "./status/command.ts";
 import { addUi } from "./ui/command.ts";
 
-/** By the reader's job. Each declares its flags, and imports its work only when it runs. */
+/** The commands, grouped by the user's task. Each declares its flags, and imports its implementation only when run. */
 export const commandGroups: Record<string, ((program: Command) => void)[]> = {
   "Laptop Commands:": [addDemo, addDev, addRender, addMerge],
   "Delivery Commands:": [addPush, addDiff, addDeploy, addRefresh, addPackage, addImport, addRollout, addRelease],

@@ -19,7 +19,7 @@ for (const [heading, commands] of Object.entries(commandGroups)) {
 program.commandsGroup("Other Commands:").helpCommand(true);
 addConfigOptions(program);
 
-// `wakeline render | head` is no failure.
+// A closed pipe, as in `wakeline render | head`, is not a failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 try {

@@ -10,9 +10,9 @@ import { waitFor } from "../../shared/operations/wait.ts";
 import { readText } from "../support/files.ts";
 import type { Stage } from "./stage.ts";
 
-// What the scenes do in place of running `wakeline push` and `wakeline deploy`.
+// The demo's equivalents of `wakeline push` and `wakeline deploy`.
 
-/** A file of the example, after an edit. */
+/** Reads a file of the shop example, with `from` replaced by `to`. */
 export async function edited(name: string, from = "", to = ""): Promise<Located[]> {
   return parseManifests((await readText(packagePath("examples/shop", name))).replace(from, to), name);
 }

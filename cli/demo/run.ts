@@ -42,7 +42,7 @@ export async function runDemo(options: Pick<EmulatorOptions, "pubsub" | "standal
     if (ending === "interrupted") process.exit(1);
     print("\nNext, try it yourself: npx wakeline dev --clusters 3");
   } catch (error) {
-    // The folder stays after any other failure, whose message points to its logs.
+    // After any other failure, keep the folder, because the error message points to its logs.
     if (!(error instanceof MissingBinaries)) throw error;
     await rm(dir, { recursive: true, force: true });
     tell(`${error.message}\nShowing the examples offline instead.\n`);

@@ -48,7 +48,7 @@ export class Actor {
   }
 }
 
-/** What a scene works with. */
+/** The emulator and its clusters, as each scene (one part of the demo) uses them. */
 export class Stage {
   readonly actors: Actor[];
 

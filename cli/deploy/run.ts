@@ -26,7 +26,7 @@ type Options = KubectlOptions & {
   skipWindows?: boolean;
 };
 
-/** A rollout outlasts a restart of the hub's API server, and so must its follower. */
+/** How long to keep polling through errors. A rollout survives a restart of the hub's API server, so this must too. */
 const OUTAGE_MS = 120_000;
 
 const isPassing = (error: unknown): boolean =>
@@ -37,7 +37,7 @@ const draw = ({ live, result, report }: Standing): string =>
     ? drawRollout({ ...report, readiness: result })
     : oneLine(`${describe(live)}: ${result.reason}: ${result.message}`);
 
-/** A result is final once it has been seen, so a later edit of one rollout does not count while another goes on. */
+/** Polls until every rollout has a result. A result is kept once seen, even if that rollout is edited again later. */
 async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
   const view = liveView();
   const progress = process.stdout.isTTY ? view : changedLines();
@@ -59,7 +59,7 @@ async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
   }
 }
 
-/** If the revision was given up or replaced, following it says so. */
+/** A refusal is only a warning here. If the revision was abandoned or replaced, `follow` reports that. */
 async function skipWindows(hub: Cluster, name: string, revision: string): Promise<void> {
   const request = { verb: "promote", revision, skipWindows: true } as const;
   await giveOrder(hub, name, (report) => intentOfRequest(report, request)).then(

@@ -8,7 +8,7 @@ import { oneLine, print, tell } from "../support/terminal.ts";
 
 const POLL_MS = 500;
 
-/** Longer than a function keeps the fleet file that it last read. */
+/** Longer than a function caches the fleet file. */
 const SETTLE_MS = 1500;
 
 async function takeUp(services: Services): Promise<void> {

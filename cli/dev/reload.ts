@@ -15,11 +15,13 @@ export async function followProject(config: string): Promise<FollowedProject> {
   const watched = new Set<string>();
   let services: Services | undefined;
   let [isStale, isBusy] = [false, false];
-  /** The digest of the code that runs, and the last failure. A folder also changes when an editor makes a backup. */
+  /**
+   * The digest of the running code, and the last error shown. Both avoid repeats when, say, an editor writes a backup.
+   */
   let [running, told]: (string | undefined)[] = [];
 
   function watch(file: string): void {
-    // The folder shows the arrival of a file that could not be imported.
+    // Watch the folder too, to notice when a missing import is created.
     for (const path of [file, dirname(file)].filter((path) => !watched.has(path))) {
       watched.add(path);
       watchFile(path, { interval: POLL_MS, persistent: false }, () => {

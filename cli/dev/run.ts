@@ -58,7 +58,7 @@ export async function runDev({
       existing: kubeconfig ? { kubeconfig, contexts: context } : undefined,
     },
     async (emulator) => {
-      // The functions' account, which the fleet file names, may not watch.
+      // Give the UI the administrator's kubeconfig, because the functions' account in the fleet file may not watch.
       const page = await startUi({ fleet: emulator.services.fleetFile, kubeconfig: emulator.kubeconfig });
       print(
         oneLine(
@@ -71,6 +71,6 @@ export async function runDev({
       return new Promise(() => {});
     },
   );
-  // A start that was interrupted may still be waiting for something.
+  // Exit explicitly, since an interrupted start may still be waiting for something.
   process.exit(0);
 }

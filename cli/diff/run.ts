@@ -38,7 +38,7 @@ function showGroup(rollout: Live, { clusters, changes, failures, warnings, isUns
   if (failures.length > 0) process.exitCode = 1;
 }
 
-/** No tag begins with a dot or a slash. */
+/** A value that begins with a dot or a slash is a local path. No tag begins that way. */
 const choiceOf = async (value: string): Promise<SourceChoice> =>
   /^[./]/.test(value) ? readTree(value) : { version: value };
 

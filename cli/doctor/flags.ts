@@ -10,7 +10,7 @@ function hasContext(name: string): boolean {
   }
 }
 
-/** A remedy acts with kubectl's credentials, whose current context may be any cluster of the fleet. */
+/** The flags for a suggested command. It names a context, since kubectl's current one may be any cluster's. */
 export function remedyFlags({ name, connection }: Member, fleet: string | undefined): Flags {
   const listed = connection && "context" in connection ? connection.context : undefined;
   return { fleet, context: (fleet ? [name, listed] : [listed]).find((context) => context && hasContext(context)) };

@@ -36,7 +36,9 @@ function targetOf(text: string): { resource: Resource; name: string } {
   throw new UsageError(`${text} is not KIND/NAME, where KIND is one of ${words.join(", ")}`);
 }
 
-/** The cause, its place, a command that helps, and then the way there. A link's message would repeat those below it. */
+/**
+ * Prints the cause, its location, a command to try, and the chain to it. Links omit their messages, which would repeat.
+ */
 function draw({ chain, command }: Explanation): string {
   const cause = chain.at(-1);
   if (!cause) return "";

@@ -53,7 +53,7 @@ function headerOf({ remarks, fleet, environments }: Imported, label: string): st
   ];
 }
 
-/** Git's `git@host:path` as a Source takes it. */
+/** Converts Git's `git@host:path` to the `ssh://` URL that a Source needs. */
 const asUrl = (remote: string): string => remote.replace(/^([\w.-]+@[\w.-]+):\/?/, "ssh://$1/");
 
 export async function runImportFlux({ filename, path, label, url }: Options): Promise<void> {

@@ -13,7 +13,7 @@ export async function joinAll<T extends ClusterOptions & KubectlOptions>(
   const failed: string[] = [];
   const { members } = loadFleet(options);
   for (const { name, connection } of members) {
-    // The fleet file's own kubeconfig has the functions' rights, which cannot grant any.
+    // Use kubectl's kubeconfig. The one in the fleet file has only the functions' rights, and cannot grant any.
     await join({ ...options, cluster: name, context: connection?.context ?? name }).catch((error) => {
       tell(oneLine(`${name}: ${messageOf(error)}`));
       failed.push(name);

@@ -12,7 +12,7 @@ import { type HubOptions, openHubAsKubectl } from "../support/hub.ts";
 import type { Installation } from "../support/installation.ts";
 import { oneLine, print, tell } from "../support/terminal.ts";
 
-/** What `join` does on the hub. `finish` follows the installation, and `awaitCall` follows `doctor`. */
+/** The steps of `join` on the hub. Call `finish` after the installation, and `awaitCall` after `doctor`. */
 export type HubSteps = { finish(): Promise<void>; awaitCall(timeoutMs: number): Promise<void> };
 
 const NOTHING: HubSteps = { finish: async () => {}, awaitCall: async () => {} };
@@ -37,7 +37,7 @@ export async function hubStepsFor(
     };
     return { ...NOTHING, finish };
   }
-  // A repair from the cluster alone leaves the enrolment as it is.
+  // Without a fleet file this is a repair, which leaves the enrolment as it is.
   if (!options.fleet) return NOTHING;
   const hub = await openHubAsKubectl(options);
   await checkEnrolment(member, hub, home);
@@ -45,7 +45,7 @@ export async function hubStepsFor(
     async finish() {
       if (options.dryRun) return tell(`${member.name}: it would be enrolled on ${hub.name}, in the ${mailbox}`);
       await enrol(member, hub, home);
-      // Otherwise an entry from before, under the same revision, would hide the one that was just installed.
+      // Post the new entry. Otherwise an older one with the same revision would override the one just installed.
       await rerunIfStale(async () => {
         const lease = await hub.cluster.get(leaseKey(member.name));
         if (lease) await postEntry(hub.cluster, lease, entryOf(member, standalone.revision, standalone.settings));

@@ -42,7 +42,7 @@ const RECHECK_MS = 1000;
 /** The folders in which a fleet file from Terraform looks for each account's kubeconfig. */
 const KUBECONFIG_FOLDERS = { credentials: "functions", "admit-credentials": "admit" } as const;
 
-/** `manifests` shows new objects and schemas in full. Here they would bury the rest. */
+/** Prints a planned change, without the content of new objects or schemas. Those would bury the rest. */
 function showPlanned(change: ObjectChange): void {
   const fields = change.action === "update" ? change.fields : [];
   const isShort = ({ path }: (typeof fields)[number]): boolean => path[1] !== "versions";
@@ -66,7 +66,7 @@ async function writeKubeconfigs(
     const path = join(folder, subfolder, name, "kubeconfig");
     const text = formatYaml(await accountKubeconfig(cluster, context, name, identities[part].account));
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    // A file that is written over keeps its old mode.
+    // Remove the file first, because overwriting it would keep its old mode.
     await rm(path, { force: true });
     await writeFile(path, text, { mode: 0o600 });
     print(oneLine(`wrote ${path}`));

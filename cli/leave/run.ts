@@ -39,13 +39,13 @@ export async function runLeave(options: Options): Promise<void> {
   }
   const { store, context } = openAsKubectl(options);
   tell(`using the context ${context.name}`);
-  // The mailbox goes first: the cluster is the only one to know of it once it has left the fleet file.
+  // Remove the mailbox first. Once the cluster is out of the fleet file, only its own enrolment records the mailbox.
   const first = async (): Promise<void> => {
     if (options.only) return;
     const enrolment = await readEnrolment(store);
     const listed = options.fleet ? loadFleet(options).members.find((member) => member.name === name) : undefined;
     if (!enrolment && !(listed && dialsOut(listed))) return;
-    // The member must not be the one to say whose mailbox goes.
+    // Take the name from the user. A member must not be able to choose whose mailbox is deleted.
     if (name === undefined) throw new UsageError("this cluster dials out: name it with --cluster");
     await leaveHub(options, name, enrolment?.hub);
   };

@@ -24,7 +24,7 @@ type Options = {
 
 const ENDINGS = { kubelet: [".conf"], generic: [".conf", ".yaml", ".yml", ".json"] };
 
-/** In byte order of names, entering each subfolder where its own name sorts. A link to a folder is not entered. */
+/** Lists files depth first, in byte order of their names. Symbolic links to folders are not followed. */
 async function walk(folder: string): Promise<string[]> {
   const entries = await readdir(folder, { withFileTypes: true }).catch((cause) =>
     Promise.reject(unreadable(folder, cause)),

@@ -7,7 +7,7 @@ export type Ran = { ok: boolean; stdout: string; stderr: string };
 /** Runs one of the user's programs, with no shell. `undefined` if it is not installed. */
 export async function runProgram(name: string, args: string[], input = ""): Promise<Ran | undefined> {
   const child = spawn(name, args);
-  // A program need not read its input.
+  // Ignore write errors, since a program need not read its input.
   child.stdin.on("error", () => {}).end(input);
   try {
     const [[code], stdout, stderr] = await Promise.all([

@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import type { Provenance } from "../../shared/operations/push.ts";
 import { runProgram } from "./programs.ts";
 
-/** As `git describe --dirty` has it. With this ending, a revision is no commit that Git or a Source would take. */
+/** The suffix of `git describe --dirty`. With it, neither Git nor a Source mistakes the revision for a commit. */
 const DIRTY = "-dirty";
 
 /** CI systems put a token into the remote's URL. */
@@ -12,11 +12,13 @@ const withoutLogin = (url: string): string => url.replace(/^(\w+:\/\/)[^/]*@/, "
 /** Gives `undefined` if Git fails. */
 type Git = (...args: string[]) => Promise<string | undefined>;
 
-/** Whether the commit has all of the working tree, and all that is read. Git is asked in a way that no setting changes. */
+/**
+ * Whether the working tree is clean and every input is committed. The flags override any Git setting that hides files.
+ */
 async function isCommitted(git: Git, inputs: string[]): Promise<boolean> {
   if ((await git("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")) !== "") return false;
   for (const input of inputs) {
-    // An input outside the checkout makes Git fail, and one that it ignores has no files.
+    // Git fails for an input outside the checkout, and lists no files for an ignored one.
     if (!(await git("ls-files", "--recurse-submodules", "--", input))) return false;
     const ignored = (await git("ls-files", "-z", "--others", "--", input))?.split("\0");
     if (ignored?.some((path) => /\.(ya?ml|json)$/.test(path)) ?? true) return false;
@@ -25,8 +27,8 @@ async function isCommitted(git: Git, inputs: string[]): Promise<boolean> {
 }
 
 /**
- * The commit of the checkout that holds the first of `paths`. For a chart from elsewhere, that of the working folder.
- * `given` is recorded in its place.
+ * The commit of the checkout that holds the first of `paths`, or of the working folder if that path is not local.
+ * `given` overrides the recorded revision.
  */
 export async function provenanceOf(paths: string[], given?: string): Promise<Provenance> {
   const statOf = (path: string) => statSync(path, { throwIfNoEntry: false });

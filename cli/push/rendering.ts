@@ -20,12 +20,16 @@ export type RenderingOptions = ChartOptions & {
   files?: string;
 };
 
-/** `objects` go into one file of the artifact, and `files` go in as they are. `inFiles` are the objects that those show. */
+/**
+ * `objects` go into one file of the artifact, and `files` go in unchanged. `inFiles` are the objects found in `files`.
+ */
 export type Content = { objects: Located[]; files?: Tree; inFiles?: Located[] };
 
-/** What an artifact lacks is pruned from the clusters, so nothing in a folder is passed over in silence. */
+/**
+ * Refuses a folder that would be pushed only in part, because whatever an artifact lacks is pruned from the clusters.
+ */
 async function checkFolder(path: string, recursive = false): Promise<void> {
-  // A path that is no folder, or cannot be read, is for `readManifests` to deal with.
+  // Ignore a path that is not a readable folder. Reading the files later deals with it.
   const found = await readdir(path, { withFileTypes: true }).catch(() => []);
   const names = found.map(({ name }) => name);
   if (names.includes(CHART_FILE))
@@ -44,7 +48,7 @@ async function checkFolder(path: string, recursive = false): Promise<void> {
     );
 }
 
-/** The checksum of an encrypted file holds only for the file as SOPS wrote it. */
+/** Reads the `-f` files. Encrypted ones are kept byte for byte, because rewriting them would break their checksum. */
 async function readGiven(paths: string[], recursive?: boolean): Promise<Content> {
   for (const path of paths) await checkFolder(path, recursive);
   const all = await readFiles(paths, recursive);
@@ -57,7 +61,7 @@ async function readGiven(paths: string[], recursive?: boolean): Promise<Content>
   };
 }
 
-/** A template or a file of values is no manifest, and shows no object. */
+/** The objects in a file, or none if it is not a manifest, such as a template or a values file. */
 function objectsShownBy(file: SourceFile): Located[] {
   try {
     return mayBeManifest(basename(file.path)) && !sopsFormatOf(file) ? manifestsOf(file) : [];
@@ -80,7 +84,7 @@ async function readUnrendered(folder: string): Promise<Content> {
   return { objects: [], files: local.files, inFiles };
 }
 
-/** What the flags stand for. `name` is the release's, unless the flags give one. */
+/** The content that the flags select. `name` is the default Helm release name. */
 export async function rendered(options: RenderingOptions, name: string): Promise<Content> {
   const { filename, kustomize, chart, files, release = name.replace(/[^a-z0-9]+/g, "-") } = options;
   if (filename) return readGiven(filename, options.recursive);

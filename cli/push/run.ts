@@ -18,7 +18,7 @@ import { type RenderingOptions, rendered } from "./rendering.ts";
 
 type Options = RenderingOptions & { revision?: string; allowSecrets?: boolean; allowFlux?: boolean };
 
-/** The user chose the registry, so it may name its token service and its place for uploads. */
+/** Allows any host. The user chose the registry, so it may point to its token service and its upload location. */
 const request: RegistryOptions["request"] = (call) => boundedRequest({ ...call, hosts: [new URL(call.url).host] });
 
 export async function runPush(url: string, options: Options): Promise<void> {

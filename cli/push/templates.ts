@@ -85,7 +85,10 @@ async function capabilitiesFor(chart: Tree, options: ChartOptions): Promise<Capa
   return plain;
 }
 
-/** Helm cannot look at the cluster here, so each push would replace a password that the chart makes up. */
+/**
+ * Refuses Secrets that differ between two renders. Helm has no cluster to look in here, so each push would replace a
+ * generated password.
+ */
 function refuseMadeUp(objects: Located[], again: Located[]): void {
   const secrets = objects.filter(({ object }) => isKind(object, kinds.Secret));
   const madeUp = secrets.flatMap(({ object }) => {

@@ -39,7 +39,7 @@ type Options = ClusterOptions & {
   wait?: boolean;
 };
 
-/** Someone is waiting for the result, so a cluster that is paused or out of reach is soon given up. */
+/** A user is waiting for the result, so give up soon on a cluster that is paused or unreachable. */
 const MANUAL_PATIENCE = "5m";
 
 /** A cluster that drops out while we wait gets this many more tries. */
@@ -58,7 +58,7 @@ function draw(members: Member[], views: RestartReport[]): string {
 
 const troubleReport = (error: unknown): RestartReport => restartTrouble(wordForTrouble(error), messageOf(error));
 
-/** Draws until `read` says that the run is over, and gives whether it went well. */
+/** Redraws until `read` says that the run is over. Returns whether it succeeded. */
 async function follow(
   members: Member[],
   read: () => Promise<{ views: RestartReport[]; isGood?: boolean }>,

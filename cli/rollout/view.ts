@@ -35,7 +35,7 @@ function clusterLines(entry: ClusterEntry, status: RolloutStatus, width: number)
   return [line.trimEnd(), ...leftBehind.map((object) => `      left behind: ${oneLine(object)}`)];
 }
 
-/** With the name of the `hub`, a failure comes with its place and a command. */
+/** If `hub` is given, a failure is shown with its location and a command to try. */
 export function drawRollout({ live, spec, status, gates, readiness }: RolloutReport, hub?: string): string {
   const { reason, message } = readiness;
   const { clusters = [], warnings = [] } = status;

@@ -119,6 +119,6 @@ export async function runServeAll(
     },
     signal,
   );
-  // A pass that outlasted the drain may still be waiting for its cluster.
+  // A reconcile that outlasted the drain may still be waiting for its cluster.
   process.exit(0);
 }

@@ -10,7 +10,9 @@ import {
 import { type ClusterStatus, troubleOf, type Unready } from "../../shared/operations/status.ts";
 import { oneLine, table } from "../support/terminal.ts";
 
-/** More rows of routine work than this are summed up in one. `-o yaml` has them all, and a failure always has its own. */
+/**
+ * More similar routine rows than this are merged into one. Failures are never merged, and `-o yaml` shows everything.
+ */
 const MOST_ALIKE = 5;
 
 const namespacesOf = (items: { namespace?: string }[]): string =>

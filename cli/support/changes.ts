@@ -7,7 +7,7 @@ import { paint, plain, print } from "./terminal.ts";
 
 const linesOf = (text: string): string[] => text.replace(/\n$/, "").split("\n");
 
-/** Of a long text, such as a source, only the stretch that differs. */
+/** Diffs a long text, showing only the lines between the common start and the common end. */
 function changedLines(before: string, after: string): string[] {
   const [old, next] = [linesOf(before), linesOf(after)];
   const shorter = Math.min(old.length, next.length);

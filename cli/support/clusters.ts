@@ -30,7 +30,7 @@ export function hubAmong(members: readonly Member[]): Cluster {
   return openCluster({ ...hub, paused: false });
 }
 
-/** For reading. A cluster that dials out is read as it has reported itself in its mailbox. */
+/** Opens a cluster for reading. A cluster that dials out is read from the snapshot in its mailbox. */
 export const readerFor =
   (members: readonly Member[]) =>
   (member: Member): Cluster =>
@@ -61,10 +61,10 @@ export function offlineMember({ fleet, cluster }: ClusterOptions): Member {
   return fleet && cluster ? pickMember(readFleet(fleet, modules), cluster) : localMember(cluster ?? "local", modules);
 }
 
-/** With no fleet file, a cluster that joined with `--standalone` knows its own entry: its name, modules and vars. */
+/** With no fleet file, reads the cluster's entry (name, modules and vars) from its standalone installation, if any. */
 export async function withOwnEntry(member: Member, { fleet }: ClusterOptions): Promise<Member> {
   if (fleet) return member;
-  // The command's own first request reports a cluster that cannot be reached.
+  // Ignore errors here. If the cluster is unreachable, the command's own first request reports that.
   const installed = await installedFleet(connect(member), modules).catch(() => undefined);
   return installed?.members[0] ? { ...installed.members[0], connection: member.connection } : member;
 }

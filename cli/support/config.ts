@@ -9,7 +9,10 @@ export const configOption = (byDefault?: string): Option =>
     `a ${CONFIG_FILE}, whose code is run, for a project's own modules${byDefault ? ` (default: ${byDefault})` : ""}`,
   );
 
-/** Only for `dev` and `build`. Any other command may be run in a stranger's folder, and must not run its code. */
+/**
+ * Finds a config in the working folder. Only `dev` and `build` may use this: other commands may be run in an untrusted
+ * folder, and must not execute its code.
+ */
 export const foundConfig = (named: string | undefined): string | undefined =>
   named ?? (existsSync(CONFIG_FILE) ? CONFIG_FILE : undefined);
 

@@ -11,8 +11,8 @@ import { type KubectlOptions, openAsKubectl } from "./kubectl.ts";
 export type HubOptions = KubectlOptions & { fleet?: string; hubContext?: string; hubKubeconfig?: string };
 
 /**
- * With kubectl's credentials, by default those of the context that is named as the hub. `remembered` is the hub's name as
- * the member has it, for when there is no fleet file.
+ * Opens the hub with kubectl's credentials, by default from the context with the hub's name. `remembered` is the hub's
+ * name from the member's enrolment, for when there is no fleet file.
  */
 export async function openHubAsKubectl(options: HubOptions, remembered?: string): Promise<Hub> {
   const members = options.fleet ? readFleet(options.fleet, modules).members : [];

@@ -79,7 +79,7 @@ async function forStandalone(options: InstallOptions): Promise<Installation> {
     throw new UsageError("with --standalone, --admit-url and --ca-file need --no-deployment");
   const { member, revision, lists, hasNoFleetFile, ...entry } = standaloneEntry(options);
   const isDialling = options.fleet ? dialsOut(member) : options.isEnrolled;
-  // Nothing can call such a cluster, so it gets none of the webhooks' secrets.
+  // Drop the inbound webhooks and their secrets, since nothing can call a cluster that dials out.
   const settings = isDialling && entry.settings ? { ...entry.settings, inboundWebhooks: [] } : entry.settings;
   for (const command of commandsToMount(withMountedFiles(member, settings).files))
     tell(

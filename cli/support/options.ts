@@ -54,7 +54,7 @@ export function timeArgument(text: string): Date {
 
 export const example = (...lines: string[]): string => `\nExample:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 
-/** A wrong call that only shows once the command runs. Exits 2. */
+/** A usage mistake that is found only once the command runs. The exit status is 2. */
 export class UsageError extends Error {}
 
 export const pubsubOption = (): Option =>
@@ -87,7 +87,7 @@ export function sourceOption(value: string, description: string): Option {
   );
 }
 
-/** What a chart is told of a cluster that is not asked. */
+/** Flags that describe the cluster to a chart when no real cluster is consulted. */
 export const capabilityOptions = (): Option[] => [
   new Option("--kube-version <version>", "for charts: the cluster's version of Kubernetes"),
   new Option(

@@ -10,7 +10,7 @@ import { Allowance } from "../../shared/core/values/allowance.ts";
 import type { Renderer } from "../../shared/sdk/renderer.ts";
 import { tell } from "./terminal.ts";
 
-/** Helm and Kustomize as children of this command. */
+/** Runs Helm and Kustomize as child processes of this command. */
 export const ownRenderer = (): Renderer => childRenderer(programFinder(process.env, tell), availableParallelism());
 
 export type CapabilityOptions = { kubeVersion?: string; apiVersions?: string[] };
@@ -24,7 +24,7 @@ export function statedCapabilities({ kubeVersion, apiVersions }: CapabilityOptio
   );
 }
 
-/** Files that are rendered for no cluster. `decrypted` says what becomes of one that is encrypted. */
+/** Input for rendering local files without a cluster. `decrypted` handles each encrypted file. */
 export function localMaterial(tree: Tree, root: string, decrypted: Material["inputs"]["decrypted"]): Material {
   const inputs = { secrets: new SecretTexts(), valuesIn: async () => undefined, decrypted };
   return {

@@ -6,7 +6,7 @@ import { formatYaml, formatYamlStream } from "../../shared/core/values/yaml.ts";
 export type Format = "json" | "yaml";
 export type Colour = "green" | "yellow" | "red" | "dim" | "bold";
 
-/** Names and messages come from clusters and files, and must not drive the terminal. */
+/** Escapes control characters. Names and messages come from clusters and files, and must not control the terminal. */
 export function plain(text: string): string {
   return text.replace(
     /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
@@ -22,12 +22,12 @@ export function paint(colour: Colour, text: string): string {
   return process.stdout.isTTY && !process.env.NO_COLOR ? styleText(colour, text, { validateStream: false }) : text;
 }
 
-/** A line of the result. The caller has made users' text plain. */
+/** Prints a line of the result to standard output. The caller must have passed untrusted text through `plain`. */
 export function print(line: string): void {
   process.stdout.write(`${line}\n`);
 }
 
-/** Progress, warnings and errors. */
+/** Prints progress, warnings and errors to standard error. */
 export function tell(line: string): void {
   process.stderr.write(`${plain(line)}\n`);
 }
@@ -77,7 +77,7 @@ export function liveView(): (text: string) => void {
   };
 }
 
-/** For a CI job's log, where a fleet's whole view at each change would bury the change. */
+/** Prints only the lines that changed. In a CI log, repeating the whole view would bury the change. */
 export function changedLines(): (text: string) => void {
   let shown = new Set<string>();
   return (text) => {

@@ -12,13 +12,13 @@ import { readBytes, unreadable } from "./files.ts";
 
 const SKIPPED = [".git", "node_modules"];
 
-/** The files in `top`, and those that they name elsewhere, by their paths from the root of the file system. */
+/** Reads the files in `top`, and those that they refer to elsewhere. Paths are relative to the file system's root. */
 async function readFrom(top: string, given: string): Promise<Files> {
   const files: Files = new Map();
   const seen = new Set<string>();
   let size = 0;
   const visit = async (path: string, above: string[]): Promise<void> => {
-    // A link may lead nowhere, and a kustomization may name what does not exist. Whoever needs the file says so.
+    // Skip a broken link or a missing file. Rendering reports it later if the file is needed.
     const found = seen.has(path) ? undefined : await stat(`/${path}`).catch(() => undefined);
     seen.add(path);
     const isWanted = found?.isFile() && (found.size <= FETCH_LIMITS.otherFileBytes || mayHoldObjects(path));
@@ -34,12 +34,12 @@ async function readFrom(top: string, given: string): Promise<Files> {
       if (!SKIPPED.includes(name)) await visit(posix.join(path, name), [...above, real]);
   };
   await visit(top, []);
-  // The loop also reaches the files that it adds.
+  // Iterating a Map also visits the files that are added during the loop.
   for (const [path, bytes] of files) for (const named of pathsNamedBy(path, bytes)) await visit(named, []);
   return files;
 }
 
-/** What a Source would take if `path` were its own: a folder, a packaged chart, or one file of manifests. */
+/** Reads a local folder, packaged chart or manifest file the way a Source would fetch it. */
 export async function readTree(path: string): Promise<LocalFiles> {
   try {
     if (!(await stat(path)).isDirectory()) {

@@ -37,7 +37,7 @@ import type { Member } from "../../shared/sdk/member.ts";
 import type { OnChange } from "./mirror.ts";
 import { type Latest, Overviews } from "./overviews.ts";
 
-// What the page can ask. Every answer is made from the operations' summaries, and none holds an object as it is stored.
+// The API behind the UI. Every response is built from summaries, and none contains a raw stored object.
 
 export type ClusterCard = {
   name: string;
@@ -45,10 +45,10 @@ export type ClusterCard = {
   paused: boolean;
   isLoading: boolean;
   isReadable: boolean;
-  /** It answered, if only with a refusal. */
+  /** The cluster answered, even if only with a refusal. */
   isReachable: boolean;
   trouble?: string;
-  /** Why the fleet file's windows let no change begin there now. */
+  /** Why the fleet file's windows currently block changes in this cluster. */
   closed?: string;
 };
 
@@ -65,25 +65,30 @@ export type FleetAnswer = {
   attention: Attention[];
 };
 
-/** Beside each list, the clusters that are missing from it. */
+/** `unread` names the clusters that are missing from the lists. */
 export type ChangesAnswer = { unread: string[]; rollouts: RolloutSummary[]; releases: ReleaseSummary[] };
 export type RestartsAnswer = { unread: string[]; restarts: RestartSummary[]; schedules: ScheduleSummary[] };
 
 export type ApiOptions = {
   members: () => Member[];
-  /** With `onChange`, reads may be answered from watches. An order is given without. */
+  /** With `onChange`, reads may be served from watches. Orders omit it, so that they read the cluster directly. */
   open: (member: Member, onChange?: OnChange) => Cluster;
   hub: (onChange?: OnChange) => Cluster;
   windows?: () => Window[];
   clock: Clock;
 };
 
-/** `undefined` means that there is no such thing. `order` is the body of a POST. `onChange` says when to ask again. */
+/**
+ * Resolves to `undefined` for "not found". `order` is a POST's body. `onChange` is called when it is time to ask again.
+ */
 export type Api = (path: string[], order?: Json, onChange?: OnChange) => Promise<object | undefined>;
 
 const orderSchema = z.strictObject({ verb: z.enum(OFFERED_VERBS), step: z.string().max(64) });
 
-/** What the hub says of a cluster is its last word from there, and is not believed while that cluster cannot confirm it. */
+/**
+ * Shows a cluster as unknown, not ready, while it is unreadable or its forwarder is silent. The hub has only its last
+ * report.
+ */
 function withTroubles(view: RolloutView, latest: Latest[]): Omit<RolloutAnswer, "explanation"> {
   const troubles = new Map(latest.map(({ member, overview }) => [member.name, overview && troubleOf(overview.status)]));
   const isUnconfirmed = ({ name, state }: WaveView["clusters"][number]): boolean =>

@@ -1,4 +1,4 @@
-// Answers the page's reads from watches, so that a cluster is listed once and then only tells of its changes.
+// Serves the UI's reads from watches, so that each cluster is listed once and then sends only its changes.
 
 import { BATCH_RELEASE } from "../../shared/controllers/releases/names.ts";
 import { formatKey, idOf, isKind, type Live, type Ref, sameKind } from "../../shared/core/objects/object.ts";
@@ -21,12 +21,12 @@ const IDLE_TIMEOUT_MS = 300_000;
 const LEASE_IDLE_TIMEOUT_MS = 40_000;
 /** A watch that nobody has read for this long is ended. An open page reads at least once a minute. */
 const UNUSED_MS = 150_000;
-/** A kind that is not served, or may not be listed, has no watch that could tell when that changes. */
+/** How often to retry a kind that is not served or may not be listed. No watch can report when that changes. */
 const ASK_AGAIN_MS = 60_000;
 
 const isForbidden = (error: unknown): boolean => error instanceof ApiError && error.code === 403;
 
-/** The owners of fields are most of an object's size. Only a Lease's and a rollout's are shown. */
+/** Drops `managedFields`, which are most of an object's size. The UI needs them only for Leases and rollouts. */
 const slim = (live: Live): Live =>
   isKind(live, kinds.Lease) || live.kind === "FleetRollout"
     ? live
@@ -151,7 +151,10 @@ class Copy implements Follower {
   }
 }
 
-/** Any other object is read by itself: a watch for one Secret or workload would bring all those of its namespace. */
+/**
+ * Whether a `get` is served from a watch. For other kinds it is not, since watching one Secret or workload would load
+ * all those in its namespace.
+ */
 const isWatchedByName = (ref: Ref): boolean =>
   ref.group === WAKELINE_GROUP || sameKind(ref, BATCH_RELEASE) || sameKind(ref, kinds.Lease);
 
@@ -200,7 +203,7 @@ export class Mirror {
     const { clock } = this.options;
     const name = scopeName(scope);
     const copy = new Copy(scope, this.options, () => {
-      // The other watches may have died with this one, and would take minutes to notice.
+      // When the Lease's watch recovers, restart the others. They may be dead too, and would take minutes to notice.
       if (!sameKind(scope.resource, kinds.Lease)) return;
       for (const [other] of this.copies) if (other !== name) this.stop(other);
     });

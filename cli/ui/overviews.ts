@@ -5,15 +5,15 @@ import { Unreachable } from "../../shared/sdk/failures.ts";
 import type { Member } from "../../shared/sdk/member.ts";
 import type { OnChange } from "./mirror.ts";
 
-/** Changes that come close together are taken in together. */
+/** Changes within this time of each other cause only one refresh. */
 const SETTLE_MS = 200;
-/** A heartbeat runs out with no event, so an overview is worked out again this often. That needs no new list. */
+/** Recompute an overview this often, because a heartbeat expires without an event. That needs no new list request. */
 const RECHECK_MS = 25_000;
-/** A cluster that takes longer is shown as not answering, and not as it last was. */
+/** A cluster that takes longer is shown as not answering, instead of in its last known state. */
 const PATIENCE_MS = 5000;
-/** The first answer waits this long, so that a small fleet appears whole. */
+/** The first response waits up to this long for the clusters, so that a small fleet appears all at once. */
 const FIRST_WAIT_MS = 1000;
-/** An open page asks at least once a minute. */
+/** An overview is no longer refreshed if nobody has asked for this long. An open page asks at least once a minute. */
 const UNASKED_MS = 90_000;
 
 type Entry = {
@@ -21,18 +21,18 @@ type Entry = {
   overview?: ClusterOverview;
   lastSeen?: ClusterOverview["lastSeen"];
   askedAt: number;
-  /** Something that the reading under way had read has changed. */
+  /** Something changed after the refresh in progress had read it. */
   isStale?: boolean;
   reading?: { began: number; done: Promise<void> };
   next?: { at: number; cancel: () => void };
-  /** Always the same function, so that a list holds it once however often it is read. */
+  /** Always the same function, so that a set of listeners holds it only once. */
   onChange: OnChange;
 };
 
 /** `overview` is absent until a cluster has been read. */
 export type Latest = { member: Member; overview?: ClusterOverview };
 
-/** The time of a heartbeat is shown only once it has run out. */
+/** The visible part of an overview, for detecting changes. A heartbeat's time counts only once it has expired. */
 function shownOf(overview: ClusterOverview | undefined): string {
   const { forwarder } = overview?.status ?? {};
   return JSON.stringify({ ...overview, status: { ...overview?.status, forwarder: forwarder?.alive || forwarder } });
@@ -70,7 +70,7 @@ export class Overviews {
     const known = this.entries.get(member.name);
     const entry: Entry = known ?? { member, askedAt: 0, onChange: () => this.plan(entry, SETTLE_MS) };
     const isEdited = entry.member !== member;
-    // After a sleep of this machine, what was true before must not pass for the present.
+    // Discard an overview that has not been kept current, for example because this machine was asleep.
     const isOld = this.now() - entry.askedAt > UNASKED_MS;
     Object.assign(entry, { member, askedAt: this.now() }, isOld && { overview: undefined });
     this.entries.set(member.name, entry);

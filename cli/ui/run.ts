@@ -22,10 +22,13 @@ import { serveUi } from "./server.ts";
 const OPENERS: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win32: "explorer" };
 
 const FLEET_POLL_MS = 1000;
-/** Clusters that cannot be watched are listed this often, and those of a large fleet at 20 a second. */
+/** How often to list a cluster that cannot be watched. A large fleet is limited to 20 clusters a second. */
 const relistMsFor = (clusters: number): number => Math.max(1500, 50 * clusters);
 
-/** Gives the address, with its token. `kubeconfig` has a context for each cluster, to use in place of its connection. */
+/**
+ * Starts the UI, and returns its address with the token. If `kubeconfig` is given, its context for each cluster
+ * replaces that cluster's connection.
+ */
 export async function startUi(options: ClusterOptions & { port?: number; kubeconfig?: string }): Promise<string> {
   const { fleet, cluster, kubeconfig } = options;
   const first = loadFleet(options);
@@ -56,7 +59,7 @@ export async function startUi(options: ClusterOptions & { port?: number; kubecon
   const windows = (): Window[] => (followed ? (followed().settings?.windows ?? []) : []);
   const api = createApi({ members, open, hub, windows, clock: systemClock });
 
-  // Only the latest requests can still be waiting for an edit.
+  // The requests to wake when the fleet file is edited. Only the latest are kept, since older ones have ended.
   const waiting: OnChange[] = [];
   if (followed)
     watchFile(fleet, { interval: FLEET_POLL_MS, persistent: false }, () => {

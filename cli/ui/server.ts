@@ -17,9 +17,11 @@ import type { OnChange } from "./mirror.ts";
 /** The same for everyone, so that an address can be shared. */
 const USUAL_PORT = 7373;
 const MOST_BODY_BYTES = 1024;
-/** Windows open and close on the minute, which no watch tells of. It is also well within a browser's patience. */
+/** A long poll ends at each full minute, because windows open and close then with no event. Browsers wait that long. */
 const MINUTE_MS = 60_000;
-/** After a change, an answer rests this many times as long as it took, so that a busy fleet cannot fill a core. */
+/**
+ * A long poll pauses this many times as long as its answer took to compute, so that a busy fleet cannot fill a core.
+ */
 const REST_FACTOR = 3;
 
 const FILES: Record<string, string> = {
@@ -62,7 +64,7 @@ async function presentAnswer(request: IncomingMessage, url: URL, api: Api, onCha
   }
 }
 
-/** A request that names the answer which its page already has is held until there is another, so the page need not keep asking. */
+/** Long polling: if `?after=` names the current version of the answer, the request is held until the answer changes. */
 async function apiAnswer(request: IncomingMessage, url: URL, api: Api): Promise<Answer> {
   const until = (Math.floor(Date.now() / MINUTE_MS) + 1) * MINUTE_MS;
   for (;;) {
