@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** `pathOf("stacks", cluster, namespace, name)`. */
+/** Builds an escaped path, as in `pathOf("stacks", cluster, namespace, name)`. */
 export const pathOf = (...steps: (string | undefined)[]): string =>
   `/${steps.map((step = "") => encodeURIComponent(step)).join("/")}`;
 

@@ -6,7 +6,7 @@ import type { Application, Deployed } from "../shared/operations/overview/applic
 import { pathOf } from "./address.ts";
 import { APPEARANCE, Sign } from "./parts.tsx";
 
-/** With more clusters, a cell shows only its sign, and the row's heading the versions. */
+/** With more clusters than this, a cell shows only its status symbol, and the row's heading shows the versions. */
 const MOST_WIDE = 8;
 
 export const versionOf = ({ version, revision }: Deployed): string => version ?? revision ?? "";
@@ -57,7 +57,7 @@ function cellOf(
         {isWide ? "–" : ""}
       </td>
     );
-  // Without a forwarder, what an object says of itself may be long out of date.
+  // Without a forwarder, an object's status may be long out of date.
   const state =
     cluster.trouble && here.state === "ready"
       ? "unknown"
@@ -113,7 +113,7 @@ function Row({
   clusters: ClusterCard[];
   layout: string;
 }): VNode {
-  // A fleet has up to ten thousand cells, and an update changes few rows.
+  // Memoised, because a fleet has up to ten thousand cells and an update changes few rows.
   return useMemo(() => {
     const isWide = clusters.length <= MOST_WIDE;
     const counts = versionCounts(application);

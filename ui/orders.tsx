@@ -7,7 +7,7 @@ const capitalized = (text: string): string => text.charAt(0).toUpperCase() + tex
 
 type Target = { path: string; name: string; revision?: string; step: string };
 
-/** The question keeps the target as it was when it was asked. If that has moved on, the server refuses the order. */
+/** The confirmation dialog. It keeps the target as it was when opened, so the server refuses an out-of-date order. */
 function Question({ offer, target, onEnd }: { offer: Offer; target: Target; onEnd: (said?: string) => void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [sending, setSending] = useState<{ error?: string }>();
@@ -64,7 +64,7 @@ export function Orders({ offers, ...target }: Target & { offers: Offer[] }): VNo
   const [done, setDone] = useState<{ said?: string; step: string }>();
   const onEnd = (said?: string): void => {
     setDone(asked && { said, step: asked.target.step });
-    // A dialog tells of its end a frame late. By then the next question may be open.
+    // A dialog's close event comes a frame late, so leave a newer dialog open.
     setAsked((open) => (open === asked ? undefined : open));
   };
   return (

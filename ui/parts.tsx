@@ -67,7 +67,7 @@ export const timeIn = (at: string, timeZone: string): string =>
     timeZone,
   }).format(new Date(at));
 
-/** For a list that has no rows. It must not say that there are none when a search hides them. */
+/** The placeholder for an empty list. If a search is active, it says that nothing matches instead. */
 export function NoRows({ title, children }: { title: string; children?: ComponentChildren }): VNode {
   const [query] = useQuery("q");
   return query.trim() ? <Empty title={`Nothing here matches “${query}”`} /> : <Empty title={title}>{children}</Empty>;

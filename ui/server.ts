@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 const RETRY_MS = 1500;
 const TOKEN = "wakeline-token";
 
-/** Moves the token out of the address, so that what the address bar shows can be shared. An old one replaces none that works. */
+/** Moves the token from the URL to local storage, so that the URL can be shared. An invalid token is not stored. */
 export async function keepToken(): Promise<void> {
   const url = new URL(location.href);
   const token = url.searchParams.get("token");
@@ -23,7 +23,7 @@ export class Refused extends Error {
   }
 }
 
-/** `version` identifies the answer. */
+/** Calls the API. `version` identifies the response, for long polling. */
 export async function ask(
   path: string,
   order?: object,
@@ -41,7 +41,7 @@ export async function ask(
 /** After an error, `data` is what was last seen, and may no longer be true. */
 export type Live<T> = { data?: T; error?: Refused };
 
-/** The server answers when something has changed. A hidden tab does not listen, so that no cluster is read for it. */
+/** Keeps data current by long polling. A hidden tab stops polling, so that no cluster is read for it. */
 export function useLive<T>(path: string): Live<T> {
   const [live, setLive] = useState<Live<T>>({});
   useEffect(() => {

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { Badge, type State } from "./parts.tsx";
 
-/** How one object stands. `facts` go beside its state, and `children` at the far end. */
+/** One object's status. `facts` go beside its state, and `children` at the far end. */
 export const Summary = ({
   state,
   reason,

@@ -79,7 +79,7 @@ function Attention({ clusters, applications, attention }: FleetAnswer): VNode | 
   );
 }
 
-/** Each word of a search narrows the rows if some application has it, and otherwise the columns. */
+/** Each search word filters the applications if any of them matches it, and otherwise filters the clusters. */
 function narrowed(
   { applications, clusters }: FleetAnswer,
   query: string,
@@ -101,7 +101,7 @@ function narrowed(
     rows.flatMap((row) => row.clusters.filter(({ state }) => state === "failed").map(({ cluster }) => cluster)),
   );
   const isUnwell = ({ name, trouble }: ClusterCard): number => Number(trouble !== undefined || failing.has(name));
-  // In a small fleet, columns that stay in place are easier to read.
+  // Move unhealthy clusters to the front only in a large fleet. In a small one, fixed columns are easier to read.
   return {
     applications: rows,
     clusters: columns.length > 8 ? columns.toSorted((left, right) => isUnwell(right) - isUnwell(left)) : columns,
@@ -111,7 +111,7 @@ function narrowed(
 function Applications(fleet: FleetAnswer): VNode {
   const [query] = useQuery("q");
   const shown = narrowed(fleet, query);
-  // What a silent cluster last said does not count as ready.
+  // Do not count a "ready" from a cluster that is unreadable or silent.
   const silent = new Set(fleet.clusters.flatMap(({ name, trouble }) => (trouble ? name : [])));
   const cells = fleet.applications
     .flatMap(({ clusters }) => clusters)
