@@ -12,15 +12,15 @@ export const FORWARDER = "forward";
 
 export type DeployableOptions = {
   outdir: string;
-  /** An archive has no lock file, so a range would let Cloud Build pick a version that was never tested. */
+  /** An exact version. An archive has no lock file, so a range would let Cloud Build pick an untested one. */
   frameworkVersion: string;
-  /** In place of the same among the usual rules. */
+  /** Overrides for the default esbuild options in `RULES`. */
   rules?: BuildOptions;
 };
 
 export const packageNameOf = (deployable: string): string => `wakeline-${deployable}`;
 
-/** Writes a folder for each deployable, which runs on its own. */
+/** Writes a self-contained folder for each deployable. */
 export async function buildDeployables({ outdir, frameworkVersion, rules }: DeployableOptions): Promise<void> {
   const buildOne = async (name: string): Promise<void> => {
     const folder = resolve(outdir, name);
@@ -38,13 +38,15 @@ export async function buildDeployables({ outdir, frameworkVersion, rules }: Depl
     };
     writeFileSync(join(folder, "package.json"), `${JSON.stringify(description, null, 2)}\n`);
   };
-  // All have ended before a failure is thrown, so that the caller can remove what they wrote.
+  // Wait for every build before throwing, so that the caller can remove what they wrote.
   const builds = [...FUNCTIONS, FORWARDER].map(buildOne);
   await Promise.allSettled(builds);
   await Promise.all(builds);
 }
 
-/** What Terraform uploads. The time is fixed, so that an unchanged bundle is not deployed again. */
+/**
+ * Writes the zips that Terraform uploads. Their timestamps are fixed, so that an unchanged bundle is not redeployed.
+ */
 export function archiveFunctions(outdir: string): void {
   for (const folder of FUNCTIONS.map((name) => join(outdir, name))) {
     const paths = readdirSync(folder, { recursive: true, encoding: "utf8" })

@@ -29,7 +29,10 @@ const ENTRIES = {
   "wakeline/sdk": { bundle: "sdk.js", source: "sdk.ts" },
 };
 
-/** The project gets the wakeline that runs it, whichever it has installed: the engine knows failures by their class. */
+/**
+ * Resolves a project's `wakeline` imports to the running copy, not the installed one. The engine recognises errors by
+ * their class, so there must be only one copy.
+ */
 function thisWakeline(form: "bundle" | "source"): Plugin {
   const find = (entry: keyof typeof ENTRIES): { path: string; external?: true } =>
     form === "source"
@@ -42,7 +45,7 @@ function thisWakeline(form: "bundle" | "source"): Plugin {
   };
 }
 
-/** Reads a project's TypeScript as any file of a user is read, UTF-16 included, and tells of each file. */
+/** Reads a project's TypeScript like any user file, including UTF-16, and calls `onFile` for each file. */
 function projectFiles(onFile: (path: string) => void = () => {}): Plugin {
   return {
     name: "project-files",
@@ -83,7 +86,9 @@ async function importCode(code: string): Promise<{ default?: unknown }> {
   }
 }
 
-/** Runs a `wakeline.config.ts`, and checks its modules. `onFile` hears of each file that is read, even if it is wrong. */
+/**
+ * Runs a `wakeline.config.ts`, and checks its modules. `onFile` is called for each file read, even if loading fails.
+ */
 export async function loadProject(config: string, onFile?: (path: string) => void): Promise<Project> {
   if (!statSync(config, { throwIfNoEntry: false })?.isFile()) throw new InputError(`${config}: there is no such file`);
   const { outputFiles } = await build({

@@ -10,7 +10,7 @@ const PRELUDE = [
   "const require = __createRequire(import.meta.url), __dirname = import.meta.dirname;",
 ].join("");
 
-/** Half the weight of Google's client is generated classes, which publishing never touches: it uses JSON descriptors. */
+/** Stubs out generated classes that are half of Google's client. Publishing uses JSON descriptors instead. */
 const withoutStaticProtos: Plugin = {
   name: "without-static-protos",
   setup(bundler) {
@@ -20,8 +20,8 @@ const withoutStaticProtos: Plugin = {
 };
 
 /**
- * `KubeConfig` imports the whole generated client and a fetch library, three quarters of its weight, for two methods that
- * we never call. If a new version imports other names from them, the build fails.
+ * Stubs out the generated client and the fetch library, which are three quarters of `KubeConfig`'s size. It imports
+ * them for two methods that we never call. If a new version imports other names from them, the build fails.
  */
 const withoutGeneratedClient: Plugin = {
   name: "without-generated-client",
@@ -35,7 +35,7 @@ const withoutGeneratedClient: Plugin = {
   },
 };
 
-/** The SSH library does without its optional native parts, which would tie a bundle to the machine that built it. */
+/** Leaves out the SSH library's optional native addons, which would tie a bundle to the machine that built it. */
 const withoutNativeSsh: Plugin = {
   name: "without-native-ssh",
   setup(bundler) {
@@ -47,7 +47,7 @@ const withoutNativeSsh: Plugin = {
 
 export const RULES = {
   bundle: true,
-  // What is imported late stays in files of its own, which a cold start does not parse.
+  // Dynamic imports stay in separate files, which a cold start does not parse.
   splitting: true,
   format: "esm",
   platform: "node",
@@ -58,7 +58,7 @@ export const RULES = {
   lineLimit: 200,
   legalComments: "linked",
   chunkNames: "parts/[name]-[hash]",
-  // esbuild finds its own program beside its files.
+  // esbuild cannot be bundled, because it locates its binary relative to its own files.
   external: [FRAMEWORK, "esbuild"],
   plugins: [withoutStaticProtos, withoutGeneratedClient, withoutNativeSsh],
   banner: { js: PRELUDE },

@@ -3,9 +3,9 @@ import type { Plugin } from "esbuild";
 import { packagePath } from "../local/paths.ts";
 
 /**
- * esbuild writes a file for each set of late imports that share some code. A function would open some sixty of them to
- * start, and Node takes about a millisecond for each. If every late import needs all that the function starts with, then
- * that is one set, and one file.
+ * Puts all of a function's start-up code into one file. esbuild makes a chunk for each set of dynamic imports that
+ * share code. A function would load some sixty chunks to start, at about a millisecond each. This plugin makes every
+ * dynamic import depend on the whole entry point, so that all of that code lands in one chunk.
  */
 export function startInOneFile(functionName: string): Plugin {
   const namespace = "late-import";
@@ -13,7 +13,7 @@ export function startInOneFile(functionName: string): Plugin {
   return {
     name: "start-in-one-file",
     setup(bundler) {
-      // Only in our own code, which has no default export for `export *` to lose.
+      // Wrap only our own modules. `export *` would lose a default export, and ours have none.
       bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, importer, resolveDir, path }) =>
         kind === "dynamic-import" && importer.startsWith(packagePath("shared"))
           ? { namespace, path: relative(packagePath(), resolve(resolveDir, path)) }

@@ -4,8 +4,9 @@ type ApiServer = { name: string; port: number; tokens: string; etcdUrl: string }
 export type Files = Record<"ca" | "cert" | "key" | "accountKey" | "egress", string>;
 
 /**
- * A manifest may point a webhook or an APIService at a Service. The API server would dial that made-up address, so its
- * traffic into the cluster goes to a socket that does not exist. Webhooks with a URL, like ours, are not affected.
+ * Blocks the API server's traffic into the cluster by sending it to a socket that does not exist. Otherwise a webhook
+ * or an APIService that points at a Service would make it dial a made-up address. Webhooks with a URL, like ours, are
+ * not affected.
  */
 export const NO_CLUSTER_TRAFFIC = {
   apiVersion: "apiserver.k8s.io/v1beta1",

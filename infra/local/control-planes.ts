@@ -19,7 +19,7 @@ import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
 import { type Child, freePort, type Launch, LOOPBACK, Supervisor } from "./processes.ts";
 import { runStandIns } from "./stand-ins/index.ts";
 
-/** `playsAddOns` adds the Gateway API with a stand-in for its controller, and lets pass what webhooks behind a Service guard. */
+/** `playsAddOns` adds the Gateway API with a stand-in controller, and disables webhooks that are behind a Service. */
 export type ControlPlaneOptions = { names: string[]; dir: string; binaries: Binaries; playsAddOns?: boolean };
 
 /** Real Kubernetes control planes over one etcd, each with stand-in nodes. */
@@ -103,7 +103,7 @@ export class ControlPlanes {
     await Promise.race([Promise.all(contexts.map(finish)), this.crashed.then((error) => Promise.reject(error))]);
   }
 
-  /** Takes a cluster off the air. Its objects stay in etcd. */
+  /** Makes a cluster unreachable. Its objects stay in etcd. */
   async stopApiServer(name: string): Promise<void> {
     await this.apiServers.get(name)?.child.stop();
   }
@@ -131,7 +131,8 @@ export class ControlPlanes {
   }
 
   private launch(name: string, command: string, args: string[]): Launch {
-    // No proxy variable may send loopback traffic elsewhere. etcd before 3.5 calls arm64 unsupported.
+    // Pass a minimal environment, so that no proxy variable diverts loopback traffic. etcd before 3.5 needs an override
+    // to run on arm64.
     const env = { GOGC: process.env.GOGC, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
     return { name, command, args, env, logFile: join(this.options.dir, "logs", `${name}.log`) };
   }

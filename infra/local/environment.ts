@@ -1,13 +1,13 @@
 import { LOOPBACK } from "./processes.ts";
 
-/** Variables that make Google's libraries look for credentials or believe that they run on Google Cloud, and proxies. */
+/** Variables to remove: proxies, and those that make Google's libraries look for credentials or assume Google Cloud. */
 const UNSAFE =
   /^(K_SERVICE|K_REVISION|FUNCTION_NAME|CLOUD_RUN_JOB|GCE_METADATA_IP|GOOGLE_APPLICATION_CREDENTIALS|WAKELINE_.*|KUBE.*|(grpc|https?|all)_proxy)$/i;
 
 /** A loopback port on which nothing listens. */
 const NOWHERE = `${LOOPBACK}:9`;
 
-/** Keeps Google's clients from the metadata server. If one asked all the same, it would ask loopback. */
+/** Keeps Google's clients away from the metadata server. If one tried anyway, it would reach only loopback. */
 function offMetadataServer(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const host = env.GCE_METADATA_HOST?.startsWith(`${LOOPBACK}:`) ? env.GCE_METADATA_HOST : NOWHERE;
   return { METADATA_SERVER_DETECTION: "none", GCE_METADATA_HOST: host, no_grpc_proxy: `${LOOPBACK},localhost` };
@@ -27,7 +27,7 @@ export function localEnvironment(
   };
 }
 
-/** The same precautions for a Google client in this process. The libraries read them from nowhere else. */
+/** The same precautions for a Google client in this process. The libraries read them only from `process.env`. */
 export function guardThisProcess(): void {
   Object.assign(process.env, offMetadataServer(process.env));
   delete process.env.GCE_METADATA_IP;

@@ -12,7 +12,7 @@ import { systemClock, within } from "../../shared/sdk/clock.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { writePrivate } from "./kubeconfig.ts";
 
-// Outside events in the emulator: what a topic in Google Cloud would be sent, such as Secret Manager's notices.
+// Publishes outside events in the emulator, such as the notifications that Secret Manager sends to a topic.
 
 const FILE = "events.json";
 const ALREADY_EXISTS = 6;
@@ -36,7 +36,7 @@ const topicId = (topic: string): string => topic.slice(topic.lastIndexOf("/") + 
 
 export type OutsideEvent = { topic: string; data: string; attributes: Record<string, string> };
 
-/** Subscribes the triggers of the emulator's fleet file to the topic, as Terraform would, and gives the message's id. */
+/** Subscribes the fleet file's triggers to the topic, as Terraform would, and publishes. Returns the message's id. */
 export async function publishEvent(dir: string, { topic, data, attributes }: OutsideEvent): Promise<string> {
   const saved = await readFile(join(dir, FILE), "utf8").catch(() => {
     throw new InputError(`${dir} is not the folder of a running emulator: start wakeline dev, or give --dir`);

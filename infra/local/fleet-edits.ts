@@ -1,4 +1,4 @@
-// What an edit of the fleet file asks of a running emulator. No I/O.
+// Works out what a running emulator must change after an edit of the fleet file. This file does no I/O.
 
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -28,7 +28,7 @@ export type FleetEdit = {
   /** Those that are new, or whose installation changes. */
   changed: Member[];
   removed: Member[];
-  /** What cannot be taken up, each with what to run. */
+  /** The edits that cannot be applied while the emulator runs, each with a command to run instead. */
   warnings: string[];
 };
 
@@ -70,7 +70,7 @@ export function fleetEdit(running: Running, fleet: FleetFile): FleetEdit {
   };
 }
 
-/** For a copy of the top-level lists in another folder. Every field that names a file ends in `File`. */
+/** Makes file paths absolute, so that the lists can be copied to another folder. Every such field ends in `File`. */
 export function withAbsolutePaths(lists: JsonObject, folder: string): JsonObject {
   const absolute = (key: string, value: unknown): unknown =>
     key.endsWith("File") && typeof value === "string" ? resolve(folder, value) : value;

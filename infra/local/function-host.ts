@@ -18,6 +18,6 @@ const server = createServer((request, response) => {
   if (token && !request.url?.endsWith(`?token=${token}`)) response.writeHead(403).end();
   else framework.emit("request", request, response);
 });
-// The broker reuses connections, and one that closed under it would count as a nack.
+// Never close idle connections. The broker reuses them, and one that closed during a push would count as a nack.
 server.keepAliveTimeout = 0;
 server.listen(Number(port), "127.0.0.1", () => console.log(JSON.stringify({ severity: "INFO", message: "listening" })));

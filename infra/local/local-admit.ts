@@ -63,12 +63,14 @@ export class LocalAdmit {
     const wait = (cluster: Cluster): Promise<boolean> =>
       waitFor("the webhook", () => reachesAdmit(cluster), { timeoutMs: REACH_TIMEOUT_MS });
     if (await this.inCluster(name, wait).catch(() => false)) return true;
-    // With no webhook to hold them, the policies would refuse every new template.
+    // Remove the policies, since without the webhook they would refuse every new template.
     await this.inCluster(name, removePolicies);
     return false;
   }
 
-  /** A cluster that outlives the emulator would go on calling a closed port. One that is down cannot be helped. */
+  /**
+   * Removes the webhooks, so that a cluster that outlives the emulator stops calling a closed port. Errors are ignored.
+   */
   async unregister(names = [...this.registered]): Promise<void> {
     for (const name of names) this.registered.delete(name);
     await Promise.allSettled(names.map((name) => this.inCluster(name, removeLocalConfigurations)));
@@ -88,7 +90,7 @@ async function removePolicies(cluster: Cluster): Promise<void> {
   for (const key of policyKeys(modules)) await deleteIfPresent(cluster, key);
 }
 
-/** Configurations that point elsewhere belong to a real installation, which the emulator must not take over. */
+/** Removes the emulator's webhooks. Throws if they point elsewhere, since they then belong to a real installation. */
 async function removeLocalConfigurations(cluster: Cluster): Promise<void> {
   for (const resource of CONFIGURATION_KINDS) {
     await rerunIfStale(async () => {

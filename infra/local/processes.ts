@@ -20,11 +20,13 @@ export class Child {
   private readonly process: ChildProcess;
   private readonly lastLines: string[] = [];
   private stopping = false;
-  /** Resolves when the process ends: with an error that quotes its last words, unless we stopped it. */
+  /**
+   * Resolves when the process ends. Unless we stopped it, the value is an error that quotes its last lines of output.
+   */
   readonly ended: Promise<Error | undefined>;
 
   constructor({ name, command, args, env, logFile, onLine }: Launch) {
-    // In a group of its own, so that Ctrl-C reaches only us and the children stop in order.
+    // Use a separate process group, so that Ctrl-C reaches only us and we can stop the children in order.
     this.process = spawn(command, args, {
       env,
       stdio: ["ignore", "pipe", "pipe"],
@@ -57,21 +59,24 @@ export class Child {
     this.process.kill(signal);
   }
 
-  /** Nothing here has state worth a graceful shutdown, which an API server would drag out for a minute. */
+  /** Kills the process. None has state worth a graceful shutdown, which takes an API server a minute. */
   async stop(): Promise<void> {
     this.stopping = true;
     this.process.kill("SIGKILL");
     await this.ended;
   }
 
-  /** Fails as soon as the process ends, in place of waiting for what will never come. */
+  /** Waits for `work`, but rejects as soon as the process ends. */
   async until<T>(work: Promise<T>): Promise<T> {
     const failed = this.ended.then((error) => Promise.reject(error ?? new Error("stopped")));
     return Promise.race([work, failed]);
   }
 }
 
-/** Reads lists of process ids, and kills the last list once its input closes: that is, when we die, however we die. */
+/**
+ * A shell script that reads lists of process ids, and kills the last list when its input closes. That happens whenever
+ * this process dies, even by SIGKILL.
+ */
 const REAPER = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || kill -9 $pids 2>/dev/null';
 
 /** Starts children and makes sure that none outlives this process. */
@@ -117,10 +122,10 @@ export async function listenOnLoopback(server: Server, port = 0): Promise<number
   return (server.address() as AddressInfo).port;
 }
 
-/** Below the range from which the system numbers outgoing connections, one of which could take the port first. */
+/** Below the ephemeral range, where an outgoing connection could take the port before its program binds it. */
 const PORTS = { first: 10_000, count: 22_000 };
 
-/** A port stays unbound until its program has started, so being free does not show that nobody was given it. */
+/** The ports already handed out. A port stays unbound until its program starts, so it would still test as free. */
 const given = new Set<number>();
 
 /** For programs that must be told their port, or must keep it over a restart. */

@@ -78,7 +78,7 @@ export async function fillCache(
       await mkdir(join(prefix, "bin"), { recursive: true });
       await release.download(join(prefix, "bin"));
     }
-    // Another process may have filled the cache meanwhile; the caller looks again either way.
+    // Another process may have filled the cache meanwhile. Either way, the caller checks it again.
     if (!release.programs.every((name) => findProgram(name, [join(cache, "bin")])))
       await rm(cache, { recursive: true, force: true });
     await rename(prefix, cache).catch(() => {});

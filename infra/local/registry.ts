@@ -10,13 +10,15 @@ type Answer = { status: number; headers?: Record<string, string>; body?: Buffer 
 
 const ROUTE = /^\/v2\/(.+)\/(blobs\/uploads|blobs|manifests|tags)\/([^/]*)$/;
 
-/** As much of an OCI registry as `wakeline push` and a Source use, in memory and with no login. For local work only. */
+/**
+ * The part of an OCI registry that `wakeline push` and a Source use. It is in memory, with no login, for local work.
+ */
 export class LocalRegistry {
   private readonly stored = new Map<string, Answer>();
   private readonly tags = new Map<string, Set<string>>();
   private readonly server = createServer(async (request, response) => {
     const { status, headers, body } = await this.answer(request).catch((): Answer => ({ status: 400 }));
-    // An answer to HEAD has no body to take the length from.
+    // Set the length explicitly, since a response to HEAD has no body to take it from.
     response.writeHead(status, { ...headers, "content-length": Buffer.byteLength(body ?? "") }).end(body);
   });
 

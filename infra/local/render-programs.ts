@@ -21,7 +21,7 @@ function releaseOf(name: keyof typeof PINNED): Release {
   };
 }
 
-/** Looks in `WAKELINE_RENDER_BIN` and in the user's cache, which it fills. The one on `PATH` is the last resort. */
+/** Finds a program in `WAKELINE_RENDER_BIN` or the user's cache, fetching it if needed. `PATH` is the last resort. */
 export function programFinder(env: NodeJS.ProcessEnv, progress: (line: string) => void): FindProgram {
   const found = new Map<string, Promise<string>>();
   const find: FindProgram = async (name) => {

@@ -65,13 +65,13 @@ export type ServiceOptions = {
   subscription?: Partial<SubscriptionSettings>;
   /** Starts a registry on this port, or with 0 on any, and lists it in the fleet file. */
   registryPort?: number;
-  /** Its modules run beside wakeline's, and become this process's too. */
+  /** A project whose modules run alongside wakeline's. They are also registered in this process. */
   project?: Project;
   /** Added to the environment of the functions and forwarders. */
   env?: NodeJS.ProcessEnv;
   /** The clusters that dial out. Each has a `serve all` of its own, `<cluster>-all`, and nothing else can reach it. */
   dialOut?: string[];
-  /** For such a cluster's own services. `enrol` runs once it has joined. */
+  /** Set on the `Services` of one cluster that dials out. `enrol` runs once that cluster has joined. */
   asMember?: { revision: number; enrol: () => Promise<void> };
 };
 
@@ -89,7 +89,7 @@ const REVIVAL_MS = 2000;
 const logEntrySchema = z.looseObject({ severity: z.string(), message: z.string() });
 export type LogEntry = z.infer<typeof logEntrySchema>;
 
-/** wakeline itself, on this machine: Pub/Sub, and the production bundles under the rights that production gets. */
+/** Runs wakeline on this machine: Pub/Sub, and the production bundles with their production rights. */
 export class Services extends EventEmitter<{ log: [entry: LogEntry, process: string] }> {
   private readonly supervisor = new Supervisor();
   private readonly launchers = new Map<string, () => Promise<Child>>();
@@ -100,7 +100,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   /** Resolves once every process that is being started again is up. */
   private revivals = Promise.resolve();
   private revision = 0;
-  /** Saves of the code and of the fleet file take turns, since both stop and start processes. */
+  /** Serialises the reloads of the code and of the fleet file, since both stop and start processes. */
   private lastChange: Promise<unknown> = Promise.resolve();
   private lists: JsonObject = {};
   /** Absent with Google's emulator, and with `standalone`. */
@@ -114,14 +114,14 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   readonly withoutAdmission: string[] = [];
   private readonly registry = new LocalRegistry();
   private renderService?: Server;
-  /** Its `host:port`, if it was asked for. */
+  /** The registry's `host:port`, if one was started. */
   registryHost: string | undefined;
   /** The address of each function but `admit`. */
   readonly urls: Record<string, string> = {};
   /** The environment in which the functions run. */
   env: NodeJS.ProcessEnv = {};
   members: Member[];
-  /** Those of the clusters that dial out, by the name of their process. */
+  /** The `Services` of each cluster that dials out, by the name of its process. */
   private readonly dialling = new Map<string, Services>();
 
   constructor(private readonly options: ServiceOptions) {
@@ -144,7 +144,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
         ? { connection: { dialOut: {} } }
         : { connection, admitConnection, admissionSecrets };
       const access = { ...way, requestsPerSecond: 5000 };
-      // Every module is on here, so a project's could otherwise pass on rights that it will not have in production.
+      // Every module is on here, so a project's module could otherwise rely on rights that it lacks in production.
       const isolateProjectModules = options.project && true;
       return configure({ ...localMember(name, modules), hub: index === 0, ...access, isolateProjectModules });
     });
@@ -166,7 +166,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const { project: own } = this.options;
     if (own) await this.build(own);
     const address = await this.startPubSub();
-    // Nobody can publish without knowing the project's name.
+    // The random project name acts as a password, since nobody can publish without it.
     const project = `local-${randomBytes(12).toString("hex")}`;
     this.env = {
       ...localEnvironment(process.env, { address, project }),
@@ -208,7 +208,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await Promise.all(this.reached.map(({ name }) => this.startProcess(`${name}-forwarder`)));
   }
 
-  /** Goes over to a project's new code: its CRDs, rights, webhooks and bundles. Edits of the fleet file stay. */
+  /** Switches to a project's new code: its CRDs, rights, webhooks and bundles. Edits of the fleet file are kept. */
   reload(project: Project): Promise<void> {
     return this.inTurn(() => this.switchCode(project));
   }
@@ -226,7 +226,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       const before = this.members;
       this.members = edit.members;
       await this.reinstall(edit).catch((error) => {
-        // The next save must find the same work to do.
+        // Restore the old members, so that the next save retries the same changes.
         this.members = before;
         throw error;
       });
@@ -257,7 +257,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await Promise.all(renewed.map((member) => this.startProcess(processOf(member))));
   }
 
-  /** A cluster that dials out has a fleet file of its own, which `wakeline join` would install again. */
+  /** Updates each dial-out cluster's own copy of the fleet file, as running `wakeline join` again would. */
   private async passOnFleet(members: Member[]): Promise<void> {
     if (this.dialling.size === 0) return;
     const document = objectAt(parseYaml(await readFile(this.fleetFile, "utf8"), this.fleetFile), 0);
@@ -300,7 +300,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const isForwarder = (name: string): boolean => name.endsWith("-forwarder");
     for (const group of [names.filter((name) => !isForwarder(name)), names.filter(isForwarder)])
       await Promise.all(group.map((name) => this.startProcess(name)));
-    // The process has one list of modules, so a member must find the old ones there when its turn comes.
+    // The list of modules is global. Restore the old one before each member reloads, so that it sees what changed.
     for (const services of this.dialling.values()) {
       useProjectModules(earlier);
       await services.reload(project);
@@ -337,7 +337,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   async writeFleet(members: Member[], lists: JsonObject = this.lists): Promise<void> {
     this.lists = lists;
     this.members = members;
-    // From the clock, so that it also rises from one run to the next on clusters that outlive the emulator.
+    // Based on the clock, so that it also rises between runs on clusters that outlive the emulator.
     this.revision = this.options.asMember?.revision ?? Math.max(this.revision + 1, Math.floor(Date.now() / 1000));
     await writePrivate(this.fleetFile, formatYaml({ revision: this.revision, ...lists, clusters: members }));
   }
@@ -369,17 +369,19 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await this.admit.unregister();
   }
 
-  /** As Kubernetes and Cloud Run would. */
+  /** Restarts a process that has died, as Kubernetes and Cloud Run would. */
   private async revive(name: string, dead: Child, cause: Error): Promise<void> {
     this.emit("log", { severity: "WARNING", message: "restarting", error: cause.message.split("\n")[0] }, name);
     await sleep(REVIVAL_MS, undefined, { ref: false });
     await this.lastChange;
-    // A save may have replaced the process meanwhile, or done away with it.
+    // A reload may have replaced or removed the process meanwhile.
     if (this.running.get(name) !== dead || !this.launchers.has(name)) return;
     this.revivals = Promise.all([this.revivals, this.startProcess(name).catch(this.crash.resolve)]).then(() => {});
   }
 
-  /** It runs in this process, and fetches Helm or Kustomize at the first job that needs it. Gives its secret address. */
+  /**
+   * Starts the render service in this process, and returns its secret URL. Helm and Kustomize are fetched on first use.
+   */
   private async startRenderService(): Promise<string> {
     const find = programFinder(process.env, (message) => this.emit("log", { severity: "NOTICE", message }, "render"));
     this.renderService = renderServer(childRenderer(find, 2), `/${this.invokerToken}`);
@@ -441,7 +443,9 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     await Promise.all(this.reached.map(check));
   }
 
-  /** `startProcess` then starts it. Only a test adds `gcr` or `receive`, since nothing here sends their events. */
+  /**
+   * Registers a function for `startProcess`. Only tests add `gcr` or `receive`, since nothing here sends their events.
+   */
   async addFunction(name: string): Promise<void> {
     const port = await freePort();
     // `receive` is public, and checks its callers itself.

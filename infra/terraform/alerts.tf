@@ -4,7 +4,7 @@ locals {
   backlog_alerts = {
     backlog = {
       title = "wakeline: changes wait for over 10 minutes"
-      # Longer than any one pass with its retries, so it means that a cluster or the function is down.
+      # The threshold exceeds any one reconcile with its retries, so it means that a cluster or the function is down.
       filter    = "${local.subscription_metric}/oldest_unacked_message_age\" AND resource.labels.subscription_id = starts_with(\"wakeline-\")"
       threshold = 600
       advice    = "The subscription names the cluster. Run `wakeline doctor --cluster NAME`, and look for `nacked` in the reconcile function's log."
@@ -79,7 +79,8 @@ resource "google_monitoring_alert_policy" "heartbeat" {
   depends_on = [time_sleep.services]
 }
 
-# An absence needs a first data point, so the alert above misses a forwarder that has never published. This one counts.
+# Compares the number of forwarders with the number of clusters. The alert above needs a first data point, so it misses
+# a forwarder that has never published.
 resource "google_monitoring_alert_policy" "heartbeat_count" {
   project               = var.project
   display_name          = "wakeline: fewer forwarders than clusters"

@@ -36,13 +36,13 @@ locals {
     } if cluster.prometheus != null
   }
 
-  # A cluster with no Prometheus gets no such key, which the functions of an earlier version would refuse.
-  # gcr and receive have business only with the clusters that have Sources.
+  # The functions that call each cluster. gcr and receive call only the clusters that have Sources.
   callers_of = {
     for name, cluster in var.clusters : name =>
     [for function in keys(local.functions) : function if !contains(["gcr", "receive"], function) || contains(cluster.modules, "sources")]
   }
 
+  # A cluster with no Prometheus gets no `prometheus` key, which the functions of an earlier version would refuse.
   members = { for name, entry in local.entries : name => merge(entry, try(local.prometheus[name], {}), local.time_zones[name], try(local.dial_outs[name], {})) }
 
   time_zones = { for name, cluster in var.clusters : name => { for zone in compact([cluster.time_zone]) : "timeZone" => zone } }
@@ -91,14 +91,14 @@ locals {
     proxies                = local.proxies
   }, { for text in compact([var.windows_json]) : "windows" => jsondecode(text) })
 
-  # By hash, so that a new cluster changes one secret and no mount.
+  # Clusters are assigned to parts by a hash of their name, so that adding one changes one secret and no mount.
   fleet_parts = {
     for part in range(var.fleet_parts) : "fleet-${part}" => [
       for name in keys(var.clusters) : name if parseint(substr(sha256(name), 0, 8), 16) % var.fleet_parts == part
     ]
   }
 
-  # A public function gets no kubeconfig that can write where there is one that only reads.
+  # Where a cluster has a read-only kubeconfig, the public functions get only that one.
   secrets = merge(
     local.notification_secrets,
     local.inbound_secrets,
@@ -127,7 +127,7 @@ locals {
   revision = tonumber(terraform_data.revision.output)
 }
 
-# The time of the last change of the fleet, which makes a revision that rises by itself.
+# The fleet file's revision is the time of the fleet's last change, so it rises automatically.
 resource "terraform_data" "revision" {
   input            = formatdate("YYYYMMDDhhmmss", plantimestamp())
   triggers_replace = sha256(jsonencode([local.members, local.fleet_lists]))
@@ -160,7 +160,7 @@ resource "google_secret_manager_secret_version" "fleet" {
     { for key, items in local.fleet_lists : key => items if each.key == "fleet-0" && length(items) > 0 },
   ))
 
-  # Running instances read "latest" at any moment.
+  # Create the new version first, since running instances may read "latest" at any moment.
   lifecycle {
     create_before_destroy = true
   }

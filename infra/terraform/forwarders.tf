@@ -2,7 +2,7 @@ locals {
   federated = { for name, cluster in local.reached : name => cluster if cluster.oidc_issuer != null }
   pools     = "projects/${local.project_number}/locations/global/workloadIdentityPools"
 
-  # A principal names a pool and a subject, and every forwarder has the same subject: so each cluster has its own pool.
+  # Each cluster has its own pool. A principal is a pool plus a subject, and every forwarder has the same subject.
   pool_ids = { for name in keys(local.federated) : name => "wakeline-${substr(sha256(name), 0, 16)}${var.identity_pool_suffix}" }
 
   forwarder_subject = "system:serviceaccount:wakeline-system:wakeline-forwarder"
@@ -25,7 +25,7 @@ locals {
   }
 }
 
-# A warning and not a refusal, since a GKE cluster of this project may well be reached by kubeconfig.
+# Only a warning, since a GKE cluster in this project may legitimately be reached by kubeconfig.
 check "forwarder_identity" {
   assert {
     condition     = alltrue([for cluster in local.reached : cluster.server != null || cluster.oidc_issuer != null || cluster.project != null])

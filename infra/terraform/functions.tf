@@ -8,15 +8,15 @@ locals {
   public_functions = ["admit", "receive"]
 
   every_function = {
-    # A pass may outlive its ack deadline, which is harmless; cutting it off would waste its work.
+    # A reconcile may outlive its ack deadline. That is harmless, and cutting it off would waste its work.
     reconcile = { memory = "1Gi", concurrency = 20, timeout = 2 * local.subscription.ackDeadlineSeconds, min_instances = 0 }
     # The API server gives up after 10 s.
     admit = { memory = "512Mi", concurrency = 80, timeout = 30, min_instances = var.admit_min_instances }
     # Long enough for every dead cluster of a large fleet to time out.
     restart = { memory = "512Mi", concurrency = 10, timeout = 180, min_instances = 0 }
-    # It lists the Sources of each cluster that has any, and a dead one takes a request's whole timeout.
+    # gcr lists the Sources in each cluster, and an unreachable cluster uses up a whole request timeout.
     gcr = { memory = "512Mi", concurrency = 10, timeout = 120, min_instances = 0 }
-    # The same for the webhooks of Git hosts, which give up after 10 s.
+    # receive does the same for Git hosts' webhooks, but those give up after 10 s.
     receive = { memory = "512Mi", concurrency = 10, timeout = 30, min_instances = 0 }
   }
 
@@ -34,7 +34,7 @@ resource "google_storage_bucket" "source" {
   depends_on = [time_sleep.services]
 }
 
-# A new name is what makes the function deploy again.
+# The name includes the archive's hash, because only a new name makes the function redeploy.
 resource "google_storage_bucket_object" "source" {
   for_each = local.functions
 
@@ -43,7 +43,7 @@ resource "google_storage_bucket_object" "source" {
   source = "${local.bundles}/${each.key}.zip"
 }
 
-# A grant takes a while to come into force, and a build or an instance that starts sooner fails.
+# Wait for new grants to take effect. A build or an instance that starts sooner fails.
 resource "time_sleep" "grants" {
   create_duration = "60s"
 
@@ -130,7 +130,7 @@ resource "google_cloudfunctions2_function" "this" {
   ]
 }
 
-# Cloud Run's request log would record each URL, and with it the cluster's secret. admit logs each review by itself.
+# Keep admit out of Cloud Run's request log, since its URLs hold the clusters' secrets. It logs each review itself.
 resource "google_logging_project_exclusion" "admit_requests" {
   project = var.project
   name    = "wakeline-admit-requests"

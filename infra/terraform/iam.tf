@@ -61,7 +61,7 @@ resource "google_secret_manager_secret_iam_member" "function" {
 }
 
 locals {
-  # Only the way in through GKE's DNS endpoint, and what GKE asks of anyone whom RBAC names. RBAC decides the rest.
+  # Only enough to connect through GKE's DNS endpoint and authenticate. The cluster's RBAC decides the rest.
   connect_permissions = ["container.clusters.connect", "container.clusters.get"]
 
   other_projects = toset([
@@ -87,7 +87,7 @@ resource "google_project_iam_member" "connect" {
   member  = "serviceAccount:${google_service_account.function[each.key].email}"
 }
 
-# A custom role can be granted only in the project that holds it. Its id tells installations that share a project apart.
+# A custom role can be granted only in its own project. The id is unique to this installation, so several can share one.
 resource "google_project_iam_custom_role" "connect_elsewhere" {
   for_each = local.other_projects
 
@@ -119,7 +119,7 @@ resource "google_project_iam_member" "read_metrics" {
   member  = "serviceAccount:${google_service_account.function["reconcile"].email}"
 }
 
-# A member's pass wakes the rollout on the hub.
+# Lets a reconcile in a member cluster wake the rollout on the hub.
 resource "google_pubsub_topic_iam_member" "notify_hub" {
   for_each = { for name, cluster in local.reached : name => cluster if cluster.hub }
 
@@ -129,7 +129,7 @@ resource "google_pubsub_topic_iam_member" "notify_hub" {
   member  = "serviceAccount:${google_service_account.function["reconcile"].email}"
 }
 
-# Pub/Sub signs the push's token.
+# Lets Pub/Sub sign the push's token.
 resource "google_service_account_iam_member" "push_token" {
   service_account_id = google_service_account.caller["reconcile"].name
   role               = "roles/iam.serviceAccountTokenCreator"

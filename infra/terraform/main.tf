@@ -1,4 +1,5 @@
-# Read while planning, so the Resource Manager API must be on already. A later read would leave most names unknown.
+# This is read at plan time, so the Resource Manager API must already be enabled. Deferring the read would leave most
+# names unknown in the plan.
 data "google_project" "this" {
   project_id = var.project
 }

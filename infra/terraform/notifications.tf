@@ -70,7 +70,7 @@ resource "google_secret_manager_secret_version" "notification_authorization" {
   }
 }
 
-# It reads the log, so it also fires when no receiver is set or none answers.
+# This alert reads the log, so it also fires when no receiver is configured or none answers.
 resource "google_monitoring_alert_policy" "failures" {
   project               = var.project
   display_name          = "wakeline: something has failed"

@@ -42,7 +42,7 @@ resource "google_pubsub_subscription" "cluster" {
   }
 }
 
-# A person's order, or a rollback, must not wait behind the other subscription's backlog.
+# A second subscription for users' orders and rollbacks, which must not wait behind the main backlog.
 resource "google_pubsub_subscription" "orders" {
   for_each = local.reached
 
@@ -73,7 +73,7 @@ resource "google_pubsub_subscription" "orders" {
   }
 }
 
-# The dots keep these names apart from any cluster's.
+# The dots keep these names from colliding with any cluster's.
 resource "google_pubsub_topic" "dead_letters" {
   project = var.project
   name    = "wakeline.dead-letters"
@@ -81,7 +81,7 @@ resource "google_pubsub_topic" "dead_letters" {
   depends_on = [time_sleep.services]
 }
 
-# A topic with no subscription would lose them.
+# A topic with no subscription would lose the dead letters.
 resource "google_pubsub_subscription" "dead_letters" {
   project                    = var.project
   name                       = "wakeline.dead-letters"

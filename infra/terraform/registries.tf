@@ -6,7 +6,7 @@ locals {
   # Artifact Registry serves each of these hosts from a repository of the same name.
   gcr_locations = { "gcr.io" = "us", "us.gcr.io" = "us", "eu.gcr.io" = "europe", "asia.gcr.io" = "asia" }
 
-  # [location, project, repository] of each entry that is in Artifact Registry.
+  # [location, project, repository] of each entry of source_identity that is in Artifact Registry.
   lent_repositories = {
     for parts in distinct(flatten([
       for grant in var.source_identity : [
@@ -35,7 +35,7 @@ resource "google_pubsub_subscription" "gcr" {
   topic                = "projects/${each.key}/topics/gcr"
   ack_deadline_seconds = local.functions["gcr"].timeout
 
-  # After an hour, every Source has looked by itself.
+  # After an hour, every Source has polled by itself.
   message_retention_duration = "3600s"
 
   # A quiet registry sends nothing, and the default would delete its subscription after 31 days.
@@ -59,7 +59,7 @@ resource "google_pubsub_subscription" "gcr" {
   depends_on = [google_pubsub_topic.gcr]
 }
 
-# Pub/Sub signs the push's token.
+# Lets Pub/Sub sign the push's token.
 resource "google_service_account_iam_member" "gcr_push_token" {
   count = length(local.registry_projects) > 0 ? 1 : 0
 
@@ -80,7 +80,7 @@ resource "google_pubsub_topic_iam_member" "wake_sources" {
   member  = "serviceAccount:${google_service_account.function["gcr"].email}"
 }
 
-# reconcile pulls with its own identity, and may read only the repositories for which that is lent.
+# reconcile pulls with its own identity, and may read only the repositories that source_identity lists.
 resource "google_artifact_registry_repository_iam_member" "pull" {
   for_each = local.lent_repositories
 

@@ -17,7 +17,7 @@ resource "google_cloud_run_v2_service" "render" {
   name                = "wakeline-render"
   deletion_protection = false
 
-  # A function's call counts as internal only through a VPC. IAM lets nobody in but reconcile.
+  # A function's call counts as internal only through a VPC, so ingress is open. IAM admits only reconcile.
   ingress = "INGRESS_TRAFFIC_ALL"
 
   template {
@@ -37,7 +37,7 @@ resource "google_cloud_run_v2_service" "render" {
       command = ["node", "/app/wakeline.js"]
       args    = ["serve", "render", "--address", "0.0.0.0", "--port", "8080"]
 
-      # Two programs of 512 MiB each, and their files, which lie in memory.
+      # Room for two programs of 512 MiB each, and for their files, since the file system is in memory.
       resources {
         limits   = { cpu = "2", memory = "2Gi" }
         cpu_idle = true
@@ -56,7 +56,7 @@ resource "google_cloud_run_v2_service_iam_member" "render" {
   member   = "serviceAccount:${google_service_account.function["reconcile"].email}"
 }
 
-# The keys for SOPS that the clusters' settings of the stacks module list.
+# Lets reconcile decrypt with the SOPS keys that are listed in the clusters' settings for the stacks module.
 resource "google_kms_crypto_key_iam_member" "sops" {
   for_each = toset(flatten([
     for cluster in local.reached : try(jsondecode(cluster.module_settings_json["stacks"]).kmsKeys[*].key, [])

@@ -8,7 +8,7 @@ resource "google_cloud_scheduler_job" "restart" {
   time_zone        = each.value.time_zone
   attempt_deadline = "${local.functions.restart.timeout}s"
 
-  # The call fails while the hub, or the only cluster, is unreachable. A repeated call restarts nothing again.
+  # The call fails while the hub, or the only cluster, is unreachable. A retry never restarts a workload twice.
   retry_config {
     retry_count          = 5
     min_backoff_duration = "30s"

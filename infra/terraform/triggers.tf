@@ -21,7 +21,7 @@ resource "google_pubsub_subscription" "trigger" {
   filter               = each.value.filter
   ack_deadline_seconds = local.functions.restart.timeout + 10
 
-  # Well within the week for which a Restart is kept, so that no redelivery can find it gone.
+  # Well within the week for which a Restart is kept. A redelivery after that would restart the workloads again.
   message_retention_duration = "259200s"
 
   # Rotations may be months apart, and the default would delete the subscription after 31 days.
@@ -37,7 +37,7 @@ resource "google_pubsub_subscription" "trigger" {
     }
   }
 
-  # A message comes again while any of its clusters is unreachable or paused.
+  # A message is redelivered while the hub, or its only cluster, is unreachable or paused.
   retry_policy {
     minimum_backoff = "30s"
     maximum_backoff = "600s"
@@ -47,7 +47,7 @@ resource "google_pubsub_subscription" "trigger" {
   depends_on = [google_secret_manager_secret_version.fleet]
 }
 
-# Pub/Sub signs the push's token.
+# Lets Pub/Sub sign the push's token.
 resource "google_service_account_iam_member" "trigger_token" {
   count = length(var.restart_triggers) > 0 ? 1 : 0
 

@@ -41,7 +41,7 @@ export class Broker {
     return this.store(topic, messages);
   }
 
-  /** A dead letter comes straight here, since its added attributes may take it past the limits. */
+  /** Dead letters come straight here and skip validation, since their added attributes may exceed the limits. */
   private store(topic: string, messages: Publication[]): string[] {
     return messages.map(({ data, attributes, orderingKey }) => {
       const message = {

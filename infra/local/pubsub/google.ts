@@ -6,7 +6,9 @@ import { type Child, freePort, LOOPBACK, type Supervisor } from "../processes.ts
 
 const SCRIPT = "cloud-pubsub-emulator";
 
-/** The emulator's own script: on the path, or in the SDK that `gcloud` is part of. `gcloud` itself would call Google. */
+/**
+ * Finds the emulator's script on the PATH or in the Cloud SDK. We avoid `gcloud` itself, which would contact Google.
+ */
 export function findGoogleEmulator(env: NodeJS.ProcessEnv): string | undefined {
   const onPath = (name: string): string[] =>
     (env.PATH ?? "")

@@ -2,7 +2,9 @@ import type { PubSub } from "@google-cloud/pubsub";
 import { channelName, heartbeatTopic, ordersSubscription } from "../../../shared/adapters/pubsub/message.ts";
 import { DEAD_LETTERS, type SubscriptionSettings } from "../../../shared/adapters/pubsub/subscription.ts";
 
-/** Creates what Terraform creates in Google Cloud: a topic and two push subscriptions per cluster, and the dead letters' place. */
+/**
+ * Creates what Terraform creates in Google Cloud: each cluster's topics and push subscriptions, and the dead letters.
+ */
 export async function provision(
   pubsub: PubSub,
   clusters: string[],

@@ -128,10 +128,10 @@ export class EmbeddedPubSub {
   /** `host:port`, as `PUBSUB_EMULATOR_HOST` takes it. */
   address = "";
 
-  /** After `goOffline`, it comes back on the same port with its backlog. */
+  /** After `goOffline`, this restarts the server on the same port, with its backlog. */
   async start(): Promise<void> {
     this.address ||= `${LOOPBACK}:${await freePort()}`;
-    // gRPC would refuse more than 4 MB by itself.
+    // Raise gRPC's default limit of 4 MB.
     const server = new Server({ "grpc.max_receive_message_length": 2 * MOST_REQUEST_BYTES });
     addServices(server, this.broker);
     await promisify(server.bindAsync.bind(server))(this.address, ServerCredentials.createInsecure());

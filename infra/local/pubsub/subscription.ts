@@ -31,7 +31,9 @@ export type SubscriptionPorts = {
 
 type Pending = { message: Message; attempts: number };
 
-/** Messages that must go one after another: those of one ordering key, or a single one without. */
+/**
+ * A lane holds messages that are delivered in order: all those of one ordering key, or a single one that has no key.
+ */
 type Lane = { id: string; queue: Pending[] };
 
 const ACKS = new Set([102, 200, 201, 202, 204]);
@@ -46,7 +48,9 @@ export class Subscription {
   private readonly cancels = new Set<() => void>();
   private leaseCount = 0;
   private window = WINDOW.first;
-  /** Raised by each failure and halved by each success. While above zero, every push waits its turn. */
+  /**
+   * Drives the push backoff: each failure raises it, and each success halves it. Above zero, pushes are sent singly.
+   */
   private strain = 0;
   private resting = false;
 
@@ -177,7 +181,7 @@ export class Subscription {
         (status) => finish(ACKS.has(status)),
         () => finish(false),
       );
-      // Under strain, one message tests the endpoint before the rest follow.
+      // After failures, send one message to test the endpoint before the rest follow.
       if (this.strain > 0) return;
     }
   }

@@ -42,7 +42,7 @@ export function runCloud(store: ApiStore, signal: AbortSignal): void {
     };
     const object = { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: `pvc-${uid}` }, spec };
     if (!(await cluster.get(keyOf(object)))) accepted(await cluster.write({ do: "create", object }));
-    // The control plane would find the volume by itself, but only at its next look, up to 15 s later.
+    // Bind the claim now. The control plane would do it too, but only at its next sync, up to 15 s later.
     accepted(await cluster.write({ do: "patch", live: claim, patch: { spec: { volumeName: object.metadata.name } } }));
   }
 

@@ -41,14 +41,14 @@ const routeSpec = (matches: JsonObject): JsonObject => ({
 });
 const headers = list({ type: text("Exact") });
 
-/** The defaults that gateways count on. Nothing is validated. */
+/** The defaults that gateways rely on. These schemas validate nothing. */
 const SPECS: Record<string, JsonObject> = {
   Gateway: { listeners: list({ allowedRoutes: object({ namespaces: object({ from: text("Same") }, {}) }, {}) }) },
   HTTPRoute: routeSpec(list({ headers, path: object({ type: text("PathPrefix"), value: text("/") }, {}) }, [{}])),
   GRPCRoute: routeSpec(list({ headers })),
 };
 
-/** The least that serves a kind of the Gateway API. */
+/** A minimal CRD for a kind of the Gateway API. */
 export const gatewayCrd = (kind: string): Manifest => ({
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",
@@ -90,7 +90,7 @@ export async function runGateway(store: ApiStore, signal: AbortSignal): Promise<
     accepted(await cluster.write({ do: "patch", live, subresource: "status", patch: { status } }));
   };
 
-  /** Returns whether a Gateway or Service that it names is still missing. */
+  /** Writes a route's status. Returns whether a Gateway or Service that it refers to is still missing. */
   async function answer(route: Live): Promise<boolean> {
     const { namespace } = route.metadata;
     const names = servicesOf(listAt(route, "spec", "rules"), namespace);
@@ -123,7 +123,7 @@ export async function runGateway(store: ApiStore, signal: AbortSignal): Promise<
   };
   runLoop(store, { watches: [GATEWAY, ...ROUTE_KINDS].map((resource) => ({ resource, wakes: itself })), step }, signal);
 
-  // With no owner of their specs, the Gateway API's own CRDs can be applied over these without a conflict.
+  // Give up ownership of the specs, so that the Gateway API's real CRDs can be applied over these without a conflict.
   const managedFields = [
     {
       manager: "stand-in-gateway",

@@ -17,7 +17,7 @@ export function startDelayMs(pod: Live): number {
   return parseDurationMs(annotationOf(pod, START_DELAY) ?? "0") ?? 0;
 }
 
-/** From the range kept for benchmarks, and never dialled. */
+/** An address from the range reserved for benchmarks. Nothing ever connects to it. */
 export function madeUpAddress(object: Live): string {
   const [high = 0, middle = 0, low = 0] = createHash("sha256").update(object.metadata.uid).digest();
   return `198.${18 + (high % 2)}.${middle}.${1 + (low % 254)}`;

@@ -6,7 +6,9 @@ import { createCluster } from "../../../shared/engine/write/executor.ts";
 import { accepted } from "../../../shared/sdk/failures.ts";
 import { itself, runLoop } from "./control-loop.ts";
 
-/** An item of a list that is merged by name, so it is no drift to whoever owns the webhook. */
+/**
+ * A match condition that is never true. The list is merged by name, so the webhook's owner does not see it as drift.
+ */
 const NEVER = { name: "emulator.wakeline.dev/no-pods", expression: "false" };
 
 function withoutCalls(webhook: Json): Json {
@@ -15,7 +17,7 @@ function withoutCalls(webhook: Json): Json {
   return needsPod ? { ...objectAt(webhook), matchConditions: [...conditions, NEVER] } : webhook;
 }
 
-/** A webhook behind a Service could never answer here, and would refuse all that it guards. So the API server is told not to call it. */
+/** Disables webhooks that are behind a Service. No pod runs here, so they would refuse everything that they guard. */
 export function runWebhooks(store: ApiStore, signal: AbortSignal): void {
   const cluster = createCluster(store, { manager: "stand-in-webhooks", ignorePause: true });
   const step = async (key: Key): Promise<undefined> => {
