@@ -136,6 +136,7 @@ export type ModuleKinds = {
   isFromProject?: true;
 };
 
+/** A pass is one reconcile of one object. This is everything that a controller gets for it, beside the object. */
 export type Pass = {
   /** For the objects that the reconcile writes or only observes. */
   cluster: Cluster;
@@ -203,6 +204,7 @@ export type Failure = {
   isResult?: boolean;
 };
 
+/** What a controller returns from a reconcile. The engine saves it on the subject. */
 export type Outcome = {
   /** The whole status, except `observedGeneration` and the failure. If absent, the stored status is kept. */
   status?: JsonObject;

@@ -72,7 +72,7 @@ export class Simulation {
   /** Faults happen only while this is true. */
   faulty = false;
   faults = 0;
-  /** The log line of each pass. */
+  /** The log line of each reconcile. */
   readonly invocations: { at: number; [field: string]: unknown }[] = [];
   readonly published: { at: number; key: string }[] = [];
   /** What wakeline wrote. */

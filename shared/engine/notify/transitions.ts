@@ -14,7 +14,8 @@ import {
 import { commitsFor } from "./commit-status.ts";
 import type { NewsRecord, Outgoing } from "./record.ts";
 
-// Decides which facts about a subject are new, and to whom and when each is sent. This file does no I/O.
+// Decides which facts about a subject are new, and to whom and when each is sent. An alarm is a `Failed` or `Drifted`
+// notification. This file does no I/O.
 
 const FIRST_HOLD_MS = 60_000;
 const LONGEST_HOLD_MS = 30 * 60_000;
@@ -40,7 +41,7 @@ export const isAlarm = ({ event }: { event: NewsEvent }): boolean => event === "
 const idOf = ({ event, revision = "", detail = "" }: News): string =>
   `${shorten(revision, 64)}/${event}/${shorten(detail, 64)}`;
 
-const annotationNameOf = (news: News): string => digest(idOf(news), 8);
+const digestOf = (news: News): string => digest(idOf(news), 8);
 
 export type Transition = Omit<News, "event"> & { event: NewsEvent };
 
@@ -59,9 +60,7 @@ export function transitionsOf(
   { before, after, isReady }: Change,
 ): Transition[] {
   const known = new Set([...before.map(idOf), ...(open?.keys ?? []), ...told]);
-  const fresh = after.filter(
-    (news) => !known.has(idOf(news)) && !(news.workload && ahead.includes(annotationNameOf(news))),
-  );
+  const fresh = after.filter((news) => !known.has(idOf(news)) && !(news.workload && ahead.includes(digestOf(news))));
   if (!open || !isReady || after.some(isAlarm)) return fresh;
   return [
     { event: "Recovered", revision: after[0]?.revision, clusters: after[0]?.clusters },
@@ -159,7 +158,7 @@ export function withTransitions(record: NewsRecord, telling: Telling): NewsRecor
   );
   const told = [...new Set([...kept, ...present.map(idOf)])].slice(-MOST_REMEMBERED);
   const stored = new Set(telling.before.map(idOf));
-  const ahead = telling.after.filter((news) => news.workload && !stored.has(idOf(news))).map(annotationNameOf);
+  const ahead = telling.after.filter((news) => news.workload && !stored.has(idOf(news))).map(digestOf);
   return {
     ...next,
     told: told.length > 0 ? told : undefined,

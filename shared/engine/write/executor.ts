@@ -145,12 +145,12 @@ function interpret(change: Change, reply: Reply): Written {
   return refusal;
 }
 
-function mended(request: Change, written: Written, { hooks = [] }: Applier): Change | undefined {
+function fixedRequest(request: Change, written: Written, { hooks = [] }: Applier): Change | undefined {
   const live = liveOf(request);
   if (written.result !== "refused" || !live) return undefined;
-  const mend = hooks.map(({ afterRefusal }) => afterRefusal?.(written, live)).find(Boolean);
-  if (mend && request.do === "apply") return { ...request, object: patched(request.object, mend) };
-  return mend && request.do === "patch" ? { ...request, patch: mergePatch(request.patch, mend) } : undefined;
+  const fix = hooks.map(({ afterRefusal }) => afterRefusal?.(written, live)).find(Boolean);
+  if (fix && request.do === "apply") return { ...request, object: patched(request.object, fix) };
+  return fix && request.do === "patch" ? { ...request, patch: mergePatch(request.patch, fix) } : undefined;
 }
 
 /**
@@ -173,7 +173,7 @@ export function createCluster(store: Store, options: ExecutorOptions): Cluster {
 
   async function send(request: Change, manager: string): Promise<Written> {
     const written = await sendOnce(request, manager);
-    const second = mended(request, written, options);
+    const second = fixedRequest(request, written, options);
     return second ? sendOnce(second, manager) : written;
   }
 

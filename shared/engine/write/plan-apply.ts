@@ -92,12 +92,12 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   // In our own kinds a null is data: among a chart's values or in a patch, it removes a field.
   const keepsNulls = keyOf(object).group === WAKELINE_GROUP;
   const wanted = withoutRepeatedVariables(keepsNulls ? drafted : withoutCoveringNulls(drafted, live), live);
-  const marked = (body: Manifest): Manifest => {
+  const annotated = (body: Manifest): Manifest => {
     const revision: Labels = fleetRevision > 0 ? { [FLEET_REVISION]: String(fleetRevision) } : {};
     const annotations = { ...body.metadata.annotations, [annotationName(live, applier)]: applied, ...revision };
     return { ...body, metadata: { ...body.metadata, annotations } };
   };
-  if (!live) return { applied, body: marked(wanted), asPatch: () => ({}) };
+  if (!live) return { applied, body: annotated(wanted), asPatch: () => ({}) };
 
   const isSame = isRecorded(change, applied, applier);
   // Take fields over only when the manifest has changed. Otherwise a wakeline upgrade or any drift could remove fields
@@ -112,7 +112,7 @@ export function planApply(change: Apply, applier: Applier): ApplyPlan | undefine
   if (isSame && !drift) return undefined;
   const { ours, theirs } = owners({});
   const ownership = owners(obstaclesTo(kept, live, difference(ours, theirs)));
-  const body = marked(kept);
+  const body = annotated(kept);
   const asPatch = (): JsonObject => patchBetween(live, mergedWith(live, body, ownership));
   return { applied, drift, records: ownership.records, body, asPatch };
 }

@@ -64,7 +64,7 @@ export function functionPermissions(module: Module, member: Member): Permission[
       }): Permission => ({ resources: [resource], namespace, verbs: ["get", "list", "patch"] }),
     ),
     { resources: subjects(reporting), subresource: "status", verbs: ["patch"] },
-    // For `doctor`, which looks at who installed these CRDs, and whether the policy is there.
+    // For `doctor`, which checks who installed these CRDs, and whether the policy exists.
     { resources: [kinds.CustomResourceDefinition], verbs: ["get"], names: upstreamKinds([module]).map(crdName) },
     { resources: POLICY_KINDS, verbs: ["get"], names: module.policy ? [policyName(module.name)] : [] },
     ...module.permissions(member).filter(({ holder }) => holder === undefined),

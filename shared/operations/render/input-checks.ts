@@ -4,7 +4,7 @@ import { kinds, type Resource, WAKELINE_GROUP } from "../../core/objects/resourc
 import { InputError } from "../../core/values/errors.ts";
 import { listAt, textAt } from "../../core/values/json.ts";
 
-// What `render` checks in place of an API server.
+// Checks that `render` makes because there is no API server to make them.
 
 /** Refuses an unknown kind in our group. Other unknown kinds pass through, so a typo would silently do nothing. */
 export function refuseMisspeltKind({ object, locate }: Located, declared: Resource[]): void {

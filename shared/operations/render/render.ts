@@ -52,7 +52,7 @@ export type Rendered = {
   /** The simulated cluster, including the objects that `objects` leaves out. */
   store: MemoryStore;
   objects: Manifest[];
-  /** Subjects whose last pass failed. Their status says so too. */
+  /** Subjects whose last reconcile failed. Their status says so too. */
   failures: { key: Key; failure: Failure }[];
   warnings: string[];
 };
