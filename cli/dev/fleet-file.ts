@@ -27,7 +27,7 @@ async function takeUp(services: Services): Promise<void> {
 export function followFleetFile(services: Services): void {
   watchFile(services.fleetFile, { interval: POLL_MS, persistent: false }, () =>
     takeUp(services).catch((error) =>
-      tell(`error: ${messageOf(error)}\nfleet file not taken up: mend it, and save again`),
+      tell(`error: ${messageOf(error)}\nfleet file not taken up: fix it, and save again`),
     ),
   );
 }

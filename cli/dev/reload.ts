@@ -48,7 +48,7 @@ export async function followProject(config: string): Promise<FollowedProject> {
     while (isStale) {
       isStale = false;
       await reload(services).catch((error) => {
-        const state = running ? "the earlier code still runs" : "mend it, and save again";
+        const state = running ? "the earlier code still runs" : "fix it, and save again";
         if (told !== messageOf(error)) tell(`error: ${messageOf(error)}\nnot reloaded: ${state}`);
         told = messageOf(error);
       });

@@ -4,7 +4,7 @@ import { clusterOption, example, fleetOption, outputOption } from "../support/op
 export function addDoctor(program: Command): void {
   program
     .command("doctor")
-    .description("check each cluster's installation from end to end, and say how to mend what fails")
+    .description("check each cluster's installation from end to end, and say how to fix what fails")
     .addOption(fleetOption())
     .addOption(clusterOption())
     .option("--notify", "also send a trial to each receiver of notifications")

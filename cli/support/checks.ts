@@ -7,6 +7,6 @@ export function printChecks(name: string, checks: CheckResult[]): void {
   print(paint("bold", oneLine(name)));
   for (const { check, result, detail, remedy } of checks) {
     print(`  ${paint(COLOURS[result], result.padEnd(8))}${check}: ${oneLine(detail)}`);
-    if (remedy) print(`          to mend: ${oneLine(remedy)}`);
+    if (remedy) print(`          to fix: ${oneLine(remedy)}`);
   }
 }

@@ -13,7 +13,7 @@ locals {
       title     = "wakeline: messages were given up"
       filter    = "${local.subscription_metric}/num_undelivered_messages\" AND resource.labels.subscription_id = \"${google_pubsub_subscription.dead_letters.name}\""
       threshold = 0
-      advice    = "Mend the cluster that the dead letters name, run `wakeline resync --cluster NAME`, and then purge the subscription."
+      advice    = "Fix the cluster that the dead letters name, run `wakeline resync --cluster NAME`, and then purge the subscription."
     }
   }
 }

@@ -5,6 +5,7 @@ import { page } from "./markdown.ts";
 export const REASONS: Glossary = {
   "Any kind": {
     Progressing: "It is at work. The message names what it waits for.",
+    Releasing: "A workload's release in batches has not ended.",
     Paused: "It, its cluster or an object that it would write is paused.",
     Contested: "Another writer keeps undoing a field, so repairs slow down.",
     "InvalidSpec, InvalidInput": "The message has the place and the cause. Nothing is written until it changes.",
@@ -44,7 +45,7 @@ export const REASONS: Glossary = {
     SecretDiffers: "An adoption would change a Secret's live value. Nothing is written.",
     KindNotServed: "A CRD is missing. Nothing is written until it arrives.",
     RenderFailed:
-      "A template or value is wrong. The message has the entry, cluster, file and line. Nothing is changed or repaired until it is mended.",
+      "A template or value is wrong. The message has the entry, cluster, file and line. Nothing is changed or repaired until it is fixed.",
     RenderUnavailable: "Helm or Kustomize could not be run, or gave no result in time.",
     ApplyFailed:
       "The API server refused an object, and it is retried. If the dry run saw that, nothing is written. Otherwise the rest of the stage is, but no workload after a refused CRD, Namespace, role, ConfigMap or Secret.",
@@ -102,7 +103,7 @@ export const REASONS: Glossary = {
     Current: "Ready. The pods have the present content.",
     "Settling, Queued, Waiting, Restarting": "The restart is on its way.",
     Blocked: "A Restart would skip the workload, or its pods need an object that is missing. The change is kept.",
-    InvalidAnnotation: "Nothing restarts until the workload's annotation is mended. The workload gets an event.",
+    InvalidAnnotation: "Nothing restarts until the workload's annotation is fixed. The workload gets an event.",
     RestartFailed: "The pods did not come back. It is tried again at the next change, or when you delete the Restart.",
     RestartsOff: "The module `restarts` is off in this cluster.",
     Reloading: "An event on the workload, which names the objects that changed.",
@@ -162,6 +163,6 @@ export const REASONS: Glossary = {
 export const reasonsPage = (): string =>
   page(
     "Reasons",
-    "The reason of a condition or an event is for programs, and its message for people. `Stalled` beside `Ready` marks a failure that waiting will not mend.",
+    "The reason of a condition or an event is for programs, and its message for people. `Stalled` beside `Ready` marks a failure that waiting will not fix.",
     ...sectionsOf(REASONS, "Reason"),
   );

@@ -48,7 +48,7 @@ export function bindingsOf(modules: readonly Module[]): Binding[] {
     controllers
       .filter(({ plainAnnotationNames }) => plainAnnotationNames)
       .map((controller) => formatKind(controller.for.resource)),
-    (kind) => `two controllers of ${kind} have plainMarks`,
+    (kind) => `two controllers of ${kind} have plainAnnotationNames`,
   );
   refuseRepeats(
     kindsOf(modules).map(({ resource }) => formatKind(resource)),

@@ -22,6 +22,8 @@ export const httpBackend =
     const output = await buffer(child.stdout);
     const end = output.indexOf("\r\n\r\n");
     log.push({ method: request.method, bytes: output.length });
-    response.writeHead(Number(/Status: (\d+)/.exec(output.toString("latin1", 0, end))?.[1] ?? 200));
+    const head = output.toString("latin1", 0, end);
+    const type = /Content-Type: (\S+)/.exec(head)?.[1] ?? "text/plain";
+    response.writeHead(Number(/Status: (\d+)/.exec(head)?.[1] ?? 200), { "content-type": type });
     response.end(output.subarray(end + 4));
   };

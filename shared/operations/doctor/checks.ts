@@ -197,7 +197,7 @@ export const CHECKS: Check[] = [
     remedy: (member) =>
       member.standalone
         ? revive(member)
-        : `mend any failure above first; then look at the subscription wakeline-${member.name}, in the reconcile function's log, and for "publish failed" in: ${showLog(member)}`,
+        : `fix any failure above first; then look at the subscription wakeline-${member.name}, in the reconcile function's log, and for "publish failed" in: ${showLog(member)}`,
     async run({ cluster }) {
       const [nonce, started] = [randomBytes(8).toString("hex"), Date.now()];
       await annotateHeartbeat(cluster, PING, nonce);

@@ -39,7 +39,7 @@ async function measure(fleet) {
   const hub = createCluster(store, { manager: "bench" });
   const members = await joinMembers(fleet);
   const sourceOf = (value) =>
-    configMap("source", { "all.yaml": JSON.stringify(configMap("${NAME}", { value })) }, { namespace: "default" });
+    configMap("source", { "all.yaml": JSON.stringify(configMap("${NAME?}", { value })) }, { namespace: "default" });
   const other = (index) => {
     const name = `other-${index}`;
     const spec = { sources: [{ configMap: { name: "source" } }], vars: { NAME: name } };

@@ -70,7 +70,7 @@ test("the doctor passes a sound cluster, and names each thing that is broken", a
     "webhook",
     "round trip",
   ]) {
-    expect(stdout).toMatch(new RegExp(`failed +${words}.*\n +to mend: `));
+    expect(stdout).toMatch(new RegExp(`failed +${words}.*\n +to fix: `));
   }
 });
 

@@ -130,7 +130,8 @@ describe.concurrent("a FleetRollout", () => {
       ["Failed", "Pending", "Pending"],
       1,
     ]);
-    await rollout.until((status) => status.clusters[0].message.includes(`waiting for Deployment ${rollout.name}/web`));
+    const cause = new RegExp(`^pod web-\\S+: CrashLoopBackOff;.*, in Deployment ${rollout.name}/web`);
+    await rollout.until((status) => cause.test(status.clusters[0].message));
     expect(await rollout.images()).toEqual(["web:broken", "web:1", "web:1"]);
     expect((await rollout.cli("abort")).stdout).toContain(`returning to ${completedRevision}`);
     await rollout.phase("RolledBack");

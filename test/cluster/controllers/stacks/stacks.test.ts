@@ -108,8 +108,10 @@ describe.concurrent("a Stack", () => {
   test("applies and prunes nothing while its input is bad", async () => {
     const { stack, child, edit } = await readyStack([configMap("old")]);
     await edit([configMap("new"), configMap("bad", { a: "${MISSING?}" })]);
+    const { namespace } = child("ConfigMap", "old");
     expect(await failing(stack, "InvalidInput")).toBe(
-      "spec.sources[0].objects[1]: data.a: the variable MISSING has no value",
+      "spec.sources[0].objects[1]: data.a: the variable MISSING has no value. " +
+        `At: Stack ${namespace}/shop in dev-1. Try: wakeline explain stack/shop -n ${namespace} --cluster dev-1`,
     );
     expect(await k8s.get(child("ConfigMap", "old"))).toBeDefined();
     expect(await k8s.get(child("ConfigMap", "new"))).toBeUndefined();

@@ -12,7 +12,9 @@ const from = (field, ...names) => stackOf([], { sources: names.map((name) => ({ 
 const refusal = async (input) => {
   const { find, objects } = await rendered(input);
   expect(objects.filter(({ metadata }) => metadata.labels?.["wakeline.dev/stack"])).toEqual([]);
-  return condition(find("Stack")).message;
+  const { message } = find("Stack").status.conditions.find(({ type }) => type === "Stalled");
+  expect(condition(find("Stack")).message).toContain(message);
+  return message;
 };
 
 describe("what a Stack unpacks and renders is limited in all", () => {
