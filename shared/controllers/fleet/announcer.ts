@@ -47,7 +47,7 @@ function news(rollout: Manifest, readiness: Readiness): News[] {
       detail: "degraded",
       clusters: down,
     }),
-    // The revision that the fleet went back to may stay in force for long, and can break like any other.
+    // After a rollback, the earlier revision may stay in use for a long time, and it can degrade like any other.
     ...when(phase === "RolledBack" && degraded.length > 0, {
       event: "Failed",
       detail: "degraded",
@@ -69,7 +69,7 @@ const wordsOf = (entries: Json[], names: string[]): string =>
       .filter(({ name }) => names.includes(name)),
   );
 
-/** The namespaces of its Stacks and of the objects that it holds in place. Those in a packaged source do not show. */
+/** The namespaces of a rollout's Stacks and inline objects. Objects inside a packaged source are not included. */
 function namespacesOf(rollout: Manifest): string[] {
   const objects = listAt(rollout, "spec", "sources").flatMap((source) => listAt(source, "objects"));
   return [

@@ -7,9 +7,10 @@ import type { RolloutRecord } from "./record.ts";
 import type { ClusterEntry, Phase, RolloutStatus } from "./schema.ts";
 import type { Pacing } from "./waves.ts";
 
-// A cluster's entry in the status: which revision it should run, and what its reports say of that. These are pure functions.
+// Pure functions on a cluster's entry in a rollout's status. The entry says which revision the cluster should run, and
+// how far it has got. A "visit" is one round of writing a revision to a cluster and reading back its state.
 
-/** The record, with what was last seen of each cluster. */
+/** The rollout's stored record of its decisions, together with the last known state of each cluster. */
 export type Progress = RolloutRecord & { phase: Phase; soakUntil?: string; clusters: ClusterEntry[] };
 
 /** What a visit to a cluster found. */
@@ -18,13 +19,13 @@ export type ClusterReport = Pick<
   "message" | "driftedStacks" | "leftBehind" | "gates" | "retryAt" | "revision"
 > & {
   state: Exclude<ClusterEntry["state"], "Pending" | "Left">;
-  /** Since when none of its Stacks has been unready. A failure between two visits shows in this. */
+  /** The time since which all of the cluster's Stacks have been ready. It reveals a failure between two visits. */
   readySince?: Date;
   /** For `Degraded`. `AtWork`: pods are only being replaced or added, as by a reload or an autoscaler. */
   trouble?: "AtWork" | "Failed";
-  /** The hub's own write did not go through, so the member has nothing to send a notice about. */
+  /** The hub's own write failed, so the hub must retry. Nothing changed in the member, so it will report no change. */
   isRetried?: boolean;
-  /** The member dials out, and has yet to answer the check at the end of the soak. */
+  /** The member dials out to the hub, and has not yet answered the check at the end of the soak. */
   isAwaited?: boolean;
 };
 
@@ -35,7 +36,7 @@ export const hasArrived = ({ state }: ClusterEntry): boolean => ["Ready", "Drift
 export const isUnsettled = (entry: ClusterEntry): boolean =>
   !hasArrived(entry) && !["Pending", "Left"].includes(entry.state);
 export const isDown = ({ state }: ClusterEntry): boolean => state === "Failed" || isOutOfTouch(state);
-/** It was ready with this revision once, but nobody has watched it since. */
+/** The cluster was once ready with this revision, but has not been watched since and must be checked again. */
 export const isUnchecked = ({ state, retryAt }: ClusterEntry): boolean => state === "Ready" && retryAt !== undefined;
 
 export const sinceOf = (entry: ClusterEntry, now: Date): Date => parseTime(entry.since) ?? now;
@@ -44,27 +45,29 @@ export const deadlineOf = (entry: ClusterEntry, { timeoutMs, now, isTimed }: Pac
 export const isOverdue = (entry: ClusterEntry, pacing: Pacing): boolean =>
   (deadlineOf(entry, pacing) ?? Number.POSITIVE_INFINITY) <= pacing.now;
 
-/** What keeps the cluster from beginning the latest revision. A return to an earlier one never asks. */
+/** The window that keeps the cluster from starting the latest revision, if any. Rollbacks ignore windows. */
 export const closureAt = (
   { name }: ClusterEntry,
   { skipsWindows }: Progress,
   { closures }: Pacing,
 ): Closure | undefined => (skipsWindows ? undefined : closures.get(name));
 
-/** The revision that clusters are to have; `undefined` if it was given up with none to return to. */
+/** The revision that clusters should run. `undefined` if the latest was abandoned and no earlier one completed. */
 export const targetOf = (
   record: Pick<RolloutStatus, "abandoned" | "completedRevision" | "revision">,
 ): string | undefined => (record.abandoned ? record.completedRevision : record.revision);
 
-/** The cluster is of the wave that is deciding whether the revision may go further. */
+/** Whether the cluster is in the current wave, whose result decides if the latest revision goes any further. */
 export const isOnTrial = ({ wave, wantedRevision }: ClusterEntry, progress: Progress): boolean =>
   wave === progress.passed + 1 && wantedRevision === progress.revision && !progress.abandoned;
 
-/** Whether the record lets the cluster be given its revision, whatever the status claims. */
+/** Whether the record allows the cluster to get its wanted revision. The record wins over what the status says. */
 export const isLetIn = ({ wave = 0, wantedRevision }: ClusterEntry, { opened, completedRevision }: Progress): boolean =>
   wave <= opened || wantedRevision === completedRevision;
 
-/** The next of a series of times that grow apart. It is the same for every pass until it has come. */
+/**
+ * The time of the next visit, with exponential backoff from `since`. Every reconcile before then gets the same time.
+ */
 export function nextVisit(since: Date, now: Date, { firstMs, longestMs }: typeof RETRY_UNREACHABLE): Date {
   const ageMs = now.getTime() - since.getTime();
   if (ageMs >= longestMs) return after(since, (Math.floor(ageMs / longestMs) + 1) * longestMs);
@@ -93,7 +96,7 @@ function entering(entry: ClusterEntry, state: ClusterEntry["state"], now: Date):
 }
 
 export function starting(entry: ClusterEntry, revision: string, now: Date, isReturning?: true): ClusterEntry {
-  // A return to a revision must be confirmed anew.
+  // A cluster that returns to an earlier revision must become ready with it again.
   const isStale = entry.confirmedRevision === revision && entry.wantedRevision !== revision;
   return {
     ...entering({ ...entry, state: "Pending" }, "Updating", now),
@@ -105,7 +108,10 @@ export function starting(entry: ClusterEntry, revision: string, now: Date, isRet
   };
 }
 
-/** Every cluster that may have had another revision returns at once. Those that never left this one are only checked. */
+/**
+ * Rolls one cluster back to the revision `safe`. A cluster that may have had another revision starts at once. A cluster
+ * that never left `safe` is only checked.
+ */
 function returning(entry: ClusterEntry, safe: string | undefined, now: Date): ClusterEntry {
   if (safe === undefined || entry.wantedRevision === undefined) return entry;
   const isWaiting = entry.state === "Pending";
@@ -114,7 +120,7 @@ function returning(entry: ClusterEntry, safe: string | undefined, now: Date): Cl
   return isWaiting ? { ...entering(entry, "Ready", now), retryAt: now.toISOString() } : entry;
 }
 
-/** What a pass has noted of a window, it works out anew. */
+/** Sets the entry to Pending, and clears what was noted about a closed window. Each reconcile works that out again. */
 const waiting = (entry: ClusterEntry, now: Date): ClusterEntry => ({
   ...entering(entry, "Pending", now),
   message: undefined,
@@ -122,7 +128,7 @@ const waiting = (entry: ClusterEntry, now: Date): ClusterEntry => ({
   retryAt: undefined,
 });
 
-/** Begins the return from a revision that was given up. */
+/** Starts the rollback, if the latest revision was abandoned. */
 export function sendBack(progress: Progress, now: Date): Progress {
   if (!progress.abandoned) return progress;
   const back = (entry: ClusterEntry): ClusterEntry =>
@@ -134,11 +140,11 @@ function aligned(entry: ClusterEntry, progress: Progress, pacing: Pacing): Clust
   const { now } = pacing;
   const { revision, completedRevision, abandoned } = progress;
   if (abandoned) return entry;
-  // New content does not leave a cluster with what was given up until its wave comes.
+  // Finish a rollback even if a new revision exists. Otherwise the cluster keeps the abandoned one until its wave.
   if (entry.isReturning && entry.wantedRevision === completedRevision && revision !== completedRevision) return entry;
-  // After an edit of the waves, a cluster that has the revision is still watched.
+  // Keep watching a cluster that already has the revision, even if an edit has moved it to a later wave.
   const isFollowed = isLetIn(entry, progress) || entry.revision === revision;
-  // One that could not be written while its window was open waits for the next.
+  // A cluster that could not be written while its window was open waits for the next window.
   const isUnbegun = isUnsettled(entry) && entry.state !== "Failed" && entry.revision !== revision && !entry.isReturning;
   const hasMissed = isUnbegun && closureAt(entry, progress, pacing) !== undefined;
   return entry.wantedRevision === revision && isFollowed && !hasMissed && entry.state !== "Pending"
@@ -146,12 +152,14 @@ function aligned(entry: ClusterEntry, progress: Progress, pacing: Pacing): Clust
     : waiting(entry, now);
 }
 
-/** Brings the entries in line with the record and the fleet. It does not matter at which point an earlier pass ended. */
+/**
+ * Updates the clusters' entries to match the record and the fleet. It is safe wherever an earlier reconcile stopped.
+ */
 export function align(progress: Progress, pacing: Pacing): Progress {
   const { waves, now } = pacing;
   const dealt = new Map(waves.flatMap(({ clusters, number }) => clusters.map((name) => [name, number])));
   const known = new Map(progress.clusters.map((entry) => [entry.name, entry]));
-  // After a restore nobody knows which clusters the revision had reached, so a rollback must go to all of them.
+  // A restore from backup loses the entries. The revision may have reached any cluster, so a rollback must go to all.
   const wantedRevision = known.size === 0 ? progress.completedRevision : undefined;
   const clusters = [...new Set([...dealt.keys(), ...known.keys()])].sort(compareText).flatMap((name) => {
     const entry = known.get(name) ?? { name, state: "Pending", wantedRevision };
@@ -160,14 +168,14 @@ export function align(progress: Progress, pacing: Pacing): Progress {
       const message = "it is no longer part of the rollout, and keeps what it has";
       return entry.wantedRevision === undefined ? [] : { ...entering(entry, "Left", now), wave, message };
     }
-    // A change of the fleet must not move a cluster ahead of the approval that it waits for.
+    // Never move a cluster to an earlier wave when the fleet changes. It could skip an approval that it waits for.
     const placed = { ...entry, wave: Math.min(Math.max(wave, entry.wave ?? 0), waves.length) };
     return aligned(entry.state === "Left" ? entering(placed, "Pending", now) : placed, progress, pacing);
   });
   return sendBack({ ...progress, clusters }, now);
 }
 
-/** Gives the clusters that ran out of time their whole timeout once more. */
+/** Restarts the timeout of each cluster that has timed out. */
 export function withNewDeadlines(progress: Progress, now: Date): Progress {
   const clusters = progress.clusters.map((entry) => (entry.hasTimedOut ? entering(entry, "Updating", now) : entry));
   return { ...progress, clusters };
@@ -176,9 +184,10 @@ export function withNewDeadlines(progress: Progress, now: Date): Progress {
 function stateAfter(entry: ClusterEntry, report: ClusterReport, isTried: boolean): ClusterEntry["state"] {
   if (isTried && report.trouble === "Failed") return "Failed";
   if (entry.state !== "Failed" || report.state === "Ready" || report.state === "Measuring") return report.state;
-  // A failure that the cluster reported ends when it is at work again. Any other ends only with readiness.
-  const isMended = report.state === "Updating" && !report.isRetried && report.message !== undefined;
-  return isMended && !entry.hasTimedOut && gateVerdict(entry.gates).state !== "Failed" ? "Updating" : "Failed";
+  // A failure that the cluster itself reported ends when the cluster makes progress again. A timeout or a failed gate
+  // ends only when the cluster is ready.
+  const hasRecovered = report.state === "Updating" && !report.isRetried && report.message !== undefined;
+  return hasRecovered && !entry.hasTimedOut && gateVerdict(entry.gates).state !== "Failed" ? "Updating" : "Failed";
 }
 
 function withReport(entry: ClusterEntry, report: ClusterReport, isTried: boolean, pacing: Pacing): ClusterEntry {
@@ -207,7 +216,7 @@ function withReport(entry: ClusterEntry, report: ClusterReport, isTried: boolean
   };
 }
 
-/** The entry after a report, if there is one, and after the time that has passed. */
+/** Updates the entry with the cluster's report, if there is one, and then applies the timeout. */
 export function observed(
   entry: ClusterEntry,
   report: ClusterReport | undefined,

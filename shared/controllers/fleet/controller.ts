@@ -29,7 +29,9 @@ import { hasStalled, readyCondition, statusOf } from "./summary.ts";
 import { type VisitOptions, visitClusters } from "./visits.ts";
 import { type Pacing, pacingOf, standingStill, termsOf } from "./waves.ts";
 
-// One pass over a rollout: take in what has changed, visit the clusters that are due, and go as far as their reports allow.
+// Reconciles a FleetRollout. It reads changes to the spec, sources and orders, and visits the clusters that are due. A
+// visit writes the revision to a cluster and reads back its state. The rollout then advances as far as those states
+// allow.
 
 const MOST_WARNINGS = 50;
 
@@ -57,7 +59,7 @@ async function shipmentsFor(
   };
 }
 
-/** A member that dials out would otherwise go on repairing what the rollout gave it. */
+/** Withdraws the Assignment of each cluster that has left. A member that dials out would otherwise keep repairing. */
 async function withdrawFromLeavers(
   stored: Progress | undefined,
   progress: Progress,
@@ -70,7 +72,7 @@ async function withdrawFromLeavers(
   if (leaving.length > 0) await withdraw(pass.cluster, { kind: "FleetRollout", name: live.metadata.name }, leaving);
 }
 
-/** Whether `progress` begins a revision in a cluster where the stored status has not. */
+/** Whether `progress` starts a revision in a cluster for which the stored status does not show that start yet. */
 function beginsMore(stored: Progress | undefined, progress: Progress): boolean {
   const entries = new Map(stored?.clusters.map((entry) => [entry.name, entry]));
   return progress.clusters.some(({ name, wantedRevision, state }) => {
@@ -82,7 +84,10 @@ function beginsMore(stored: Progress | undefined, progress: Progress): boolean {
   });
 }
 
-/** The Ready condition, the failure and the event. `obstacle` keeps the present spec and sources from being a revision. */
+/**
+ * Works out the Ready condition, the failure and the event. `obstacle` is the reason, if any, why no revision can be
+ * made from the current spec and sources.
+ */
 function verdictOn(progress: Progress, pacing: Pacing, stored: RolloutStatus, obstacle: Failure | undefined): Outcome {
   const { reason = progress.phase, message = "", ...ready } = readyCondition(progress, pacing);
   const isStalled = hasStalled(progress, pacing);
@@ -126,15 +131,16 @@ async function reconcile(subject: Live, pass: Pass, modules: readonly Module[]):
   const { progress: offered, obstacle } = await takeIn(stored, flaw, work);
   const heldUntil = holdEnd(annotationOf(live, HOLD_UNTIL), now);
   if (!offered) return obstacle?.reason === PENDING ? { postponeTo: heldUntil } : { failure: obstacle };
-  // Waves that came with content which is no revision yet must not speed up the revision before.
+  // Use the spec's waves only if its content was resolved too. Otherwise waves meant for new content could speed up the
+  // previous revision.
   const isPaced = spec && !flaw && (offered.terms ?? termsOf(spec)) === termsOf(spec);
   const pacing = isPaced ? planned : standingStill(planned, status.clusters ?? []);
 
   const steered = replan(offered, pacing.plan);
   const resumed = align(isRefreshed(live) ? steered : withNewDeadlines(steered, now), pacing);
-  // A cluster is written only once the stored status says so: a rollback must know of it, wherever this instance dies.
+  // Save the status before writing to a new cluster. A rollback must know of that cluster even if this instance dies.
   const mustSave = beginsMore(stored, resumed) || resumed.revision !== stored?.revision;
-  // What this pass forgets is deleted by the next, once the record is stored.
+  // Delete only revisions that an earlier reconcile dropped from the history, so that the record is saved first.
   if (heard.length === 0) await work.store.keepOnly(resumed.history);
   await withdrawFromLeavers(stored, resumed, work);
   const isWoken = heard.length > 0 || (parseTime(annotationOf(live, WAKE_AT)) ?? Number.NaN) <= now;

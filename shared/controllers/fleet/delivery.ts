@@ -27,44 +27,46 @@ import type { Revision } from "./revision.ts";
 
 // Writing a revision to a member's API server: its bundles, and then the Stacks that pin them.
 
-/** A revision on its way to the members. */
+/** A shipment is a revision together with the settings for delivering it to a member. */
 export type Shipment = {
   rollout: string;
   revision: string;
   isRollback: boolean;
-  /** `undefined` if the hub has lost it. */
+  /** `undefined` if the hub no longer has the revision's Secrets. */
   content: Revision | undefined;
   bundle: (ref: BundleRef) => Promise<Bundle | undefined>;
-  /** The digests of the kept revisions' bundles. A member keeps those that it has, so that a return needs no room there. */
+  /**
+   * The bundle digests of all revisions in the history. Members keep these, so that a rollback needs no new storage.
+   */
   kept: ReadonlySet<string>;
   prunes: boolean;
   repairs: boolean;
-  /** No window holds the reloads that the revision causes. */
+  /** Reloads that the revision causes do not wait for a window. */
   skipsWindows?: boolean;
-  /** Set if the rollout adopts: the other rollouts. */
+  /** The names of the hub's other rollouts. Set only if this rollout adopts existing objects. */
   rivals?: string[];
-  /** Set if a person has asked for a refresh: a Stack that has failed is then asked for one too. */
+  /** Set if a person has asked to refresh the rollout. The request is passed on to each Stack that has failed. */
   refresh?: string;
   readinessOf: Pass["readinessOf"];
   /** The member has been ready with this revision. */
   wasConfirmed?: boolean;
-  /** What someone has changed there stays so, unless the rollout repairs. */
+  /** Only check the member. Changes that someone made there are left alone, unless the rollout repairs drift. */
   onlyChecks?: boolean;
-  /** Its wave has not been opened, so nothing at all is written. */
+  /** The member's wave has not started, so nothing at all is written. */
   onlyReads?: boolean;
 };
 
-/** A label on a member's bundles: the rollout that wrote them. */
+/** A label on the bundle Secrets in a member. Its value names the rollout that wrote them. */
 export const BUNDLE_OF = "wakeline.dev/bundle-of";
 
 const MOST_LEFT_BEHIND = 20;
 
-/** With these, the Stack of the rollout's own `sources` has written its objects. */
+/** The Ready reasons which show that the Stack for the rollout's own `sources` has written its objects. */
 const HAS_WRITTEN = ["RolledOut", "Progressing", "RolloutFailed", "Paused", AWAITING_STACKS];
 
 type StackCopy = Copy & { bundles: BundleRef[] };
 
-/** One member, as a visit finds it and leaves it. */
+/** Delivers one shipment to one member, and tracks the state of the member's Stacks while it does so. */
 export class Delivery {
   private constructor(
     private readonly cluster: Cluster,
@@ -106,7 +108,7 @@ export class Delivery {
     const before = objectAt(holder, "spec", "copies");
     const wasReady = holder ? before.revision === revision && before.wasReady : wasConfirmed;
     const terms = { revision, prune: prunes || undefined, rivals, wasReady: wasReady || undefined };
-    // If the rollout has lost its `sources`, that Stack stays for as long as it has objects to answer for.
+    // If `sources` was removed from the rollout, its Stack stays for as long as it still owns objects.
     const own =
       content.given || holder
         ? [await copyFor(sourcesStackOf(rollout), { copies: terms }, content.given ? [{ bundle: content.given }] : [])]
@@ -131,11 +133,12 @@ export class Delivery {
     return [...firstFew(this.left.map(describe), MOST_LEFT_BEHIND), ...others];
   }
 
-  /** What someone has changed in the member. */
+  /** Lists the Stacks that someone has changed in the member, each with a message. */
   drifts(): { stack: string; message: string }[] {
     return this.copies.flatMap((copy) => {
       const { live, object, bundles } = copy;
-      // That one is made again without a word: it changes nothing by itself, and says how its objects stand.
+      // A deleted Stack for the rollout's own `sources` is not drift, and is created again silently. That changes
+      // nothing by itself, and the new Stack reports any drift of its objects.
       if (!live && holdsCopies(object)) return [];
       const { reason, message } = live ? this.shipment.readinessOf(live) : { reason: "", message: "" };
       const stack = `${object.metadata.namespace}/${object.metadata.name}`;
@@ -147,7 +150,10 @@ export class Delivery {
     });
   }
 
-  /** The rollout's own `sources` go first, since the other Stacks' pods may need them. A preview `waits` for nothing. */
+  /**
+   * Writes the Stack for the rollout's own `sources` first, since the other Stacks' pods may need its objects. The
+   * others wait until it has written them, unless `waits` is false, as in a preview.
+   */
   async write({ onlyChecks = false, waits = true }): Promise<void> {
     const { rivals, isRollback, readinessOf } = this.shipment;
     checkOwnership(this.copies, rivals);
@@ -156,7 +162,7 @@ export class Delivery {
     const own = this.copies.filter(({ object }) => holdsCopies(object));
     await this.writeAll(own, onlyChecks);
     const reasons = own.map(({ live }) => (live ? readinessOf(live).reason : PENDING));
-    // A return does not wait for what has gone wrong there.
+    // A rollback waits only while that Stack is pending. It does not wait for a failure there to be fixed.
     if (waits && reasons.some((reason) => (isRollback ? reason === PENDING : !HAS_WRITTEN.includes(reason)))) return;
     await this.writeAll(
       this.copies.filter((copy) => !own.includes(copy)),
@@ -164,7 +170,7 @@ export class Delivery {
     );
   }
 
-  /** Call it once the member is ready with the revision. */
+  /** Prunes the Stacks and bundles that are no longer needed. Call it once the member is ready with the revision. */
   async tidy(): Promise<void> {
     const { rollout, prunes, kept } = this.shipment;
     const staying = prunes ? await pruneCopies(this.cluster, this.left, rollout) : this.left;
@@ -211,7 +217,10 @@ export class Delivery {
     });
   }
 
-  /** A failure that a Stack shows may be from before what the hub knows of: a new revision, a person's mend, or a repair. */
+  /**
+   * Asks a failed Stack to refresh when its failure may be out of date. That is so when there is a new revision, when a
+   * person has asked for a refresh, or when drift is being repaired.
+   */
   private askAgain(stack: Live, onlyChecks: boolean): Promise<Live> | Live {
     const { revision, refresh, readinessOf } = this.shipment;
     const { state, reason } = readinessOf(stack);

@@ -21,7 +21,7 @@ type Reach = Pick<Revision, "namespaces" | "homes">;
 
 /** The gates that one cluster must pass. */
 export const gateOrderSchema = z.object({
-  /** Absent while the spec's waves cannot be used: nobody then knows which gates the cluster has. */
+  /** Absent while the spec's waves cannot be used, because the cluster's gates are then unknown. */
   names: z.array(z.string()).optional(),
   subject: z.string(),
   timeoutMs: z.number(),
@@ -39,7 +39,10 @@ type Judging = {
   pass: Pass;
 };
 
-/** In a cluster that is ready, the living pods are the revision's. Those that it replaced may still be in a query's range. */
+/**
+ * The names of the pods that are not being deleted. In a ready cluster these belong to the new revision. Gates need the
+ * names because the replaced pods may still appear in a query's time range.
+ */
 async function livingPods(gates: NamedGate[], cluster: Reader): Promise<string[]> {
   const asking = gates.filter(({ object }) => stringify(object?.spec ?? null).includes("NEW_PODS"));
   const measured = new Set(asking.flatMap(({ object, namespaces }) => namespaces ?? object?.metadata.namespace ?? []));
@@ -49,7 +52,10 @@ async function livingPods(gates: NamedGate[], cluster: Reader): Promise<string[]
   return lists.flat().flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
 }
 
-/** The hub's comes first, so that nobody in a member can put another in its place. In a member, each of that name counts. */
+/**
+ * Finds the Gates with this name. A Gate on the hub wins, so that nobody in a member can substitute another. Otherwise
+ * every Gate of that name in the rollout's namespaces in the member counts.
+ */
 async function find(name: string, order: GateOrder, cluster: Reader, onHub: Judging["onHub"]): Promise<NamedGate[]> {
   const [first = "", second] = name.split("/");
   if (second !== undefined)
@@ -72,7 +78,7 @@ export async function judgeGates<Report extends ClusterReport>(
   judging: Judging,
 ): Promise<Report> {
   const { runs, onHub, open, member, pass } = judging;
-  // An unreachable cluster's pods may well have stayed ready.
+  // Do not interrupt the measurements of an unreachable cluster: its pods may well have stayed ready.
   const hasLapsed = runs && report.state !== "Ready" && !isOutOfTouch(report.state);
   if (hasLapsed) return { ...report, gates: interrupted(runs) };
   if (!order || report.state !== "Ready") return report;
@@ -91,7 +97,7 @@ export async function judgeGates<Report extends ClusterReport>(
   return { ...report, gates, state, message, retryAt: nextMeasurement(gates, timeoutMs)?.toISOString() };
 }
 
-/** The gates of a rollout's waves, as one pass on the hub sees them. */
+/** Finds and measures the gates of a rollout's waves, for one reconcile on the hub. */
 export class WaveGates {
   private readonly read = new Map<string, Promise<Live | undefined>>();
 
@@ -112,7 +118,7 @@ export class WaveGates {
     return judgeGates(report, this.orderFor(entry, content), judging);
   }
 
-  /** All that a member needs to measure them itself. */
+  /** Everything that a member which dials out needs to measure its gates itself. */
   async packed(entry: ClusterEntry, content: Reach | undefined): Promise<{ gates?: GateOrder; hubGates: Manifest[] }> {
     const gates = this.orderFor(entry, content);
     const found = await inParallel(gates?.names?.filter((name) => !name.includes("/")) ?? [], this.onHub);
@@ -146,7 +152,7 @@ export class WaveGates {
     return names.length > 0 ? { ...order, names } : undefined;
   }
 
-  /** No gate holds a rollback or an undo, or a cluster that gets a revision after it has completed. */
+  /** The gates that the cluster must pass. There are none for a rollback, an undo, or an already completed revision. */
   private gatesFor(entry: ClusterEntry): string[] {
     const { revision, completedRevision, abandoned } = this.progress;
     const isLate = completedRevision === revision && !entry.gates && !isOnTrial(entry, this.progress);

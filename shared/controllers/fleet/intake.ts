@@ -13,8 +13,9 @@ import type { RolloutSpec, TakenOrder } from "./schema.ts";
 import { abandon, entryOf, obey, offer } from "./steering.ts";
 import { termsOf } from "./waves.ts";
 
-// What a pass takes in before it visits any cluster: the spec, the sources and the orders. Resolving may fail, and then
-// offers no new revision. All else reads only what is stored, so orders work while the spec or a source is broken.
+// The first step of a rollout's reconcile: read the spec, the sources and the orders that people gave. If resolving the
+// sources fails, no new revision is made. Everything else uses only stored revisions, so orders still work while the
+// spec or a source is broken.
 
 export type Work = {
   live: Live;
@@ -24,10 +25,13 @@ export type Work = {
   pass: Pass;
 };
 
-/** `obstacle` is what keeps the present spec and sources from being a revision. `progress` is absent before the first. */
+/**
+ * `obstacle` is the reason why no revision can be made from the current spec and sources. `progress` is absent until
+ * the first revision exists.
+ */
 export type Intake = { progress: Progress | undefined; obstacle?: Failure };
 
-/** Makes a revision of what the spec and sources hold, unless the latest has that. */
+/** Makes a new revision from the spec and sources, unless the latest revision already has that content. */
 async function withPresentContent(
   before: Progress | undefined,
   spec: RolloutSpec,
@@ -78,18 +82,19 @@ async function resolve(before: Progress | undefined, work: Work): Promise<Intake
 }
 
 /**
- * An order to go back comes before new content, which must not make it fail. Any other comes after, so that it is refused
- * if new content has taken its revision's place. `flaw` is what is wrong with the spec, if anything is.
+ * Applies the orders and any new content. Aborts and undos are applied before new content, which would otherwise make
+ * them fail. Other orders are applied after it, so they are refused if their revision has been replaced. `flaw` is what
+ * is wrong with the spec, if anything.
  */
 export async function takeIn(stored: Progress | undefined, flaw: Failure | undefined, work: Work): Promise<Intake> {
   const { live, pass } = work;
   const orders = openOrders(live, stored ?? { orders: [], shortForms: {} }, pass.now);
   const returns = stored ? orders.filter(({ verb }) => verb === "abort" || verb === "undo") : [];
-  // The return begins here, since new content ends the giving up and may then wait long for a wave or a window.
+  // Start the rollback now. A new revision clears `abandoned`, and may then wait a long time for a wave or a window.
   const returned = stored && returns.length > 0 ? sendBack(await withOrders(stored, returns, work), pass.now) : stored;
   const { progress: offered, obstacle } = flaw ? { progress: returned, obstacle: flaw } : await resolve(returned, work);
   if (!offered) return { progress: undefined, obstacle };
-  // Such an order ends a pause, and must not thereby let out what the pause was holding back.
+  // An abort or undo also ends a pause. Abandon new content that the pause held back, so that it does not roll out.
   const wasHeldBack = returns.length > 0 && offered.revision !== stored?.revision && isTrue(live.status, "Paused");
   const kept = wasHeldBack
     ? abandon(offered, "Aborted", `it was waiting behind a pause when ${stored?.revision} was taken back`)

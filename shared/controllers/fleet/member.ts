@@ -15,10 +15,10 @@ import type { ClusterReport } from "./clusters.ts";
 import { Delivery, type Shipment } from "./delivery.ts";
 import { lostRevision } from "./names.ts";
 
-// All that the hub asks of a member: to take a revision, and to say how it stands with it. The answer is its Stacks' own
-// `observedGeneration` and `Ready`.
+// One visit to a member: write a revision there, and report how far the member has got with it. The report comes from
+// the `observedGeneration` and the `Ready` condition of the member's Stacks.
 
-/** A cluster that drops packets would hold the pass, and with it the other clusters, for a whole request timeout. */
+/** A short probe comes first. A cluster that drops packets would otherwise delay all the others for a full timeout. */
 const PROBE_TIMEOUT_MS = 4000;
 
 export async function probe(cluster: Reader, clock: Pick<Clock, "after">, key: Key): Promise<void> {
@@ -27,13 +27,13 @@ export async function probe(cluster: Reader, clock: Pick<Clock, "after">, key: K
 }
 
 function reportOn(stacks: Live[], { readinessOf, onlyChecks, revision, isRollback }: Shipment): ClusterReport {
-  // A revision counts as there from the first write on, and as gone only once every Stack has taken in the return.
+  // A new revision counts as present once any Stack has it. A rollback counts only once every Stack has observed it.
   const hasIt = (stack: Live): boolean => stampOf(stack)?.revision === revision;
   const isThere = isRollback
     ? stacks.every((stack) => hasIt(stack) && isObserved(stack, conditionReporting))
     : stacks.some(hasIt);
   const seen = { revision: isThere ? revision : undefined };
-  // One that waits for the Stack of the rollout's own `sources` still shows how it fared with the revision before.
+  // Skip Stacks that lack the revision. They wait for the rollout's own `sources`, and still show the previous result.
   const wait = obstacleAmong(stacks.filter(hasIt), readinessOf);
   const changes = stacks.map(({ status }) => parseTime(findCondition(status, "Ready")?.lastTransitionTime));
   if (!wait) return { ...seen, state: "Ready", readySince: latest(...changes) };
@@ -47,7 +47,7 @@ function reportOn(stacks: Live[], { readinessOf, onlyChecks, revision, isRollbac
   };
 }
 
-/** The member's Stacks say whether it has the revision, even if the hub has lost that. */
+/** Reports from the member's Stacks alone, and writes nothing. This works even if the hub has lost the revision. */
 async function reportByReading(cluster: Reader, shipment: Shipment): Promise<ClusterReport> {
   const { rollout, revision, content, onlyChecks } = shipment;
   const listed = await cluster.list({ ...STACK, selector: rolloutSelector(rollout) });
@@ -61,7 +61,8 @@ async function reportByReading(cluster: Reader, shipment: Shipment): Promise<Clu
 
 async function deliver(delivery: Delivery, shipment: Shipment): Promise<ClusterReport> {
   await delivery.write(shipment).catch((error) => {
-    // What is there is the revision, if in an earlier form. That can wait for the end of a pause.
+    // During a check, ignore a pause. The member already has the revision, perhaps in an older format, so the write can
+    // wait.
     if (!shipment.onlyChecks || troubleOf(error).state !== "Paused") throw error;
   });
   const report = reportOn(delivery.stacks, shipment);
@@ -88,16 +89,16 @@ async function deliverOrCheck(cluster: Cluster, shipment: Shipment): Promise<Clu
 export function troubleOf(error: unknown): ClusterReport {
   if (error instanceof Unreachable)
     return { state: error instanceof Unauthorized ? "Refused" : "Unreachable", message: error.message };
-  // With no message it is visited again in the next pass.
+  // A report with no message makes the next reconcile visit the cluster again.
   if (error instanceof OutOfTime) return { state: "Updating" };
   const { reason, message, stalled } = failureOf(error);
   if (reason === "Paused" || reason === "Drifted") return { state: reason, message };
   if (reason === "WriteRefused" || stalled) return { state: "Failed", message };
-  // A server's passing error, such as a starting webhook's, has until the timeout to pass.
+  // Retry a transient server error, such as from a webhook that is starting, until the rollout's timeout.
   return { state: "Updating", message, isRetried: true };
 }
 
-/** One member's trouble is its own: only reads that keep going stale end the pass. */
+/** Visits one member. Its errors become its report; only repeated stale reads fail the whole reconcile. */
 export async function visit(
   open: () => Cluster,
   shipment: Shipment,
@@ -110,7 +111,7 @@ export async function visit(
   };
   return rerunIfStale(attempt, 1).catch((error) => {
     const trouble = troubleOf(error);
-    // A member that could not be checked is asked again later. It must not count as one that is being written.
+    // A member that could not be checked is retried later. It must not be reported as Updating.
     const isRefused = wordForTrouble(error) === "Refused" || trouble.state === "Failed";
     return shipment.onlyChecks ? { ...trouble, state: isRefused ? "Refused" : "Unreachable" } : trouble;
   });

@@ -15,9 +15,11 @@ import { beyondNamespaces, type Packed, packContent } from "./revision.ts";
 import { type ClusterEntry, type HistoryEntry, historySchema, MOST_WAVES, type RolloutStatus } from "./schema.ts";
 import { digestIn } from "./steering.ts";
 
-// What a rollout has stored, in today's form. Every earlier form is turned into that here, and nowhere else.
+// Converts what earlier releases stored for a rollout to the current format. No other file knows the old formats.
 
-/** Format 2 kept the status in charge, and this beside it for a restore. Format 1 had only the status. */
+/**
+ * The record of format 2, where the status was authoritative and this was for restores. Format 1 had only the status.
+ */
 const earlierRecordSchema = recordSchema
   .pick({ revision: true, completedRevision: true, abandoned: true, opened: true })
   .extend({ history: historySchema.optional() });
@@ -28,7 +30,7 @@ const reasonIn = (abandoned: string): RolloutRecord["abandonReason"] =>
 function recordFrom(rollout: Live, status: RolloutStatus, stored: Json | undefined): RolloutRecord | undefined {
   const earlier = earlierRecordSchema.safeParse(stored).data;
   const aborted = annotationOf(rollout, "wakeline.dev/abort");
-  // In a backup of format 1, an abort is all that names a revision.
+  // A backup of format 1 has no status, so only the abort annotation can name a revision.
   const known: RolloutStatus = status.revision ? status : (earlier ?? { revision: aborted });
   const { revision, completedRevision, abandoned, wave = earlier?.opened ?? 0, phase } = known;
   if (!revision) return undefined;
@@ -45,7 +47,7 @@ function recordFrom(rollout: Live, status: RolloutStatus, stored: Json | undefin
     abandonReason: known.abandonReason ?? (abandoned === undefined ? undefined : reasonIn(abandoned)),
     history,
     orders: known.orders ?? [],
-    // Those that name the present revision are taken up once more, which changes nothing if they have acted.
+    // Order annotations that name the current revision are processed again. That is harmless if they already acted.
     shortForms: Object.fromEntries(
       Object.entries(shortFormsOn(rollout)).filter(([, value]) => !value.startsWith(revision)),
     ),
@@ -55,7 +57,9 @@ function recordFrom(rollout: Live, status: RolloutStatus, stored: Json | undefin
   };
 }
 
-/** An entry had one `revision`: the last that was begun there, whether or not it had arrived. */
+/**
+ * Converts an old entry. It had only `revision`: the last one started in the cluster, whether or not it had arrived.
+ */
 function entryFrom(entry: ClusterEntry): ClusterEntry {
   if (entry.wantedRevision !== undefined || entry.revision === undefined) return entry;
   const mayLackIt =
@@ -64,25 +68,25 @@ function entryFrom(entry: ClusterEntry): ClusterEntry {
   return { ...entry, wantedRevision: entry.revision, revision: mayLackIt ? undefined : entry.revision, readySince };
 }
 
-/** `undefined` if the rollout has no revision yet. One that was written from an export of another starts afresh. */
+/** `undefined` if the rollout has no revision yet. A record copied from a rollout of another name is ignored. */
 export function storedProgress(rollout: Live, status: RolloutStatus): Progress | undefined {
   const json = parseJson(annotationOf(rollout, ROLLOUT_RECORD) ?? "");
   const own = textAt(json, "of") === rollout.metadata.name ? json : undefined;
   const record = recordSchema.safeParse(own).data ?? recordFrom(rollout, status, own);
   const { phase = "Progressing", soakUntil, clusters = [] } = status;
-  // The record is written first, so after a crash the status may be of the revision or the waves before.
+  // The record is written first, so after a crash the status may describe the previous revision or waves.
   const isOfRecord = status.revision === record?.revision && status.plan === record?.plan;
   const entries = clusters.map(entryFrom).map((entry) => (isOfRecord ? entry : { ...entry, wave: undefined }));
   return record && { ...record, phase, soakUntil, clusters: entries };
 }
 
 /**
- * The Secrets of a revision that has no bundle, if all are there. They hold the objects as they were written to members:
- * the rollout's own, and for each entry of `stacks` a Stack with packages.
+ * The Secrets of a revision in the old format, which has no bundle. `undefined` if any is missing. They hold the
+ * objects as they were written to members: the rollout's own, and a Stack with packages for each entry of `stacks`.
  */
 export function earlierParts(secrets: readonly Live[], revision: string): Live[] | undefined {
   const stored = (secret: Live): string => annotationOf(secret, "wakeline.dev/stored-revision") ?? "";
-  // A retry gives the same content another number.
+  // A retry stores the same content under another revision number, so match on the digest.
   const [name] = secrets
     .map(stored)
     .filter((other) => digestIn(other) === digestIn(revision))
@@ -91,7 +95,7 @@ export function earlierParts(secrets: readonly Live[], revision: string): Live[]
   return parts[0] && annotationOf(parts[0], "wakeline.dev/part-count") === String(parts.length) ? parts : undefined;
 }
 
-/** Nothing is stored again, so a return to such a revision needs no room in the hub. */
+/** Converts an old revision in memory. Nothing is stored again, so a rollback to it needs no new storage in the hub. */
 export function revisionFromParts(parts: readonly Live[]): Packed {
   const all = parts
     .flatMap((part) => objectsOfFiles(filesOfPackage(part)))
@@ -126,7 +130,7 @@ export function revisionFromParts(parts: readonly Live[]): Packed {
   );
 }
 
-/** Deletes the packages that a Stack in a member read before it was given a bundle, or was pruned. */
+/** Deletes the old-format packages that a member's Stack used to read, once the Stack has a bundle or is pruned. */
 export async function removeEarlierPackages(cluster: Cluster, before: Live): Promise<void> {
   await inParallel(listAt(before, "spec", "sources"), async (source) => {
     const [type, field] = at(source, "secret") ? [kinds.Secret, "secret"] : [kinds.ConfigMap, "configMap"];

@@ -89,7 +89,7 @@ export function fleetModule(others: readonly Module[]): Module {
         { resources, verbs: ["get", "list", "create", "patch"] },
         // For the placeholders of a wave's gates.
         { resources: [kinds.Pod], verbs: ["list"] },
-        // For `prune`, and in the hub for old revisions.
+        // For `prune`, and for deleting old revisions in the hub.
         { resources: resources.filter((resource) => resource !== kinds.Namespace), verbs: ["delete"] },
         { resources, verbs: ["list", "watch"], holder: "forwarder" },
         ...MAILBOX_PERMISSIONS,
@@ -98,7 +98,7 @@ export function fleetModule(others: readonly Module[]): Module {
     ownerOf(object) {
       if (isKind(object, ASSIGNMENT)) return { ...askerOf(object), isRemote: true };
       const stamp = stampOf(object);
-      // Rollouts and Stacks may share a Namespace.
+      // A Namespace has no single owner, since rollouts and Stacks may share it.
       if (!stamp || stamp.leftBehind || isKind(object, kinds.Namespace)) return undefined;
       return { ...keyFor(FLEET_ROLLOUT, SYSTEM_NAMESPACE, stamp.rollout), isRemote: true };
     },

@@ -9,12 +9,12 @@ import { STACK } from "../stacks/names.ts";
 export const FLEET_MODULE = "fleet";
 export const FLEET_ROLLOUT = wakelineResource("FleetRollout");
 
-/** A time until which no new revision is made, so that edits of several objects make one. */
+/** An annotation with a time until which no new revision is made. Edits of several objects then make one revision. */
 export const HOLD_UNTIL = "wakeline.dev/hold-until";
-/** A later time is ignored. */
+/** A hold that ends further in the future than this is ignored. */
 const LONGEST_HOLD_MS = 15 * 60_000;
 
-/** A time that holds something up, unless it has passed or is too far away. */
+/** When a hold ends. `undefined` if that time has passed or is too far in the future. */
 export function holdEnd(time: string | undefined, now: Date): Date | undefined {
   const until = parseTime(time);
   return until && until > now && until < after(now, LONGEST_HOLD_MS) ? until : undefined;
@@ -32,7 +32,7 @@ export function sourceEntriesOf(rollout: Manifest): Json[] {
 /** `wakeline.dev/order.<id>` holds an order as JSON. The write that records the order removes the annotation. */
 export const ORDER_PREFIX = "wakeline.dev/order.";
 
-/** The short forms of these two orders, for kubectl and Git. */
+/** Annotations that give an abort or an undo order as a plain value, for use from kubectl and Git. */
 export const ABORT_FORM = "wakeline.dev/abort";
 export const UNDO_FORM = "wakeline.dev/undo";
 
@@ -41,5 +41,5 @@ export const lostRevision = (revision: string | undefined): string =>
 
 export const REVISIONS_FINALIZER = "wakeline.dev/delete-revisions";
 
-/** The hub could not ask the cluster, so its state says nothing of how the revision fares there. */
+/** Whether the hub could not query the cluster. Such a state says nothing about the revision's health there. */
 export const isOutOfTouch = (state: string): boolean => state === "Unreachable" || state === "Refused";

@@ -8,18 +8,19 @@ import { applyChild } from "../../sdk/children.ts";
 import type { Pass } from "../../sdk/contract.ts";
 import type { RolloutStatus } from "./schema.ts";
 
-// Any write of the status stores every cluster's entry again. So a large rollout gathers the names of the members that
-// have news in a small ConfigMap, and looks at them together. Each name has a rising number, and the status says up to
-// which number they have been looked at: nothing is lost, wherever a pass ends.
+// A notice is a message that something changed in a member. Every write of a rollout's status stores all clusters'
+// entries again, so a large rollout batches notices: it collects the senders' names in a small ConfigMap, and checks
+// those members together. Each name gets a rising number, and the status records the last number that was handled. So
+// no notice is lost, wherever a reconcile stops.
 
 const SMALL_FLEET = 32;
 const GATHER_MS = 2000;
-/** A tenth of the clusters is worth a write at once. */
+/** Stop collecting as soon as this share of the clusters has sent a notice. */
 const GATHER_SHARE = 0.1;
 
 export type Heard = { name: string; number?: number };
 
-/** The members to look at now, in order, or when to look at them. */
+/** `heard` lists the members to check now, in order. If `gatherUntil` is set, keep collecting until then instead. */
 export type Notices = { heard: Heard[]; gatherUntil?: Date };
 
 const journalSchema = z.record(z.string(), z.int());

@@ -8,9 +8,12 @@ import { ABORT_FORM, ORDER_PREFIX, UNDO_FORM } from "./names.ts";
 import type { RolloutRecord } from "./record.ts";
 import { type Order, orderSchema, type TakenOrder } from "./schema.ts";
 
-// People steer a rollout by annotations. Each is read into an order, which names its revision and so cannot act on the next.
+// People steer a rollout with orders, such as promote or abort, which they give as annotations. Each order names its
+// revision, so it cannot act on a later one.
 
-/** The short forms, for kubectl and Git. They stay on the object, and each value acts once. */
+/**
+ * Short forms are orders with a plain value, for kubectl and Git. They stay on the object, and each value acts once.
+ */
 const SHORT_FORMS: Record<string, (argument: string | undefined) => Partial<Order>> = {
   "wakeline.dev/approve": (wave) => ({
     verb: "promote",
@@ -30,7 +33,7 @@ export const shortFormsOn = (rollout: Live): Labels =>
     }),
   );
 
-/** The API server knows which tool set an annotation and when, though not who ran it. */
+/** Who gave an order and when, from `managedFields`. That names the tool which set the annotation, not the person. */
 function authorOf(rollout: Live, name: string, now: Date): Pick<Order, "by" | "at"> {
   const record = fieldRecordsOf(rollout).find(
     ({ fields }) => at(fields, ...fieldSteps("metadata", "annotations", name)) !== undefined,
@@ -38,7 +41,7 @@ function authorOf(rollout: Live, name: string, now: Date): Pick<Order, "by" | "a
   return { by: shorten(record?.manager ?? "unknown", 128), at: record?.time || timestamp(now) };
 }
 
-/** The orders that `record` has not taken up, oldest first. One that cannot be understood comes as already refused. */
+/** The orders that are not yet in `record`, oldest first. An order that cannot be parsed is returned as refused. */
 export function openOrders(
   rollout: Live,
   record: Pick<RolloutRecord, "orders" | "shortForms">,

@@ -34,7 +34,7 @@ export const waveOf = ({ passed }: Progress, { waves }: Pacing): number =>
 export const isSoakOver = ({ soakUntil, soakEnded, passed }: Progress, now: Date): boolean =>
   soakUntil !== undefined && ((parseTime(soakUntil) ?? now) <= now || soakEnded === passed + 1);
 
-/** An unreachable cluster has the same time to come back as a reachable one has to become ready. */
+/** The clusters that count as failed. An unreachable cluster counts only once the rollout's timeout has passed. */
 export function failedClusters(progress: Progress, pacing: Pacing): ClusterEntry[] {
   return (progress.abandoned ? progress.clusters : withLatest(progress)).filter(
     (entry) => entry.state === "Failed" || (isOutOfTouch(entry.state) && isOverdue(entry, pacing)),
@@ -48,7 +48,7 @@ export function degradedClusters(progress: Progress, { failureThreshold, waves }
   return degraded.length + withLatest(progress).filter(isDown).length > failureThreshold ? degraded : [];
 }
 
-/** However many failures are tolerated, a revision that has failed in every cluster of a wave goes no further. */
+/** Whether too many clusters have failed. If every cluster of the wave has failed, the threshold does not matter. */
 function hasFailed(progress: Progress, pacing: Pacing): boolean {
   const failed = failedClusters(progress, pacing);
   const members = progress.clusters.filter(({ wave }) => wave === progress.passed + 1);
@@ -57,13 +57,13 @@ function hasFailed(progress: Progress, pacing: Pacing): boolean {
   );
 }
 
-/** Starts the clusters of the opened waves, also one that has joined an earlier wave. */
+/** Starts the revision in the clusters of all opened waves, including a cluster that has joined an earlier wave. */
 function startClusters(progress: Progress, pacing: Pacing): Progress {
   const { waves, now } = pacing;
   const { revision, opened } = progress;
   const closed = (entry: ClusterEntry): Closure | undefined => closureAt(entry, progress, pacing);
   const begun = new Set(withLatest(progress));
-  // One that fell silent half way may still be replacing its pods.
+  // A cluster that became unreachable during its update may still be replacing its pods.
   const isUnderWay = (entry: ClusterEntry): boolean =>
     ["Updating", "Measuring"].includes(entry.state) ||
     (isOutOfTouch(entry.state) &&
@@ -89,13 +89,13 @@ function startClusters(progress: Progress, pacing: Pacing): Progress {
   return { ...progress, clusters: progress.clusters.map(next) };
 }
 
-/** A soak is a stretch of time in which no cluster of the wave has been unready. */
+/** When the wave's soak ends. All of its clusters must have been ready without a break for `soakMs`. */
 function soakEndOf(members: ClusterEntry[], soakMs: number, now: Date): Date {
   const starts = members.map((entry) => parseTime(entry.readySince) ?? sinceOf(entry, now));
   return after(latest(...starts) ?? now, soakMs);
 }
 
-/** `hasRechecked`: the soak was over before the clusters' reports were taken. */
+/** Moves through as many waves as possible. `hasRechecked` says that the reports were taken after the soak ended. */
 function walk(before: Progress, pacing: Pacing, hasRechecked: boolean): Progress {
   const { waves, now } = pacing;
   const wave = waves[before.passed];
@@ -109,7 +109,7 @@ function walk(before: Progress, pacing: Pacing, hasRechecked: boolean): Progress
   if (!wave) return halt(startClusters({ ...before, completedRevision: before.revision }, pacing), "Complete");
   const isInWave = (entry: ClusterEntry): boolean => entry.wave === wave.number;
   const isOpen = before.opened >= wave.number;
-  // After an edit of the waves, a completed revision has something to prove only where it has not been.
+  // After an edit of the waves, a completed revision skips each wave whose clusters all have it already.
   const hasBeenThere = withLatest(before).filter(isInWave).length === before.clusters.filter(isInWave).length;
   if (!isOpen && hasBeenThere && before.completedRevision === before.revision) return pass(before);
   if (hasFailed(before, pacing)) return halt(before, "Halted");
@@ -137,7 +137,7 @@ function walk(before: Progress, pacing: Pacing, hasRechecked: boolean): Progress
 
 function afterAbandoning(progress: Progress): Progress {
   if (progress.completedRevision === undefined) return { ...progress, phase: "Halted" };
-  // One that cannot be reached holds the return only if it has yet to make it.
+  // An unreachable cluster delays the rollback only if it is not known to be at the target revision.
   const isAwayAtTarget = ({ state, confirmedRevision }: ClusterEntry): boolean =>
     isOutOfTouch(state) && confirmedRevision === progress.completedRevision;
   const isOpen = (entry: ClusterEntry): boolean => isUnchecked(entry) || (isUnsettled(entry) && !isAwayAtTarget(entry));
@@ -147,7 +147,9 @@ function afterAbandoning(progress: Progress): Progress {
 export const awaitsRecheck = (reports: ReadonlyMap<string, ClusterReport>): boolean =>
   [...reports.values()].some(({ isAwaited }) => isAwaited);
 
-/** Takes in the clusters' reports, and goes as far as they allow. A soak ends only once its clusters were visited again. */
+/**
+ * Applies the clusters' reports, and advances as far as they allow. A soak ends only after its clusters are rechecked.
+ */
 export function advance(
   before: Progress,
   reports: ReadonlyMap<string, ClusterReport>,

@@ -3,12 +3,13 @@ import { dialsOut, type Member } from "../../sdk/member.ts";
 import type { ClusterReport } from "./clusters.ts";
 import { type Letter, type PostedReport, post } from "./mailbox/post.ts";
 
-// The one place where the way to a member matters. The work is the same either way, and so is the report.
+// A visit is one piece of work in a member, in two forms: for a member that the hub calls, and for one that dials out.
+// Only this file chooses between them. The work and the report are the same either way.
 
 export type Visit<Report extends ClusterReport> = {
   /** Does the work on the member's API server. */
   direct: (open: () => Cluster) => Promise<Report>;
-  /** Describes it, for a member that dials out to do itself. */
+  /** Describes the work as data, so that a member which dials out can do it itself. */
   letter: () => Promise<Letter>;
 };
 

@@ -6,8 +6,9 @@ import { type JsonObject, stringify } from "../../core/values/json.ts";
 import { ORDER_PREFIX } from "./names.ts";
 import { abandonReasonSchema, historySchema, takenOrderSchema } from "./schema.ts";
 
-// All that a rollout has decided is one record, in an annotation. It outlasts a restore from a backup, and one who may write
-// only the status cannot change it. The status shows a copy of it, and adds what was last seen of each cluster.
+// The annotation that holds a rollout's record: everything that the rollout has decided. Unlike the status, it survives
+// a restore from backup, and someone who may write only the status cannot change it. The status shows a copy of the
+// record, and adds the last known state of each cluster.
 
 export const ROLLOUT_RECORD = ownAnnotation(RECORD, "rollout");
 
@@ -20,13 +21,13 @@ export const recordSchema = z.object({
   abandonReason: abandonReasonSchema.optional(),
   history: historySchema,
   orders: z.array(takenOrderSchema),
-  /** The value of each short form of an order that was last taken up. */
+  /** The last processed value of each short-form order annotation, such as `wakeline.dev/abort`. */
   shortForms: z.record(z.string(), z.string()),
   /** Identifies the waves, with their soaks and gates, that the spec had when its content was last resolved. */
   terms: z.string().optional(),
-  /** Identifies the waves that the numbers below count in. */
+  /** Identifies the list of waves that the wave numbers below refer to. */
   plan: z.string().optional(),
-  /** The last wave that the revision was let into, and the last that it passed. */
+  /** `opened` is the last wave that the revision was allowed to start. `passed` is the last wave that it finished. */
   opened: waveNumber,
   passed: waveNumber,
   approved: z.array(waveNumber),
@@ -36,7 +37,7 @@ export const recordSchema = z.object({
 });
 export type RolloutRecord = z.infer<typeof recordSchema>;
 
-/** A merge patch that stores the record, and removes the annotations of the orders that it has taken up. */
+/** A merge patch that stores the record, and removes the annotations of the orders that are now recorded. */
 export function recordAnnotations(rollout: Live, record: RolloutRecord): JsonObject {
   const taken = record.orders.flatMap(({ id }) => (id === undefined ? [] : [[ORDER_PREFIX + id, null]]));
   const text = stringify({ of: rollout.metadata.name, ...recordSchema.parse(record) });

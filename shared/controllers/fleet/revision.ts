@@ -10,7 +10,7 @@ import type { Opened } from "../../sdk/sources.ts";
 import { STACK } from "../stacks/names.ts";
 import { asDelivered, isBareNamespace, isSecret } from "../stacks/rollout/given.ts";
 
-// A revision is bundles of files, and the specs of the Stacks that read them. It holds nothing about pacing.
+// A revision consists of bundles of files, and the specs of the Stacks that read them. Waves are not part of it.
 
 /** An entry of a Stack's `spec.sources`, with its fields for Helm or Kustomize. */
 const pinnedSchema = z.object({ bundle: bundleRefSchema, fields: openObjectSchema.optional() });
@@ -18,17 +18,17 @@ const pinnedSchema = z.object({ bundle: bundleRefSchema, fields: openObjectSchem
 export const revisionSchema = z.object({
   /** Identifies the specs and the objects, whatever files they came in. */
   content: z.string(),
-  /** Of `content` and of the bundles' digests. It is empty if nothing is secret. */
+  /** The key for the `content` digest and the bundles' digests. It is empty if nothing is secret. */
   key: z.string(),
   stacks: z.array(
     z.object({ name: z.string(), namespace: z.string(), spec: openObjectSchema, sources: z.array(pinnedSchema) }),
   ),
   /** The rollout's own `sources`. */
   given: bundleRefSchema.optional(),
-  /** With the Stacks among `given`. */
+  /** The number of Stacks, including those in `given`. */
   stackCount: z.int(),
   kinds: z.array(z.string()),
-  /** For gates: every namespace that is written to, and those in which Stacks put their objects. */
+  /** For gates. `namespaces` is every namespace that is written to. `homes` is where the Stacks put their objects. */
   namespaces: z.array(z.string()),
   homes: z.array(z.string()),
 });
@@ -37,7 +37,7 @@ export type Revision = z.infer<typeof revisionSchema>;
 /** What a rollout's spec and sources hold. A Stack's `spec` lacks its sources. */
 export type Content = { given: Opened; stacks: { name: string; namespace: string; spec: JsonObject; parts: Part[] }[] };
 
-/** What becomes one bundle. With `fields` it is a chart or an overlay, whose objects only a member will know. */
+/** A part becomes one bundle. If it has `fields`, it is a chart or an overlay, which only the member renders. */
 export type Part = Opened & { fields?: JsonObject };
 
 const objectsOf = (parts: Part[]): Sourced[] => parts.flatMap(({ objects }) => objects);
@@ -47,13 +47,15 @@ const unreadOf = ({ fields, files, encrypted }: Part): SourceFile[] => (fields ?
 
 export type Packed = { revision: Revision; bundles: Bundle[] };
 
-/** The hub creates the Stacks' namespaces anyway, so naming one is no change. */
+/** Drops bare Namespace objects for the Stacks' namespaces. The hub creates those anyway, so they change nothing. */
 export function beyondNamespaces(given: Sourced[], stacks: Content["stacks"]): Sourced[] {
   const namespaces = stacks.map(({ namespace }) => namespace);
   return given.filter(({ object }) => !isBareNamespace(object, namespaces));
 }
 
-/** A ConfigMap or a Stack may be holding a Secret's manifest, perhaps compressed. */
+/**
+ * Whether the content may hold a secret. A ConfigMap or a Stack may contain a Secret's manifest, perhaps compressed.
+ */
 export function holdsSecrets({ given, stacks }: Content): boolean {
   const parts = stacks.flatMap((stack) => stack.parts);
   // Any value of a chart may be a password.
@@ -81,7 +83,7 @@ export function contentDigest(content: Content, key: string): string {
 
 const distinct = (names: (string | undefined)[]): string[] => [...new Set(names.flatMap((name) => name ?? []))].sort();
 
-/** Compresses the files, which is slow for large ones. Those that are as in the `earlier` revision are shared with it. */
+/** Compresses the files into bundles, which is slow for large files. Unchanged files are shared with `earlier`. */
 export function packContent(content: Content, key: string, earlier?: Packed): Packed {
   const bundles: Bundle[] = [];
   const pack = ({ files }: Opened, before: BundleRef | undefined): BundleRef => {

@@ -20,12 +20,14 @@ import {
 import type { HistoryEntry } from "./schema.ts";
 import type { Offered } from "./steering.ts";
 
-// A rollback must not edit the spec, which GitOps would revert. So each revision lies in the hub, in a bundle that names
-// the bundles of its files.
+// Stores a rollout's revisions in Secrets on the hub, so that a rollback need not edit the spec, which GitOps would
+// revert. Each revision is a bundle that names the bundles of its files.
 
-// The Secrets have no owner, since Kubernetes would collect restored ones, whose owner has a new uid. A finalizer deletes
-// them. It cannot see whether the rollout was deleted with `--cascade=orphan`, so one empty Secret, the witness, does have
-// the rollout as its owner: that deletion takes the reference away.
+// The label that names the rollout on its revisions' Secrets.
+//
+// These Secrets have no owner reference. A restored rollout has a new uid, so Kubernetes would garbage-collect them. A
+// finalizer deletes them instead, but it cannot see whether the rollout was deleted with `--cascade=orphan`. So one
+// empty Secret, the "witness", is owned by the rollout. An orphaning deletion removes that owner reference.
 
 const REVISION_OF = "wakeline.dev/revision-of";
 
@@ -47,10 +49,10 @@ export function revisionIn(bundle: Bundle | undefined): Revision | undefined {
   return file && revisionSchema.safeParse(parseJson(Buffer.from(file.bytes).toString())).data;
 }
 
-/** A layer by itself has the digest of the bundle that it completes. */
+/** Identifies a bundle by all of its layers. The digest alone is ambiguous: the top layer has the same one. */
 const idOfBundle = (ref: BundleRef): string => digestsOf(ref).join();
 
-/** Reads each thing once. */
+/** The stored revisions of one rollout. Each revision and bundle is read once, and then cached. */
 export class RevisionStore {
   private readonly revisions = new Map<string, Promise<Revision | undefined>>();
   private readonly bundles = new Map<string, Promise<Bundle | undefined>>();
@@ -65,7 +67,7 @@ export class RevisionStore {
     const [shelf, witness] = [shelfOf(owner), witnessOf(owner)];
     const ownerOf = (name: string): Live | undefined => (name === witness.name ? owner : undefined);
     const store = await BundleStore.open(hub, { [REVISION_OF]: owner.metadata.name }, { ...shelf, ownerOf });
-    // Orders need no new room, so a quota that refuses the witness stops nothing.
+    // Ignore a failure to write the witness. Orders need no new storage, so a full quota must not stop them.
     if (store.secrets.length > 0 && !store.find(witness)) await store.write(witness, {}).catch(failureOf);
     return new RevisionStore(hub, store, shelf);
   }
@@ -105,8 +107,7 @@ export class RevisionStore {
   }
 
   /**
-   * Stores the content whole, or leaves nothing of it. The latest revision hands on its key, so that equal files are stored
-   * once.
+   * Stores all of the content or none of it. It reuses the latest revision's key, so that equal files are stored once.
    */
   async save(content: Content, latest: HistoryEntry | undefined, random: Random): Promise<Offered> {
     const before = await this.revision(latest);
@@ -134,7 +135,7 @@ export class RevisionStore {
     await this.store.remove((secret) => digestOfPart(secret) !== undefined && !digests.has(digestOfPart(secret)));
   }
 
-  /** With those of its bundles that are still there. */
+  /** The revision together with those of its bundles that still exist. */
   private async packed(revision: Revision): Promise<Packed> {
     const bundles = await inParallel(refsOf(revision), (ref) => this.bundle(ref));
     return { revision, bundles: bundles.flatMap((bundle) => bundle ?? []) };

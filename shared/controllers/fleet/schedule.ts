@@ -15,9 +15,10 @@ import { degradedClusters, isSoakOver } from "./progress.ts";
 import type { ClusterEntry, RolloutStatus } from "./schema.ts";
 import type { Pacing } from "./waves.ts";
 
-// Which clusters a pass visits, and when the next pass is due. These are pure functions.
+// Pure functions that choose which clusters a reconcile visits, and when to requeue. A visit writes the revision to a
+// cluster and reads back its state. A notice is a member's message that something has changed there.
 
-/** Members say when to visit. These visits make up for a notice that was lost. */
+/** The backoff for polling a cluster. Visits normally follow notices, so polling only makes up for a lost one. */
 const VISIT_UNPROMPTED = { firstMs: 30_000, longestMs: 300_000 };
 
 export const areGatesSkipped = ({ wave = 1 }: ClusterEntry, { gatesSkippedThrough = 0 }: Progress): boolean =>
@@ -27,8 +28,9 @@ const isFollowed = (entry: ClusterEntry, progress: Progress): boolean =>
   (hasArrived(entry) || isUnsettled(entry)) && targetOf(progress) !== undefined;
 
 /**
- * The clusters to write and read now. With `senders`, only those and the ones that cannot wait: each cluster sends notices
- * of its own. Any other ready one is read again only with `rechecks`, and during a soak only if it is of that wave.
+ * The clusters to visit now. With `senders`, these are only the senders and the clusters that cannot wait, since every
+ * cluster sends its own notices. Otherwise a ready cluster is visited only with `rechecks`, and during a soak only if
+ * it is in the soaking wave.
  */
 export function dueClusters(
   progress: Progress,
@@ -39,9 +41,9 @@ export function dueClusters(
   const isDue = (entry: ClusterEntry): boolean => {
     if (!isFollowed(entry, progress)) return false;
     if (isUnchecked(entry)) return true;
-    // A cluster that is being updated has a message from its first visit on.
+    // An Updating cluster with no message has not had its first visit yet.
     const cannotWait = entry.state === "Updating" && (entry.message === undefined || isOverdue(entry, pacing));
-    // A notice shows that a cluster which could not be reached is back.
+    // Visit a sender even before its `retryAt`: a notice shows that an unreachable cluster is back.
     if (senders) return heard.has(entry.name) || cannotWait;
     if (entry.state === "Ready") return rechecks && (progress.soakUntil === undefined || isOnTrial(entry, progress));
     if (entry.state === "Measuring" && areGatesSkipped(entry, progress)) return true;
@@ -50,13 +52,18 @@ export function dueClusters(
   return progress.clusters.filter(isDue).map(({ name }) => name);
 }
 
-/** `isUnprompted`: a person has asked for the pass, or it may be a resync: neither a notice nor the wake time caused it. */
+/**
+ * What caused the reconcile. `isUnprompted`: a refresh or a possible resync did, and not a notice or the requeue time.
+ */
 export type Prompt = { senders: string[]; isUnprompted: boolean };
 
-/** `urgent` are visited in every pass. `swept` are in order of name, and each is visited once in a sweep. */
+/**
+ * `urgent` clusters are visited in every reconcile. `swept` clusters are visited once in a sweep, which goes through
+ * them in order of name and may take several reconciles.
+ */
 export type VisitPlan = { urgent: string[]; swept: string[]; sweep: RolloutStatus["sweep"] };
 
-/** `earlier` is how far the last pass got before it ran out of time. */
+/** `earlier` is how far the last reconcile's sweep got before it ran out of time. */
 export function planVisits(
   progress: Progress,
   pacing: Pacing,
@@ -75,7 +82,9 @@ export function planVisits(
   return { urgent: [...urgent], swept, sweep };
 }
 
-/** `isAwaiting`: the soak is over but for some members' answers, which come with a notice. */
+/**
+ * When to requeue. `isAwaiting`: the soak is over, but some members have yet to answer, and will send a notice then.
+ */
 export function wakeTime(progress: Progress, pacing: Pacing, isAwaiting = false): Date | undefined {
   const { now } = pacing;
   const degraded = new Set(degradedClusters(progress, pacing));

@@ -97,7 +97,7 @@ export const clusterSchema = z.object({
   since: z.string().optional().describe("When it entered this state."),
   graceUntil: z.string().optional().describe("It is Degraded by work under way, which is no failure before this time."),
   isHeld: z.boolean().optional().describe("Its turn has come, and a window holds it, as the message says."),
-  retryAt: z.string().optional().describe("When it is looked at again, if that needs no notice."),
+  retryAt: z.string().optional().describe("When it is checked again, even if it reports no change."),
   message: z.string().optional().describe("What it waits for, or why it failed."),
   driftedStacks: z
     .array(z.string())
@@ -171,11 +171,11 @@ const statusSchema = z.object({
   history: historySchema.optional().describe("The kept revisions, oldest first."),
   sweep: z
     .object({
-      through: z.string().describe("The last cluster that was looked at."),
-      rechecks: z.boolean().describe("Whether ready clusters are looked at too."),
+      through: z.string().describe("The last cluster that was checked."),
+      rechecks: z.boolean().describe("Whether ready clusters are checked too."),
     })
     .optional()
-    .describe("How far a look at every cluster has got, if it did not fit in one pass."),
+    .describe("How far a check of every cluster has got, if it did not fit in one reconcile."),
   noticesRead: z.int().optional().describe("In a large fleet: the last of the members' notices that was dealt with."),
   kinds: z.array(z.string()).optional().describe("The kinds of the latest revision's Stacks and own sources."),
   warnings: z.array(z.string()).optional().describe("Selected clusters that are left out, and waves that are empty."),

@@ -25,10 +25,12 @@ export function nextRevision(previous: string | undefined, digest: string): stri
   return `${(Number(/^\d{1,9}(?=-)/.exec(previous ?? "")?.[0]) || 0) + 1}-${digest}`;
 }
 
-/** Content that is not the latest revision's. `mayBeSame`: that one is lost, and nobody can tell. */
+/**
+ * Content for a new revision. `mayBeSame`: the latest revision is lost, so it is unknown whether the content differs.
+ */
 export type Offered = Pick<HistoryEntry, "sources" | "bundle"> & { content: string; mayBeSame: boolean };
 
-/** Begins a new revision. If it may be the very content that was given up, it stays out until a person says otherwise. */
+/** Starts a new revision. If its content may equal that of an abandoned revision, it is abandoned too until retried. */
 export function offer(
   before: Progress | undefined,
   { content, bundle, sources = [], mayBeSame }: Offered,
@@ -47,7 +49,7 @@ export function offer(
     completedRevision: before?.completedRevision,
     terms: before?.terms,
     history: [...(before?.history ?? []), entry],
-    // The waves are dealt anew.
+    // The clusters are assigned to waves again.
     clusters: (before?.clusters ?? []).map((cluster) => ({ ...cluster, wave: undefined })),
     revision,
     phase: "Progressing",
@@ -61,7 +63,9 @@ export function offer(
   );
 }
 
-/** Other waves are walked from the first, so that no cluster passes an approval that was given for others. */
+/**
+ * Starts again at the first wave if the waves have changed. An approval for the old waves must not apply to new ones.
+ */
 export function replan(progress: Progress, plan: string | undefined): Progress {
   if (plan === undefined || plan === progress.plan) return progress;
   if (progress.plan === undefined) return { ...progress, plan };
@@ -132,7 +136,7 @@ function carriedOut(progress: Progress, order: TakenOrder, now: Date): Progress 
 /** An order is carried out or refused, and recorded either way. */
 export function obey(progress: Progress, order: TakenOrder, isStored: boolean, now: Date): Progress {
   const refusal = order.refused ?? refusalOfOrder(progress, order, isStored);
-  // An abort still stops the revision.
+  // If the revision to return to is lost, the abort still stops the current revision. Record what it could not do.
   const shortfall =
     !refusal && order.verb === "abort" && !isStored ? lostRevision(progress.completedRevision) : undefined;
   const orders = [...progress.orders, { ...order, refused: refusal && shorten(refusal, 256), shortfall }].slice(
@@ -144,7 +148,7 @@ export function obey(progress: Progress, order: TakenOrder, isStored: boolean, n
   };
 }
 
-/** Notes how revisions have ended, and forgets old ones. The one that a rollback returns to stays, however old. */
+/** Records each revision's outcome, and trims the history to `limit`. The rollback target is kept, however old. */
 export function withOutcome(progress: Progress, limit: number): Progress {
   const { history, revision, completedRevision, abandoned } = progress;
   const safeIndex = history.findIndex((entry) => entry.revision === completedRevision);

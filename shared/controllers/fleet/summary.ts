@@ -11,7 +11,9 @@ import type { Pacing } from "./waves.ts";
 
 const LAPSES = ["Drifted", "Degraded"] as const;
 
-/** What the messages of all clusters may take, and what their lists of objects may, of the 1.5 MiB that etcd stores. */
+/**
+ * The budget for all clusters' messages together, and again for their lists of objects. etcd stores at most 1.5 MiB.
+ */
 const ROOM_CHARACTERS = 250_000;
 const MESSAGE_LIMIT = 512;
 const MORE = "and more";
@@ -20,13 +22,12 @@ const WORST_FIRST = ["Failed", "Degraded", "Drifted", "Refused", "Unreachable", 
 const rankOf = ({ state }: ClusterEntry): number =>
   WORST_FIRST.includes(state) ? WORST_FIRST.indexOf(state) : WORST_FIRST.length;
 
-/** What the clusters say comes first, and then what that means for the rollout. */
+/** A message that gives the clusters' own messages first, and then the `effect` on the rollout. */
 const causedBy = (entries: ClusterEntry[], effect: string): string =>
   [placedInClusters(entries.toSorted((left, right) => rankOf(left) - rankOf(right))), effect]
     .filter(Boolean)
     .join("; ");
 
-/** The Ready condition of a rollout. */
 export function readyCondition(progress: Progress, pacing: Pacing): Condition {
   const { phase, revision, completedRevision, abandoned, clusters } = progress;
   const [latest, safe] = [revision, completedRevision].map((name) => withVersions(progress, name));
@@ -53,7 +54,7 @@ export function readyCondition(progress: Progress, pacing: Pacing): Condition {
         causedBy([...failedClusters(progress, pacing), ...degradedClusters(progress, pacing)], `${position} is halted`),
       );
     case "RollingBack":
-      // If the return has failed too, that is now what a person must mend.
+      // If the rollback has failed too, lead with that failure, since it is now what a person must fix.
       return hasStalled(progress, pacing)
         ? not(causedBy(open, `the return from revision ${latest} to ${safe} is held up`))
         : not(`${givenUp}, and the return to ${safe} is under way${others}`);
@@ -90,7 +91,7 @@ function withinRoom(objects: string[], room: number): string[] {
   return shown.length === objects.length || objects.at(-1) === MORE ? objects : [...shown, MORE];
 }
 
-/** What has passed goes first. The counts of a cluster that is not ready yet must stay. */
+/** Shrinks a cluster's gate results to fit `room`. A ready cluster's are dropped. Any other keeps its counts. */
 function fittedGates({ state, gates }: ClusterEntry, room: number): ClusterEntry["gates"] {
   if (!gates || stringify(gates).length <= room) return gates;
   if (state === "Ready") return undefined;
@@ -100,7 +101,7 @@ function fittedGates({ state, gates }: ClusterEntry, room: number): ClusterEntry
   });
 }
 
-/** The larger the fleet, the less each entry may say. */
+/** Shortens the entries so that the status fits in etcd. The larger the fleet, the shorter each entry. */
 export function fitted(clusters: ClusterEntry[]): ClusterEntry[] {
   const room = Math.ceil(ROOM_CHARACTERS / clusters.length);
   return clusters.map((entry) => ({

@@ -9,7 +9,7 @@ export function versionsIn({ history = [] }: Pick<RolloutStatus, "history">, rev
   return sources.map((source) => `${source.name} ${shortVersion(source.revision)}`).join(", ");
 }
 
-/** A revision as people are shown it. */
+/** A revision's name for display, followed by the versions of its Sources. */
 export function withVersions(status: Pick<RolloutStatus, "history">, revision: string | undefined): string {
   const versions = versionsIn(status, revision);
   return `${revision ?? "-"}${versions && ` (${versions})`}`;

@@ -15,17 +15,17 @@ import type { RolloutStatus } from "./schema.ts";
 import { entryOf } from "./steering.ts";
 import type { Pacing } from "./waves.ts";
 
-// The visits of one pass, as many as fit in its time.
+// Makes as many visits as fit in one reconcile. A visit writes the revision to a cluster and reads back its state.
 
-/** The rest of the time is for the visits that have begun. */
+/** No visit starts after this share of the time budget. The rest is for finishing those that have started. */
 const LAST_START = 0.8;
-/** A pass whose reads took all of its time must still gain ground. */
+/** This many visits are always made, so that a reconcile whose reads used up its time still makes progress. */
 const LEAST_VISITS = 8;
 
 export type Visited = {
   reports: Map<string, ClusterReport>;
   unvisited: Set<string>;
-  /** Where the next pass is to go on. */
+  /** Where the next reconcile should continue. */
   sweep: RolloutStatus["sweep"];
 };
 
@@ -36,7 +36,7 @@ export type VisitOptions = {
   pass: Pass;
 };
 
-/** Giving a revision up raises its `turn`, and so does each undo, of which one may bring the revision back. */
+/** Describes the latest revision. Its `turn` rises when it is abandoned and with each undo, which may bring it back. */
 function latestOf(progress: Progress): NonNullable<Letter["latest"]> {
   const { revision, abandoned, orders } = progress;
   const undos = orders.filter((order) => order.verb === "undo" && order.revision === revision && !order.refused);
@@ -62,7 +62,8 @@ export async function visitClusters(
     const shipment = await shipmentOf(entry.wantedRevision);
     const wasConfirmed = entry.confirmedRevision === shipment.revision;
     const isWatched = hasArrived(entry) || (wasConfirmed && isOutOfTouch(entry.state));
-    // The end of a soak tests the revision itself, so the cluster must have it whole and become ready with it.
+    // At the end of a soak, write the revision again. The test is of the revision itself, so the cluster must have all
+    // of it and become ready.
     const isRechecked = endsSoak && isOnTrial(entry, progress);
     const onlyChecks = isWatched && !isRechecked;
     const terms = { ...shipment, onlyReads: !isLetIn(entry, progress) };

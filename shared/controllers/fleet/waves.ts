@@ -9,7 +9,7 @@ import { type ClusterEntry, MOST_WAVES, type RolloutSpec, type Wave } from "./sc
 
 export type PlannedWave = Wave & { number: number; clusters: string[] };
 
-/** Deals the selected clusters out to the waves, in order of name. */
+/** Assigns the selected clusters to the waves, in order of name. */
 export function planWaves(
   spec: Pick<RolloutSpec, "clusterSelector" | "waves">,
   members: readonly Member[],
@@ -39,15 +39,18 @@ export function planWaves(
 
 const DEFAULT_TIMEOUT = "15m";
 
-/** All of the spec that is no part of a revision. */
+/** How fast a revision spreads: the settings of the spec that are not part of a revision. */
 export type Pacing = {
   waves: PlannedWave[];
-  /** Identifies who goes when. It is absent if the spec does not say, and then no revision goes any further. */
+  /**
+   * Identifies which clusters go in which wave. It is absent if the spec has no usable waves, and then nothing
+   * advances.
+   */
   plan: string | undefined;
   timeoutMs: number;
   failureThreshold: number;
   rollsBack: boolean;
-  /** By cluster, what keeps it from beginning a revision now. */
+  /** For each cluster, the closed window that keeps it from starting a revision now, if any. */
   closures: ReadonlyMap<string, Closure | undefined>;
   /** Whether the timeout runs for a cluster. By default it does. */
   isTimed?: (entry: ClusterEntry) => boolean;
@@ -80,11 +83,11 @@ export function pacingOf(
   };
 }
 
-/** Identifies all that could let a revision go further. */
+/** A digest of all the settings that could let a revision go further. */
 export const termsOf = ({ clusterSelector, waves, failureThreshold, windows }: RolloutSpec): string =>
   digest({ clusterSelector, waves, failureThreshold, windows }, 10);
 
-/** For when the spec's waves cannot be used: the clusters stay in the waves that `known` has them in. */
+/** The pacing for when the spec's waves cannot be used. Each cluster stays in the wave that `known` gives it. */
 export function standingStill(pacing: Pacing, known: readonly ClusterEntry[]): Pacing {
   const inWave = (number: number): string[] => known.filter(({ wave }) => wave === number).map(({ name }) => name);
   const length = Math.min(

@@ -8,8 +8,8 @@ import { type Member, memberSchema } from "../../../sdk/member.ts";
 import { annotate } from "../../../sdk/metadata-writes.ts";
 import { ENTRY } from "./names.ts";
 
-// A member runs on the fleet file that `join` installed. These fields follow the hub's file, since nobody could join every
-// shop again for a new label or a freeze.
+// A member uses the fleet file that `join` installed, except for these fields, which it takes from the hub's file.
+// Otherwise every member would have to join again for a new label or a freeze.
 
 export const entrySchema = z.object({
   revision: z.int(),
@@ -25,7 +25,7 @@ export function entryOf(member: Member, revision: number, settings: FleetSetting
 
 export const entryIn = (lease: Live): Entry | undefined => jsonAnnotation(entrySchema, lease, ENTRY);
 
-/** An instance with an older fleet file leaves a newer entry alone. */
+/** Writes the entry to the member's Lease. An instance with an older fleet file does not overwrite a newer entry. */
 export async function postEntry(hub: Cluster, lease: Live, entry: Entry, more: JsonObject = {}): Promise<void> {
   const isOlder = entry.revision < (entryIn(lease)?.revision ?? 0);
   await annotate(hub, lease, { ...(!isOlder && { [ENTRY]: stringify(entry) }), ...more });

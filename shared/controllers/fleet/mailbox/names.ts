@@ -11,16 +11,20 @@ import { after, parseTime, timestamp } from "../../../core/values/time.ts";
 export const ASSIGNMENT = wakelineResource("Assignment");
 export const MAILBOX = { ...wakelineResource("Mailbox"), plural: "mailboxes" };
 
-/** A label on a mailbox's namespace, Lease and Assignments: the cluster. */
+/** A label on a mailbox's namespace, Lease and Assignments. Its value is the cluster's name. */
 export const MAILBOX_OF = "wakeline.dev/mailbox-of";
 
-/** A label with an Assignment's name: on its bundles' Secrets, and in a mailbox on itself. */
+/**
+ * A label that holds an Assignment's name. It is on the Secrets of its bundles, and on the Assignment in the mailbox.
+ */
 export const ASSIGNMENT_LABEL = "wakeline.dev/assignment";
 
-/** On an Assignment that the member may take: the member's last heartbeat when the hub decided so. */
+/**
+ * An annotation that offers an Assignment to the member. It holds the member's last heartbeat at the time of the offer.
+ */
 export const OFFERED_AT = "wakeline.dev/offered-at";
 
-/** On the Lease: the part of the member's entry in the fleet file that changes without a new installation. */
+/** An annotation on the Lease. It holds the member's fleet file settings that can change without a new installation. */
 export const ENTRY = "wakeline.dev/entry";
 
 /** The name of the Lease, the Mailbox, the account and its role. It is also the member's field manager. */
@@ -30,7 +34,9 @@ export const mailboxOf = (cluster: string): string => derivedName(cluster, "wake
 export const leaseKey = (cluster: string): Key => keyFor(kinds.Lease, mailboxOf(cluster), MEMBER);
 export const mailboxKey = (cluster: string): Key => keyFor(MAILBOX, mailboxOf(cluster), MEMBER);
 
-/** The name of the hub's statement of its certificate authority, of the key that signs it, and of the role that reads it. */
+/**
+ * The name shared by the hub's signed statement of its certificate authority, the signing key and the reader's role.
+ */
 export const TRUST = "wakeline-hub-trust";
 export const TRUST_KEY = keyFor(kinds.ConfigMap, SYSTEM_NAMESPACE, TRUST);
 export const SIGNER_KEY = keyFor(kinds.Secret, SYSTEM_NAMESPACE, TRUST);
@@ -41,17 +47,23 @@ export const BEAT_INTERVAL_MS = 20_000;
 /** Three missed heartbeats. */
 export const SILENCE_MS = 60_000;
 
-/** When the forwarder reports a silence. The margin lets a function whose clock is behind find it too. */
+/**
+ * How long the forwarder waits to report a silence. The margin lets a function with a slow clock see the silence too.
+ */
 export const SILENCE_NOTICED_MS = SILENCE_MS + 15_000;
 
-/** Longer than the above, so that the hub always hears of the return of a member that an offer has run out on. */
+/**
+ * Longer than `SILENCE_NOTICED_MS`. So if an offer expires, the member was reported silent and its return is reported.
+ */
 export const OFFER_LIFETIME_MS = 120_000;
 
-/** By the clock of the hub's API server, since a shop's clock may be far out. */
+/** The time of the member's last heartbeat. It uses the clock of the hub's API server: the member's may be far off. */
 export const lastHeard = (lease: Live | undefined): Date | undefined =>
   lease && parseTime(fieldRecordsOf(lease).find(({ manager }) => manager === MEMBER)?.time);
 
-/** Why nothing that the member has reported can be believed, if that is so. */
+/**
+ * Says why the member's reports cannot be trusted: it has no mailbox, or no recent heartbeat. Otherwise `undefined`.
+ */
 export function silenceOf(cluster: string, lease: Live | undefined, now: Date): string | undefined {
   if (!lease) return `it dials out, and has no mailbox: run \`wakeline join --cluster ${cluster}\``;
   const heard = lastHeard(lease);

@@ -27,7 +27,8 @@ import {
   TRUST,
 } from "./names.ts";
 
-// What mailboxes add to the module.
+// The kinds, controllers, relay and permissions that mailboxes add to the fleet module. A mailbox is the namespace on
+// the hub through which the hub talks to a member that dials out.
 
 const common = { staysHome: true, schemaSuffices: "true" };
 
@@ -41,7 +42,7 @@ export const MAILBOX_KINDS: Kind[] = [
   { ...common, resource: MAILBOX, reporting: noReporting, load: async () => (await import("./schema.ts")).mailbox },
 ];
 
-/** The rollout or restart that an Assignment is for, as if it were in the Assignment's namespace. */
+/** The key of the rollout or restart that an Assignment is for. The key uses the Assignment's namespace. */
 export function askerOf(assignment: Manifest): Key {
   const type = textAt(assignment, "spec", "for", "kind") === FLEET_RESTART.kind ? FLEET_RESTART : FLEET_ROLLOUT;
   return keyFor(type, assignment.metadata.namespace, textAt(assignment, "spec", "for", "name") ?? "");
@@ -85,14 +86,20 @@ export const MAILBOX_CONTROLLERS: Controller[] = [
   },
 ];
 
-/** A rollout may be waiting for a member that it has not given an Assignment yet. */
+/**
+ * What to wake when a member goes silent or returns. That includes every rollout, since a rollout may be waiting for a
+ * member that has no Assignment yet.
+ */
 async function concernedWith(namespace: string | undefined, hub: Reader): Promise<Key[]> {
   const rollouts = await hub.list({ ...FLEET_ROLLOUT, ...inSystem });
   const askers = (await hub.list({ ...ASSIGNMENT, namespace })).map(askerOf);
   return [...rollouts.map(keyOf), ...askers.filter((key) => !sameKind(key, FLEET_ROLLOUT))];
 }
 
-/** Turns an answer, a silence or a return into the notice that the member's own forwarder would send. A heartbeat is none. */
+/**
+ * Wakes rollouts and restarts when a member answers, goes silent or returns, as the member's own forwarder would. An
+ * ordinary heartbeat wakes nothing.
+ */
 export const mailboxRelay: Relay = {
   name: "fleet-mailboxes",
   watches: () => [
@@ -112,7 +119,7 @@ export const mailboxRelay: Relay = {
   ],
   to: (members) => members.find(({ hub }) => hub),
   async unpack(key, members, hub) {
-    // The namespace says whose news it is, since a member can write in no other.
+    // The namespace identifies the sender, since a member can write only in its own mailbox.
     const sender = members.find((member) => dialsOut(member) && mailboxOf(member.name) === key.namespace)?.name;
     if (sender === undefined) return [];
     const keys = sameKind(key, kinds.Lease) ? await concernedWith(key.namespace, hub) : [key];
@@ -128,6 +135,6 @@ export const MAILBOX_PERMISSIONS: Permission[] = [
   },
   { resources: [kinds.Lease], verbs: ["list"] },
   { resources: [kinds.Lease], verbs: ["get", "patch"], names: [MEMBER] },
-  // For the commands, which may act with the functions' credentials.
+  // For the CLI's commands, which may run with the functions' credentials.
   { resources: [MAILBOX], verbs: ["get"] },
 ];

@@ -27,7 +27,9 @@ import {
 import { type Answer, type AssignmentSpec, answerOf, specOf } from "./schema.ts";
 import type { Parcel, Task } from "./task.ts";
 
-// The hub's side of a mailbox: put the task there, and read what the member has answered so far.
+// The hub's side of a mailbox, the namespace on the hub that a member which dials out reads. The hub puts a task there
+// as an Assignment, and reads what the member has answered so far. An `Asker` is the rollout or restart that the task
+// is for. A `Letter` is the task with everything else that goes into the Assignment.
 
 export type Asker = AssignmentSpec["for"];
 
@@ -38,7 +40,7 @@ export type PostedReport = ClusterReport & Pick<Answer["report"], "shortfall" | 
 
 const nameOf = ({ kind, name }: Asker): string => derivedName(name, kind === "FleetRollout" ? "rollout" : "restart");
 
-/** The bundles of one Assignment, in a mailbox or in the member. */
+/** Opens the bundles of one Assignment, in a mailbox or in the member. `shelf` is their namespace and name prefix. */
 export async function bundlesOf(
   cluster: Cluster,
   namespace: string,
@@ -54,7 +56,10 @@ export async function bundlesOf(
 export const keepOnly = (store: BundleStore, refs: readonly BundleRef[]): Promise<void> =>
   store.remove((secret) => !refs.some((ref) => ref.digest === digestOfPart(secret)));
 
-/** A refresh or a recheck is asked for in one pass, and must stay until the member has seen it. */
+/**
+ * Builds the Assignment's spec. It keeps an earlier refresh or recheck request for the same attempt, because only one
+ * reconcile makes the request and the member may not have seen it yet.
+ */
 function specFor({ bundle: _, task, ...letter }: Letter, before: AssignmentSpec | undefined): AssignmentSpec {
   const same = before?.attempt === letter.attempt ? before : undefined;
   const requests = { refresh: letter.refresh ?? same?.refresh, recheck: letter.recheck ?? same?.recheck };
@@ -62,7 +67,10 @@ function specFor({ bundle: _, task, ...letter }: Letter, before: AssignmentSpec 
   return { ...rest, id: digest(rest) };
 }
 
-/** The member keeps its answer to an earlier spec current until it takes the next, so that may still say how things stand. */
+/**
+ * Turns the member's answer into a report. An answer to an earlier spec may still be valid, because the member keeps it
+ * up to date until it takes the next spec.
+ */
 function reportFrom(answer: Answer | undefined, spec: AssignmentSpec, { revision, gates }: Task): PostedReport {
   const isOutdated =
     answer?.attempt !== spec.attempt ||
@@ -80,7 +88,7 @@ function reportFrom(answer: Answer | undefined, spec: AssignmentSpec, { revision
   };
 }
 
-/** Bundles lie in a mailbox only until the member has them: a copy for each of 500 members would fill etcd. */
+/** Puts the `missing` bundles in the mailbox, and deletes the rest. Keeping a copy for 500 members would fill etcd. */
 async function stock(hub: Cluster, namespace: string, letter: Letter, missing: BundleRef[]): Promise<void> {
   const { store, shelf } = await bundlesOf(hub, namespace, nameOf(letter.for));
   const absent = await inParallel(
@@ -97,12 +105,12 @@ async function stock(hub: Cluster, namespace: string, letter: Letter, missing: B
 
 type Found = { lease: Live | undefined; live: Live | undefined };
 
-/** All mailboxes share the hub's rate limit, so a pass that visits more than this reads the rest with two lists. */
+/** After this many mailboxes, a reconcile reads the rest with two lists. All mailboxes share the hub's rate limit. */
 const MOST_SINGLE_READS = 32;
 
 const reads = new WeakMap<Pass, { count: number; all?: Promise<Map<string, Live>> }>();
 
-/** A pass has one subject, so `name` is the same for all its visits. */
+/** Reads a member's Lease and Assignment. The lists can be shared, since `name` is the same throughout a reconcile. */
 async function readMailbox(cluster: string, name: string, pass: Pass, isRepeat: boolean): Promise<Found> {
   const { cluster: hub } = pass;
   const keys = [leaseKey(cluster), keyFor(ASSIGNMENT, mailboxOf(cluster), name)];
@@ -133,7 +141,7 @@ async function exchange(member: Member, letter: Letter, pass: Pass, isRepeat: bo
     await annotate(hub, live, { [OFFERED_AT]: null });
   };
   const silence = silenceOf(member.name, lease, pass.now);
-  // Nothing waits for a member that is away. What it is to run is decided when it is back.
+  // Offer nothing to a member that is silent or paused. What it should run is decided when it is back.
   if (silence || member.paused) {
     await closeOffer();
     return silence
@@ -157,7 +165,7 @@ async function exchange(member: Member, letter: Letter, pass: Pass, isRepeat: bo
   return reportFrom(answer, spec, letter.task);
 }
 
-/** As a merge patch that leaves nothing of the spec before. */
+/** The spec as a merge patch that also removes any optional field of the previous spec. */
 export const wholeSpec = ({ refresh, recheck, latest, isWithdrawn, ...spec }: AssignmentSpec): JsonObject => ({
   ...spec,
   refresh: refresh ?? null,
@@ -166,7 +174,10 @@ export const wholeSpec = ({ refresh, recheck, latest, isWithdrawn, ...spec }: As
   isWithdrawn: isWithdrawn ?? null,
 });
 
-/** One member's trouble is its own, even if it writes to its mailbox so often that the hub's writes all conflict. */
+/**
+ * Posts a letter to a member and returns its report. Errors become reports, so that one member cannot fail the whole
+ * reconcile, even if it writes to its mailbox so often that all of the hub's writes conflict.
+ */
 export function post(member: Member, letter: () => Promise<Letter>, pass: Pass): Promise<PostedReport> {
   let tries = 0;
   return rerunIfStale(async () => exchange(member, await letter(), pass, tries++ > 0), 3).catch(
@@ -179,7 +190,7 @@ export function post(member: Member, letter: () => Promise<Letter>, pass: Pass):
   );
 }
 
-/** A hub that has not joined since its upgrade has no rights over Assignments, and has none. */
+/** Treats Forbidden as empty. A hub that has not joined since its upgrade cannot list Assignments, and has none. */
 const listPosted = async (hub: Cluster, selector: Selector): Promise<Live[]> =>
   (await unlessForbidden(hub.list({ ...ASSIGNMENT, selector }))) ?? [];
 
@@ -189,7 +200,9 @@ export async function askers(hub: Cluster): Promise<Asker[]> {
   return [...new Map(all.map((asker) => [nameOf(asker), asker])).values()];
 }
 
-/** Takes its Assignments out of the mailboxes, by default out of all. The members keep what those have brought. */
+/**
+ * Deletes the asker's Assignments from the mailboxes of `clusters`, by default all. Members keep what was delivered.
+ */
 export async function withdraw(hub: Cluster, asker: Asker, clusters?: readonly string[]): Promise<void> {
   await inParallel(await listPosted(hub, { matchLabels: { [ASSIGNMENT_LABEL]: nameOf(asker) } }), async (listed) => {
     const { namespace = "", name, labels } = listed.metadata;

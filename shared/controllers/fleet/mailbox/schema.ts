@@ -6,7 +6,7 @@ import { parseJson, textAt } from "../../../core/values/json.ts";
 import type { Definition } from "../../../sdk/definition.ts";
 import { clusterSchema } from "../schema.ts";
 
-/** What a member says ends up in the status of a rollout, which all clusters share. */
+/** Limits a member's answer, because it ends up in the rollout's status, which all clusters share. */
 export const ANSWER_LIMIT = 65_536;
 
 /** Within the 1.5 MiB that etcd stores. */
@@ -76,7 +76,7 @@ const reportSchema = clusterSchema
     hasRestarted: z.boolean().optional(),
   });
 
-/** A report, with the marks of the spec that it is for. */
+/** A member's report, with the fields that identify the Assignment spec that it answers. */
 export const answerSchema = z.object({ ...attemptFields, report: reportSchema });
 export type Answer = z.infer<typeof answerSchema>;
 

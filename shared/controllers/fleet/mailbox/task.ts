@@ -7,7 +7,7 @@ import { gateOrderSchema } from "../gating.ts";
 import type { Revision } from "../revision.ts";
 import { refsOf } from "../revisions.ts";
 
-// A visit as data, so that the member can make it to itself.
+// A task describes the hub's work in a member as data, so that a member which dials out can do that work itself.
 
 const wholeManifest = z.custom<Manifest>((value) => manifestSchema.safeParse(value).success);
 
@@ -38,7 +38,7 @@ export const taskSchema = z.object({
   revision: z.string(),
   work: workSchema,
   gates: gateOrderSchema.optional(),
-  /** Those of the gates that are on the hub. */
+  /** The Gate objects that are defined on the hub. The member looks up the others itself. */
   hubGates: z.array(wholeManifest),
 });
 export type Task = z.infer<typeof taskSchema>;
@@ -48,7 +48,7 @@ export type Parcel = { work: Work; bundles: BundleRef[]; bundle?: Shipment["bund
 
 const packedRevisions = new WeakMap<Revision, Bundle>();
 
-/** The key of the revision's digests stays on the hub. */
+/** Packs the revision's description as a bundle. The key for its digests is left out, and stays on the hub. */
 function bundleOfRevision(revision: Revision): Bundle {
   const file = { path: "revision.json", confidential: true };
   const bundle =
@@ -60,7 +60,7 @@ function bundleOfRevision(revision: Revision): Bundle {
 
 export function packShipment(shipment: Shipment): Parcel {
   const own = shipment.content && bundleOfRevision(shipment.content);
-  // Layer by layer, so that a member is sent only those that it lacks.
+  // List each layer separately, so that a member is sent only the layers that it lacks.
   const refs = [...refsOf(shipment.content).flatMap(layersOf), ...(own ? [own.ref] : [])];
   return {
     work: { shipment: shipmentSchema.parse({ ...shipment, content: own?.ref, kept: [...shipment.kept].sort() }) },

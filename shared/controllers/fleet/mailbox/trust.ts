@@ -37,7 +37,7 @@ export const trustController: Run = async (live, { cluster, inputs, now }) => {
   if (!authority || !key) return {};
   const before = verified(live.data, key);
   if (before?.authority === authority) return {};
-  // Members take only a later statement, whatever this instance's clock says.
+  // Members accept only a later statement, so sign with a later time even if this instance's clock is behind.
   const time = latest(now, before && after(new Date(before.signedAt), 1)) ?? now;
   accepted(await cluster.write({ do: "patch", live, patch: { data: statementOf(authority, key, time) } }));
   return {};
