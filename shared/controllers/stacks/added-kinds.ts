@@ -6,12 +6,14 @@ import type { Cluster } from "../../sdk/contract.ts";
 import { unlessForbidden } from "../../sdk/failures.ts";
 import type { Member } from "../../sdk/member.ts";
 
-// The kinds of add-ons that a Stack may write with no account: those in `stackKinds`, and those that the cluster has added to
-// its `edit` role.
+// Decides which kinds of add-ons a Stack may write without a service account. They are the kinds in the fleet file's
+// `stackKinds`, and those that the cluster has added to its `edit` role.
 
 const VERBS = ["create", "patch", "delete"];
 
-/** Whoever may write a role's binding can hand out all of our rights. */
+/**
+ * Built-in groups without a dot, and RBAC, can never be added. A Stack that wrote a binding could hand out our rights.
+ */
 export const mayBeAdded = ({ group }: GroupKind): boolean => group.includes(".") && group !== kinds.Role.group;
 
 function allows(roles: Live[], group: string, plural: string): boolean {
@@ -26,7 +28,7 @@ function allows(roles: Live[], group: string, plural: string): boolean {
   return VERBS.every((verb) => rules.some((rule) => has(rule, "verbs", verb)));
 }
 
-/** Reads nothing until it is asked, and each thing once. */
+/** Returns a test for whether a kind was added. It reads the cluster only when called, and caches its answers. */
 export function addedKinds(cluster: Cluster, { stackKinds = [] }: Member): (type: GroupKind) => Promise<boolean> {
   const answers = new Map<string, Promise<boolean>>();
   let roles: Promise<Live[] | undefined> | undefined;

@@ -30,7 +30,7 @@ function reloadFinding(live: Live, { readinessOf }: Pass): Finding {
   return { child: { object: live, live, stage: END_STAGE, isPending: false }, live, health };
 }
 
-/** One pass over a Stack. Each step gives a value to the next. */
+/** Reconciles a Stack: renders its sources, plans the change, applies it and reports its health. */
 async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pass: Pass): Promise<Outcome> {
   const work = await openWork(stack, spec, ledger, pass);
   const judge = await createJudge(spec, pass);
@@ -41,7 +41,7 @@ async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pass: Pass
   await listFirstCreated(work);
   const plan = await planPass(composition, work);
   const result = await applyPlan(plan, await clear(plan, unready, work), judge, work);
-  // They are those of the content that is in force, so they change once that has been applied in full.
+  // Update the stored delete hooks only once the content is fully applied, so that they match what is running.
   const notes = result.pruned && !pass.isRehearsal ? await keepDeleteHooks(plan.composition, work) : [];
   const written = result.pruned ? plan.children.map(({ object }) => object) : [];
   const reloads = await reloadsCausedBy(stack, written, pass);
@@ -58,7 +58,7 @@ async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pass: Pass
 async function reconcile({ live, spec, status = {} }: Subject<StackSpec, StackStatus>, pass: Pass): Promise<Outcome> {
   if (spec.copies) return reconcileCopies(live, spec, status, pass);
   const revision = stampOf(live)?.revision;
-  // First, so that going back to Orphan holds even while the sources are broken.
+  // Set the finalizer first, so that a change back to Orphan takes effect even while the sources are broken.
   const stack = await setFinalizer(pass.cluster, live, STACK_FINALIZER, spec.deletionPolicy === "Delete");
   const readyRevision = status.readyRevision === revision ? revision : undefined;
   const ledger = new Ledger(pass.cluster, stack, {
@@ -87,7 +87,7 @@ async function reconcile({ live, spec, status = {} }: Subject<StackSpec, StackSt
     }
     if (error instanceof KindsMissing)
       return { status: { ...status, missingGroups: error.groups }, failure: error.failure };
-    // An object that was listed while it was being read is someone else's.
+    // Return the original status. An object that entered the inventory while it was being read is someone else's.
     if (error instanceof PassFailure && ["NotOurs", SECRET_DIFFERS].includes(error.failure.reason))
       return { status, failure: error.failure };
     throw error;

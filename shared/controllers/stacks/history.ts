@@ -13,20 +13,20 @@ import { selectorOf } from "./ownership.ts";
 import { stageSchema } from "./render/hooks.ts";
 import type { InventoryEntry } from "./status.ts";
 
-// What a restore from a backup must bring back of a Stack, though it leaves out the status.
+// The annotation that keeps what a Stack must still know after a restore from backup, which drops the status.
 
 export const HISTORY = ownAnnotation(RECORD, "history");
 
 const ID_LENGTH = 8;
 
-/** A kind in more namespaces than this is looked for in all. */
+/** A kind that is in more namespaces than this is searched for in all namespaces. */
 const MOST_NAMESPACES = 20;
 
-/** One install, upgrade, rollback or deletion. Its hooks run once for it. */
+/** A change is one install, upgrade, rollback or deletion. Hooks run once for each change. */
 const changeSchema = z.object({
   /** It is 0 for a change that began before changes were numbered. */
   number: z.int(),
-  /** As `applied` and `appliedSecrets` in the status. */
+  /** `content` and `secrets` are digests, like `applied` and `appliedSecrets` in the status. */
   content: z.string(),
   secrets: z.string().optional(),
   isRollback: z.boolean().optional(),
@@ -36,7 +36,9 @@ const changeSchema = z.object({
 });
 export type StackChange = z.infer<typeof changeSchema>;
 
-/** The inventory in brief, since annotations hold 256 KiB in all: where to look, and a digest of each key. */
+/**
+ * A compact form of the inventory, since annotations hold 256 KiB in all: where to search, and a digest of each key.
+ */
 const holdingsSchema = z.object({
   places: z.array(z.object({ apiVersion: z.string(), kind: z.string(), namespaces: z.array(z.string()) })).max(500),
   ids: z.string(),
@@ -44,16 +46,16 @@ const holdingsSchema = z.object({
 type Holdings = z.infer<typeof holdingsSchema>;
 
 const historySchema = z.object({
-  /** Names the Stack, so that a copy under another name starts afresh. */
+  /** Identifies the Stack, so that a copy under another name ignores this history. */
   of: z.string(),
   /** The first install, if it has hooks of its own. */
   install: z.object({ content: z.string(), done: z.boolean() }).optional(),
   /** The latest change, if the Stack has hooks. */
   change: changeSchema.optional(),
-  /** Finished runs: their digest, and `!` after that of a failed one. */
+  /** The digest of each finished run of a Job or Restart, by the object's id. A failed run's digest ends with `!`. */
   runs: z.record(z.string(), z.string()).default({}),
   holdings: holdingsSchema.optional(),
-  /** Until this time, a workload of the Stack's first spec may appear that is in no list. */
+  /** Until this time, keep searching for a workload that was created for the first spec but is not in the inventory. */
   searchesUntil: z.string().optional(),
 });
 export type History = z.infer<typeof historySchema>;
@@ -74,7 +76,9 @@ export function holdingsOf(inventory: readonly InventoryEntry[]): Holdings {
   return { places, ids: inventory.map((entry) => shortId(keyOfEntry(entry))).join("") };
 }
 
-/** The objects that were in the inventory and still have the Stack's labels. Labels alone may have been copied. */
+/**
+ * Finds the objects that were in the inventory and still have the Stack's labels. Labels alone may have been copied.
+ */
 export async function findHoldings(reader: Reader, stack: Live, { places, ids }: Holdings): Promise<Live[]> {
   const listed = new Set(ids.match(new RegExp(`.{${ID_LENGTH}}`, "g")));
   const queries = places.flatMap(({ apiVersion, kind, namespaces }) => {

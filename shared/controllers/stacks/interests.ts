@@ -19,25 +19,28 @@ import { AWAITING_STACKS, dependenciesOf, holdsCopies, STACK, STACK_LABEL, STACK
 import { selectorOf } from "./ownership.ts";
 import { copyWatch } from "./rollout/standing.ts";
 
-/** Secret or large, and so watched without their content. */
+/** These kinds are secret or large, so only their metadata is watched. */
 const CONTENT_UNSEEN = [kinds.Secret, kinds.ConfigMap, kinds.CustomResourceDefinition];
 
-/** Anyone who may write a Stack's status can fill this list, and each entry is a watch. */
+/** Limits `status.watched`, because each entry starts a watch and anyone who may write the status can add entries. */
 const MOST_WATCHED = 200;
 
 const FIRST_POLL_MS = 3000;
-/** They cover the ten minutes after which a Deployment reports by itself that it is stuck. */
+/** This many polls cover the ten minutes after which a Deployment itself reports that it is stuck. */
 const MOST_POLLS = 8;
-/** A new object that has no status counts as ready. These give its controller a minute to say otherwise. */
+/** A new object with no status counts as ready. These polls give its controller a minute to report otherwise. */
 const POLLS_WHEN_READY = 5;
 
-/** Ours, and those that a Stack's controller reads: a pause, a release's hold. */
+/** The annotations that matter to a Stack's controller, such as a pause or a release's hold. */
 const OUR_ANNOTATIONS = /^(wakeline\.dev|[a-z.]*rollouts\.kruise\.io)\//;
 
 const ourFields = (child: Live): FieldSet =>
   unionOf(fieldRecordsOf(child).flatMap(({ manager, fields }) => (manager.startsWith(STACKS_MANAGER) ? [fields] : [])));
 
-/** Whoever changes or removes an annotation that we set takes it out of our fields. Others' annotations are left out. */
+/**
+ * The part of an object's metadata whose change wakes the Stack. Other tools' annotations are left out. An edit of an
+ * annotation that we set still shows, because it removes that annotation from our managed fields.
+ */
 function metadataRead(child: Live): Json {
   const { annotations = {}, deletionTimestamp } = child.metadata;
   const ours = Object.entries(annotations).filter(([name]) => OUR_ANNOTATIONS.test(name));
@@ -46,7 +49,7 @@ function metadataRead(child: Live): Json {
   return [digests, set, deletionTimestamp ?? null];
 }
 
-/** A change of content shows in the record of the manager that made it. */
+/** Detects a change of content from metadata alone: it shows in the `managedFields` entry of whoever made it. */
 function unseenRead(child: Live): Json {
   const records = fieldRecordsOf(child);
   if (records.length === 0) return child.metadata.resourceVersion;
@@ -65,8 +68,9 @@ function contentRead(child: Live, readinessOf: Pass["readinessOf"]): Json {
 }
 
 /**
- * A workload's generation rises when an autoscaler resizes it, and a Deployment's with anyone's annotation. Its
- * controller then catches up, and new pods usually start without our looking. A pod that fails by itself counts at once.
+ * Whether a workload's change is probably transient. Its generation rises when an autoscaler resizes it, and a
+ * Deployment's also with any annotation. Its controller then catches up, and new pods usually start with no need for a
+ * reconcile. A pod that fails without such a change counts at once.
  */
 function isPassing(child: Live, wasPassing: boolean): boolean {
   return isRollingWorkload(child) && (wasPassing || !isGenerationObserved(child));
@@ -78,7 +82,8 @@ const isJustCreated = (child: Live): boolean =>
 function childWatch(resource: Resource, hasOwnCheck: boolean): Watch {
   const watch = { resource, selector: hasLabel(STACK_LABEL) };
   if (CONTENT_UNSEEN.some(({ group, plural }) => group === resource.group && plural === resource.plural)) {
-    // A CRD's readiness is in its status, which changes no record when one condition follows another within a second.
+    // Wake on every change of a CRD. Its readiness is in its status, and `managedFields` does not change when one
+    // condition follows another within a second.
     const isCrd = resource.plural === kinds.CustomResourceDefinition.plural;
     return { ...watch, metadataOnly: true, reads: isCrd ? undefined : unseenRead };
   }
@@ -141,7 +146,9 @@ const RELOADS: Watch = {
   reads: (reload, readinessOf) => [readinessOf(reload), isRefreshed(reload)],
 };
 
-/** A CRD's name is `<plural>.<group>`. A Stack knows only the group of a kind that is missing. */
+/**
+ * A key for any CRD of the group. A CRD is named `<plural>.<group>`, and a Stack does not know a missing kind's plural.
+ */
 const groupKey = (group: string): Key => keyFor(kinds.CustomResourceDefinition, undefined, `*.${group}`);
 
 const ARRIVALS: Watch = {
@@ -150,7 +157,7 @@ const ARRIVALS: Watch = {
   concerns: ({ metadata: { name } }) => [groupKey(name.slice(name.indexOf(".") + 1))],
 };
 
-/** The keys and the values that it reads. */
+/** The Secrets and ConfigMaps from which the Stack reads decryption keys and Helm values. */
 function inputInterests({ metadata: { namespace }, spec }: Live): Interest[] {
   const layers = listAt(spec, "sources").flatMap((entry) => [at(entry, "helm"), ...listAt(entry, "helm", "overrides")]);
   const named = [
@@ -185,7 +192,10 @@ export function stackInterests(stack: Live): Interest[] {
   ];
 }
 
-/** No watch shows why a pod does not start, the sources of a dependency, or anything of a kind that the forwarder may not watch. */
+/**
+ * Polls for what no watch shows: why a pod does not start, the sources of a dependency, and objects of a kind that the
+ * forwarder may not watch.
+ */
 export function stackPolling({ metadata, status }: Live): Polling | undefined {
   const { reason, lastTransitionTime } = findCondition(status, "Ready") ?? {};
   const isBlind = listAt(status, "unwatched").length > 0;

@@ -28,13 +28,13 @@ export class Inventory {
     return this.entries.get(idOf(object));
   }
 
-  /** Lists an object that may not have been written yet. */
+  /** Adds an object that may not have been written yet. */
   expect(object: Manifest, run?: InventoryEntry["run"]): void {
     const known = this.find(object);
     this.entries.set(idOf(object), { ...identityOf(object), uid: known?.uid, run: known?.run ?? run });
   }
 
-  /** Lists an object that is known to be the Stack's. */
+  /** Adds an object that is known to be the Stack's, with its uid. */
   record(live: Live, run: InventoryEntry["run"]): void {
     this.entries.set(idOf(live), { ...identityOf(live), uid: live.metadata.uid, run });
   }
@@ -56,7 +56,7 @@ export class Inventory {
     return this.entries.has(formatKey(key));
   }
 
-  /** `ids` are by `formatKey`. */
+  /** The keys of the entries that are not in `ids`, which holds keys as `formatKey` writes them. */
   keysBeside(ids: ReadonlySet<string>): Key[] {
     return [...this.entries].filter(([id]) => !ids.has(id)).map(([, entry]) => keyOfEntry(entry));
   }

@@ -12,18 +12,18 @@ import { type Authority, outOfReach } from "./privilege.ts";
 import { isOneShot } from "./render/hooks.ts";
 import type { Departed, InventoryEntry, StackStatus } from "./status.ts";
 
-/** All that a Stack remembers, as a pass changes it. */
+/** The ledger is a working copy of what a Stack remembers, its status and history annotation, during one reconcile. */
 export class Ledger {
   readonly inventory: Inventory;
   departed: Departed;
-  /** The rest of the status. */
+  /** The status apart from `inventory` and `departed`. */
   notes: StackStatus;
   install: History["install"];
   change: History["change"];
   searchesUntil: History["searchesUntil"];
   /** The Stack has no record of having written anything. */
   readonly isBlank: boolean;
-  /** What a Stack that has lost its status still knows. */
+  /** The history annotation, if the Stack has lost its status, as after a restore from backup. */
   private readonly restored: History | undefined;
 
   constructor(
@@ -43,7 +43,9 @@ export class Ledger {
     this.restored = status.inventory ? undefined : history;
   }
 
-  /** After a restore, lists the Stack's objects again, so that those which have left it since are pruned. */
+  /**
+   * After a restore, rebuilds the inventory from the cluster, so that objects which have since left are still pruned.
+   */
   async recover(reader: Reader, authority: Authority): Promise<void> {
     const { places = [], ids = "" } = this.restored?.holdings ?? {};
     for (const live of await findHoldings(reader, this.stack, { places, ids }))
@@ -59,7 +61,9 @@ export class Ledger {
     return this.inventory.find(object)?.run ?? restored;
   }
 
-  /** Lists an object before it is written, so that a crash leaves nothing that cannot be pruned. Says if it is new. */
+  /**
+   * Adds an object to the inventory before it is written, so that it can be pruned after a crash. Returns true if new.
+   */
   expect(object: Manifest): boolean {
     const isNew = !this.inventory.find(object);
     this.inventory.expect(object, isNew && isOneShot(object) ? this.runOf(object) : undefined);
@@ -105,7 +109,7 @@ export class Ledger {
       this.stack;
   }
 
-  /** The history goes first: an inventory without it would say that the first install is over. */
+  /** Saves the history first. An inventory without a history would mean that the first install is over. */
   async save(): Promise<void> {
     await this.saveHistory();
     await this.saveStatus();

@@ -9,7 +9,7 @@ import { stackInterests, stackPolling } from "./interests.ts";
 import { ACCESS_REVIEW, ORDINARY_KINDS, owningStack, STACK, STACK_FINALIZER, WATCHABLE_KINDS } from "./names.ts";
 import { settingsSchema } from "./settings.ts";
 
-/** A Stack that has only sources, each with objects or one name, and fields that are plain values. */
+/** CEL that matches a Stack which the CRD's schema can validate alone: simple sources, and only plain-valued fields. */
 const IS_PLAIN = [
   "size(object.metadata.name) <= 63",
   "object.spec.all(field, field in ['sources', 'adopt', 'deletionPolicy', 'serviceAccountName'])",

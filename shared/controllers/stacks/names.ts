@@ -18,7 +18,9 @@ import { VPA } from "../sizing/names.ts";
 
 export const STACK = wakelineResource("Stack");
 
-/** What a Stack may write in its own namespace with our rights. None can change more than the `edit` role could. */
+/**
+ * The kinds that a Stack may write in its own namespace with our rights. None allows more than the `edit` role does.
+ */
 export const ORDINARY_KINDS: readonly Resource[] = [
   kinds.ConfigMap,
   kinds.Secret,
@@ -41,7 +43,9 @@ export const ORDINARY_KINDS: readonly Resource[] = [
   GATE,
 ];
 
-/** What add-ons commonly bring. The forwarder may watch these too; only an account can write them. */
+/**
+ * Kinds that add-ons commonly contain. The forwarder may watch them, but a Stack needs a service account to write them.
+ */
 const ADD_ON_KINDS: readonly Resource[] = [
   kinds.Namespace,
   kinds.CustomResourceDefinition,
@@ -76,10 +80,10 @@ export const WEBHOOK_KINDS: readonly Resource[] = [
   kinds.ValidatingWebhookConfiguration,
 ];
 
-/** On a Secret in a source: an adoption may replace its live values. */
+/** An annotation on a Secret in a source. It allows an adoption to replace the live Secret's values. */
 export const OVERWRITE = "wakeline.dev/overwrite";
 
-/** The reason while an adoption would replace such values unasked. */
+/** The condition's reason while an adoption would replace a Secret's values without that annotation. */
 export const SECRET_DIFFERS = "SecretDiffers";
 
 /** The values that each annotation for Stacks may have. A misspelt `once` would let a password be overwritten. */
@@ -90,7 +94,7 @@ export const ANNOTATION_VALUES: Record<string, string[]> = {
   [OVERWRITE]: ["true", "false"],
 };
 
-/** Created, and then never updated. */
+/** Whether the object is only created, and never updated. */
 export const isAppliedOnce = (object: Manifest): boolean =>
   annotationOf(object, "wakeline.dev/apply") === "once" || hasFluxOption(object, "ssa", "IfNotPresent");
 
@@ -108,10 +112,13 @@ export const WATCHABLE_KINDS = [...ORDINARY_KINDS, ...ADD_ON_KINDS];
 
 export const isWatchable = (kind: GroupKind): boolean => WATCHABLE_KINDS.some((type) => sameKind(type, kind));
 
-/** On a pod template. It changes with the Stack's ConfigMaps and Secrets that the pods use, and so rolls them. */
+/**
+ * An annotation on a pod template: a digest of the Stack's ConfigMaps and Secrets that it uses. A change rolls the
+ * pods.
+ */
 export const CONFIG_DIGEST = "wakeline.dev/config-digest";
 
-/** On the copy of a ConfigMap or Secret that a batched release gives its pods: the original's name. */
+/** An annotation on the copy of a ConfigMap or Secret that a batched release gives its pods. It names the original. */
 export const COPY_OF = "wakeline.dev/copy-of";
 
 const COPY_DIGEST_LENGTH = 10;
@@ -122,7 +129,7 @@ export const copyName = (name: string, digest: string): string =>
 export const isCopyName = (name: string, original: string): boolean =>
   name === copyName(original, name.slice(-COPY_DIGEST_LENGTH));
 
-// Children name their Stack in labels. An owner reference would let the garbage collector take them with it.
+// A Stack's objects name it in labels. With an owner reference, deleting the Stack would garbage-collect them.
 
 export const STACK_LABEL = "wakeline.dev/stack";
 const STACK_NAMESPACE_LABEL = "wakeline.dev/stack-namespace";
@@ -131,7 +138,7 @@ export function ownerLabels({ metadata: { name = "", namespace = "" } }: Manifes
   return { [STACK_LABEL]: name, [STACK_NAMESPACE_LABEL]: namespace };
 }
 
-/** The owner's labels that an object has. */
+/** The labels on an object that name its Stack. */
 export function ownerLabelsOf({ metadata: { labels = {} } }: Manifest): Labels {
   return { [STACK_LABEL]: labels[STACK_LABEL] ?? "", [STACK_NAMESPACE_LABEL]: labels[STACK_NAMESPACE_LABEL] ?? "" };
 }
@@ -141,7 +148,7 @@ export function owningStack({ metadata: { labels = {} } }: Manifest): Key | unde
   return name && namespace ? keyFor(STACK, namespace, name) : undefined;
 }
 
-/** The Stack that a FleetRollout makes for its own `sources`. The spec may be invalid. */
+/** Whether this is the Stack that a FleetRollout makes for its own `sources`. The spec may be invalid. */
 export const holdsCopies = (stack: Manifest): boolean => at(stack, "spec", "copies") !== undefined;
 
 /** The bundles that a FleetRollout has given the Stack. The spec may be invalid. */
@@ -152,7 +159,7 @@ export const pinnedDigests = (stack: Manifest): string[] =>
 
 export const isPinned = (stack: Manifest): boolean => pinnedDigests(stack).length > 0;
 
-/** A label on the Secrets that keep what Helm and Kustomize have made for a Stack: its name. */
+/** A label on the Secrets that store the output of Helm and Kustomize for a Stack. Its value is the Stack's name. */
 export const RENDERED_FOR = "wakeline.dev/rendered-for";
 
 export const isKeptOutput = (object: Manifest | undefined): boolean =>
@@ -161,10 +168,10 @@ export const isKeptOutput = (object: Manifest | undefined): boolean =>
 export const KMS_HOST = "cloudkms.googleapis.com";
 export const KMS_KEY = /^projects\/[\w.:-]+\/locations\/[\w-]+\/keyRings\/[\w-]+\/cryptoKeys\/[\w-]+$/;
 
-/** The reason while a Stack needs to know what the others of its rollout do. */
+/** The condition's reason while a Stack waits for the other Stacks of its rollout. */
 export const AWAITING_STACKS = "AwaitingOtherStacks";
 
-/** Someone else must write first, and that write wakes the Stack. */
+/** Thrown when the Stack must wait for someone else's write. That write wakes the Stack, so no retry is needed. */
 export class Waiting extends Error {
   constructor(
     readonly reason: string,

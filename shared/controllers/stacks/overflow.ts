@@ -5,12 +5,12 @@ import { type Json, parseJson, stringify } from "../../core/values/json.ts";
 import { parse } from "../../core/values/validation.ts";
 import { type Departed, type InventoryEntry, type StackStatus, stackStatusSchema } from "./status.ts";
 
-// A Stack's lists must fit in one object of etcd. What does not fit as it is goes compressed into `status.overflow`.
+// A Stack's inventory and departed list must fit in one etcd object. The excess is compressed into `status.overflow`.
 
 export type Lists = { inventory: InventoryEntry[]; departed: Departed };
 type Stored = Pick<StackStatus, "inventory" | "departed" | "overflow">;
 
-/** etcd takes 1.5 MiB. The rest is for the conditions, the field records and the engine's annotations. */
+/** etcd stores up to 1.5 MiB. The margin is for the conditions, `managedFields` and the engine's annotations. */
 const OBJECT_LIMIT_BYTES = 1_450_000;
 const UNPACKED_LIMIT_BYTES = 16 * 2 ** 20;
 
@@ -36,7 +36,7 @@ function* formsOf({ inventory, departed }: Lists): Generator<Stored> {
     return { inventory: entries.slice(0, shown), departed: undefined, overflow };
   };
   yield split(inventory, inventory.length);
-  // A uid only recognises an object that has lost its labels, and does not compress.
+  // Drop the uids next. They do not compress, and are needed only to recognise an object that has lost its labels.
   const brief = inventory.map((entry) => (entry.run ? entry : { ...entry, uid: undefined }));
   for (const share of [1, 0.5, 0.25, 0]) yield split(brief, Math.floor(brief.length * share));
 }

@@ -37,7 +37,9 @@ export function authorityOf(
 export const forbidden = (message: string): PassFailure =>
   new PassFailure({ reason: "Forbidden", message, terminal: true });
 
-/** The cluster through which the Stack's objects are read and written. */
+/**
+ * The client that reads and writes the Stack's objects. It impersonates the Stack's service account, if there is one.
+ */
 export function clusterFor(
   { namespace, account }: Omit<Authority, "isAdded">,
   { cluster, member }: Pick<Pass, "cluster" | "member">,
@@ -49,7 +51,7 @@ export function clusterFor(
   );
 }
 
-/** Why the object is out of the Stack's reach, if it is. An account's limits are the API server's to enforce. */
+/** Why the Stack may not access the object, if it may not. With a service account, the API server decides instead. */
 export async function outOfReach(
   key: Key,
   { namespace, account, isAdded }: Authority,
@@ -68,7 +70,7 @@ export async function outOfReach(
     : `a Stack needs spec.serviceAccountName to ${verb} outside its namespace, ${namespace}`;
 }
 
-/** These have us act with our own rights, which no account's can bound. */
+/** Refuses objects that would make wakeline act with its own rights, which no service account can limit. */
 function escalation(object: Manifest): string | undefined {
   if (isKind(object, wakelineResource("FleetRollout"))) return "a Stack may never create a FleetRollout";
   if (isKind(object, STACK) && holdsCopies(object)) return "a Stack may never create one with spec.copies";
@@ -95,6 +97,6 @@ export async function checkRights(objects: readonly Manifest[], authority: Autho
   }
   if (refusals.length === 0) return;
   const message = summarize(refusals);
-  // An add-on that is installed later may add its kinds to `edit`, which wakes nothing.
+  // Keep retrying if an add-on could later add these kinds to `edit`. Installing it would not wake the Stack.
   throw mayPass ? new PassFailure({ reason: "Forbidden", message, stalled: true }) : forbidden(message);
 }

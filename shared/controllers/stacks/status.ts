@@ -39,7 +39,7 @@ export const stackStatusSchema = z.object({
         kind: typeFields.kind,
         namespace: entrySchema.shape.namespace,
         name: entrySchema.shape.name,
-        until: z.string().describe("When it is looked for one last time."),
+        until: z.string().describe("When it is checked for one last time."),
       }),
     )
     .optional()

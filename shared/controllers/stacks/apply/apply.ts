@@ -22,17 +22,17 @@ import type { Pruned } from "./prune.ts";
 import { applyStages, type Staged } from "./stages.ts";
 import { watchStatus } from "./watching.ts";
 
-// Carries out a plan: lists what is new, applies the stages whose turn has come, and prunes.
+// Carries out a plan: adds new objects to the inventory, applies the stages that are due, and prunes.
 
-/** What came of a plan. */
+/** The result of applying a plan. */
 export type Result = Pick<Staged, "findings" | "held" | "unfinished"> & {
   refusals: string[];
-  /** The refusals are the server's last word. */
+  /** At least one refusal is final: the API server would give it again on a retry. */
   isRefusedForGood: boolean;
   pruned?: Pruned;
   unmet: string[];
   warnings: string[];
-  /** The hooks have got further, and the next plan has more to do. */
+  /** The hooks have made progress, so another reconcile has more to do. */
   again?: boolean;
 };
 
@@ -53,7 +53,7 @@ function refusedBy(
   };
 }
 
-/** Saved before the first write, so that a crash leaves nothing that the Stack does not know of. */
+/** Saves what is about to be written, before the first write. A crash then leaves no object outside the inventory. */
 async function noteIntent(
   { composition: { wanted, content }, occasion, change, children, hooks, leaving }: Plan,
   work: Work,
@@ -68,14 +68,14 @@ async function noteIntent(
   const objects = [...children, ...hooks.done];
   ledger.note(await watchStatus(pass.cluster, objects, authority.namespace));
   const isCreated = ledger.isBlank && objects.length === 1 && children[0]?.isPending === false;
-  const news = [
+  const reasonsToSave = [
     endsInstall,
     isNewChange && ledger.change !== undefined,
     keepWhatPodsUse(inventory, leaving, children),
-    // The only object of a new Stack may be there already, and then nothing is about to be written.
+    // The only object of a new Stack may already have been created. No write follows then, so no save is needed.
     ...objects.map(({ object }) => ledger.expect(object) && !isCreated),
   ];
-  if (news.includes(true)) await ledger.save();
+  if (reasonsToSave.includes(true)) await ledger.save();
 }
 
 export async function applyPlan(plan: Plan, clearance: Clearance, judge: Judge, work: Work): Promise<Result> {
@@ -113,7 +113,7 @@ export async function applyPlan(plan: Plan, clearance: Clearance, judge: Judge, 
   const hooksAreDone = staged.findings.every(({ child, health }) => !isHook(child.object) || health.state === "ready");
   if (ledger.install && occasion === "install" && isApplied && hooksAreDone) ledger.install = { content, done: true };
   await ledger.saveHistory();
-  // Pruning is a part of the main stage, even where that stage has nothing to apply.
+  // Pruning belongs to the main stage, so it waits for earlier stages, even if the main stage has nothing to apply.
   const isEarly = ({ child, health }: Finding): boolean =>
     health.state !== "ready" && compareStages(child.stage, MAIN_STAGE) < 0;
   if (!isApplied || (leaving.length > 0 && !pass.isRehearsal && staged.findings.some(isEarly))) return result;

@@ -13,14 +13,17 @@ import { prune } from "./prune.ts";
 
 // Whether a change may begin: its dependencies must be ready, and the API server must accept every part of it.
 
-/** What is in force is repaired whichever it is. */
+/** Whether the change may begin. Drift in what is already applied is repaired in all three cases. */
 export type Clearance =
   { is: "Cleared" } | { is: "Blocked"; unmet: string[] } | { is: "Refused"; objections: Objection[] };
 
-/** A change of more objects takes long enough that an earlier Ready must be taken back before it begins. */
+/** A change of more objects than this is slow, so the Stack's Ready condition is set to False before it begins. */
 const QUICK_CHANGE = 20;
 
-/** A webhook that is down must not stop the change that mends or removes it, so its configuration goes first. */
+/**
+ * Handles dry-run refusals caused by a webhook that is down. If this change fixes or removes that webhook, its
+ * configuration is written first. Otherwise the webhook would block its own fix. Returns the remaining refusals.
+ */
 async function clearDeadWebhooks(
   objections: Objection[],
   due: StackChild[],
@@ -32,18 +35,18 @@ async function clearDeadWebhooks(
   ];
   if (dead.length === 0) return objections;
   const hasDead = (object: Manifest): boolean => dead.some((name) => hasWebhook(object, name));
-  const mending = due.filter(({ isPending, live }) => isPending && live && hasDead(live));
+  const fixing = due.filter(({ isPending, live }) => isPending && live && hasDead(live));
   const configurations = leaving.filter((key) => WEBHOOK_KINDS.some((type) => sameKind(type, key)));
   const removed = [...(await readAll(work.cluster, configurations)).values()].filter(hasDead);
-  const going = [...removed, ...mending.flatMap(({ live }) => live ?? [])];
+  const going = [...removed, ...fixing.flatMap(({ live }) => live ?? [])];
   const rest = objections.filter(({ refusal }) => !going.some((live) => hasWebhook(live, refusal.by)));
   if (rest.length > 0) return rest;
-  for (const child of mending) child.stage = FIRST_STAGE;
+  for (const child of fixing) child.stage = FIRST_STAGE;
   await prune(removed.map(keyOf), work);
   return [];
 }
 
-/** `unready` are the dependencies that were not ready when the pass began. */
+/** Checks the dependencies and runs the dry run. `unready` are the dependencies that were not ready at the start. */
 export async function clear(
   { composition, due, leaving, isChange }: Plan,
   unready: string[],
@@ -70,7 +73,8 @@ export async function clear(
     objection.refusal.cause === "webhook-down" || isLasting(objection);
   const objections = (await clearDeadWebhooks(tried.filter(isRelevant), due, leaving, work)).filter(isLasting);
   if (objections.length > 0) return { is: "Refused", objections };
-  // In its usual place, a raised quota would come after the Secret that it refuses, and so never.
+  // Apply a changed quota, policy or webhook first. Otherwise the old quota, say, refuses a Secret, and we never get as
+  // far as the quota.
   for (const child of tried.flatMap(({ refusal }) => expectedRefusals.remediesFor(refusal))) child.stage = FIRST_STAGE;
   return { is: "Cleared" };
 }

@@ -1,4 +1,5 @@
-// A Stack's sources are often deleted together with it. So its hooks for deletion are kept, rendered, in a Secret.
+// The label on the Secret that stores a Stack's rendered delete hooks. They are stored in advance, because a Stack's
+// sources are often deleted together with it.
 
 import { PART_LIMIT_BYTES } from "../../../core/objects/bundle.ts";
 import { objectsOfFiles } from "../../../core/objects/files.ts";
@@ -38,7 +39,9 @@ async function store(hooks: readonly Wanted[], { stack, pass }: Work): Promise<v
   await applyChild(pass.cluster, { object, live });
 }
 
-/** Returns a warning if they cannot be kept, which is no reason to fail a Stack that nobody is deleting. */
+/**
+ * Stores the delete hooks. A failure is returned as a warning, since it should not fail a Stack that is still in use.
+ */
 export async function keepDeleteHooks({ wanted, unrendered }: Composition, work: Work): Promise<string[]> {
   const { stack, spec, pass } = work;
   if (spec.deletionPolicy !== "Delete") return [];
@@ -56,7 +59,7 @@ export async function keepDeleteHooks({ wanted, unrendered }: Composition, work:
   }
 }
 
-/** Whoever can write the Secret must gain nothing by it, so the hooks are checked against the Stack's rights again. */
+/** Reads the stored delete hooks, and checks them against the Stack's rights again in case the Secret was edited. */
 export async function keptDeleteHooks({ stack, authority, pass }: Work): Promise<Wanted[]> {
   const secret = await pass.cluster.get(deleteHooksKey(stack));
   const items = secret && isOurs(secret, stack) ? objectsOfFiles(filesOfPackage(secret), new Allowance()) : [];

@@ -1,4 +1,4 @@
-// A Stack that is being deleted. Its spec is read as it stands, valid or not.
+// Finalizes a Stack that is being deleted. Its spec is read without validation, so an invalid Stack can be deleted.
 import { formatKey, keyFor, type Live } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
 import { at, textAt } from "../../../core/values/json.ts";
@@ -26,15 +26,18 @@ const deletesObjects = (stack: Live): boolean =>
 
 const statusOf = (stack: Live): StackStatus => stackStatusSchema.safeParse(stack.status).data ?? {};
 
-/** A namespace that is being deleted takes no new Job, and waits for nothing. */
+/**
+ * Hooks are skipped if the namespace is being deleted, because it accepts no new Job and does not wait for the Stack.
+ */
 async function canRunHooks({ authority, pass }: Work): Promise<boolean> {
   const home = await pass.cluster.get(keyFor(kinds.Namespace, undefined, authority.namespace), { metadataOnly: true });
   return home?.metadata.deletionTimestamp === undefined;
 }
 
 /**
- * Each phase is a change whose content is that phase's hooks. So the first prunes the Stack's objects once its hooks have
- * succeeded, and the second begins after that. Returns nothing once both are over.
+ * Runs the pre-delete and then the post-delete hooks. Each phase is applied as a change that contains only its hooks.
+ * So the first phase prunes the Stack's objects once its hooks have succeeded, and the second begins after that.
+ * Returns `undefined` once both are done.
  */
 async function runDeleteHooks(work: Work): Promise<Outcome | undefined> {
   const { ledger, pass } = work;
@@ -72,7 +75,7 @@ async function deleteObjects(work: Work): Promise<Outcome | undefined> {
   }
   const causes = paused > 0 ? [...refusals, `${paused} objects are paused`] : refusals;
   if (causes.length === 0) return undefined;
-  // Saved here, so that a namespace's deletion, which waits no longer, reports only what is really left.
+  // Save the inventory now. Deleting the namespace does not wait for us, and must report only what is really left.
   await ledger.saveStatus();
   const message = `${summarize(causes)}. Set spec.deletionPolicy to Orphan to leave them`;
   return { failure: { reason: "PruneFailed", message } };
@@ -90,7 +93,7 @@ export async function finalize(stack: Live, pass: Pass): Promise<Outcome> {
   return {};
 }
 
-/** The Stack's objects that its namespace does not take with it. */
+/** The Stack's objects outside its own namespace, which remain when that namespace is deleted. */
 export function objectsElsewhere(stack: Live): string[] {
   const keys = readLists(statusOf(stack)).inventory.map(keyOfEntry);
   return keys.filter(({ namespace }) => namespace !== stack.metadata.namespace).map(formatKey);

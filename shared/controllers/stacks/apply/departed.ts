@@ -11,8 +11,9 @@ import type { Departed } from "../status.ts";
 import { type Pruned, type Pruning, prune } from "./prune.ts";
 
 /**
- * Marks the departing ConfigMaps and Secrets that live workloads use, and says whether there were any. It must be saved
- * before the apply, after which no template names them, although old pods and a rollback still need them.
+ * Flags the ConfigMaps and Secrets that are leaving the Stack but that live workloads still use. Returns whether it
+ * flagged any. Save the inventory before applying: after that no template names them, although old pods and a rollback
+ * still need them.
  */
 export function keepWhatPodsUse(inventory: Inventory, leaving: Key[], children: readonly Child[]): boolean {
   const used = new Set(children.flatMap(({ live }) => (live && isRollingWorkload(live) ? configKeys(live) : [])));
@@ -28,8 +29,9 @@ export function hasOldPods(live: Live | undefined, { readinessOf }: Pass): boole
 }
 
 /**
- * Prunes what has left the Stack. A stalled instance may yet create such an object again, and nothing fences a create:
- * so each is remembered until no such instance can be alive, and then pruned once more.
+ * Prunes the objects that have left the Stack. A stalled instance of wakeline may still create such an object again,
+ * and a create has no precondition that could stop it. So each object is remembered until no such instance can be
+ * alive, and is then pruned once more.
  */
 export async function pruneDeparted(
   ledger: Ledger,

@@ -1,4 +1,4 @@
-// Asks the API server about every part of a change before any is written.
+// Sends every object of a change to the API server as a dry run, before any of them is written.
 
 import { idOf, refOf } from "../../../core/objects/object.ts";
 import { compareText } from "../../../core/values/json.ts";
@@ -13,7 +13,7 @@ import { mustBeReplaced } from "../plan/runs.ts";
 import type { ExpectedRefusals } from "./expected-refusals.ts";
 import { mayReplace, refusalOfSuccessor } from "./replace.ts";
 
-/** Progress is kept after each such batch. It is no more than a late pass may still send. */
+/** Progress is recorded after each batch. A reconcile that is out of time may still make this many writes. */
 const BATCH_SIZE = 32;
 
 export type Objection = { child: StackChild; refusal: Refusal };
@@ -22,7 +22,7 @@ async function refusalFor(cluster: Cluster, child: StackChild): Promise<Refusal 
   if (child.live && isAppliedOnce(child.object)) return undefined;
   if (mustBeReplaced(child)) return refusalOfSuccessor(cluster, child);
   let tries = 0;
-  // A workload's status changes all the time, which is no reason to try all the other objects again.
+  // On a conflict, retry only this object. A workload's status changes all the time, and the others are not affected.
   const tried = await rerunIfStale(async () =>
     applyOne(cluster, tries++ === 0 ? child : { ...child, live: await cluster.get(refOf(child.object)) }, true),
   );
@@ -30,7 +30,7 @@ async function refusalFor(cluster: Cluster, child: StackChild): Promise<Refusal 
   return mayReplace(child, tried) ? refusalOfSuccessor(cluster, child) : tried;
 }
 
-/** The refusals of the pending children. Throws `OutOfTime` with its place noted in the ledger. */
+/** Returns the refusals of the pending objects. If it throws `OutOfTime`, the ledger records where to continue. */
 export async function dryRun(
   cluster: Cluster,
   pending: readonly StackChild[],

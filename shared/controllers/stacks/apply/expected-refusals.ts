@@ -1,4 +1,5 @@
-// Which refusals a change cures by itself, because what the object lacks comes with it.
+// A dry run may fail because something is missing that this same change adds, such as a CRD. Such a refusal is
+// "expected", and does not stop the change.
 import { formatKind, type GroupKind, isKind, isOneOf, keyOf, type Manifest } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
 import { at, listAt, textAt } from "../../../core/values/json.ts";
@@ -7,7 +8,7 @@ import { WEBHOOK_KINDS } from "../names.ts";
 import type { StackChild } from "../plan/children.ts";
 import type { Authority } from "../privilege.ts";
 
-/** `all` are the Stack's objects, and `pending` those that the change writes. */
+/** Tests for whether a refusal is expected, given the objects that the change writes. */
 export type ExpectedRefusals = {
   /** The object's CRD or Namespace is part of the change, so the server cannot judge the object yet. */
   awaitsFoundation: (object: Manifest) => boolean;
@@ -94,6 +95,8 @@ export function expectedRefusalsOf(
   return { awaitsFoundation, expectedRefusals, remediesFor };
 }
 
-/** The server has judged the object, and will say the same again. Other refusals may pass, as a starting webhook's does. */
+/**
+ * Whether the refusal is final: the server would give it again. Others may be transient, as when a webhook is starting.
+ */
 export const isVerdict = ({ cause }: Refusal): boolean =>
   ["invalid", "policy", "webhook", "rights", "quota", "allocated"].includes(cause);

@@ -7,7 +7,7 @@ import type { Work } from "../plan/work.ts";
 import { earliestStage, isHook, isOneShot, latestStage } from "../render/hooks.ts";
 import type { Staged } from "./stages.ts";
 
-/** Notes how far the hooks of the change have got, and says whether that is news. */
+/** Records how far the change's hooks have got, and returns whether that has changed. */
 export function noteHookProgress({ findings, held, objections }: Staged, { ledger }: Work): boolean {
   const { change } = ledger;
   if (!change) return false;
@@ -19,7 +19,9 @@ export function noteHookProgress({ findings, held, objections }: Staged, { ledge
   return !equal(ledger.change, change);
 }
 
-/** Their results are stored first, so that no crash can make one that is gone look like one that has not run. */
+/**
+ * Saves the hooks' results, and then deletes the hooks. Otherwise a crash could make a deleted hook seem not yet run.
+ */
 export async function deleteExpiredHooks(expired: readonly Live[], { stack, cluster, ledger }: Work): Promise<void> {
   const own = expired.filter((live) => belongsTo(live, stack) && !isKept(live));
   if (own.length === 0) return;

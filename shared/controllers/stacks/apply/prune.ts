@@ -32,7 +32,8 @@ export async function prune(keys: Key[], { stack, cluster, authority, inventory,
   };
   const remove = async (key: Key, live: Live | undefined): Promise<void> => {
     if (!live || !belongsTo(live, stack) || isKept(live)) return inventory.forget(key);
-    // It stays listed until the other Stack has taken it, in case that never happens.
+    // Another Stack of the rollout wants the object. Keep it in the inventory until it is taken, which may never
+    // happen.
     if (await siblings?.want(live)) return;
     const written = accepted(await cluster.write({ do: "delete", live }));
     if (written.result === "paused") result.paused++;
@@ -42,7 +43,7 @@ export async function prune(keys: Key[], { stack, cluster, authority, inventory,
     const [first] = group;
     if (KEPT_KINDS.some((type) => sameKind(type, first))) return group.forEach((key) => void inventory.forget(key));
     const limit = await outOfReach(first, authority);
-    // An add-on that has been removed has taken its objects along, and our rights to them.
+    // The kind is no longer served. Its add-on was removed, and with it the objects and our rights to them.
     if (limit && !(await cluster.resolve(first))) return group.forEach((key) => void inventory.forget(key));
     if (limit) throw new Error(`cannot delete ${formatKey(first)}: ${limit}`);
     const found = await readAll(cluster, group, {

@@ -5,6 +5,6 @@ import { isOneShot } from "../render/hooks.ts";
 
 export { refusalOfSuccessor, replace } from "../../../sdk/replace.ts";
 
-/** A Stack also replaces what runs once, so that it runs again. */
+/** As the SDK's rule, but a Stack may also replace an object that runs once, such as a Job, so that it runs again. */
 export const mayReplace = (child: Child, refusal: Refusal): boolean =>
   mayReplaceChild(child, refusal, isOneShot(child.object));

@@ -1,4 +1,4 @@
-// Applies a Stack's children stage by stage, each once those before it are healthy.
+// Applies a Stack's objects stage by stage. Each stage waits until the stages before it are healthy.
 import { asksToBeKept, PRUNE } from "../../../core/objects/kept.ts";
 import type { Live } from "../../../core/objects/object.ts";
 import { progressing } from "../../../core/objects/readiness.ts";
@@ -23,7 +23,7 @@ export type Staging = {
   cluster: Cluster;
   ledger: Ledger;
   judge: Judge;
-  /** New content waits for its turn. The repair of content that has been applied in full does not. */
+  /** There is new content, so each stage waits for earlier ones. A repair of fully applied content does not wait. */
   isChange: boolean;
   /** Nothing new may be applied at all. */
   isBlocked: boolean;
@@ -33,12 +33,12 @@ export type Staging = {
 export type Staged = {
   findings: Finding[];
   objections: Objection[];
-  /** Pending children whose turn has not come. */
+  /** Objects that need a write, but whose stage must still wait. */
   held: StackChild[];
   unfinished: boolean;
 };
 
-/** As the child is to be sent now. */
+/** The child in the form to send now. A Job that deletes itself may be sent suspended, or without its time to live. */
 function formOf(child: StackChild, { ledger, pass }: Staging): StackChild {
   return pass.isRehearsal ? child : guarded(child, ledger.inventory.find(child.object));
 }
@@ -48,7 +48,7 @@ async function write(child: StackChild, staging: Staging): Promise<Written> {
   const { object, live } = child;
   if (child.isImplied) return cluster.write({ do: "create", object });
   if (live && isAppliedOnce(object)) {
-    // Pruning goes by the live object, which no update would ever tell that it is to be kept.
+    // The object is never updated, but pruning reads the live annotations. So copy a request to keep it onto it.
     const annotations = asksToBeKept(object) && !asksToBeKept(live) ? { [PRUNE]: "disabled" } : undefined;
     return cluster.write({ do: "patch", live, patch: { metadata: { labels: ownerLabels(stack), annotations } } });
   }
@@ -67,7 +67,9 @@ function record(results: readonly Result[], { stack, ledger, pass }: Staging): v
     if (live && belongsTo(live, stack)) ledger.inventory.record(live, runOf(child.object, live, pass));
 }
 
-/** Records the Jobs' runs, and then lets those that waited for it start, or remove themselves. */
+/**
+ * Saves the Jobs' runs in the inventory. Then it resumes or gives a time to live to the Jobs that waited for that save.
+ */
 async function advanceRuns(results: readonly Result[], staging: Staging): Promise<void> {
   const moving = results.filter(({ child, live, paused }) => {
     if (!live || paused || !isOneShot(child.object) || !isSameRun(child.object, live)) return false;
@@ -90,8 +92,9 @@ async function findingOf({ child, live, paused }: Result, { judge }: Staging): P
 }
 
 /**
- * As in Helm, its post hooks do not wait for the main objects to be healthy: those may be waiting for the hook. For the same
- * reason, configuration that follows a release waits for nothing else.
+ * Whether an earlier object's health makes `stage` wait. As in Helm, Helm's post hooks do not wait for the main objects
+ * to be healthy, since those may be waiting for the hook. For the same reason, configuration that is written after a
+ * batched release waits only for that release.
  */
 function holdsBack({ child, health }: Finding, stage: readonly StackChild[]): boolean {
   if (stage.every(({ followsRelease }) => followsRelease)) return health.state !== "ready" && isBatched(child.object);
@@ -99,7 +102,7 @@ function holdsBack({ child, health }: Finding, stage: readonly StackChild[]): bo
   return health.state !== "ready" && !(isHelmPost && child.stage.phase === "main" && health.reason !== "Waiting");
 }
 
-/** `spent` are the findings of children that need no write, which hold back later stages like any other. */
+/** `spent` is the health of objects that are not written now. They make later stages wait like any other object. */
 export async function applyStages(
   children: readonly StackChild[],
   spent: readonly Finding[],

@@ -9,7 +9,7 @@ import { inParallel } from "../../../sdk/parallel.ts";
 import { ACCESS_REVIEW, isWatchable } from "../names.ts";
 import type { StackStatus } from "../status.ts";
 
-/** An administrator may have granted the forwarder more than the module asks for, so the API server is asked. */
+/** Whether the forwarder may watch the kind. The API server is asked, since an administrator may have granted more. */
 async function mayWatch(cluster: Cluster, resource: Resource): Promise<boolean> {
   if (isWatchable(resource)) return true;
   const answers = await inParallel(["list", "watch"], async (verb) => {
@@ -47,7 +47,7 @@ export function watchedKinds(children: readonly Placed[], home: string): Pick<St
   return { watched };
 }
 
-/** Also tells people which kinds the forwarder may not watch. */
+/** As `watchedKinds`, but also lists the kinds that the forwarder may not watch, for people to see. */
 export async function watchStatus(
   cluster: Cluster,
   children: readonly Placed[],

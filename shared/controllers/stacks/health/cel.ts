@@ -9,7 +9,7 @@ import { shorten } from "../../../core/values/text.ts";
 import { PassFailure } from "../../../sdk/failures.ts";
 import type { HealthCheck } from "../schema.ts";
 
-// `spec.healthChecks`. The library is large, so this file is loaded only for a Stack that has some.
+// Evaluates the CEL in `spec.healthChecks`. The library is large, so only a Stack that has checks loads this file.
 
 const LIMITS = { nesting: 32, expressionMs: 500, passMs: 5000 };
 
@@ -17,7 +17,7 @@ type Program = (bindings: Record<string, CelInput>) => unknown;
 
 const STEPS = ["inProgress", "failed", "current"] as const;
 
-// Only code that a script runs can be stopped from outside.
+// Expressions are called through a script, because Node can enforce a timeout only on code that a script runs.
 const CALL = new Script("work()");
 const context = createContext({});
 
@@ -53,7 +53,7 @@ function compile(text: string, place: string): Program {
   } catch (error) {
     throw new InputError(`${place}: not valid CEL: ${shorten(messageOf(error), 300)}`);
   }
-  // A busy instance can cause this too, so it is tried again.
+  // A busy instance can also cause this timeout, so the failure is retried.
   if (!compiled)
     throw new PassFailure({
       reason: "InvalidInput",
@@ -63,14 +63,14 @@ function compile(text: string, place: string): Program {
   return compiled.result;
 }
 
-/** CEL tells integers from doubles, and JSON does not. Kubernetes takes a whole number for an integer. */
+/** Converts whole numbers to CEL integers, as Kubernetes does. CEL tells integers from doubles, and JSON does not. */
 function toCel(value: Json): CelInput {
   if (Array.isArray(value)) return value.map(toCel);
   if (isObject(value)) return new Map(entries(value).map(([key, item]) => [key, toCel(item)]));
   return Number.isSafeInteger(value) ? BigInt(value as number) : value;
 }
 
-/** Judges the objects of the checks' kinds, and gives `undefined` for others. Throws if an expression is not CEL. */
+/** Returns a function that gives an object's health, or `undefined` if no check covers its kind. Throws on bad CEL. */
 export function compileChecks(
   checks: readonly HealthCheck[],
 ): (live: Live, confidential: boolean) => Readiness | undefined {
@@ -97,7 +97,8 @@ export function compileChecks(
           `${place} passed the time limit of ${LIMITS.expressionMs} ms, or ${LIMITS.passMs} ms for all checks`,
         );
       const { result } = answer;
-      // Usually the status is not there yet. The library's message can quote a value.
+      // An error usually means that the status is not there yet. Hide its text for a secret object: it can quote a
+      // value.
       if (isCelError(result))
         return progressing(
           "HealthCheck",

@@ -1,4 +1,4 @@
-// A child's health: the registry's answer, with what only a look at other objects can add.
+// The health of one of a Stack's objects: its kind's readiness rule, refined by reading related objects such as pods.
 
 import { findCondition } from "../../../core/objects/conditions.ts";
 import {
@@ -32,7 +32,7 @@ export type Finding = {
 
 export type Judge = (child: Pick<StackChild, "object" | "confidential">, live: Live) => Promise<Readiness>;
 
-/** A pod that is younger is simply starting. */
+/** An unready pod that is younger than this is taken to be starting. */
 const STARTING_MS = 30_000;
 const STARTING = [
   "ContainerCreating",
@@ -45,7 +45,7 @@ const STARTING = [
 /** The kubelet's reasons for a container that crashes or cannot start. */
 export const isBrokenPod = (reason: string): boolean => /^(\w*(BackOff|Err)|OOMKilled|InvalidImageName)/.test(reason);
 
-/** As many as a message names. */
+/** The cause is looked up for only this many workloads, which is as many as a message names. */
 const MOST_EXPLAINED = 5;
 
 export const isHealthIgnored = (object: Manifest): boolean => annotationOf(object, "wakeline.dev/health") === "ignore";
@@ -73,7 +73,8 @@ export async function createJudge(
       return ready("WaitForFirstConsumer");
     const other = health.see && (await unlessForbidden(pass.cluster.get(health.see)));
     const its = other && pass.readinessOf(other);
-    // An abort that concerns this template shows on the workload itself. A return to the stable one ends a release so too.
+    // Ignore an aborted release. If the abort concerns this template, the workload itself shows it. A release also ends
+    // as aborted when the workload returns to its stable template.
     if (!other || its?.state !== "failed" || its.reason === "Aborted" || !hasStoppedAt(other, live)) return health;
     return {
       ...health,
@@ -109,10 +110,10 @@ export async function withCauses(findings: readonly Finding[], pass: Pass): Prom
   return inParallel([...having("failed"), ...having("progressing")], async (finding, index) => {
     const { child, live, health } = finding;
     const hasPods = live && (isRollingWorkload(live) || isKind(live, kinds.Job));
-    const isWorthALook =
+    const needsCause =
       hasPods && index < MOST_EXPLAINED && !child.isPending && health.reason !== PENDING && !pass.isRehearsal;
     // A release that has timed out names its failing pods itself.
-    const cause = isWorthALook && health.reason !== BATCH_TIMED_OUT ? await podCause(live, pass) : undefined;
+    const cause = needsCause && health.reason !== BATCH_TIMED_OUT ? await podCause(live, pass) : undefined;
     const { see } = health;
     const hint = see && health.state !== "failed" ? ` (see ${releaseStatusCommand(see, pass.member.name)})` : "";
     const message = `${cause ? `${cause.words}; ` : ""}${health.message}${hint}`;

@@ -9,7 +9,7 @@ import { historyOf } from "../history.ts";
 import type { Ledger } from "../ledger.ts";
 import { type Finding, withCauses } from "./health.ts";
 
-// From what came of a pass to the Stack's status.
+// Turns the result of a reconcile into the Stack's status.
 
 const MOST_WARNINGS = 20;
 
@@ -23,7 +23,7 @@ const wordsOf = ({ child, health }: Finding): string => placed(health.message, d
 
 const waitOf = ({ child, health }: Finding): string => `${describe(child.object)}: ${health.message}`;
 
-/** `unready` are the findings that are not ready, failures first. */
+/** The failure to report, if any. `unready` is the health of the objects that are not ready, failures first. */
 function failureIn({ refusals, isRefusedForGood, pruned }: Result, unready: Finding[]): Failure | undefined {
   if (refusals.length > 0) return { reason: "ApplyFailed", message: summarize(refusals), stalled: isRefusedForGood };
   if (pruned?.refusals.length) return { reason: "PruneFailed", message: summarize(pruned.refusals) };
@@ -48,7 +48,7 @@ function conditionOf(
   if (unready.length === 0)
     return { status: "True", reason: "RolledOut", message: `${findings.length} objects are up to date` };
   const behind = held.length > 0 ? `. ${held.length} objects come after that` : "";
-  // Pods that crash are a failure in all but the timeout, so they lead.
+  // Name crashing pods first. They will be a failure as soon as the timeout passes.
   const broken = unready.filter(({ isBroken }) => isBroken);
   const slow = unready.filter(({ isBroken }) => !isBroken);
   const waits = slow.length > 0 ? [`waiting for ${summarize(slow.map(waitOf))}`] : [];
@@ -75,7 +75,7 @@ export async function outcomeOf(
   const condition = failure ? notReady(failure.reason, failure.message) : conditionOf(result, unready, ledger);
   ledger.noteReady(condition, pass.now);
   if (condition.status === "True" && revision) ledger.note({ readyRevision: revision });
-  // What has departed is looked for again only once everything is applied.
+  // Requeue to recheck pruned objects only once everything is applied, since pruning does not run before then.
   const rechecked = result.pruned && !result.pruned.refusals.length ? ledger.departed : [];
   const lastSearch = ledger.searchesUntil && historyOf(ledger.stack)?.searchesUntil;
   return {

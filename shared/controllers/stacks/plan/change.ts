@@ -1,4 +1,5 @@
-// Tells one change of a Stack from the next, since its hooks run once for each.
+// Tells one change of a Stack from the next. A change is an install, upgrade, rollback or deletion, and hooks run once
+// for each. Which of the four it is, is called its occasion.
 
 import { annotationOf, idOf, isKind, isOneOf } from "../../../core/objects/object.ts";
 import { kinds } from "../../../core/objects/resources.ts";
@@ -18,7 +19,7 @@ import type { Work } from "./work.ts";
 
 type Content = Pick<StackChange, "content" | "secrets">;
 
-/** The digest of the Secrets is unknown while the namespace has no key. */
+/** Compares the Secrets' digests only if both are known. There is none while the namespace has no digest key. */
 const isSame = (left: Content, right: Content): boolean =>
   left.content === right.content && (left.secrets ?? right.secrets) === (right.secrets ?? left.secrets);
 
@@ -29,7 +30,7 @@ export const changeAfter = (number: number, wanted: Content, { stack }: Work): S
   reached: FIRST_STAGE,
 });
 
-/** The recorded change or the next. With no record, the one that the hooks in the cluster were made for. */
+/** The recorded change, or the next one if the content differs. With no record, the live hooks give its number. */
 export function changeFor(wanted: Content, found: readonly Child[], work: Work): StackChange {
   const recorded = work.ledger.change;
   if (!recorded) {
@@ -44,7 +45,7 @@ export function changeFor(wanted: Content, found: readonly Child[], work: Work):
 /** For a Stack with no record of a change: whether one begins now, as far as its status and objects show. */
 export function beginsChange(children: readonly StackChild[], content: string, { stack, ledger }: Work): boolean {
   const { applied, checked } = ledger.notes;
-  // A dry run that has ended belongs to a change that is under way.
+  // A finished dry run means that a change is already under way.
   if (checked && checked.through === undefined) return false;
   const pending = children.filter(({ object, isPending }) => isPending && !isHook(object) && !isOneShot(object));
   if (applied !== undefined) return applied !== content || pending.some(({ live }) => live);
@@ -52,7 +53,9 @@ export function beginsChange(children: readonly StackChild[], content: string, {
   return pending.length > 0 || !children.some(({ live }) => live && belongsTo(live, stack));
 }
 
-/** For a Stack with no record of a change, a new value in a Secret shows only beside the live one. */
+/**
+ * Whether a Secret has a new value. With no recorded change, the only way to tell is to compare with the live Secret.
+ */
 function hasChangedSecret(found: readonly Child[], cluster: Cluster): boolean {
   const secrets = found.filter(
     ({ object, live }) =>
@@ -65,7 +68,10 @@ function hasChangedSecret(found: readonly Child[], cluster: Cluster): boolean {
   return groupBy(secrets, ({ object }) => idOf(object)).some((variants) => !variants.some(cluster.wasApplied));
 }
 
-/** A first install finds nothing of its own, and lasts until it is done and the content changes. */
+/**
+ * Whether this is the first install. That starts with no existing objects, and lasts until it is done and the content
+ * changes.
+ */
 function isInstall(change: StackChange, found: readonly Child[], ledger: Ledger, cluster: Cluster): boolean {
   const { install, inventory } = ledger;
   if (install) {

@@ -1,4 +1,5 @@
-// From the wanted objects to the Stack's children: each beside its live object, with its stage and what to leave alone.
+// Turns the objects that a Stack wants into its children. A child is a wanted object together with its live object, its
+// stage and the fields to leave alone.
 
 import { configKeys } from "../../../core/objects/config-uses.ts";
 import { fieldRecordsOf } from "../../../core/objects/field-sets.ts";
@@ -49,9 +50,11 @@ import type { Work } from "./work.ts";
 export type StackChild = Child & {
   resource: Resource;
   stage: Stage;
-  /** The cluster lacks the object, or has other content of it. Mere drift does not count. */
+  /** The object is missing from the cluster, or was last applied with other content. Drift alone does not count. */
   isPending: boolean;
-  /** The target namespace or the digests' key, which the sources do not have. It is created, and never the Stack's. */
+  /**
+   * The target namespace or the digest key, which are not in the sources. It is created, but the Stack never owns it.
+   */
   isImplied?: true;
   /** A changed ConfigMap or Secret that old pods of a batched release may still read. It is written after the release. */
   followsRelease?: true;
@@ -62,7 +65,9 @@ type Found = Wanted & Child;
 /** Later than any turn that hooks of one name can take. */
 const LAST_TURN = Number.MAX_SAFE_INTEGER;
 
-/** Whether the field records alone show any drift. If another manager has a part of the content, its values are needed. */
+/**
+ * Whether only we manage the object's content. Then `managedFields` shows any drift, and the values need not be read.
+ */
 function hasOnlyOurContent(live: Live): boolean {
   const writers = fieldRecordsOf(live).filter(({ fields }) =>
     Object.keys(fields).some((step) => step !== "f:metadata"),
@@ -101,7 +106,7 @@ export async function readLive(
   });
 }
 
-/** A hook may need a Namespace or CRD that has no hook or wave of its own. */
+/** Whether the object is a Namespace or CRD that is not yet usable. It goes first, since even a hook may need it. */
 function isAwaitedByAll({ object, live }: Child, { readinessOf }: Pass): boolean {
   if (isKind(object, kinds.Namespace)) return !live;
   return isKind(object, kinds.CustomResourceDefinition) && (!live || readinessOf(live).state !== "ready");
@@ -131,7 +136,7 @@ type Staged = Found & { stage: Stage };
 const usersOf = (id: string, children: readonly Staged[]): Staged[] =>
   children.filter(({ object }) => configKeys(object).includes(id));
 
-/** The copies that the children's pods name, each in the stage of its first user. */
+/** The copies of ConfigMaps and Secrets that the children's pods name. Each goes in the stage of its first user. */
 async function copiesFor(children: Staged[], configs: Iterable<Config<Found>>, work: Work): Promise<Staged[]> {
   const named = new Set(children.flatMap(({ object }) => configKeys(object)));
   const wanted = [...configs].flatMap(({ child, copy }) =>
@@ -144,7 +149,10 @@ async function copiesFor(children: Staged[], configs: Iterable<Config<Found>>, w
   }));
 }
 
-/** The pods from before a workload's first versioned release read the original, as does whoever is outside the Stack. */
+/**
+ * Moves a changed ConfigMap or Secret to after the batched releases that use its copy. Pods from before a workload
+ * first used copies still read the original, and so does anything outside the Stack.
+ */
 function afterRelease(child: StackChild, config: Config<Found> | undefined, children: Staged[]): StackChild {
   if (!config?.isVersioned || !config.copy || !child.isPending || !child.live) return child;
   const users = usersOf(idOf(config.copy), children).filter(({ object, live }) => live && isBatched(object));
@@ -171,7 +179,7 @@ export async function arrange(found: Found[], arranging: Arranging, work: Work):
   const children = (await leavingSizes(all, leaving, pass.cluster)).map((child) => ({
     ...child,
     stage: isAwaitedByAll(child, pass) ? FIRST_STAGE : child.stage,
-    // Whoever made a Namespace that is ours without `adopt` keeps its labels.
+    // Without `adopt`, do not take over a Namespace's fields. Whoever created it keeps their labels.
     takeOver: spec.adopt || !isKind(child.object, kinds.Namespace),
     isPending: isPending(child, pass.cluster),
   }));

@@ -21,7 +21,9 @@ type Claiming = { stack: Live; spec: StackSpec; inventory: Inventory; siblings: 
 const isHome = (live: Live, { stack, spec }: Claiming): boolean =>
   isKind(live, kinds.Namespace) && [stack.metadata.namespace, spec.targetNamespace].includes(live.metadata.name);
 
-/** Whether an owner still claims an object. One that is gone does not, and nor does a Stack that has let it go. */
+/**
+ * Returns a test for whether the owner still claims an object. A deleted owner does not, nor a Stack that dropped it.
+ */
 async function claimsOf(reader: Reader, owner: Owner): Promise<(live: Live) => boolean> {
   if (owner.isRemote) return () => true;
   const found = await reader
@@ -37,8 +39,8 @@ async function claimsOf(reader: Reader, owner: Owner): Promise<(live: Live) => b
 const HOW_TO_KEEP = "name the keys in spec.ignore, or annotate the Secret in the source wakeline.dev/apply: once";
 
 /**
- * Throws unless the Stack may write all that exist. Returns those to leave out: its Namespace if another Stack has it, and
- * what has moved on within its rollout.
+ * Throws unless the Stack may write every child that already exists. Returns the children to leave out: its Namespace
+ * if another Stack owns that, and objects that have moved to another Stack of its rollout.
  */
 export async function checkClaims<T extends Child>(
   children: readonly T[],

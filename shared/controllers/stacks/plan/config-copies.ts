@@ -1,5 +1,5 @@
-// While a workload is released in batches, its old pods must keep the old configuration, also when they restart. So its
-// template names a copy of each ConfigMap and Secret that never changes, and an abort returns to the copies before.
+// While a workload is released in batches, its old pods must keep the old configuration, even if they restart. So its
+// template names an immutable copy of each ConfigMap and Secret. An abort returns to the previous copies.
 
 import { fieldRecordsOf } from "../../../core/objects/field-sets.ts";
 import { type Manifest, patched } from "../../../core/objects/object.ts";
@@ -12,7 +12,7 @@ const CONTENT_FIELDS = ["data", "stringData", "binaryData"];
 
 const keysOf = (config: Manifest): string[] => CONTENT_FIELDS.flatMap((field) => Object.keys(objectAt(config, field)));
 
-/** The Stack must be what decides the content, or the copy would miss what others write. */
+/** An object can be copied only if the Stack decides all of its content. A copy would miss what others write. */
 export function isCopyable({ object, leave = [] }: Child): boolean {
   const isShared = leave.some(([field = ""]) => CONTENT_FIELDS.includes(field));
   return keysOf(object).length > 0 && !isShared && !isAppliedOnce(object) && !isTransient(object);
@@ -28,7 +28,7 @@ export function isFilledByOthers({ object, live }: Child): boolean {
   );
 }
 
-/** It has none of the original's labels and annotations, by which other controllers would take it for a second one. */
+/** The copy has none of the original's labels and annotations, so that other controllers do not act on it too. */
 export function copyOf(config: Manifest, [data, binaryData]: JsonObject[], digest: string): Manifest {
   const { apiVersion, kind, metadata } = config;
   const { name = "", namespace } = metadata;

@@ -1,4 +1,4 @@
-// How a changed ConfigMap or Secret reaches the pods that use it: through their template.
+// Makes a changed ConfigMap or Secret reach the pods that use it, by changing their pod template.
 
 import { configKeys, withConfigNames } from "../../../core/objects/config-uses.ts";
 import { idOf, isKind, isOneOf, type Manifest, patched } from "../../../core/objects/object.ts";
@@ -20,19 +20,22 @@ type Staged = Child & { stage: Stage | undefined };
 
 export type Config<T> = {
   child: T;
-  /** Of what pods get from it. A Secret's `digest` is keyed, and its `plain` one is only ever compared. */
+  /**
+   * Digests of the content that pods get. A Secret's `digest` is keyed. Its `plain` one is only used for comparison.
+   */
   digest: string;
   plain: string;
   copy: Manifest | undefined;
-  /** Pods get the copy in its place, since a workload that is released in batches uses it. */
+  /** Pods get the copy instead of the original, because a workload that is released in batches uses it. */
   isVersioned: boolean;
 };
 
 export const isConfig = (object: Manifest): boolean => isOneOf(object, [kinds.ConfigMap, kinds.Secret]);
 
 /**
- * What pods get from a ConfigMap or Secret, less what the Stack ignores. A paused one keeps its live content, and its
- * workloads roll when the pause ends and it is written. A hook that is skipped keeps it too.
+ * The content that pods get from a ConfigMap or Secret, without the keys that the Stack ignores. If the object is
+ * paused, applied once or a skipped hook, that is its live content. So workloads roll only when a pause ends and the
+ * object is written.
  */
 function contentOf({ object, live, leave = [], stage }: Staged): JsonObject[] {
   const config = intentOf(live && (isPaused(live) || isAppliedOnce(object) || !stage) ? live : object);
@@ -50,7 +53,7 @@ export function configsAmong<T extends Staged>(children: readonly T[], keyed: Ke
   const configOf = (child: T): Config<T> => {
     const [id, content] = [idOf(child.object), contentOf(child)];
     const plain = digest(content);
-    // With the Secret's name in it, a guess cannot be tested by putting it into another Secret.
+    // The Secret's name is part of the digest, so nobody can test a guessed value by putting it in another Secret.
     const own = isKind(child.object, kinds.Secret) ? keyed([id, content]) : plain;
     const copy = isCopyable(child) ? copyOf(child.object, content, own) : undefined;
     return { child, digest: own, plain, copy, isVersioned: batched.has(id) && !!copy && !isFilledByOthers(child) };
@@ -73,10 +76,10 @@ function isInForce(form: Manifest, live: Manifest): boolean {
 }
 
 /**
- * The workload with a digest of its configuration, and with the copies where it is versioned.
+ * Adds a digest of its configuration to the workload, and points it at the copies of versioned configuration.
  *
- * The same configuration can be written in other forms: with an unkeyed digest, as earlier releases did, or with other
- * copies, as before a workload's label changed. Such a form stays until the pods roll anyway.
+ * The live workload may have the same configuration in another form: with an unkeyed digest from an earlier release of
+ * wakeline, or with other copies from before its label changed. That form is kept until the pods roll anyway.
  */
 function workloadWith({ object, live }: Child, used: readonly Config<Staged>[]): Manifest {
   const form = (field: "digest" | "plain", copied: readonly Config<Staged>[]): Manifest => {

@@ -43,17 +43,17 @@ async function readDependencies(stack: Live, reader: Reader): Promise<Map<string
   return found;
 }
 
-/** Where one rollout brings both, the other may not have got its part of the revision yet. */
+/** Whether a dependency from the same rollout has not yet received the revision that this Stack has. */
 function lagsBehind(other: Live, stack: Live): boolean {
   const [ours, its] = [stampOf(stack), stampOf(other)];
   if (!ours || !its || ours.rollout !== its.rollout || ours.leftBehind || its.leftBehind) return false;
   return its.revision !== ours.revision;
 }
 
-/** Its sources say something that it has not applied, and its Ready is of the content before. */
+/** Whether the dependency's sources hold content that it has not applied. Its Ready condition is then out of date. */
 async function hasNewContent(other: Live, pass: Pass): Promise<boolean> {
   const [applied, appliedSecrets] = ["applied", "appliedSecrets"].map((field) => textAt(other, "status", field));
-  // A pinned bundle changes only with the generation.
+  // A Stack with pinned bundles gets new content only with a new generation, which its readiness already covers.
   if (applied === undefined || isPinned(other)) return false;
   const composition = await composeOther(other, pass);
   if (composition?.content !== applied) return true;
@@ -63,7 +63,7 @@ async function hasNewContent(other: Live, pass: Pass): Promise<boolean> {
 
 /**
  * The dependencies that are Ready only because they have not seen their own change yet. One command often writes the
- * sources of several Stacks, which then all wake at once. They are rendered one by one, to bound the memory.
+ * sources of several Stacks, which then all wake at once. Dependencies are rendered one at a time, to limit memory.
  */
 export async function outdatedDependencies(stack: Live, pass: Pass): Promise<string[]> {
   for (const key of dependenciesOf(stack)) {
@@ -74,7 +74,9 @@ export async function outdatedDependencies(stack: Live, pass: Pass): Promise<str
   return [];
 }
 
-/** What a change of the Stack must wait for. Another Stack's message is left out: it may be another tenant's. */
+/**
+ * The dependencies that a change must wait for. Their own messages are left out, since they may be another tenant's.
+ */
 export async function unmetDependencies(stack: Live, { cluster, readinessOf }: Pass): Promise<string[]> {
   const found = await readDependencies(stack, cluster);
   return dependenciesOf(stack).flatMap((key) => {
@@ -86,7 +88,10 @@ export async function unmetDependencies(stack: Live, { cluster, readinessOf }: P
   });
 }
 
-/** A chart must see the CRDs and objects that its dependencies bring. `unready` are those that were so when the pass began. */
+/**
+ * Throws `Waiting` until the dependencies are ready, since a chart must see the CRDs and objects that they bring.
+ * `unready` are the dependencies that were not ready when the reconcile began.
+ */
 export async function awaitDependencies(stack: Live, unready: string[], pass: Pass): Promise<void> {
   if (pass.isRehearsal) return;
   const unmet = unready.length > 0 ? unready : await outdatedDependencies(stack, pass);

@@ -1,6 +1,6 @@
-// A Stack lists an object in its status before it creates it, so that a crash leaves nothing that cannot be pruned. A new Stack
-// of one workload saves that write and a read: it creates the workload at once. If the Stack is edited before the workload has
-// been listed, the workload is found again by its labels.
+// A shortcut for a new Stack of one workload. Normally a Stack adds an object to its inventory before creating it, so
+// that it can be pruned after a crash. This Stack saves that write and a read, and creates the workload at once. If the
+// Stack is edited before the workload is in the inventory, the workload is found again by its labels.
 
 import { fieldRecordsOf } from "../../../core/objects/field-sets.ts";
 import { isOneOf, type Live } from "../../../core/objects/object.ts";
@@ -20,7 +20,7 @@ import type { Work } from "./work.ts";
 
 const WORKLOADS = [kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet];
 
-/** The workload must be named in the Stack's own spec, so that the Stack cannot lose it without a new generation. */
+/** The workload, if the shortcut applies. It must be inline in the spec, so that removing it raises the generation. */
 function onlyWorkload({ wanted: [only, ...others] }: Composition, { stack, ledger }: Work): Wanted | undefined {
   const spec = objectAt(stack, "spec");
   const isNew = ledger.isBlank && stack.metadata.generation === 1 && stack.status == null;
@@ -35,7 +35,9 @@ function onlyWorkload({ wanted: [only, ...others] }: Composition, { stack, ledge
   return isAsWritten && isOneOf(only.object, WORKLOADS) && !isHook(only.object) ? only : undefined;
 }
 
-/** The rest of the pass finds the workload as it would after a crash, and deals with one that exists or is refused. */
+/**
+ * Creates the workload, and ignores a refusal or a conflict. The rest of the reconcile handles those, as after a crash.
+ */
 export async function createFirst(composition: Composition, work: Work): Promise<void> {
   const only = work.pass.isRehearsal ? undefined : onlyWorkload(composition, work);
   if (!only) return;
@@ -44,13 +46,16 @@ export async function createFirst(composition: Composition, work: Work): Promise
     await applyOne(work.cluster, child).catch((error) => error instanceof StaleRead || Promise.reject(error));
 }
 
-/** Labels alone may have been copied, or be those of an earlier Stack of this name. */
+/** The labels are not proof enough: they may have been copied, or belong to an earlier Stack of this name. */
 const wasCreatedBy = (stack: Live, live: Live): boolean =>
   belongsTo(live, stack) &&
   (live.metadata.creationTimestamp ?? "") >= (stack.metadata.creationTimestamp ?? "") &&
   fieldRecordsOf(live).some(({ manager }) => manager.startsWith(STACKS_MANAGER));
 
-/** Lists what `createFirst` may have made for an earlier spec. A stalled instance may yet make it, so the search is repeated. */
+/**
+ * Adds to the inventory any workload that `createFirst` made for an earlier spec. The search is repeated for a while,
+ * because a stalled instance of wakeline may still create it.
+ */
 export async function listFirstCreated({ stack, ledger, pass }: Work): Promise<void> {
   const wasEditedEarly = ledger.isBlank && (stack.metadata.generation ?? 1) > 1;
   const until = wasEditedEarly ? after(pass.now, STRAGGLER_MS) : parseTime(ledger.searchesUntil);

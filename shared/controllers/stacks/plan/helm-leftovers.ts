@@ -1,4 +1,4 @@
-// What an adopted Helm release had and the Stack lacks. It was never the Stack's, so it is named and not pruned.
+// Finds the objects of an adopted Helm release that the Stack lacks. It never owned them, so it only reports them.
 
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
@@ -48,7 +48,7 @@ function objectsInRecord(secret: Live): Manifest[] {
   }
 }
 
-/** Helm's own record knows every kind. */
+/** The release's objects according to Helm's own release Secret, which covers every kind. */
 async function recordedIn({ name, namespace }: Release, { cluster, authority }: Work): Promise<Manifest[]> {
   if (await outOfReach({ ...kinds.Secret, namespace, name }, authority)) return [];
   const selector = { matchLabels: { owner: "helm", name, status: "deployed" } };
@@ -61,7 +61,7 @@ async function recordedIn({ name, namespace }: Release, { cluster, authority }: 
   return placed.flat();
 }
 
-/** Where the record has been deleted already, the objects still name their release. */
+/** The release's objects according to their Helm annotations. This works even if Helm's release Secret is deleted. */
 async function markedWith(release: Release, { cluster, authority }: Work): Promise<Manifest[]> {
   const selector = { matchLabels: { "app.kubernetes.io/managed-by": "Helm" } };
   const lists = await inParallel(authority.account ? WATCHABLE_KINDS : ORDINARY_KINDS, async (type) => {
@@ -69,7 +69,7 @@ async function markedWith(release: Release, { cluster, authority }: Work): Promi
     const found = await unlessForbidden(cluster.list({ ...type, namespace, selector, metadataOnly: true }));
     return (found ?? []).map((live) => ({ ...live, apiVersion: apiVersionOf(type), kind: type.kind }));
   });
-  // A controller may copy its object's annotations to those that it makes.
+  // Skip objects with an owner. A controller may copy its object's annotations to the objects that it creates.
   return lists
     .flat()
     .filter((live) => !live.metadata.ownerReferences?.length && idOfRelease(releaseOf(live)) === idOfRelease(release));
@@ -79,7 +79,9 @@ const idOfRelease = (release: Release | undefined): string => `${release?.namesp
 
 const asManifest = ({ apiVersion, kind, ...metadata }: Leftovers[number]): Manifest => ({ apiVersion, kind, metadata });
 
-/** Taking an object over removes Helm's annotations, so what is found then is remembered in the status. */
+/**
+ * The leftover objects. They are remembered in the status, because adoption removes the annotations that lead to them.
+ */
 export async function leftByHelm(
   found: readonly Child[],
   named: ReadonlySet<string>,
@@ -102,7 +104,7 @@ export async function leftByHelm(
   const checked = new Set(present ? inReach.map(formatKey) : []);
   const remains = (object: Manifest): boolean => {
     const live = present?.get(idOf(object));
-    // One that the Stack may not read is named until the Stack's next change.
+    // An object that the Stack may not read is reported until the Stack's next change.
     return checked.has(idOf(object)) ? !!live && !owningStack(live) : applied === content || adopted.length > 0;
   };
   return candidates

@@ -19,10 +19,12 @@ const CA_BUNDLES: [readonly GroupKind[], FieldPath][] = [
   [[kinds.APIService], ["spec", "caBundle"]],
 ];
 
-/** cert-manager's and OpenShift's. */
+/** The annotations that ask cert-manager or OpenShift to inject a CA bundle. */
 const ASKS_FOR_INJECTION = /\/inject-(ca-from|apiserver-ca|cabundle)/;
 
-/** A source with a certificate of its own keeps it in force. One with none, or a stand-in such as `Cg==`, expects one. */
+/**
+ * The `caBundle` fields that someone else fills: injection is asked for, or the source has no real certificate there.
+ */
 function injectedBundles(object: Manifest): FieldPath[] {
   const [, path] = CA_BUNDLES.find(([types]) => isOneOf(object, types)) ?? [];
   if (!path) return [];
@@ -52,14 +54,16 @@ export function fieldsOfOthers(object: Manifest, ignore: StackSpec["ignore"] = [
   ];
 }
 
-/** An autoscaler that is not the Stack's own matters only if applying the source's count would change something. */
+/**
+ * Whether to search for an autoscaler outside the Stack. One matters only if applying `replicas` would change anything.
+ */
 function mayHaveAutoscaler(child: Child, cluster: Cluster): boolean {
   const { object, live } = child;
   if (!live || at(object, ...REPLICAS) !== at(live, ...REPLICAS)) return live !== undefined;
   return !cluster.wasApplied(child) && cluster.wasApplied({ ...child, leave: [REPLICAS] });
 }
 
-/** Leaves the size of each workload that has an autoscaler, or whose source gives none. */
+/** Leaves `spec.replicas` alone on each workload that has an autoscaler, or whose source gives no count. */
 export async function leavingSizes<T extends Child>(
   children: T[],
   leaving: (key: Key) => boolean,

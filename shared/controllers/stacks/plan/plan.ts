@@ -19,7 +19,7 @@ import { secretKeyFor } from "./secret-key.ts";
 import { expiredHooks } from "./turns.ts";
 import type { Work } from "./work.ts";
 
-// From what a Stack wants and what the cluster has to what a pass must do.
+// Compares what a Stack wants with what the cluster has, and plans what the reconcile must do.
 
 export type Plan = {
   composition: Composition;
@@ -27,12 +27,15 @@ export type Plan = {
   change: StackChange;
   /** The objects that are the Stack's. */
   children: StackChild[];
-  /** Those to write, with the target namespace. The Jobs and Restarts that must not run are `spent`. */
+  /**
+   * `due` are the objects to write, including the target namespace. `spent` are the Jobs and Restarts that must not
+   * run.
+   */
   due: StackChild[];
   spent: Finding[];
-  /** Hooks that have had their turn, those that wait for another of their name, and those to delete. */
+  /** Hooks that have finished, hooks that wait for another hook of the same name, and hooks to delete. */
   hooks: { done: Wanted[]; later: Finding[]; expired: Live[] };
-  /** The ids of all that the sources have, and what the inventory has beside. */
+  /** `named` has the ids of all wanted objects. `leaving` has the inventory's other objects, which are to be pruned. */
   named: Set<string>;
   leaving: Key[];
   /** There is new content to apply, and not only drift to repair. */
@@ -54,7 +57,7 @@ function spentFinding(child: StackChild, ledger: Ledger): Finding {
   };
 }
 
-/** Sorts out the Jobs and Restarts that must not run. */
+/** Separates the children to write from the Jobs and Restarts that must not run. */
 async function sortRuns(
   children: StackChild[],
   occasion: Occasion,
@@ -85,7 +88,7 @@ function laterFindings(turns: Arranged["turns"]): Finding[] {
   );
 }
 
-/** A hook that will run when its occasion comes is no cause for a warning. */
+/** Warnings for skipped hooks. A hook that will run on a later deletion or rollback needs none. */
 function skipNotes(hooks: Manifest[], { stack, spec }: Work): string[] {
   const willRun = (hook: Manifest): boolean =>
     (spec.deletionPolicy === "Delete" && isHookFor("delete", hook)) ||
@@ -93,7 +96,9 @@ function skipNotes(hooks: Manifest[], { stack, spec }: Work): string[] {
   return hooks.filter((hook) => !willRun(hook)).map(skipNote);
 }
 
-/** It comes after a quota that the change raises, and before all that holds one of its digests. */
+/**
+ * The Secret with the digest key. It is written after a changed quota, and before any object that holds a keyed digest.
+ */
 function keyChild(object: Manifest): StackChild {
   const stage = { ...FIRST_STAGE, weight: 1 };
   return { object, live: undefined, resource: kinds.Secret, stage, isPending: true, isImplied: true };

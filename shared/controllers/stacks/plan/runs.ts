@@ -1,4 +1,5 @@
-// Jobs and Restarts run once for each content. Those that are hooks, and Pods that are, run once for each change.
+// Jobs and Restarts run once for each version of their content, which this annotation identifies. Hook Jobs, hook
+// Restarts and hook Pods run once for each change of the Stack.
 
 import { annotationOf, isKind, isOneOf, type Live, type Manifest, patched } from "../../../core/objects/object.ts";
 import { at, digest, type JsonObject } from "../../../core/values/json.ts";
@@ -13,7 +14,7 @@ const RUN_DIGEST = "wakeline.dev/run-digest";
 
 type RunRecord = InventoryEntry["run"];
 
-/** A hook's run is also that of one change of the Stack, and of one step among the hooks of its name. */
+/** Adds the run digest. A hook's digest also has the change's number, and its position among hooks of the same name. */
 export function withRunDigest(object: Manifest, { change, step } = { change: 0, step: 0 }): Manifest {
   if (!isOneShot(object)) return object;
   const { labels, annotations } = object.metadata;
@@ -30,7 +31,10 @@ const ttlFieldOf = (object: Manifest): string =>
 
 const hasTtl = (object: Manifest): boolean => at(object, "spec", ttlFieldOf(object)) != null;
 
-/** It goes after its run, so that nothing keeps a stalled instance from creating it again. A Pod cannot be made to wait. */
+/**
+ * Whether the object is deleted after its run, so that a stalled instance of wakeline could create it again. Pods are
+ * left out, since a Pod cannot be suspended.
+ */
 const needsGuard = (object: Manifest): boolean =>
   isOneOf(object, ONE_SHOT_KINDS) && (hasTtl(object) || isTransient(object));
 
@@ -49,10 +53,10 @@ export function runOf(object: Manifest, live: Live, { readinessOf }: Pass): RunR
 }
 
 /**
- * Whether this content has had its run, and the object is gone.
+ * Whether this content has already run, and the object is gone.
  *
- * One that could remove itself may have gone before we saw it finish, and counts as finished. Any other that goes while
- * it runs was deleted by someone, which is drift.
+ * An object with a time to live may be gone before we saw it finish, so it counts as finished. Any other Job that
+ * disappears while it runs was deleted by someone, which is drift.
  */
 export function isSpent({ object, live }: Child, run: RunRecord): boolean {
   if (live || !run || (run.digest !== contentOf(object) && !isAppliedOnce(object))) return false;
@@ -61,18 +65,22 @@ export function isSpent({ object, live }: Child, run: RunRecord): boolean {
 
 export const isSameRun = (object: Manifest, live: Live): boolean => contentOf(live) === contentOf(object);
 
-/** The live object is of other content. It is yet to be replaced, or a finalizer or a pause holds it. */
+/** Whether the live object is a run of other content. It is not replaced yet, or a finalizer or a pause keeps it. */
 export function isEarlierRun({ object }: Child, live: Live): boolean {
   return isOneShot(object) && !isAppliedOnce(object) && !isSameRun(object, live);
 }
 
-/** An adopted one that the server accepts as it is has had its run. Others cannot be edited, and are replaced. */
+/**
+ * An earlier run cannot be edited, and is replaced. An adopted object has no digest: if the server accepts it as it is,
+ * it counts as having run.
+ */
 export const mustBeReplaced = (child: Child): boolean =>
   child.live !== undefined && contentOf(child.live) !== undefined && isEarlierRun(child, child.live);
 
 /**
- * A Job or Restart that removes itself could run, go and be created again before we have recorded anything. So it is created
- * suspended, starts once its uid is recorded, and gets its time to live once its end is recorded.
+ * Guards a Job or Restart that deletes itself, which could otherwise run, disappear and be created again before we have
+ * recorded anything. It is created suspended, starts once its uid is recorded, and gets its time to live once its
+ * result is recorded.
  */
 export function guarded<T extends Child>(child: T, recorded: InventoryEntry | undefined): T {
   const { object, live } = child;
@@ -84,7 +92,9 @@ export function guarded<T extends Child>(child: T, recorded: InventoryEntry | un
   return { ...child, object: waits ? patched(lasting, suspension(object)) : lasting };
 }
 
-/** A stalled instance created this after the wanted content had its run. It is suspended, so it has done nothing. */
+/**
+ * Whether a stalled instance created this object again after its run. It is still suspended, so it has done nothing.
+ */
 export function isLateCopy({ object, live }: Child, run: RunRecord, recordedUid: string | undefined): boolean {
   if (!live || !needsGuard(object) || !isSuspended(live) || !contentOf(live) || recordedUid === live.metadata.uid)
     return false;

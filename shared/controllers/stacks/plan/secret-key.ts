@@ -7,7 +7,9 @@ import { isUnrendered } from "../render/hooks.ts";
 
 // The key of the digests that cover a Stack's Secrets.
 
-/** `unstored` is a key that the cluster has refused. It is tried again with the change, which may raise a quota. */
+/**
+ * `unstored` is a new key that the cluster refused to store. It is retried with the change, which may raise a quota.
+ */
 export type SecretKey = { keyed: KeyedDigest; secrets: string | undefined; unstored?: Manifest };
 
 export const secretsAmong = (wanted: readonly Wanted[]): Manifest[] =>

@@ -7,7 +7,8 @@ import type { Child } from "../../../sdk/children.ts";
 import { PassFailure } from "../../../sdk/failures.ts";
 import { OVERWRITE, SECRET_DIFFERS } from "../names.ts";
 
-// A chart makes up new passwords each time it is rendered. The live one may be the only copy of what a database expects.
+// Keeps an adoption from overwriting a Secret's values. A chart generates new passwords each time it is rendered, and
+// the live Secret may hold the only copy of the one that a database expects.
 
 const bytesOf = (base64: string): Buffer => Buffer.from(base64, "base64");
 
@@ -24,7 +25,7 @@ function changedKeys({ object, live, leave = [] }: Child): string[] {
     .sort();
 }
 
-/** Throws if taking one of these over would change a value of a Secret. `howToKeep` tells the user the way to keep it. */
+/** Throws if adopting these objects would change a Secret's value. `howToKeep` tells the user how to keep the value. */
 export function checkSecretValues(adopted: readonly Child[], howToKeep: string): void {
   const changes = adopted.flatMap((child) => {
     const keys = changedKeys(child);

@@ -1,4 +1,5 @@
-// Where each hook stands in a change: whether it is due, has had its turn, or is to be deleted.
+// Works out the state of each hook in a change: due, done or to be deleted. Hooks that share a kind, namespace and name
+// cannot exist at the same time, so they take turns.
 
 import type { Live, Manifest } from "../../../core/objects/object.ts";
 import type { Child } from "../../../sdk/children.ts";
@@ -9,14 +10,18 @@ import { isSuspended, withRunDigest } from "./runs.ts";
 
 type Step<T> = T & { stage: Stage };
 
-/** The objects of one key. `item` stands for them now, and has no stage if it is not to be applied. */
+/**
+ * The state of the objects that share one key. `item` is the current one, and has no stage if it is not to be applied.
+ */
 export type Turn<T> = {
   item: T & { stage: Stage | undefined };
-  /** The one that comes first. A workload's digest is of this, so that it does not change from turn to turn. */
+  /** The object that comes first. Workloads' digests use this one, so that they do not change from turn to turn. */
   first: T & { stage: Stage | undefined };
   /** The stages of those that come after `item`. */
   later: Stage[];
-  /** `skipped` is a hook for another occasion, and `done` one that has had its turn in this change. */
+  /**
+   * `skipped` is a hook for another occasion, such as install-only in an upgrade. `done` has finished in this change.
+   */
   standing: "due" | "skipped" | "done";
 };
 
@@ -34,7 +39,7 @@ function stepsOf<T extends Child>(variants: readonly T[], stagesFor: Staging): S
 
 const isPast = (stage: Stage, { reached }: StackChange): boolean => compareStages(stage, reached) < 0;
 
-/** As in Helm, a hook goes once all hooks of its phase have ended: an account must outlast the Job that uses it. */
+/** Whether the hook may be deleted. As in Helm, its whole phase must have ended: an account must outlast its Job. */
 function hasServed(object: Manifest, stage: Stage, { number, reached, hasFailed }: StackChange): boolean {
   if (number === 0) return false;
   return hasFailed ? isTransient(object) : goesOn("succeeded", object) && comparePhases(stage, reached) < 0;
@@ -53,7 +58,7 @@ export function turnOf<T extends Child>(variants: [T, ...T[]], stagesFor: Stagin
     const item = { ...ordinary, object: withRunDigest(ordinary.object), stage: first.stage };
     return { item, first: item, later: [], standing: "due" };
   }
-  // Before changes had numbers only the first hook of a key ran, and an upgrade of wakeline must not start the others.
+  // Change 0 is from a wakeline that ran only the first hook of a key. Upgrading wakeline must not start the others.
   const steps = change.number === 0 ? [first] : all;
   const index = Math.min(steps.filter(({ stage }) => isPast(stage, change)).length, steps.length - 1);
   const step = steps[index] ?? first;
@@ -71,11 +76,11 @@ export function expiredHooks(turns: readonly Turn<Child>[], change: StackChange,
   const isAnyRunning = turns.some(isRunning);
   return turns.flatMap(({ item: { object, live, stage }, standing }) => {
     if (!live || live.metadata.deletionTimestamp) return [];
-    // A stalled instance has created it again. It was never started.
+    // A stalled instance of wakeline created this finished hook again. It was never started, so delete it.
     if (standing === "done" && isOneShot(object) && isSuspended(live)) return [live];
-    // What was left before changes had numbers goes with the next change, and not with an upgrade of wakeline.
+    // Hooks left by change 0 are deleted with the Stack's next change, so that upgrading wakeline deletes nothing.
     if (!isTransient(object) || change.number === 0) return [];
-    // A phase that ended well has no running hook. In the other cases one may still need its account.
+    // After a failure, or for a skipped hook, wait until no hook is running: a running one may still need its account.
     if (isAnyRunning && (change.hasFailed || !stage)) return [];
     if (isOneShot(object) && stateOf(live) === "failed")
       return goesOn("failed", object) && (standing !== "due" || change.hasFailed) ? [live] : [];

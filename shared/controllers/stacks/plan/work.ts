@@ -6,7 +6,7 @@ import { type Authority, authorityOf, clusterFor } from "../privilege.ts";
 import { Siblings } from "../rollout/siblings.ts";
 import type { StackSpec } from "../schema.ts";
 
-/** What every step of one pass works with. `cluster` has the Stack's own rights. */
+/** The state shared by every step of one reconcile. `cluster` acts with the Stack's own rights. */
 export type Work = {
   stack: Live;
   spec: StackSpec;

@@ -38,21 +38,23 @@ import { checkWholePackages, ofOneRevision } from "./one-revision.ts";
 import { type Attribution, applyOverrides, type Layer } from "./overrides.ts";
 import type { Surroundings } from "./surroundings.ts";
 
-// From a Stack's sources to the objects that it wants. None of them is written here, so bad input changes nothing.
+// Renders a Stack's sources to the objects that it wants. None of them is written here, so bad input changes nothing.
 
 export type Wanted = Sourced & { resource: Resource };
 export type Composition = {
-  /** Several may have one key, if they are hooks. */
+  /** Several objects may share a key, if they are hooks. */
   wanted: Wanted[];
   /** Objects of kinds that are not served yet, which hold back only their own stage and those after it. */
   awaited: Manifest[];
-  /** Hooks for tests, and for a rollback or deletion unless `also` names that. */
+  /**
+   * Hooks that were not rendered: those for tests, and those for a rollback or deletion unless `also` asks for them.
+   */
   unrendered: Manifest[];
   also?: RareOccasion;
   /** Set for a deletion, whose two phases are planned one after the other. */
   onlyPhase?: string;
   attributions: Attribution[];
-  /** Identifies what is wanted, but for the values of Secrets. */
+  /** A digest of the wanted objects, leaving out the values of Secrets. */
   content: string;
   /** Changes with any edit of the Stack or its sources. */
   edition: string;
@@ -74,7 +76,9 @@ function refuse(problems: string[]): void {
   if (problems.length > 0) throw new InputError(summarize(problems));
 }
 
-/** Argo CD's hooks often have only a `generateName`. They get a name that stays the same, so that each runs once. */
+/**
+ * Gives a stable name to each hook that has only a `generateName`, as Argo CD's often do, so that it runs only once.
+ */
 function withHookNames(items: Sourced[]): Sourced[] {
   const counts = new Map<string, number>();
   return items.map((item) => {
@@ -100,7 +104,7 @@ function fillObjects(items: Sourced[], variables: Variables, allowance: Allowanc
       confidential,
       onGrowth,
     });
-    // In a Secret that is malformed, a key may be a piece of a value. The line says enough.
+    // Name only the line, and not the field. In a malformed Secret, a key may be a piece of a value.
     const fieldOf = (path: Path): string => (item.confidential ? "" : ` ${formatPath(path)}:`);
     for (const { path, message } of found.slice(0, MOST_PROBLEMS - problems.length))
       problems.push(`${item.locate(path)}:${fieldOf(path)} ${message}`);
@@ -130,7 +134,7 @@ function layersFor(overrides: Override[], member: Member, variables: Variables, 
   });
 }
 
-/** The Stack's own CRDs speak for kinds that the cluster may not serve yet. */
+/** Finds each kind's API resource. The Stack's own CRDs are used first, since the cluster may not serve them yet. */
 async function resolveKinds(
   items: Sourced[],
   cluster: Surroundings["cluster"],
@@ -158,7 +162,9 @@ function place(item: Sourced, resource: Resource | undefined, home: string): Sou
   return { ...item, object: patched(item.object, { metadata: { namespace } }) };
 }
 
-/** Drops exact repeats. Other objects may share a key only as hooks, which take turns. */
+/**
+ * Drops exact duplicates. Different objects may share a key only if all but one are hooks, which are applied in turn.
+ */
 function withoutRepeats(items: Sourced[], inputs: Live[]): Sourced[] {
   const reserved = new Set(inputs.map(idOf));
   const seen = new Map<string, Sourced[]>();
@@ -295,7 +301,9 @@ export async function compose(
   };
 }
 
-/** A rollback must not be stopped by its own hooks: if they cannot be rendered, it goes on without them. */
+/**
+ * Renders the Stack for its own reconcile. If a rollback's hooks cannot be rendered, the rollback goes on without them.
+ */
 export async function composeOwn(stack: Live, spec: StackSpec, pass: Surroundings): Promise<Composition> {
   const usual = await compose(stack, spec, pass);
   if (!stampOf(stack)?.isRollback || !usual.unrendered.some((hook) => isHookFor("rollback", hook))) return usual;

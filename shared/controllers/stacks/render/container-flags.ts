@@ -10,7 +10,7 @@ function isValue(word: Json | undefined, newValue: string): boolean {
 
 const endOfFlags = (words: Json[]): number => (words.includes("--") ? words.indexOf("--") : words.length);
 
-/** `undefined` if the words do not have the flag. Repeats of it are dropped. */
+/** Sets the flag's value, and drops any repeats of the flag. `undefined` if the words do not have it. */
 function replaceFlag(words: Json[], name: string, value: string): Json[] | undefined {
   const result: Json[] = [];
   let found = false;

@@ -1,4 +1,4 @@
-// What Helm's hooks, and Argo CD's hooks and sync waves, say about when an object is applied and when it goes.
+// Reads Helm's hooks, and Argo CD's hooks and sync waves. They say when an object is applied and when it is deleted.
 import * as z from "zod";
 import { handsOffOption } from "../../../core/objects/foreign-options.ts";
 import { annotationOf, describe, isKind, isOneOf, type Manifest } from "../../../core/objects/object.ts";
@@ -14,7 +14,7 @@ const DELETE_POLICIES = ["argocd.argoproj.io/hook-delete-policy", "helm.sh/hook-
 const PHASES = ["first", "pre", "main", "post", "end"] as const;
 type Phase = (typeof PHASES)[number];
 
-/** Objects of one stage are applied together. `turn` orders those of one phase and weight that cannot be. */
+/** Objects of one stage are applied together. `turn` orders objects of one phase and weight that must go one by one. */
 export const stageSchema = z.object({ phase: z.enum(PHASES), weight: z.number(), turn: z.number().optional() });
 export type Stage = z.infer<typeof stageSchema>;
 
@@ -22,7 +22,10 @@ export const FIRST_STAGE: Stage = { phase: "first", weight: 0 };
 export const MAIN_STAGE: Stage = { phase: "main", weight: 0 };
 export const END_STAGE: Stage = { phase: "end", weight: 0 };
 
-/** The hooks of these are rendered only when they are needed, so that they cannot stop an install or an upgrade. */
+/**
+ * An occasion is the kind of change that a Stack is making. Hooks for the rare ones are rendered only when they are
+ * needed, so that an error in them cannot stop an install or an upgrade.
+ */
 export type RareOccasion = "rollback" | "delete";
 export type Occasion = "install" | "upgrade" | RareOccasion;
 
@@ -34,7 +37,9 @@ function wordsOf(object: Manifest, annotation: string): string[] {
   return words.map((word) => word.trim()).filter(Boolean);
 }
 
-/** As in Argo CD, its own annotation wins. Helm 2's `crd-install` marks an ordinary CRD. */
+/**
+ * The object's Helm hooks. As in Argo CD, an Argo CD hook annotation overrides them. Helm 2's `crd-install` is no hook.
+ */
 function helmHooksOf(object: Manifest): string[] {
   return wordsOf(object, ARGO_HOOK).length > 0
     ? []
@@ -44,7 +49,7 @@ function helmHooksOf(object: Manifest): string[] {
 export const isHelmHook = (object: Manifest): boolean => helmHooksOf(object).length > 0;
 export const isHook = (object: Manifest): boolean => isHelmHook(object) || wordsOf(object, ARGO_HOOK).length > 0;
 
-/** It acts once, when it is created. */
+/** Whether the object acts only once, when it is created. */
 export const isOneShot = (object: Manifest): boolean =>
   isOneOf(object, ONE_SHOT_KINDS) || (isKind(object, kinds.Pod) && isHook(object));
 
@@ -56,7 +61,9 @@ export function goesOn(result: "succeeded" | "failed", object: Manifest): boolea
 
 export const isTransient = (object: Manifest): boolean => goesOn("succeeded", object) || goesOn("failed", object);
 
-/** Helm's hooks for tests, deletion and rollback may hold what a Stack would refuse. */
+/**
+ * Whether this is a Helm hook only for tests, deletion or rollback. Those may hold content that a Stack would refuse.
+ */
 export function isUnrendered(object: Manifest): boolean {
   return (
     isHelmHook(object) &&
@@ -78,7 +85,7 @@ export const isHookFor = (occasion: Occasion, object: Manifest): boolean => name
 function phasesOf(object: Manifest, occasion: Occasion): Phase[] {
   if (handsOffOption(object)) return [];
   if (!isHook(object)) return ["main"];
-  // What the hooks of an upgrade leave in place, such as a ConfigMap that pods use, returns with the rest.
+  // A rollback also restores what upgrade hooks leave in place, such as a ConfigMap that pods use.
   const returns = occasion === "rollback" && !isHookFor(occasion, object) && !isTransient(object);
   return namedPhases(object, returns ? "upgrade" : occasion);
 }
@@ -90,7 +97,7 @@ function writtenWeight(object: Manifest): string {
 
 const WHOLE_NUMBER = /^[-+]?\d{1,15}$/;
 
-/** In order. A hook for some other occasion has none. */
+/** The stages in which the object is applied, in order. A hook for another occasion has none. */
 export function stagesOf(object: Manifest, occasion: Occasion): Stage[] {
   const weight = writtenWeight(object);
   return phasesOf(object, occasion).map((phase) => ({ phase, weight: WHOLE_NUMBER.test(weight) ? Number(weight) : 0 }));
@@ -112,7 +119,9 @@ export const earliestStage = (stages: readonly Stage[]): Stage => stages.toSorte
 
 export const latestStage = (stages: readonly Stage[]): Stage => stages.toSorted(compareStages).at(-1) ?? FIRST_STAGE;
 
-/** Argo CD's word for an object whose CRD an earlier stage brings about, as an operator or a hook does. */
+/**
+ * Whether Argo CD's option says that the object's CRD comes from an earlier stage, such as from an operator or a hook.
+ */
 export const expectsCrdLater = (object: Manifest): boolean =>
   wordsOf(object, "argocd.argoproj.io/sync-options").includes("skipdryrunonmissingresource=true");
 
@@ -124,7 +133,7 @@ export function skipNote(object: Manifest): string {
   return `${describe(object)} is skipped: it is ${tool} ${annotationOf(object, annotation)} hook`;
 }
 
-/** Helm and Argo CD take such a weight for 0, and so do we. */
+/** Warns of a weight that is not a whole number. It counts as 0, as it does in Helm and Argo CD. */
 export function weightNotes(object: Manifest): string[] {
   return WHOLE_NUMBER.test(writtenWeight(object))
     ? []

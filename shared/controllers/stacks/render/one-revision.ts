@@ -3,14 +3,14 @@ import { stampOf } from "../../../core/objects/rollout-metadata.ts";
 import type { Fetched } from "../../../sdk/sources.ts";
 import { Waiting } from "../names.ts";
 
-/** On each source that `wakeline package stack` makes: `<name>/<digest>/<number of sources>`. */
+/** An annotation on each source that `wakeline package stack` makes: `<name>/<digest>/<number of sources>`. */
 export const PACKAGE_RELEASE = "wakeline.dev/package-release";
 
-// A bundle changes in one write of the spec. Live ConfigMaps and Secrets change one by one, and must not be read half way.
+// Waits for a half-finished update. A bundle changes in one write, but ConfigMaps and Secrets change one by one.
 
 const mixed = (message: string): Waiting => new Waiting("MixedRevisions", message);
 
-/** The sources to render, which with the Stack and its `others` inputs are all of one revision. */
+/** Returns the sources to render. Throws unless they, the Stack and its `others` inputs are all of one revision. */
 export function ofOneRevision<T extends Fetched>(stack: Live, fetched: T[], others: Live[] = []): T[] {
   const current = new Map<string, { revision: string; object: Live }>();
   for (const object of [stack, ...fetched.flatMap(({ holders }) => holders), ...others]) {
@@ -23,7 +23,7 @@ export function ofOneRevision<T extends Fetched>(stack: Live, fetched: T[], othe
       `waiting for FleetRollout ${stamp.rollout}: ${describe(first.object)} has revision ${first.revision}, and ${describe(object)} has ${stamp.revision}`,
     );
   }
-  // A rollout deletes nothing, so a selector still matches the sources that earlier revisions had.
+  // Leave out sources of earlier revisions. A rollout may not have deleted them, so a selector still matches them.
   const isCurrent = (holder: Live): boolean => {
     const stamp = stampOf(holder);
     return !stamp || stamp.revision === (current.get(stamp.rollout)?.revision ?? stamp.revision);
@@ -35,7 +35,9 @@ export function ofOneRevision<T extends Fetched>(stack: Live, fetched: T[], othe
   );
 }
 
-/** An object may move between sources from one release to the next, and half a release would prune it. */
+/**
+ * Waits until each package's sources are complete. An object may move between them, and half a release would prune it.
+ */
 export function checkWholePackages(fetched: Fetched[]): void {
   const releases = fetched
     .flatMap(({ holders }) => holders)

@@ -48,7 +48,7 @@ function runOperations(object: Json, operations: Override["jsonPatch"], place: s
   return operations.reduce((document, operation, index) => {
     const where = (): string => `${place}: jsonPatch[${index}] (${operation.op} ${operation.path})`;
     try {
-      // Each copy can double the object, so it is paid for before it is made.
+      // Each copy can double the object's size, so check it against the size limit before it is made.
       if (operation.op === "copy")
         allowance.spendOn(jsonPatch.getValueByPointer(document, operation.from ?? ""), where);
       const step = structuredClone(operation) as jsonPatch.Operation;

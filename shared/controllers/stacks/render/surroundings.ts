@@ -1,7 +1,7 @@
 import type { Pass } from "../../../sdk/contract.ts";
 
-/** What it takes to find out which objects a Stack wants. */
+/** The parts of a reconcile's context that are needed to render a Stack. */
 export type Surroundings = Pick<Pass, "inputs" | "cluster" | "member" | "outside" | "renderer" | "random" | "now"> & {
-  /** Set in the Stack's own pass, which alone keeps what Helm and Kustomize make. */
+  /** Set only when the Stack is the one being reconciled. Only then is the output of Helm and Kustomize stored. */
   ownPass?: { awaitDependencies: () => Promise<void> };
 };

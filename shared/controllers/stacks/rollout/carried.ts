@@ -4,7 +4,7 @@ import type { ModuleKinds } from "../../../sdk/contract.ts";
 
 const INPUT_KINDS = [kinds.Namespace, kinds.ConfigMap, kinds.Secret];
 
-/** No controller answers for an input, so it counts as soon as it is written. */
+/** An input is a Namespace, ConfigMap or Secret. It has no controller, so it is ready as soon as it is written. */
 export const isInput = (object: Manifest): boolean => isOneOf(object, INPUT_KINDS);
 
 /** The kinds that a rollout's own `sources` may hold. */

@@ -42,9 +42,10 @@ import { inParallel } from "../../../sdk/parallel.ts";
 import { ownerLabels, owningStack, STACK } from "../names.ts";
 import { checkSecretValues } from "../plan/secret-values.ts";
 
-// A copy is an object of a FleetRollout in a member. The hub writes the Stacks, and one of those writes the rest.
+// A copy is an object that a FleetRollout puts in a member cluster. The hub writes the Stacks, and the Stack for the
+// rollout's own `sources` writes the other objects.
 
-/** `given` is the object as the revision has it, and `object` the same with the rollout's marks. */
+/** `given` is the object as the revision has it. `object` is the same with the rollout's label and annotations. */
 export type Copy = {
   rollout: string;
   given: Manifest;
@@ -57,7 +58,9 @@ export type Copy = {
 
 const managerOf = (rollout: string): string => `wakeline-fleet-${rollout}`;
 
-/** It names the object too, so that it means nothing on a duplicate that some other tool makes. */
+/**
+ * The value of the `CREATED_BY` annotation. It names the object too, so it does not match on another tool's duplicate.
+ */
 const creatorValue = (object: Manifest, rollout: string): string => `${rollout} ${idOf(object)}`;
 
 const wasCreatedBy = (live: Live, rollout: string): boolean =>
@@ -68,7 +71,7 @@ const isNamespace = (object: Manifest): boolean => isKind(object, kinds.Namespac
 export function copyOf(given: Manifest, live: Live | undefined, stamp: Stamp, isProjectKind = false): Copy {
   const { rollout, revision, stackCount } = stamp;
   const earlier = live && stampOf(live);
-  // A rollback does not touch what never left the revision.
+  // An object that is already at this revision keeps its annotation, so that a rollback does not write to it.
   const isRollback =
     earlier?.rollout === rollout && earlier.revision === revision && !earlier.leftBehind
       ? earlier.isRollback
@@ -90,9 +93,9 @@ export function isHeldByOneOf(live: Live, stacks: readonly Live[]): boolean {
 }
 
 /**
- * Throws unless every copy that exists is the rollout's own, or may be adopted. `rivals` is set only for a rollout that
- * adopts: the other rollouts that exist, whose objects stay theirs. Anyone may share a Namespace. What one of the
- * rollout's `stacks` has is its own too.
+ * Throws unless every copy that exists is the rollout's own, or may be adopted. `rivals` is set only if the rollout
+ * adopts, and lists the other rollouts, whose objects cannot be adopted. A Namespace may be shared by anyone. An object
+ * owned by one of the rollout's `stacks` counts as the rollout's own.
  */
 export function checkOwnership(
   copies: readonly Copy[],
@@ -121,7 +124,7 @@ export function checkOwnership(
 export const mayPrune = (live: Live, rollout: string): boolean =>
   wasCreatedBy(live, rollout) && !isNamespace(live) && !asksToBeKept(live) && !owningStack(live);
 
-/** A merge patch that removes the members which `live` has beyond `wanted`. */
+/** A merge patch that removes the fields which `live` has and `wanted` lacks. */
 function removals(live: Json | undefined, wanted: Json | undefined): JsonObject | null | undefined {
   if (live !== undefined && wanted === undefined) return null;
   if (!isObject(live) || !isObject(wanted)) return undefined;
@@ -130,8 +133,8 @@ function removals(live: Json | undefined, wanted: Json | undefined): JsonObject 
 }
 
 /**
- * A merge patch that removes what someone has added. An apply leaves added fields alone, but in the spec of one of our
- * kinds they change what runs. Elsewhere they may be another controller's, and stay.
+ * A merge patch that removes fields which someone added to the spec of one of our kinds. An apply would leave them, but
+ * they change what runs. Fields added elsewhere stay, since they may be another controller's.
  */
 function additionsTo({ given, live, ownsSpec, rollout }: Copy): JsonObject | undefined {
   if (!live || !ownsSpec || !wasCreatedBy(live, rollout)) return undefined;
@@ -144,7 +147,7 @@ function isNamespaceEdited(given: Manifest, live: Live): boolean {
   );
 }
 
-/** Whether the rollout set a label or annotation that its Namespace no longer has. */
+/** Whether the live Namespace has a label or annotation that the rollout set earlier and no longer wants. */
 function hasDroppedMetadata(given: Manifest, live: Live, rollout: string): boolean {
   const own = fieldRecordsOf(live).find(({ manager }) => manager === managerOf(rollout))?.fields;
   return ["labels", "annotations"].some((field) => {
@@ -156,8 +159,8 @@ function hasDroppedMetadata(given: Manifest, live: Live, rollout: string): boole
 }
 
 /**
- * Whether the copy is a Namespace that needs no write. Another rollout, or a Stack, may write the same one. If each put its
- * marks back whenever it looked, they would wake each other without end.
+ * Whether the copy is a Namespace that needs no write. Another rollout or a Stack may write the same Namespace. If each
+ * restored its own label and annotations in every reconcile, they would wake each other forever.
  */
 function isNamespaceInPlace({ given, object, live, rollout }: Copy): boolean {
   const stamp = live && isNamespace(given) ? stampOf(live) : undefined;
@@ -166,7 +169,10 @@ function isNamespaceInPlace({ given, object, live, rollout }: Copy): boolean {
   return !isNamespaceEdited(given, live) && !hasDroppedMetadata(given, live, rollout);
 }
 
-/** Whether nobody has touched the copy, and it differs only since the rollout now writes the same revision otherwise. */
+/**
+ * Whether nobody has edited the Stack, and it differs only because the rollout now writes the same revision
+ * differently.
+ */
 function isMerelyOutdated({ object, live, rollout }: Copy, cluster: Cluster): boolean {
   const manager = managerOf(rollout);
   if (!live || stampOf(live)?.revision !== stampOf(object)?.revision) return false;
@@ -189,7 +195,7 @@ export function driftOf(copy: Copy, cluster: Cluster): string | undefined {
 export const markLeftBehind = (cluster: Cluster, live: Live): Promise<Live> =>
   annotate(cluster, live, { [LEFT_BEHIND]: "true" });
 
-/** Removes what no apply of ours would: the mark of having left, and what another rollout had set. */
+/** Removes what our apply would leave in place: the left-behind annotation, and whatever another rollout had set. */
 async function reclaim(cluster: Cluster, { given, ownsSpec, rollout }: Copy, live: Live): Promise<Live> {
   const holder = stampOf(live)?.rollout ?? rollout;
   if (holder === rollout || isNamespace(live)) return annotate(cluster, live, { [LEFT_BEHIND]: null });
@@ -198,7 +204,9 @@ async function reclaim(cluster: Cluster, { given, ownsSpec, rollout }: Copy, liv
   return accepted(await cluster.write({ do: "patch", live, patch })).live ?? live;
 }
 
-/** Returns the copy as it then is. Throws if it cannot be written, with the reason `Paused` if only a pause is in the way. */
+/**
+ * Writes the copy and returns the live object. Throws if it cannot, with the reason `Paused` if a pause prevents it.
+ */
 export async function writeCopy(cluster: Cluster, copy: Copy): Promise<Live> {
   const { object, ownsSpec } = copy;
   if (copy.live?.metadata.deletionTimestamp) throw new Error(`${describe(object)} is being deleted`);
@@ -214,7 +222,8 @@ export async function writeCopy(cluster: Cluster, copy: Copy): Promise<Live> {
     manager: managerOf(copy.rollout),
   };
   let live = copy.live && (await reclaim(cluster, copy, copy.live));
-  // What an earlier revision set is for the apply to remove, in the same write as the rest of the change.
+  // Do not take over an object that a rollout wrote. The apply itself removes an earlier revision's fields, in one
+  // write.
   const applied = await cluster.write({
     do: "apply",
     object,
@@ -228,7 +237,7 @@ export async function writeCopy(cluster: Cluster, copy: Copy): Promise<Live> {
       reason: "Paused",
       message: `${describe(object)} cannot be written: it or its cluster is paused`,
     });
-  // A Stack that had the object would go on repairing it, or prune it.
+  // Remove the labels of a Stack that owned the object. That Stack would otherwise keep repairing it, or prune it.
   const isTaken = owningStack(live) && !owningStack(object) && !isNamespace(object);
   const labels = Object.fromEntries(Object.keys(ownerLabels(live)).map((name) => [name, null]));
   const patch = isTaken ? { ...additionsTo({ ...copy, live }), metadata: { labels } } : additionsTo({ ...copy, live });

@@ -21,11 +21,14 @@ export function isBareNamespace(object: Manifest, names: readonly (string | unde
 }
 
 /**
- * What a Stack takes of the objects that a rollout brings it.
+ * Adjusts the objects that a rollout delivers to a Stack.
  *
- * Manifests often bring their own Namespace, which the hub creates anyway and a Stack with no account may not write. One
- * with labels or annotations stays in: those can lift a policy, so they need an account. Secrets come last, since
- * `status.applied` is a digest of the objects in that order, and a change of it would run the hooks of an upgrade.
+ * A bare Namespace object for the Stack's own namespace is dropped: the hub creates it anyway, and a Stack without a
+ * service account may not write it. A Namespace with labels or annotations stays, since those can lift a policy and so
+ * need an account.
+ *
+ * Secrets are sorted last. `status.applied` is a digest of the objects in that order, and a different digest would run
+ * the upgrade hooks.
  */
 export function asDelivered(items: Sourced[], namespace: string | undefined, hasAccount: boolean): Sourced[] {
   const isBare = ({ object }: Sourced): boolean => isBareNamespace(object, [namespace]);

@@ -7,7 +7,7 @@ import { unfinishedReloads } from "../../reloads/awaiting.ts";
 import { SKIPS_WINDOWS } from "../../restarts/names.ts";
 import type { StackStatus } from "../status.ts";
 
-/** The reloads that a revision's ConfigMaps and Secrets cause are a part of it, so its wave waits for them. */
+/** The unfinished reloads that the revision's ConfigMaps and Secrets cause. The rollout's wave waits for them too. */
 export async function reloadsCausedBy(stack: Live, objects: readonly Manifest[], pass: Pass): Promise<Live[]> {
   const stamp = stampOf(stack);
   if (!stamp || stamp.leftBehind || textAt(stack, "status", "readyRevision") === stamp.revision) return [];
@@ -15,7 +15,7 @@ export async function reloadsCausedBy(stack: Live, objects: readonly Manifest[],
   return unfinishedReloads(objects, { writer: stack, request: stamp.revision, isUrgent }, pass);
 }
 
-/** For the status, by which the forwarder knows to wake the Stack. */
+/** The status fields that tell the forwarder which reloads wake the Stack. `others` counts other unready objects. */
 export function reloadNotes(reloads: readonly Live[], others: number): Pick<StackStatus, "reloads" | "heldBy"> {
   const held = reloads.map((live) => (isRefreshed(live) ? textAt(live, "status", "heldBy") : undefined));
   const namespaces = [...new Set(reloads.flatMap(({ metadata }) => metadata.namespace ?? []))].sort();

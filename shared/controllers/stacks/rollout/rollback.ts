@@ -8,7 +8,7 @@ import { isHookFor, isOneShot, type Occasion } from "../render/hooks.ts";
 
 // What a Stack does differently when its FleetRollout returns to an earlier revision.
 
-/** The way back keeps its batches, but waits for no soak, no gate and no person. Later releases soak again. */
+/** During a rollback, a release keeps its batches but waits for no soak, gate or person. Later releases wait again. */
 export function withoutSoak<T extends Child>(stack: Live, child: T): T {
   const { object, live } = child;
   const stamp = stampOf(stack);
@@ -20,7 +20,7 @@ export function withoutSoak<T extends Child>(stack: Live, child: T): T {
   return { ...child, object: patched(object, { metadata: { annotations: Object.fromEntries(lifted) } }) };
 }
 
-/** That revision's Jobs have had their run, and an old migration must not follow a newer one. */
+/** Whether a rollback would run a Job or Restart again. It must not: an old migration must not follow a newer one. */
 export function wouldRunAgain(stack: Live, child: Child, occasion: Occasion): boolean {
   if (!stampOf(stack)?.isRollback || !isOneShot(child.object)) return false;
   if ((occasion === "rollback" || occasion === "delete") && isHookFor(occasion, child.object)) return false;

@@ -5,8 +5,9 @@ import { AWAITING_STACKS, holdsCopies, owningStack, STACK, Waiting } from "../na
 import { composeOther } from "../render/compose.ts";
 import { isHeldByOneOf } from "./copies.ts";
 
-// The Stacks of one rollout get a revision one after another. An object that moves from one of them to another must be
-// neither pruned by the first nor refused to the second, so each asks what the others want once all have that revision.
+// The Stacks of one rollout get a revision one after another. An object may move from one Stack to another, and then
+// the first must not prune it and the second must be allowed to take it. So each Stack waits until all have the
+// revision, and then checks what the others want.
 
 /** The rollout's Stacks that have the revision of `stamp`. `undefined` while some have yet to get it. */
 export function arrivedStacks(stacks: readonly Live[], { revision, stackCount }: Stamp): Live[] | undefined {
@@ -19,7 +20,7 @@ export function arrivedStacks(stacks: readonly Live[], { revision, stackCount }:
 const awaitingStacks = ({ rollout, revision }: Stamp): Waiting =>
   new Waiting(AWAITING_STACKS, `waiting for the other Stacks of FleetRollout ${rollout} to get revision ${revision}`);
 
-/** Reads nothing until it is asked, and renders each Stack at most once. */
+/** The other Stacks of this Stack's rollout. They are read only when needed, and each is rendered at most once. */
 export class Siblings {
   private readonly stamp: Stamp | undefined;
   private listed?: Promise<Live[]>;
@@ -33,14 +34,14 @@ export class Siblings {
     this.stamp = stamp?.leftBehind || stack.metadata.deletionTimestamp ? undefined : stamp;
   }
 
-  /** Whether another Stack of the rollout has the object in this revision. Throws `Waiting` until that can be told. */
+  /** Whether another Stack of the rollout wants the object in this revision. Throws `Waiting` until that is known. */
   async want(live: Live): Promise<boolean> {
     if (!this.stamp || this.stamp.stackCount < 2) return false;
     this.wanted ??= this.render(this.stamp);
     return (await this.wanted).has(idOf(live));
   }
 
-  /** Whether the rollout put the object there, itself or through a Stack, and now has it in no other Stack than this. */
+  /** Whether the rollout created the object, directly or through a Stack, and no other of its Stacks still wants it. */
   async haveLetGo(live: Live): Promise<boolean> {
     if (!this.stamp) return false;
     const [holder, own] = [owningStack(live), stampOf(live)];
@@ -61,14 +62,14 @@ export class Siblings {
     return this.listed;
   }
 
-  /** One at a time, to bound the memory. */
+  /** The ids of the objects that the other Stacks want. They are rendered one at a time, to limit memory. */
   private async render(stamp: Stamp): Promise<Set<string>> {
     const arrived = arrivedStacks(await this.list(stamp), stamp);
     if (!arrived) throw awaitingStacks(stamp);
     const wanted = new Set<string>();
     for (const other of arrived.filter((live) => idOf(live) !== idOf(this.stack))) {
       const composition = await composeOther(other, this.pass);
-      // Its own status says why. That may be another tenant's business.
+      // Leave out the reason, which may be another tenant's business. That Stack's own status gives it.
       if (!composition) throw new Waiting(AWAITING_STACKS, `waiting for ${describe(other)}, which cannot be rendered`);
       for (const object of [...composition.wanted.map((item) => item.object), ...composition.awaited])
         wanted.add(idOf(object));

@@ -13,7 +13,7 @@ import type { Watch } from "../../../sdk/module.ts";
 import { isRefreshed } from "../../../sdk/refresh.ts";
 import { isPastRun } from "../../restarts/names.ts";
 
-/** What keeps some copies from counting as ready. `isAtWork`: nothing has failed, and pods are only being replaced or added. */
+/** Why a rollout's objects are not ready. `isAtWork`: nothing has failed, and pods are only being replaced or added. */
 export type Wait = { state: "Failed" | "Paused" | "Updating"; message: string; isAtWork: boolean };
 
 const WORST_FIRST = ["Failed", "Paused", "Updating"] as const;
@@ -24,7 +24,7 @@ function waitOf(live: Live, readinessOf: Pass["readinessOf"]): Wait[] {
   // While a refresh is unanswered, the status may be that of the revision before.
   const isCurrent = isRefreshed(live);
   if (state === "ready" && isCurrent) return [];
-  // Like a pause, a window runs into no timeout.
+  // Waiting for a window is reported as a pause, so that it does not time out.
   const isHeld = isCurrent && state === "progressing" && at(live, "status", "heldBy") !== undefined;
   const pause = findCondition(live.status, "Paused")?.message ?? (reason === "Paused" || isHeld ? message : undefined);
   const said = pause ?? (state === "ready" ? "" : message || reason);
@@ -39,7 +39,7 @@ function waitOf(live: Live, readinessOf: Pass["readinessOf"]): Wait[] {
   ];
 }
 
-/** `undefined` if every one of the objects is ready. */
+/** Sums up why the objects are not ready, worst first. `undefined` if all of them are ready. */
 export function obstacleAmong(objects: readonly Live[], readinessOf: Pass["readinessOf"]): Wait | undefined {
   const waits = objects.flatMap((live) => waitOf(live, readinessOf));
   const ordered = WORST_FIRST.flatMap((state) => waits.filter((wait) => wait.state === state));
@@ -47,7 +47,7 @@ export function obstacleAmong(objects: readonly Live[], readinessOf: Pass["readi
   return ordered[0] && { state: ordered[0].state, message, isAtWork: waits.every(({ isAtWork }) => isAtWork) };
 }
 
-/** Shows when a rollout's copy of an object is edited, is deleted or changes its health. */
+/** A watch that fires when one of a rollout's objects is edited, is deleted or changes its health. */
 export function copyWatch(resource: Resource): Watch {
   if (!resource.group) return { resource, selector: hasLabel(ROLLOUT), metadataOnly: true };
   // With no selector, this shares the watch that the kind's own controller has.

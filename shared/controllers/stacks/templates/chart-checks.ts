@@ -7,15 +7,15 @@ import { entries, isObject, type Json, parseJson } from "../../../core/values/js
 import { shorten } from "../../../core/values/text.ts";
 import { unpackChart } from "../../sources/helm/archive.ts";
 
-// What must be known of a chart before Helm is given it, and of what it prints.
+// Checks on a chart before Helm runs it, and on the chart's output.
 
-/** Helm has these built in. It would fetch any other. */
+/** The JSON Schema dialects that Helm has built in. It would fetch any other from the network. */
 const KNOWN_DIALECT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/;
 
 /** The template functions whose result differs from one run to the next. */
 const UNSTEADY = /\b(rand[A-Z]\w*|uuidv4|gen[A-Z]\w*|shuffle|bcrypt|htpasswd|encryptAES|now|ago|date\w*|htmlDate\w*)\b/;
 
-/** With the files of the packaged charts within it, however deep. */
+/** The chart's files, together with the unpacked files of all nested `.tgz` charts. */
 export async function withPackagedCharts(chart: Tree, allowance = new Allowance()): Promise<Tree> {
   const all = new Map(chart);
   for (const [path, bytes] of chart) {
@@ -39,7 +39,7 @@ function referenceIn(schema: Json): string | undefined {
   return undefined;
 }
 
-/** Helm follows a schema's references to any URL and any file of the machine. */
+/** Refuses a values schema with an external reference. Helm would follow it to any URL or any file on this machine. */
 export function refuseOutsideSchemas(files: Tree): void {
   for (const [path, bytes] of files) {
     if (posix.basename(path) !== "values.schema.json" || bytes.length === 0) continue;
@@ -53,7 +53,10 @@ export function refuseOutsideSchemas(files: Tree): void {
   }
 }
 
-/** A template reads a file of the chart as it is stored, and may print it so, or in base64. */
+/**
+ * Refuses output that holds a SOPS-encrypted file. A template reads files undecrypted, and may print one, also in
+ * base64.
+ */
 export function refuseEncryptedFiles(files: Tree, output: string): void {
   for (const [path, bytes] of files) {
     const text = Buffer.from(bytes);
@@ -67,7 +70,9 @@ export function refuseEncryptedFiles(files: Tree, output: string): void {
   }
 }
 
-/** Whether two runs may differ, as when the chart makes up a password. `tpl` makes a template of any file or value. */
+/**
+ * Whether two runs may differ, as when the chart generates a password. All text is scanned, since `tpl` can run any.
+ */
 export function mayVary(files: Tree, values: string): boolean {
   const actionsIn = (text: string): string[] =>
     text

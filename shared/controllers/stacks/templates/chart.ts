@@ -19,17 +19,17 @@ export type Release = Pick<HelmOrder, "release" | "namespace" | "set">;
 
 export type Lookup = RenderResult["asked"][number];
 
-/** The cluster, as a chart finds it. */
+/** What a chart can learn about the cluster. */
 export type ChartContext = {
   capabilities: Capabilities;
   isUpgrade: boolean;
   /** Gives the object or the list, or `undefined` if it does not exist. */
   lookUp: (lookup: Lookup) => Promise<JsonObject | undefined>;
-  /** Tells this Stack in this cluster from any other. */
+  /** Identifies this Stack in this cluster. */
   owner: string;
 };
 
-/** A round finds what the chart looks up next, now that it has what it asked for before. */
+/** The chart is rendered in rounds. Each round supplies the objects that it looked up, and may reveal more lookups. */
 const MOST_ROUNDS = 6;
 const MOST_LOOKUPS = 100;
 
@@ -70,7 +70,7 @@ async function valuesOf(layers: Fields[], { tree, root, inputs, earlier, viewpoi
   );
 }
 
-/** Only its own values are decrypted. Its other files may be for other clusters. */
+/** The chart's files. Only its `values.yaml` files are decrypted, since other files may be for other clusters. */
 async function chartIn({ tree, root, inputs }: Material, path: string | undefined): Promise<Tree> {
   const folder = pathInSource(root, path);
   const chart = subtree(tree, folder);
@@ -89,7 +89,7 @@ async function chartIn({ tree, root, inputs }: Material, path: string | undefine
   throw new InputError(`the Source has no ${CHART_FILE} in ${folder || "its top folder"}${hint}`);
 }
 
-/** Names each document in turn. Helm marks only the first of a file in `crds/`. */
+/** Returns a function that names each document's template. In `crds/`, Helm names only a file's first document. */
 function templateNamer(): (document: string) => string {
   let name = "the chart";
   return (document) => {
@@ -98,7 +98,7 @@ function templateNamer(): (document: string) => string {
   };
 }
 
-/** Helm installs what is in `crds/` before it renders, so the templates see those kinds. */
+/** The CRDs from the chart's `crds/`. Helm installs them before it renders, so the templates must see those kinds. */
 function crdsIn(output: string, material: Material): Manifest[] {
   const files = filesOfOutput(output, templateNamer(), material.inputs.secrets);
   const crds = files.filter(({ path }) => /^[^/]+(\/charts\/[^/]+)*\/crds\//.test(path));

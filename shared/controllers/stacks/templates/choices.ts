@@ -7,10 +7,10 @@ import { InputError } from "../../../core/values/errors.ts";
 import { formatPath, type Json } from "../../../core/values/json.ts";
 import { summarize } from "../../../core/values/text.ts";
 
-/** One cluster, as an entry's overrides and placeholders see it. */
+/** What an entry's overrides and placeholders need to know about one cluster. */
 export type Viewpoint = { labels: Labels; variables: Variables; allowance: Allowance };
 
-/** The entry's own fields, and then each override that holds in the cluster, with their placeholders filled. */
+/** The entry's own fields, and then each override that applies to the cluster, with their placeholders filled. */
 export function layersIn<Fields extends object>(
   { overrides = [], ...own }: Fields & { overrides?: (Fields & { clusterSelector?: Selector })[] },
   { labels, variables, allowance }: Viewpoint,

@@ -12,7 +12,7 @@ import type { Viewpoint } from "./choices.ts";
 import type { ValuesSource } from "./schema.ts";
 import { SecretTexts } from "./secret-texts.ts";
 
-/** What a Stack's files need from its cluster before they can be read: keys, and values. Each object is read once. */
+/** Reads the decryption keys and Helm values that a Stack's files need from its cluster. Each object is read once. */
 export class Inputs {
   readonly secrets = new SecretTexts();
   /** The ConfigMaps and Secrets that were read. */
@@ -25,7 +25,7 @@ export class Inputs {
     private readonly pass: Pick<Pass, "inputs" | "member" | "outside" | "now">,
   ) {}
 
-  /** The file itself, unless SOPS has encrypted it. */
+  /** Decrypts the file if SOPS has encrypted it. Any other file is returned as it is. */
   async decrypted(file: SourceFile): Promise<SourceFile> {
     const format = sopsFormatOf(file);
     if (!format) return file;
@@ -46,8 +46,8 @@ export class Inputs {
   }
 
   /**
-   * The key that `valuesFrom` names. An object of the `earlier` entries counts before the live one, which it is about to
-   * replace. `undefined` if an optional one is missing.
+   * Reads the key that `valuesFrom` names. An object from the `earlier` entries wins over the live object, which it is
+   * about to replace. `undefined` if an optional key is missing.
    */
   async valuesIn(
     source: ValuesSource,

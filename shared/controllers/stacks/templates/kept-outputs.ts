@@ -22,9 +22,12 @@ import {
 } from "./output-index.ts";
 import type { Output } from "./recipe.ts";
 
-// An output lies in a bundle beside its Stack, encrypted with a key that only its inputs give. So whoever lacks the key of a
-// SOPS file, or the Secret with the values, cannot read what was made of them. One more Secret lists the outputs. It is written
-// before any of them is applied, so of two passes that render at once, only one gets to apply its random values.
+// Stores the output of Helm and Kustomize. Each output is a bundle in the Stack's namespace, encrypted with a key
+// derived from its inputs. So whoever lacks the key of a SOPS file, or the Secret with the values, cannot read the
+// output either.
+//
+// One more Secret, the index, lists the outputs. It is written before any output is applied. So if two reconciles
+// render at once, only one of them applies its random values.
 
 const INDEX = "wakeline.dev/rendered-index";
 
@@ -56,7 +59,7 @@ function unseal(bundle: Bundle, key: Buffer): SourceFile[] {
   });
 }
 
-/** The outputs of one Stack, for one pass. */
+/** The stored outputs of one Stack, for one reconcile. */
 export class KeptOutputs {
   private readonly index: OutputIndex;
   private readonly standing: Standing;
@@ -77,7 +80,7 @@ export class KeptOutputs {
     };
   }
 
-  /** Only the Stack's own pass `writes`. */
+  /** `writes` is true only when this Stack is the one being reconciled. */
   static async open(cluster: Cluster, stack: Live, writes: boolean): Promise<KeptOutputs> {
     const { namespace = "", name } = stack.metadata;
     const shelf = { namespace, stem: `${name}.rendered` };
@@ -97,7 +100,7 @@ export class KeptOutputs {
     return hasInstalled(this.index, release, this.standing);
   }
 
-  /** `undefined` if these inputs must be rendered. */
+  /** The stored output for these inputs. `undefined` if they must be rendered. */
   async find(identity: Json): Promise<{ kept: Kept; files: SourceFile[] } | undefined> {
     const kept = usable(this.index, idOf(identity), this.standing);
     const bundle = kept && (await this.store.read(this.shelf, kept.bundle));
@@ -114,7 +117,7 @@ export class KeptOutputs {
     this.use({ id: idOf(identity), bundle: bundle.ref, ...facts });
   }
 
-  /** Makes those that were used or added the current ones. */
+  /** Stores the outputs that were used or added as the current ones, and deletes those that are no longer kept. */
   async save(): Promise<void> {
     const index = withCurrent(this.index, this.used, this.standing);
     if (digest(index) === digest(this.index)) return;

@@ -27,7 +27,7 @@ const ACCOUNT_FILE = "sops.gcp-kms";
 const isKeyFile = (name: string): boolean => name === ACCOUNT_FILE || name.endsWith(".agekey");
 const MOST_IDENTITIES = 100;
 
-/** Every pass decrypts anew, and must not call KMS for each file. A right that is taken away holds for this long. */
+/** How long a data key is cached, so that each reconcile need not call KMS. A revoked right lasts this much longer. */
 const REMEMBERED_MS = 10 * 60_000;
 const dataKeys = new Expiring<Uint8Array>();
 
@@ -46,7 +46,7 @@ async function unwrapWithAge(wrapped: WrappedKeys["age"], secret: Live | undefin
   if (wrapped.length === 0 || identities.length === 0) return undefined;
   const { armor, Decrypter, identityToRecipient } = await import("age-encryption");
   for (const identity of identities.slice(0, MOST_IDENTITIES)) {
-    // The library's own message may quote the key.
+    // Ignore the error, since the library's message may quote the key.
     const own = await identityToRecipient(identity).catch(() => undefined);
     for (const { enc } of wrapped.filter(({ recipient }) => recipient.trim() === own)) {
       const decrypter = new Decrypter();
@@ -58,7 +58,7 @@ async function unwrapWithAge(wrapped: WrappedKeys["age"], secret: Live | undefin
   return undefined;
 }
 
-/** Google's APIs take a token that the account has signed itself, so no address in the file is ever called. */
+/** A self-signed token for a service account. Google's APIs accept it, so no URL from the key file is ever called. */
 function accountToken(file: string, now: Date): string {
   const seconds = Math.floor(now.getTime() / 1000);
   try {
@@ -95,7 +95,7 @@ async function unwrapWithKms(wrapped: WrappedKeys["gcp_kms"], keyring: Keyring):
       const answer = decryptedSchema.safeParse(parseJson(body.toString())).data;
       if (answer) return Buffer.from(answer.plaintext, "base64");
     } catch (error) {
-      // The file may also be encrypted for another cluster's key, which comes first.
+      // Try the next key. The file may also be encrypted for another cluster's key, which is listed first.
       if (!(error instanceof PassFailure)) throw error;
       refusal = error;
     }
@@ -119,7 +119,7 @@ function missingKey({ age, gcp_kms: kms }: WrappedKeys, place: string, { secret 
 
 export function unwrapWith(keyring: Keyring): Unwrap {
   return async (wrapped, place) => {
-    // Another Stack finds the entry only if it holds the same credentials.
+    // The cache key includes the credentials, so another Stack gets the entry only if it has the same ones.
     const id = digest([wrapped, filesIn(keyring.secret, isKeyFile), [...keyring.ambient]], 64);
     const known = dataKeys.get(id);
     if (known) return known;

@@ -16,7 +16,7 @@ const withoutRecords = (live: Live): JsonObject => ({
   metadata: { ...live.metadata, managedFields: undefined },
 });
 
-/** A refusal is an error and never "not found": the chart would then make up a new password. */
+/** Answers a chart's `lookup`. A refusal throws: "not found" would make the chart generate a new password. */
 export async function lookUp(
   { resource, namespace, name }: Lookup,
   reader: Reader,
@@ -38,10 +38,12 @@ export async function lookUp(
   };
 }
 
-/** Enough to tell whether a release is there. */
+/** Checking this many objects is enough to tell whether a release is installed. */
 const MOST_PROBED = 20;
 
-/** The live ones among the first of a chart's ordinary objects. A hook may be all that a failed install has left. */
+/**
+ * Those of a chart's first few objects that exist. Hooks are skipped, since a failed install may have left only those.
+ */
 export async function liveAmong(
   objects: Manifest[],
   { namespace }: Release,

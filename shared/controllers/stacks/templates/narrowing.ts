@@ -16,10 +16,10 @@ import { formatPath } from "../../../core/values/json.ts";
 import type { Fetched } from "../../../sdk/sources.ts";
 import type { HelmSpec, KustomizeSpec, StackEntry } from "./schema.ts";
 
-// Which of a Source's files an entry may need in any cluster. A rollout sends only those, so a commit that changes others
-// makes no revision.
+// Finds the files of a Source that an entry may need in any cluster. A rollout sends only those, so a commit that
+// changes other files makes no new revision.
 
-/** A placeholder stands for any text. */
+/** The paths that match `path`, in which a placeholder matches any text. */
 function matching(paths: Iterable<string>, folder: string, path: string | undefined): string[] {
   const wanted = pathFrom(folder, path);
   const pattern = wanted === undefined ? undefined : patternOf(wanted);
@@ -37,8 +37,8 @@ function forChart({ path, overrides = [], ...own }: HelmSpec, tree: Tree, root: 
 }
 
 /**
- * The overlay of a cluster for which no override names one. Where others have theirs, a top folder with no kustomization is
- * none: it would stand for all of them together.
+ * The overlay for a cluster for which no override names one. There is no default if overrides name overlays and the top
+ * folder has no kustomization, since building that folder would combine all of the overlays.
  */
 export function defaultPath({ path, overrides = [] }: KustomizeSpec, tree: Tree, root: string): string | undefined {
   const isLeftToOverrides = overrides.some((layer) => layer.path !== undefined) && !kustomizationIn(tree, root);

@@ -24,7 +24,7 @@ import { overlayRecipe } from "./overlay.ts";
 import type { Material, Output } from "./recipe.ts";
 import type { HelmSpec, KustomizeSpec, StackEntry } from "./schema.ts";
 
-// From a Stack's entries to objects, where some are encrypted, or need Helm or Kustomize.
+// Turns a Stack's source entries into objects, when some are encrypted or need Helm or Kustomize.
 
 /** `opened` is absent for a chart or an overlay. */
 export type Entry = Fetched<StackEntry> & { opened?: Opened };
@@ -37,7 +37,7 @@ export type Opening = {
   surroundings: Surroundings;
 };
 
-/** The objects that a rendering has, whatever is in them. Hooks may have random names. */
+/** A digest of which objects the output has, ignoring their content. Hooks are left out: they may have random names. */
 const shapeOf = (files: SourceFile[]): string =>
   digest(
     objectsOfFiles(files)
@@ -68,7 +68,7 @@ class Opener {
     const count = this.objects.length;
     if (helm) this.addFiles(await this.chart(helm, material, this.kept), true);
     if (kustomize) this.addFiles(await this.overlay(kustomize, material, this.kept));
-    // As with any source, no object at all would read as "remove everything".
+    // Refuse an empty output, as with any source. It would mean "remove everything".
     if (this.objects.length === count) throw new InputError("renders nothing");
   }
 
@@ -80,7 +80,9 @@ class Opener {
     for (const item of parsedFiles(files, this.opening.viewpoint.allowance)) this.objects.push({ ...item, isLiteral });
   }
 
-  /** Call it before rendering. The values may have come with another revision than the Stack's spec. */
+  /**
+   * Call it before rendering. It waits for the dependencies, and for the values to be of the same revision as the spec.
+   */
   private async awaitTurn(): Promise<void> {
     const { stack, surroundings } = this.opening;
     ofOneRevision(stack, [], this.inputs.holders);
@@ -119,7 +121,8 @@ class Opener {
       if (context.isUpgrade || !(await this.isInPlace(release, output, outputs))) return keep(output);
       return keep(await make(surroundings.renderer, { ...context, isUpgrade: true }));
     }
-    // A refresh takes up an add-on that has come since. It must not roll a chart's random values for nothing.
+    // On a refresh, render again if the cluster's APIs have changed, as after an add-on was installed. Keep the new
+    // output only if it has other objects, so that a chart's random values do not change needlessly.
     const context = surroundings.ownPass && !isRefreshed(stack) ? await this.contextFor(release, outputs) : undefined;
     const apis = context ? apisOf(context.capabilities) : found.kept.apis;
     const asBefore = context && { ...context, isUpgrade: found.kept.isUpgrade ?? context.isUpgrade };
@@ -130,8 +133,8 @@ class Opener {
   }
 
   /**
-   * Whether the objects show an earlier install of which there is no record. Flux keeps Helm's in another namespace, and
-   * ours may be lost. A chart that takes itself for new would make up new passwords.
+   * Whether live objects show an earlier install for which no record was found. Flux keeps Helm's record in another
+   * namespace, and ours may be lost. A chart that was rendered as a first install would generate new passwords.
    */
   private async isInPlace(release: Release, { files }: Output, outputs: KeptOutputs): Promise<boolean> {
     const { stack, authority, surroundings } = this.opening;
@@ -158,7 +161,7 @@ class Opener {
   }
 }
 
-/** Says where: the same files may render in one cluster and fail in another. */
+/** Adds the entry and the cluster to an error. The same files may render in one cluster and fail in another. */
 function placed(error: unknown, { path, source }: Entry, { surroundings }: Opening): unknown {
   const field = source.helm ? ["helm"] : source.kustomize ? ["kustomize"] : [];
   const place = `${formatPath([...path, ...field])} in cluster ${surroundings.member.name}`;
@@ -176,7 +179,7 @@ export async function openEntries(
   const opener = new Opener(opening);
   for (const entry of entries) {
     await opener.add(entry).catch(async (error) => {
-      // What is missing may be what a dependency is about to bring.
+      // Wait for the dependencies before reporting the error, since one of them may be about to bring what is missing.
       if (error instanceof InputError) await opening.surroundings.ownPass?.awaitDependencies();
       throw placed(error, entry, opening);
     });

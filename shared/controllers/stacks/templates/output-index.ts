@@ -11,9 +11,9 @@ const keptSchema = z.object({
   readsCluster: z.boolean().optional(),
   apis: z.string().optional(),
   isUpgrade: z.boolean().optional(),
-  /** Once it has been applied in full: what identified the Stack's content then. */
+  /** The digest of the Stack's content when this output was applied in full. Absent if it never was. */
   appliedAs: z.string().optional(),
-  /** It belongs to the last content with which the Stack was ready, before the present one. */
+  /** The output belongs to the last earlier content with which the Stack was ready. */
   wasReady: z.boolean().optional(),
 });
 export type Kept = z.infer<typeof keptSchema>;
@@ -22,7 +22,7 @@ export const indexSchema = z.object({
   /** What the Stack had applied when `current` was rendered. */
   over: z.string(),
   current: z.array(keptSchema),
-  /** The latest first. */
+  /** Earlier outputs, the latest first. */
   former: z.array(keptSchema),
 });
 export type OutputIndex = z.infer<typeof indexSchema>;
@@ -32,17 +32,17 @@ export const EMPTY_INDEX: OutputIndex = { over: "", current: [], former: [] };
 /** `applied` identifies what the Stack has last applied in full. */
 export type Standing = { applied: string; isReady: boolean; isRollback: boolean };
 
-/** For each chart or overlay. Helm keeps as many releases. */
+/** How many earlier outputs are kept for each chart or overlay. Helm keeps the same number of releases. */
 const MOST_FORMER = 10;
 
-/** The current outputs, with what has become of them. */
+/** The current outputs, with `appliedAs` set if they have been applied since they were rendered. */
 function judged({ current, over }: OutputIndex, { applied, isReady }: Standing): Kept[] {
   return current.map((kept) => (isReady || applied !== over ? { ...kept, appliedAs: applied } : kept));
 }
 
 /**
- * What a chart looked up long ago may have changed since. So such an output is used again only for a rollback, or while it
- * is still what the cluster has.
+ * The stored output for these inputs, if it may be reused. What a chart looked up earlier may have changed. So an
+ * earlier output that used `lookup` is reused only for a rollback, or while it is still what the cluster has.
  */
 export function usable(index: OutputIndex, id: string, { isRollback, applied }: Standing): Kept | undefined {
   const former = index.former.filter(
@@ -55,7 +55,10 @@ export function hasInstalled(index: OutputIndex, release: string, standing: Stan
   return [...judged(index, standing), ...index.former].some((kept) => kept.release === release && kept.appliedAs);
 }
 
-/** An output that never reached the cluster is dropped, so that failed edits push out none that a rollback may need. */
+/**
+ * Makes `used` the current outputs. An output that was never applied is dropped, so that failed edits do not push out
+ * one that a rollback may need.
+ */
 export function withCurrent(index: OutputIndex, used: Kept[], standing: Standing): OutputIndex {
   const isUsed = ({ id }: Kept): boolean => used.some((kept) => kept.id === id);
   if (used.length === index.current.length && index.current.every(isUsed)) return { ...index, current: used };

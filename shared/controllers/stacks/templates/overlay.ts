@@ -8,7 +8,8 @@ import { defaultPath } from "./narrowing.ts";
 import { filesOfOutput, type Material, outputOf, type Recipe } from "./recipe.ts";
 import type { KustomizeSpec } from "./schema.ts";
 
-// The entry's own patches and names go into a kustomization that lies beside the Source's files and builds on them.
+// Builds a Kustomize overlay. The entry's own patches and names go in a wrapper kustomization beside the Source's
+// files.
 
 const FILES = "source-files";
 const WRAPPER = "entry";
@@ -31,7 +32,7 @@ function joined(layers: Fields[]): Fields {
   };
 }
 
-/** Kustomize reads bytes as they are, so a manifest that was saved as UTF-16 or with a byte order mark is put right. */
+/** Converts a manifest saved as UTF-16 or with a byte order mark to plain UTF-8. Kustomize reads bytes as they are. */
 const asUtf8 = (bytes: Uint8Array, path: string): Uint8Array => Buffer.from(decodeText(bytes, path));
 
 export async function overlayRecipe(

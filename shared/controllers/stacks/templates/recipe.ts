@@ -23,7 +23,7 @@ export type Material = {
 /** `readsCluster`: the output depends on what the chart has looked up. `apis` identifies the cluster's capabilities. */
 export type Output = { files: SourceFile[]; readsCluster?: boolean; apis?: string; isUpgrade?: boolean };
 
-/** `identity` is all that the output depends on, but for the cluster's own state. */
+/** How to render an entry. `identity` is everything that the output depends on, except the cluster's own state. */
 export type Recipe<Context> = { identity: Json; make: (renderer: Renderer, context: Context) => Promise<Output> };
 
 /** Enough for a template's message, with the chain of templates that led to it. */
@@ -31,14 +31,15 @@ const ERROR_LENGTH = 1500;
 
 export function outputOf({ output, error = "" }: RenderResult, secrets: SecretTexts): string {
   if (output !== undefined) return output;
-  // An unquoted password that begins with a star reads as an alias, and the parser quotes a piece of it.
+  // Hide secret values. YAML reads an unquoted password that starts with `*` as an alias, and the error quotes part of
+  // it.
   const words = secrets
     .hiddenIn(error)
     .replace(/(unknown anchor) '[^']*'/g, "$1")
     .replace(/^(Error: |level=WARN .*|Use --debug flag .*)/gm, "");
   const message = shorten(words.trim().replace(/\s*\n\s*/g, " "), ERROR_LENGTH);
   if (isLimitReached(error)) throw new InputError(message);
-  // A chart may fail for want of a CRD or of an object that it looks up, and their arrival wakes nothing.
+  // Keep retrying. The chart may lack a CRD or an object that it looks up, and creating those does not wake the Stack.
   throw new PassFailure({ reason: "RenderFailed", message, stalled: true });
 }
 

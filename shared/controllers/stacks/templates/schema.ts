@@ -6,7 +6,7 @@ import { allForms, listOf, openObjectSchema, writtenForms } from "../../../sdk/s
 
 // The fields by which an entry of `spec.sources` asks for Helm or Kustomize.
 
-/** Each has its outputs listed in one annotation. */
+/** The limit on charts and overlays in a Stack, because one annotation lists the outputs of all of them. */
 const MOST_RENDERED = 32;
 
 const path = z.string().max(1024);

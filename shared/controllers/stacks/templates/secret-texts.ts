@@ -1,8 +1,8 @@
 import { isObject, type Json } from "../../../core/values/json.ts";
 
-/** Anything shorter is found in nearly every text. */
+/** Shorter values are not tracked, because they occur in nearly every text. */
 const SHORTEST = 4;
-/** Of a longer text, only the start is looked for in other spellings. */
+/** Only this many words of a long value are searched for in escaped forms. */
 const MOST_WORDS = 50;
 
 /** What YAML, JSON or a URL may make of the characters between two words, by quoting, escaping or folding. */
@@ -23,7 +23,7 @@ export class SecretTexts {
     if (value === undefined || value === null || typeof value === "boolean") return;
     const text = String(value);
     const escaped = [Buffer.from(text).toString("base64"), JSON.stringify(text).slice(1, -1)];
-    // As a template prints a large number, less its exponent.
+    // A template prints a large number in exponent form, so match its digits in that form too.
     if (typeof value === "number" && Math.abs(value) >= 1e6) escaped.push(value.toExponential().replace(/e.*/, ""));
     for (const form of [...escaped, ...text.split("\n")].map((one) => one.trim()))
       if (form.length >= SHORTEST && !this.texts.has(form)) this.texts.set(form, undefined);

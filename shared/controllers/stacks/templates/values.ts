@@ -13,10 +13,10 @@ import {
 
 // How a chart's values are put together. Helm gets the result as one file.
 
-/** As Helm refuses a larger one. */
+/** The largest list index. Helm refuses a larger one too. */
 const MOST_INDEX = 65_536;
 
-/** As Helm merges files of values. A null stays, since it must still remove the chart's default. */
+/** Merges values as Helm merges values files. A null stays, since it must still remove the chart's default. */
 export function mergeValues(under: JsonObject, over: JsonObject): JsonObject {
   const merged = entries(over).map(([key, value]): [string, Json] => {
     const before = at(under, key);
@@ -25,14 +25,14 @@ export function mergeValues(under: JsonObject, over: JsonObject): JsonObject {
   return Object.fromEntries([...entries(under), ...merged]);
 }
 
-/** Helm reads the JSON as YAML, which refuses these characters or takes them for line breaks. */
+/** JSON for Helm, which reads it as YAML. Characters that YAML refuses or takes for line breaks are escaped. */
 export const formatValues = (values: JsonObject): string =>
   stringify(values).replace(
     /[\x7f-\x9f\u2028\u2029\ufffe\uffff]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 
-/** `a.b[0].c\.d` */
+/** Splits a path such as `a.b[0].c\.d` into its steps. */
 function stepsOf(targetPath: string): Path {
   if (!/^(\\.|[^\\.[\]])+(\[\d+\])*(\.(\\.|[^\\.[\]])+(\[\d+\])*)*$/.test(targetPath))
     throw new InputError(`the targetPath ${targetPath} is not of the form a.b[0].c`);
@@ -46,11 +46,11 @@ function stepsOf(targetPath: string): Path {
 function scalarOf(text: string): Json {
   if (/^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
   if (/^null$/i.test(text)) return null;
-  // A template would print a larger number, such as an account's, as 1.2e+11.
+  // Keep a number of more than six digits, such as an account id, as text. A template would print it as 1.2e+11.
   return /^(0|-?[1-9]\d{0,5})$/.test(text) ? Number(text) : text;
 }
 
-/** As Helm's `--set` reads a value, but that a comma or a backslash stays what it is. Quotes around it keep it text. */
+/** Parses a value as Helm's `--set` does, except that commas and backslashes are literal. A quoted value stays text. */
 export function typedValue(text: string): Json {
   if (/^(".*"|'.*')$/s.test(text)) return text.slice(1, -1);
   return /^\{[^"]*\}$/.test(text) ? (text.slice(1, -1).match(/[^,]+/g) ?? []).map(scalarOf) : scalarOf(text);
