@@ -42,7 +42,7 @@ const OUR_LABELS = [PARKED, STABLE_REVISION];
 
 const isRecreate = (workload: Manifest): boolean => at(workload, "spec", "strategy", "type") === "Recreate";
 
-/** The field of a strategy that has no batches. */
+/** The name of the strategy field that rules out batches, if the workload has such a strategy. */
 export function unbatchableField(workload: Manifest): string | undefined {
   if (updatesOnDelete(workload)) return "updateStrategy";
   return isRecreate(workload) && !savedStrategyOf(workload) ? "strategy" : undefined;
@@ -61,7 +61,10 @@ export function batchedErrors(workload: Manifest): FieldError[] {
   ];
 }
 
-/** Ours come from the old object alone: `kubectl replace` drops them, and `kubectl rollout undo` brings stale ones. */
+/**
+ * Copies our labels and annotations from the old object, whatever the update says. `kubectl replace` drops them, and
+ * `kubectl rollout undo` brings back stale ones.
+ */
 function withOurAnnotations(object: Manifest, old: Manifest): Manifest {
   const carried = (field: "labels" | "annotations", names: string[]): JsonObject | undefined => {
     const [before, given]: Labels[] = [old.metadata[field] ?? {}, object.metadata[field] ?? {}];
@@ -89,7 +92,7 @@ function keptDeployment(object: Manifest, old: Manifest, isNewRevision: boolean)
   return parkPatch({ ...saved, rollingUpdate, ...(isNewRevision ? { paused: true, partition: 0 } : {}) });
 }
 
-/** In mid-release, no update may let more pods go. */
+/** A patch that keeps the hold during a release, so that no update lets more pods get the new template. */
 function keptHold(object: Manifest, old: Manifest, isNewRevision: boolean): JsonObject {
   if (isKind(object, kinds.Deployment)) return keptDeployment(object, old, isNewRevision);
   const partition = partitionOf(old);
@@ -98,14 +101,14 @@ function keptHold(object: Manifest, old: Manifest, isNewRevision: boolean): Json
     : partitionPatch(object, partition);
 }
 
-/** With no record of a released template, the controller takes the present one as it is. */
+/** Removes the record of the released template. The controller then accepts the current template without a release. */
 function unrecorded(object: Manifest): Manifest {
   return (annotationOf(object, RELEASED_TEMPLATE) ?? annotationOf(object, UNRELEASED))
     ? patched(object, { metadata: { annotations: { [RELEASED_TEMPLATE]: null, [UNRELEASED]: null } } })
     : object;
 }
 
-/** The value of the field that a hold overwrites. */
+/** The value of the field that a hold overwrites: `paused` on a Deployment, and otherwise the partition. */
 function brakeOf(workload: Manifest): boolean | Portion | null {
   return isKind(workload, kinds.Deployment) ? at(workload, "spec", "paused") === true : (partitionOf(workload) ?? null);
 }
@@ -126,8 +129,8 @@ function held(object: Manifest, old: Manifest): Manifest {
 const askedSchema = z.object({ asked: z.union([z.boolean(), portionSchema]).nullish() });
 
 /**
- * Takes back a hold that we added earlier in this same request. Another webhook has changed the object since, and may
- * have made the template equal to the stored one, as GKE Autopilot does when it adjusts resources.
+ * Undoes a hold that we added earlier in this same admission request. Another webhook has changed the object since, and
+ * may have made the template equal to the stored one, as GKE Autopilot does when it adjusts resources.
  */
 function beforeOurHold(object: Manifest, old: Manifest): Manifest {
   if (isHeldByRelease(old) || holderOf(object) !== holdName(old)) return object;
@@ -137,8 +140,8 @@ function beforeOurHold(object: Manifest, old: Manifest): Manifest {
 }
 
 /**
- * An earlier call in this same request has moved the update's `rollingUpdate` into the annotation. It is put back, or
- * this call would replace it with the stored one.
+ * Puts back the update's `rollingUpdate`, which an earlier call in this same admission request moved into the
+ * annotation. Otherwise this call would replace it with the stored one.
  */
 function beforeOurParking(object: Manifest, old: Manifest): Manifest {
   const [saved, stored] = [savedStrategyOf(object), savedStrategyOf(old)];
@@ -148,12 +151,16 @@ function beforeOurParking(object: Manifest, old: Manifest): Manifest {
   return patched(object, { spec: { strategy: { rollingUpdate: saved.rollingUpdate } } });
 }
 
-/** Holds a labelled workload's new template, and keeps a hold through other writers' updates. It reads nothing. */
+/**
+ * The admission webhook for workloads. It "holds" a labelled workload's new template: it pauses or partitions the
+ * workload, so that no pod is updated until a release allows it. It also keeps an existing hold through other writers'
+ * updates. It reads nothing from the cluster.
+ */
 export const admitWorkload: Admit = async ({ object, oldObject, manager }) => {
   if (manager === RELEASES_MANAGER) return {};
   const asked = oldObject ? beforeOurParking(beforeOurHold(object, oldObject), oldObject) : object;
   const next = oldObject ? held(withOurAnnotations(asked, oldObject), oldObject) : object;
-  // A fault that is already stored must not block an unrelated update.
+  // An error that the stored object already has must not block an unrelated update.
   const stored = oldObject ? batchedErrors(oldObject).map(formatFieldError) : [];
   const errors = batchedErrors(next).filter((error) => !stored.includes(formatFieldError(error)));
   return errors.length > 0 ? { errors } : { object: next };

@@ -16,7 +16,7 @@ function news(release: Manifest, readiness: Readiness): News[] {
   const isOver = status.phase === "Completed";
   if (status.ending === "Aborted" || readiness.reason === "RolledBack")
     return [...(hasStopped ? [failure] : []), ...(isOver ? [{ event: "RolledBack", revision } as const] : [])];
-  // Its workload has gone, or someone has taken it out of the release.
+  // Send no notification: the workload is gone, or someone has taken it out of the release.
   if (status.ending === "Abandoned") return [];
   if (status.ending === "Promoted" && isOver) return [{ event: "Completed", revision }];
   if (readiness.reason === AWAITING_PROMOTION) return [{ event: "AwaitingApproval", revision, detail: failure.detail }];

@@ -38,7 +38,7 @@ function toleratedDown({ live, replicas }: Workload): number {
   return scale(portionSchema.safeParse(declared).data ?? 0, replicas, Math.floor);
 }
 
-/** What a workload that was let go has yet to do. `wholly` tolerates no unavailable pod. */
+/** What a workload that is no longer held has yet to do. With `wholly`, no unavailable pod is tolerated. */
 export function unfinished(workload: Workload, wholly: boolean): string | undefined {
   const { live, replicas } = workload;
   const count = (field: string): number => numberAt(live, "status", field) ?? 0;

@@ -22,12 +22,12 @@ import { dropTraffic } from "./traffic/shift.ts";
 import { readWorkload, targetOf } from "./workloads/read.ts";
 import { patchLive, type Workload } from "./workloads/workload.ts";
 
-/** A template that came after the last batch has been through none, and must not be promoted in its place. */
+/** Whether a newer template may have arrived after the last batch. It has passed no batch, and must not be promoted. */
 function isOvertaken({ pace }: Release, status: ReleaseStatus, { live, updateRevision }: Workload): boolean {
   return pace !== undefined && (!isGenerationObserved(live) || updateRevision !== status.updateRevision);
 }
 
-/** How the release ends, if it is time. */
+/** How the release ends, or `undefined` if it does not end yet. */
 function endingOf(release: Release, status: ReleaseStatus, workload: Workload | undefined): Ending | undefined {
   if (status.ending) return status.ending;
   const promotes = release.allowed === undefined;
@@ -39,13 +39,14 @@ function endingOf(release: Release, status: ReleaseStatus, workload: Workload | 
   if (release.isAborted) return "Aborted";
   if (release.pace && isGenerationObserved(workload.live)) {
     if (isRolledBack(status, workload)) return "Aborted";
-    // The hold caught no real change, or came after the last pod had gone.
+    // There is nothing to release: the template did not really change, or the last old pod was gone before the hold.
     if (status.phase === "Preparing" && workload.updateRevision === stableOf(workload, status.stableRevision))
       return "Promoted";
   }
   if (promotes && !isOvertaken(release, status, workload)) return "Promoted";
   const hasLostHold = release.pace && !isInCharge(release.live, workload.live);
-  // The pass that let the workload go may have died before it stored why. Only an abort replaces a broken pod.
+  // An earlier reconcile may have lifted the hold for an abort, and crashed before saving that. It must still count as
+  // an abort, since only an abort replaces a broken pod.
   if (hasLostHold && isRolledBack(status, workload)) return "Aborted";
   return isClosing || hasLostHold ? "Abandoned" : undefined;
 }
@@ -57,7 +58,9 @@ async function liveRival({ release, workload, pass }: Situation): Promise<Live |
   return rival?.metadata.uid === claim.uid && at(rival, "status", "phase") !== "Completed" ? rival : undefined;
 }
 
-/** The spec goes first: a crash between the two writes must not leave a new revision with the old one's allowance. */
+/**
+ * Restarts at the first batch. The spec is written first, so a crash cannot leave the old `batchPartition` in force.
+ */
 async function startOver({ release, status, workload, pass }: Situation): Promise<Outcome> {
   await patchLive(pass.cluster, release.live, { spec: { releasePlan: { batchPartition: 0 } } });
   return { status: startedOver(status, workload.updateRevision), again: true };
@@ -96,7 +99,7 @@ async function step(
   if (ending) {
     const moving = !status.ending && (await shiftForEnding({ release, status, workload, pass }, ending === "Promoted"));
     if (moving) return moving;
-    // A release that was made for us is deleted to be rid of it, so it then waits for nothing.
+    // Someone who deletes a labelled workload's release wants to be rid of it, so it does not wait for the rollout.
     const isDismissed = release.pace !== undefined && release.live.metadata.deletionTimestamp !== undefined;
     const waits = !isDismissed && (ending === "Aborted" || release.plan.finalizingPolicy === "WaitResume");
     return finish({ release: release.live, status, workload, ending, waits }, pass);
@@ -108,21 +111,24 @@ async function step(
 const placeOf = ({ phase, canaryStatus }: ReleaseStatus): string =>
   [phase, canaryStatus?.currentBatch, canaryStatus?.batchState].join();
 
-/** Whoever may write a status must not choose what an abort returns to, or which pods count as strays. */
+/**
+ * The stable revision, from the release's annotation. The status is not trusted: whoever may write it must not choose
+ * what an abort returns to, or which pods are deleted as strays.
+ */
 function trustedStable(release: Live, stored: ReleaseStatus, workload: Workload | undefined): string | undefined {
   const recorded = recordedStable(release);
   if (recorded || !workload || !stored.stableRevision || stored.phase === "Preparing") return recorded;
-  // The release began before there was a record.
+  // The release was started by a version of wakeline that did not write the annotation.
   return stableOf(workload, stored.stableRevision);
 }
 
-/** A status is saved between steps, and must not go on saying that the release rests where it did. */
+/** Takes one step. If more follow, `Ready` says so: the status is saved in between, and must not show the old state. */
 async function run(release: Release, stored: ReleaseStatus | undefined, pass: Pass): Promise<Outcome> {
   const found = stored?.phase
     ? withPrunedFields(release.live, stored)
     : { ...NEW_STATUS, conditions: stored?.conditions, traffic: recordedTraffic(release.live) };
   const ending = stored?.phase ? undefined : restoredEnding(release.live);
-  // A restored release gave its workload up long ago, and must not touch it again.
+  // A finished release that was restored from backup gave up its workload long ago, and must not touch it again.
   const workload = ending ? undefined : await readWorkload(release.live, release.plan, pass);
   const before = { ...found, stableRevision: trustedStable(release.live, found, workload) };
   const outcome = ending
@@ -150,7 +156,7 @@ async function reconcile({ live, spec, status }: Subject<ReleaseSpec, ReleaseSta
     if (recordedTraffic(live) && (await dropTraffic(live, pass))) return { again: true };
     const { ending, ...rest } = withPrunedFields(live, status);
     await copyStatus(pass.cluster, live, { ...rest, ending, stableRevision: recordedStable(live) });
-    // A passing failure since the end has replaced the verdict in `Ready`.
+    // Restore the final result in `Ready`, if a transient failure has replaced it since the release ended.
     return ending && findCondition(status, "Ready")?.reason !== ending ? completed(status, ending, pass.now) : {};
   }
   if (!targetOf(live)) {

@@ -6,7 +6,7 @@ import { EARLIER_TEMPLATES, templateOf } from "./names.ts";
 
 // A labelled workload remembers the templates that it ran before, so that a release can tell an undo from a change.
 
-/** As many as a Deployment keeps by default. */
+/** The same number of revisions as a Deployment keeps by default. */
 const MOST_REMEMBERED = 10;
 
 export function templateBesideRestarts(workload: Manifest): JsonObject {
@@ -21,7 +21,10 @@ const earlierOf = (workload: Manifest): string[] =>
 
 export const isUndo = (workload: Manifest): boolean => earlierOf(workload).includes(annotationNameOf(workload));
 
-/** The annotation once the workload's template is promoted. What an undo leaves behind is forgotten, and so is new again. */
+/**
+ * The annotation's value once the current template is promoted. An undo drops the templates that came after its target,
+ * so they count as new if they are applied again.
+ */
 export function earlierTemplates(workload: Manifest, stable: JsonObject | undefined): string | null {
   const [earlier, present] = [earlierOf(workload), annotationNameOf(workload)];
   const left = stable ? [annotationNameOf({ ...workload, spec: { template: stable } })] : [];

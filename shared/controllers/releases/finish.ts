@@ -47,14 +47,17 @@ const WORDS: Record<Ending, string> = {
   Abandoned: "the release ended without promoting",
 };
 
-/** A release that was made for a hold may lift only that hold. One written by hand also frees an unclaimed workload. */
+/**
+ * Whether the release may lift the workload's hold. A release that was created for a hold may lift only that one. A
+ * release written by hand may also free a workload that no release has claimed.
+ */
 function mayLift(release: Live, workload: Live, ending: Ending): boolean {
   const claim = claimOf(workload);
-  // By name, since a restore from a backup gives the release a new uid.
+  // Compare names, since a restore from backup gives the release a new uid.
   if (claim) return claim.name === release.metadata.name;
   if (isInCharge(release, workload)) return true;
   const isHeldForAnother = isBatched(workload) && holderOf(workload) !== undefined;
-  // Another tool may have stripped the claim from a Deployment that is still parked.
+  // Another tool may have removed the claim from a Deployment that is still parked (paused, with its strategy saved).
   return !isBatched(release) && !isHeldForAnother && (ending === "Promoted" || savedStrategyOf(workload) !== undefined);
 }
 
@@ -66,7 +69,10 @@ async function stableTemplate(workload: Workload, { stableRevision }: ReleaseSta
   throw new PassFailure({ reason: "StableRevisionLost", message, terminal: true });
 }
 
-/** One patch, so that a Deployment is never unpaused on `Recreate`, and no template is let go but the one meant. */
+/**
+ * Lifts the hold in a single patch. So a Deployment is never unpaused while on `Recreate`, and only the intended
+ * template can roll out.
+ */
 async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, { cluster }: Pass): Promise<void> {
   const { live } = workload;
   const reverts =
@@ -75,7 +81,7 @@ async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, {
   const freed = patched(live, await workload.leave(ending !== "Abandoned"));
   const next = { ...freed, spec: { ...objectAt(freed, "spec"), template } };
   const applied = appliedTemplateOf(live);
-  // Aborting a mere restart says nothing against the source.
+  // If the aborted change was only a restart, the source's template is not at fault.
   const rejectsSource = reverts && !equal(templateBesideRestarts(live), templateBesideRestarts(next));
   const isSuperseded = ending === "Promoted" && isBatched(live) && status.stableRevision;
   const isLeftHalfway =
@@ -88,7 +94,7 @@ async function lift(workload: Workload, status: ReleaseStatus, ending: Ending, {
     [RELEASE_HOLD]: null,
     [RELEASED_TEMPLATE]: isBatched(live) ? templateDigest(next) : null,
     [UNRELEASED]: isLeftHalfway ? "true" : null,
-    // The mark lasts for as long as the same template is the last one applied.
+    // Keep the annotation for as long as the aborted template is the last one applied.
     [ABORTED_TEMPLATE]: ((rejectsSource || annotationOf(live, ABORTED_TEMPLATE) === applied) && applied) || null,
   };
   const marked = live.metadata.annotations ? patched(next, { metadata: { annotations } }) : next;
@@ -102,7 +108,7 @@ export function completed(status: ReleaseStatus, ending: Ending, now: Date): Out
   return report({ ...status, phase: "Completed" }, note, now);
 }
 
-/** Gives the workload up, and then completes. The ending is stored in between, so that it is given up only once. */
+/** Lifts the hold, and then completes the release. The ending is saved in between, so the hold is lifted only once. */
 export async function finish({ release, status, workload, ending, waits }: Finish, pass: Pass): Promise<Outcome> {
   if (!status.ending) {
     if (workload && mayLift(release, workload.live, ending)) await lift(workload, status, ending, pass);
@@ -110,7 +116,7 @@ export async function finish({ release, status, workload, ending, waits }: Finis
     return { status: { ...status, phase: "Finalizing", ending }, events, again: true };
   }
   const counted = workload ? withCounts(status, workload) : status;
-  // Once another release has the workload, what it does is no longer this one's concern.
+  // Once another release has the workload, this one neither changes it nor waits for it.
   const isFree = workload && !claimOf(workload.live) && !holderOf(workload.live);
   const mayTouch = isFree && !isPaused(workload.live);
   if (mayTouch) await workload.tidy?.();

@@ -12,7 +12,7 @@ import type { Workload } from "./workloads/workload.ts";
 
 type Batch = { status: ReleaseStatus; workload: Workload; names: string[]; timeoutMs: number };
 
-/** Takes the measurements that are due for the open batch, which is ready. */
+/** Takes the gate measurements that are due for the current batch. Call it only when that batch is ready. */
 export async function measureBatch({ status, workload, names, timeoutMs }: Batch, pass: Pass): Promise<GateRun[]> {
   const { namespace, name: workloadName } = workload.live.metadata;
   const gates = await allOf(

@@ -19,11 +19,14 @@ import { holdPatch, parkPatch, partitionOf, partitionPatch, savedStrategyOf } fr
 
 const HELD_FIELDS = ["paused", "strategy", "updateStrategy"];
 
-/** While a release holds a workload, applying it must not let more pods go: those fields keep their live values. */
+/**
+ * Keeps the live values of the fields by which a release holds a workload, so that an apply updates no further pods.
+ */
 function keepingHold(wanted: Manifest, live: Live): Manifest {
   if (!isHeldByRelease(live) || !isObject(wanted.spec)) return wanted;
   const spec = wanted.spec;
-  // Claiming a field that we do not declare would remove it at the first apply after the release.
+  // Copy only fields that `wanted` declares. We would own any other, and the first apply after the release would remove
+  // it.
   const kept = HELD_FIELDS.filter((field) => spec[field] !== undefined).map((field): [string, Json | undefined] => [
     field,
     at(live, "spec", field),
@@ -32,13 +35,15 @@ function keepingHold(wanted: Manifest, live: Live): Manifest {
   return { ...wanted, spec: held };
 }
 
-/** All of a hold that stands. An apply that left out a part which it owns would remove it. */
+/**
+ * All fields of the existing hold. They must all be applied, since an apply removes the fields that it owns but omits.
+ */
 function standingHold(live: Live): JsonObject {
   const { annotations = {} } = live.metadata;
   const holdAnnotations = Object.fromEntries(HOLD_ANNOTATIONS.map((name) => [name, annotations[name]]));
   const labels = { [STABLE_REVISION]: live.metadata.labels?.[STABLE_REVISION] };
   const saved = savedStrategyOf(live);
-  // A labelled workload's release opens its batch again, or starts over if the template is new.
+  // Close a labelled workload's hold fully. Its release opens the batch again, or starts over if the template is new.
   const closes = isBatched(live) || holderOf(live) !== undefined;
   const partition = closes ? undefined : partitionOf(live);
   const brake = partition === undefined ? holdPatch(live) : partitionPatch(live, partition);
@@ -46,7 +51,10 @@ function standingHold(live: Live): JsonObject {
   return mergePatch({ metadata: { annotations: holdAnnotations, labels } }, parked ?? brake);
 }
 
-/** While the webhook is away, the policy refuses our own applies and restarts too. They then bring the hold themselves. */
+/**
+ * The hold to add to a refused write of ours. While the webhook is down, the admission policy also refuses our own
+ * applies and restarts, unless they include the hold themselves.
+ */
 export function carryHold({ cause, by }: Refusal, live: Live): JsonObject | undefined {
   if (cause !== "policy" || by !== policyName(RELEASES_MODULE)) return undefined;
   return isHeldByRelease(live) ? standingHold(live) : { ...holdPatch(live), metadata: { annotations: newHold(live) } };
@@ -58,17 +66,21 @@ export function isOnAbortedTemplate(live: Manifest): boolean {
   return aborted !== undefined && aborted === appliedTemplateOf(live);
 }
 
-/** Keeps a release's hold and its share of traffic through any module's apply, and keeps an aborted template out until its source changes. */
+/**
+ * Adjusts any module's apply so that it keeps a release's hold and its share of traffic. It also keeps an aborted
+ * template from being applied again until its source changes.
+ */
 export function respectRelease(draft: Draft, live: Live): Draft {
   const [object, recorded] = [keepingLoan(keepingHold(draft.object, live), live), keepingHold(draft.recorded, live)];
   const aborted = annotationOf(live, ABORTED_TEMPLATE);
   if (!aborted) return { ...draft, object, recorded };
   if (templateDigest(recorded) !== aborted) {
-    // Another template is applied, so the aborted one may be tried again. An apply can empty the mark, not remove it.
+    // A different template is being applied, so the aborted one may be tried again later. Set the annotation to empty,
+    // because an apply cannot remove it.
     return { ...draft, object: patched(object, { metadata: { annotations: { [ABORTED_TEMPLATE]: "" } } }), recorded };
   }
   if (!isOnAbortedTemplate(live)) return { ...draft, object, recorded };
   const spec = { ...objectAt(object, "spec"), template: at(live, "spec", "template") };
-  // The variant makes the same source count as new once someone empties the mark.
+  // The variant makes the same source count as a change once someone empties the annotation.
   return { object: { ...object, spec }, recorded, variant: "aborted" };
 }

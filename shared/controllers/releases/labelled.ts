@@ -34,9 +34,10 @@ import { workloadRefOf } from "./release.ts";
 import { holdPatch, rollsFreely } from "./workloads/fields.ts";
 import { patchLive } from "./workloads/workload.ts";
 
-// A labelled workload gets a BatchRelease for each hold. From then on the release drives itself.
+// The controller for workloads that are labelled for batched releases. The webhook holds each new template back from
+// the pods, and this controller creates a BatchRelease for that hold. From then on the release drives itself.
 
-/** The parts of a release that follow the workload's annotations, as a merge patch. */
+/** The parts of a release that are copied from the workload's annotations, as a merge patch. */
 function wishesOf(workload: Live): { annotations: JsonObject; releasePlan: JsonObject } {
   const copied = (name: string): string | null => annotationOf(workload, name) ?? null;
   const batches = (readBatches(workload).value ?? []).map((canaryReplicas) => ({ canaryReplicas }));
@@ -65,7 +66,7 @@ function newRelease(workload: Live, name: string): Manifest {
     },
     spec: {
       workloadRef: { apiVersion, kind, name: metadata.name },
-      // Kruise Rollouts' CRD requires the last of these.
+      // Kruise Rollouts' CRD requires `enableExtraWorkloadForCanary`.
       releasePlan: { batchPartition: 0, finalizingPolicy: "WaitResume", enableExtraWorkloadForCanary: false },
     },
   };
@@ -84,7 +85,7 @@ async function ensureRelease(workload: Live, name: string, { cluster }: Pass): P
     return { failure };
   }
   const query = { ...BATCH_RELEASE, namespace: workload.metadata.namespace, selector: { matchLabels: BATCHED } };
-  // After a restore from a backup, only its name still ties the release to the workload.
+  // After a restore from backup the owner's uid is different, so a release is also matched by name.
   const ours = (await cluster.list(query)).filter(
     (release) => isControlledBy(release, workload) || isRestored(release, workload, name),
   );
@@ -102,7 +103,7 @@ async function ensureRelease(workload: Live, name: string, { cluster }: Pass): P
   return {};
 }
 
-/** Notices a template that changed with no hold, which happens while the webhook is down. */
+/** Detects a template that changed without being held, which happens while the webhook is down. */
 async function checkTemplate(workload: Live, { cluster }: Pass): Promise<Outcome> {
   const [released, present] = [annotationOf(workload, RELEASED_TEMPLATE), templateDigest(workload)];
   const isObserved = isGenerationObserved(workload);
@@ -110,7 +111,7 @@ async function checkTemplate(workload: Live, { cluster }: Pass): Promise<Outcome
   const count = (field: string): number => numberAt(workload, "status", field) ?? 0;
   const canHold = wantedReplicas(workload) > 0 && !unbatchableField(workload);
   const hasOldPods = !isObserved || count("updatedReplicas") < count("replicas");
-  // With no record, a workload that its owner has paused or partitioned is not ours to move.
+  // If no released template is recorded, leave alone a workload that its owner has paused or partitioned.
   const holdsLate = canHold && hasOldPods && (released !== undefined || rollsFreely(workload));
   const annotations = { [RELEASED_TEMPLATE]: present, ...(holdsLate ? newHold(workload) : {}) };
   await patchLive(cluster, workload, { ...(holdsLate ? holdPatch(workload) : {}), metadata: { annotations } });

@@ -43,13 +43,13 @@ import { TRAFFIC_PERMISSIONS, trafficInterests } from "./traffic/watches.ts";
 import { ADVANCED_STATEFUL_SET, CONTROLLER_REVISION, RELEASED_KINDS } from "./workloads/fields.ts";
 
 /**
- * Stands for the pods, ReplicaSets and releases of the workloads with this name. The workload's own key would not do:
- * it would also wake a labelled workload, for each of its pods.
+ * A made-up key for the pods, ReplicaSets and releases of the workloads with this name. With the workload's own key,
+ * every change of a pod would also wake the controller for labelled workloads.
  */
 const partsOf = (namespace: string | undefined, name: string): Key =>
   keyFor({ group: WAKELINE_GROUP, kind: "PartsOf" }, namespace, name);
 
-/** A ReplicaSet's name is its Deployment's and a hash, so a pod shows whose it is without a read. */
+/** Finds the workload of a pod or ReplicaSet without a read: a ReplicaSet's name is its Deployment's plus a hash. */
 function partOfWorkload(part: Live): Key[] {
   const { namespace, labels } = part.metadata;
   const { kind, name } = controllerOf(part) ?? {};
@@ -59,7 +59,7 @@ function partOfWorkload(part: Live): Key[] {
     : [];
 }
 
-/** The workload of a release that is still at work. */
+/** The workload of a release that has not completed. */
 function activeTarget(release: Live): Key | undefined {
   const ref = at(release, "spec", "workloadRef") ?? at(release, "spec", "targetReference", "workloadRef");
   const [apiVersion, kind, name] = ["apiVersion", "kind", "name"].map((field) => textAt(ref, field));
@@ -85,7 +85,7 @@ function canaryOwner(deployment: Live): Key[] {
   return owner?.kind === BATCH_RELEASE.kind ? [keyFor(BATCH_RELEASE, deployment.metadata.namespace, owner.name)] : [];
 }
 
-/** Pods are watched only where, and while, a release is under way. */
+/** Pods are watched only in a namespace that has a release, and only until that release completes. */
 function releaseInterests(release: Live): Interest[] {
   const target = activeTarget(release);
   const resource = target && RELEASED_KINDS.find((candidate) => sameKind(candidate, target));
@@ -110,7 +110,7 @@ function releaseParts(release: Live): Key[] {
 
 const releaseController: Controller = {
   name: "batch-release",
-  // A release that waits for a rival hears of its end through `concerns`.
+  // `concerns` wakes a release that waits for another release of the same workload to end.
   for: { resource: BATCH_RELEASE, concerns: releaseParts },
   interests: releaseInterests,
   orders: (release) => annotationOf(release, ABORT),
@@ -180,7 +180,7 @@ export const releases: Module = {
   permissions: () => [
     { resources: [...RELEASED_KINDS, kinds.ReplicaSet, kinds.Pod], verbs: ["list", "watch"], holder: "forwarder" },
     { resources: [BATCH_RELEASE, kinds.Deployment], verbs: ["create", "delete"] },
-    // Setting blockOwnerDeletion takes this right where OwnerReferencesPermissionEnforcement is on.
+    // Setting blockOwnerDeletion needs this right if OwnerReferencesPermissionEnforcement is on.
     { resources: [BATCH_RELEASE, kinds.Deployment], subresource: "finalizers", verbs: ["update"] },
     { resources: [kinds.ReplicaSet], verbs: ["list", "create", "patch"] },
     // `delete` is for a StatefulSet's broken pod of a revision that was aborted or replaced.
@@ -197,7 +197,8 @@ export const releases: Module = {
       isReinvoked: true,
       load,
     },
-    // One unpause of a parked Deployment would kill every pod, so it is guarded even under a hand-written release.
+    // A parked Deployment is paused on `Recreate`, so unpausing it would kill every pod. Guard it even under a release
+    // that was written by hand.
     {
       name: "keep-parked",
       resources: [kinds.Deployment],

@@ -12,34 +12,36 @@ import { digest, type Json, type JsonObject, objectAt, stringify } from "../../c
 export const RELEASES_MODULE = "releases";
 export const BATCH_RELEASE = namespacedResource("rollouts.kruise.io/v1beta1", "BatchRelease");
 
-/** The webhook and the policy let this field manager's writes through, since they are what moves and lifts a hold. */
+/** The webhook and the policy allow this field manager's writes, since those are what advance and lift a hold. */
 export const RELEASES_MANAGER = "wakeline-releases";
 
-/** On a workload, and on the releases that are made for it. */
+/** A label on a workload that is released in batches, and on the releases that are created for it. */
 export const RELEASE_LABEL = "wakeline.dev/release";
 export const BATCHED = { [RELEASE_LABEL]: "batched" };
 export const BATCHES = "wakeline.dev/batches";
 export const BATCH_TIMEOUT = "wakeline.dev/batch-timeout";
 
-/** On a labelled workload: a digest of the template that it last came to rest with. */
+/** On a labelled workload: a digest of the template that it had when its last release ended, or when first seen. */
 export const RELEASED_TEMPLATE = "wakeline.dev/released-template";
 
-/** On a labelled workload whose release was deleted: some pods lack its template, and may get it only in batches. */
+/** On a labelled workload whose release was deleted: some pods lack its template, and must still get it in batches. */
 export const UNRELEASED = "wakeline.dev/unreleased";
 
-/** On a release. */
+/** An annotation on a release. The value "true" aborts it. */
 export const ABORT = "wakeline.dev/abort";
 export const ROLLING_STYLE = "rollouts.kruise.io/rolling-style";
 export const ROLLBACK_IN_BATCH = "rollouts.kruise.io/rollback-in-batch";
 export const RELEASE_FINALIZER = "rollouts.kruise.io/batch-release-finalizer";
 
-/** On pods. The id is also an annotation of the workload. */
+/** Labels on pods. The rollout id is also an annotation of the workload. */
 export const ROLLOUT_ID = "rollouts.kruise.io/rollout-id";
 export const BATCH_ID = "rollouts.kruise.io/rollout-batch-id";
 export const NO_NEED_UPDATE = "rollouts.kruise.io/no-need-update";
 export const TEMPLATE_HASH = "pod-template-hash";
 
-/** On a Deployment. */
+/**
+ * Two labels and two annotations on a parked Deployment: one that is paused so that a release can size its ReplicaSets.
+ */
 export const PARKED = "rollouts.kruise.io/controlled-by-advanced-deployment-controller";
 export const STABLE_REVISION = "rollouts.kruise.io/stable-revision";
 export const SAVED_STRATEGY = "rollouts.kruise.io/deployment-strategy";
@@ -48,7 +50,7 @@ export const EXTRA_STATUS = "rollouts.kruise.io/deployment-extra-status";
 /** On a workload that a BatchRelease has claimed. */
 export const RELEASE_CONTROL = "batchrelease.rollouts.kruise.io/control-info";
 
-/** On a workload whose new template was held at admission. */
+/** On a workload whose new template was held at admission: it is paused or partitioned until a release moves it on. */
 export const RELEASE_HOLD = "rollouts.kruise.io/in-progressing";
 
 /**
@@ -79,19 +81,19 @@ export const ENDPOINT_SLICE = namespacedResource("discovery.k8s.io/v1", "Endpoin
 /** On an EndpointSlice. */
 export const SERVICE_NAME = "kubernetes.io/service-name";
 
-/** On a route or Service of which a release has borrowed a field. */
+/** On a route or Service whose rules or selector a release has changed for the time being. It records what to undo. */
 export const LOAN = ownAnnotation(RECORD, "traffic");
 
 /** On a Service that selects the new pods: the release that made it. */
 export const CANARY_FOR = "wakeline.dev/canary-for";
 
-/** On a release: the parts of its status that must outlast a status. */
+/** On a release: a copy of the status fields that must survive pruning by the CRD, or a restore from backup. */
 export const STATUS_COPY = ownAnnotation(RECORD, "release");
 
 /** On a labelled workload: digests of the templates that it ran before the stable one, oldest first. */
 export const EARLIER_TEMPLATES = "wakeline.dev/earlier-templates";
 
-/** What a workload carries only while it is held. */
+/** The annotations that a workload has only while it is held. */
 export const HOLD_ANNOTATIONS = [RELEASE_CONTROL, RELEASE_HOLD, SAVED_STRATEGY, EXTRA_STATUS];
 
 export const isBatched = (object: Manifest): boolean =>
@@ -111,7 +113,9 @@ export const claimBy = (release: Live): Record<string, string> => ({
 export const holderOf = (workload: Manifest): string | undefined =>
   jsonAnnotation(z.object({ rolloutName: z.string() }), workload, RELEASE_HOLD)?.rolloutName;
 
-/** The name derives from the version that was changed, so every retry of one update names the same release. */
+/**
+ * The release's name for a hold. It derives from the old `resourceVersion`, so retries of an update get the same name.
+ */
 export function holdName({ metadata: { name = "", uid, resourceVersion } }: Manifest): string {
   const stem = name.slice(0, 50).replace(/[^a-z0-9]+$/, "");
   return `${stem}-${digest({ uid, resourceVersion }, 8)}`;
@@ -130,10 +134,10 @@ export function templateOf(workload: Manifest): JsonObject {
 
 export const templateDigest = (workload: Manifest): string => digest(templateOf(workload), 10);
 
-/** On a release that has stopped short: the `templateDigest` of the workload with which it did. */
+/** On a release that has stopped without promoting: the workload's `templateDigest` at that time. */
 export const STOPPED_TEMPLATE = ownAnnotation(RECORD, "stopped-template");
 
-/** A release learns of a new template only after the workload has it. Until then, its failure is that of the one before. */
+/** Whether the release's failure concerns the current template. It may not have seen a newer template yet. */
 export function hasStoppedAt(release: Manifest, workload: Manifest): boolean {
   const present = templateDigest(workload);
   return (annotationOf(release, STOPPED_TEMPLATE) ?? present) === present;

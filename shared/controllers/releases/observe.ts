@@ -35,7 +35,7 @@ export function reopened(status: ReleaseStatus, changes: BatchStatus = {}): Rele
     batchState: "Upgrading",
     batchReadyTime: undefined,
     batchStartTime: undefined,
-    // Measurements and lapses outlast a pod that comes and goes, but not their batch.
+    // Gate measurements and the first lapse in readiness are kept when a batch reopens, and cleared for a new batch.
     ...(changes.currentBatch === undefined
       ? { gates: interrupted(status.canaryStatus?.gates) }
       : { gates: undefined, firstLapseTime: undefined }),
@@ -48,7 +48,7 @@ export function startedOver(status: ReleaseStatus, updateRevision: string | unde
   return { ...reopened(status, first), phase: "Preparing", updateRevision };
 }
 
-/** Once every pod is updated, a StatefulSet calls the new revision its current one, and only `known` still has the old. */
+/** The stable revision. Once every pod is updated, a StatefulSet calls the new one current, so use `known` instead. */
 export function stableOf({ currentRevision, updateRevision }: Workload, known: string | undefined): string | undefined {
   return currentRevision === updateRevision ? known || currentRevision : currentRevision;
 }
@@ -72,7 +72,7 @@ function observePlan({ plan, allowed = 0, batches }: Release, status: ReleaseSta
       stableRevision: status.stableRevision,
       traffic: status.traffic,
     };
-  // Only the spec lets a batch go, whatever someone has written into the status.
+  // Only the spec can allow a batch, whatever someone has written into the status.
   return currentBatch > allowed ? reopened(status, { currentBatch: allowed }) : undefined;
 }
 

@@ -47,8 +47,9 @@ export function readGating(workload: Manifest): Checked<Gating> {
 }
 
 /**
- * A count and a percentage compare only once the size is known, so each is checked against its own sort. With a route, a
- * batch may keep the pods of the one before and change only their share.
+ * What is wrong with a batch, if anything. A count is compared only with counts and a percentage with percentages,
+ * since the workload's size is unknown. With a route, a batch may repeat the previous size and change only the share of
+ * traffic.
  */
 function batchProblem(
   batch: Portion | undefined,

@@ -8,7 +8,10 @@ export type Labelling = { pod: Live; labels: Labels };
 export const isStaying = (pod: Live): boolean => pod.metadata.deletionTimestamp === undefined;
 export const isLabelled = (pod: Live, label: string, id: string): boolean => pod.metadata.labels?.[label] === id;
 
-/** In a rollback, pods that really went back come first. Those that never left only make up the planned number. */
+/**
+ * The pods to label. In a rollback, pods that went back come first, and those that never left fill the remaining
+ * places.
+ */
 function candidates({ updatedPods, reaches }: Workload, batch: Batch, id: string): Live[] {
   const pods = updatedPods.filter(isStaying);
   if (batch.noNeedUpdate === 0) return pods;
@@ -20,7 +23,7 @@ function candidates({ updatedPods, reaches }: Workload, batch: Batch, id: string
   return [...pods.filter(wentBack), ...others.slice(0, shortfall)];
 }
 
-/** The labels to add. */
+/** The labels that give updated pods their rollout id and batch number, for the pods that lack them. */
 export function batchLabels(
   workload: Workload,
   batches: readonly Portion[],

@@ -16,8 +16,9 @@ import {
 } from "./names.ts";
 import { KEEP_ALL_ORDINALS, RELEASED_KINDS } from "./workloads/fields.ts";
 
-// The API server's own guard of a hold, in CEL. It judges an update after the webhook has amended it, so it must accept
-// whatever `admitWorkload` gives, and refuses only what got past a webhook that was away.
+// A ValidatingAdmissionPolicy, in CEL, that protects a release's hold on a workload. It runs after the webhook has
+// changed the update, so it must accept whatever `admitWorkload` returns. It refuses only updates that got through
+// while the webhook was unavailable.
 
 const text = (value: string): string => JSON.stringify(value);
 
@@ -28,7 +29,7 @@ const isBatched = (object: string): string => `${label(object, RELEASE_LABEL)} =
 const isKept = (read: typeof label, name: string): string =>
   `${read("oldObject", name)} in ['', ${read("object", name)}]`;
 
-/** The kinds have different fields, which the server's type check would warn of. */
+/** Use `dyn`, because the kinds have different fields and the server's type check would warn about them. */
 const [OLD, NEW] = ["dyn(oldObject)", "dyn(object)"];
 
 const isPaused = (object: string): string => `${object}.?spec.?paused.orValue(false) == true`;
@@ -37,7 +38,7 @@ const strategyType = (object: string): string =>
 const partition = (object: string): string =>
   `dyn((variables.isCloneSet ? ${object}.?spec.?updateStrategy.?partition : ${object}.?spec.?updateStrategy.?rollingUpdate.?partition).orValue(0))`;
 
-/** Like `templateOf`, it takes a null for a missing field, and overlooks the label that tells ReplicaSets apart. */
+/** Compares a part of the templates. Like `templateOf`, it treats null as missing, and ignores `pod-template-hash`. */
 function isSameInTemplate(path: string): string {
   const [before, after] = [OLD, NEW].map((object) => `dyn(${object}.?spec.?template.${path}.orValue({}))`);
   const within = (one: string, other: string): string =>
@@ -52,7 +53,7 @@ const FREED_METADATA = stringify({
   annotations: nulls(HOLD_ANNOTATIONS),
 });
 
-/** It goes into a command that people paste, so it admits nothing that a shell would act on. */
+/** The match goes into a command that people paste, so the pattern allows no character that a shell would act on. */
 const SAVED_ROLLING_UPDATE = ',"rollingUpdate":[{][a-zA-Z0-9%":,]*[}]';
 
 const VARIABLES = {
@@ -60,7 +61,7 @@ const VARIABLES = {
   isCloneSet: `request.kind.kind == ${text(kinds.CloneSet.kind)}`,
   saved: annotation("oldObject", SAVED_STRATEGY),
   isClaimed: `${annotation("oldObject", RELEASE_CONTROL)} != ''`,
-  // A release that was written by hand leaves new templates to its author.
+  // A release that was written by hand does not hold new templates. Its author must do that.
   isHeldForBatches: `(${isBatched("oldObject")} || ${isBatched("object")} || variables.isClaimed) && ${annotation("oldObject", RELEASE_HOLD)} != ''`,
   isHeld: "variables.isClaimed || variables.isHeldForBatches",
   oldType: strategyType(OLD),
@@ -131,10 +132,10 @@ const VALIDATIONS = [
 ];
 
 export const holdPolicy: JsonObject = {
-  // Unlike a webhook, it depends on nothing that can be down.
+  // Failing closed is safe: unlike a webhook, a policy depends on nothing that can be down.
   failurePolicy: "Fail",
   matchConstraints: {
-    // With no subresource named, neither `scale` nor `status` is judged.
+    // No subresource is named, so updates of `scale` and `status` are not checked.
     resourceRules: RELEASED_KINDS.map(({ group, version, plural }) => ({
       apiGroups: [group],
       apiVersions: [version],

@@ -5,7 +5,7 @@ import { diagnosedReporting, type Reporting } from "../../sdk/reporting.ts";
 import { isOnAbortedTemplate } from "./hold.ts";
 import { BATCH_RELEASE, claimOf, holderOf, isHeldByRelease } from "./names.ts";
 
-/** The reasons with which a release stays short of promotion, though its pass has not failed. */
+/** The reasons with which a release has stopped without promoting, although its reconcile did not fail. */
 export const DEAD_ENDS = ["Aborted", "Abandoned", "RolledBack", "WorkloadPaused"];
 
 export const releaseReporting: Reporting = {
@@ -16,7 +16,9 @@ export const releaseReporting: Reporting = {
   },
 };
 
-/** With every pod up, a release may still wait for its promotion, or have put an earlier template back. */
+/**
+ * A workload's readiness under a release. Even with all pods up, the release may await promotion or have been aborted.
+ */
 export function releasedWorkloadReadiness(workload: Manifest): Readiness | undefined {
   if (!isRollingWorkload(workload)) return undefined;
   if (isOnAbortedTemplate(workload))

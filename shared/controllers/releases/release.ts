@@ -7,7 +7,7 @@ import { type Pace, readPace } from "./pace.ts";
 import { type Plan, type ReleaseSpec, type WorkloadRef, workloadRefSchema } from "./schema.ts";
 import { readWishes, type Wishes } from "./traffic/wishes.ts";
 
-/** A BatchRelease, whichever version's shape it has. */
+/** A BatchRelease in one form, whether it was written as v1alpha1 or v1beta1. */
 export type Release = {
   live: Live;
   plan: Plan;
@@ -17,9 +17,9 @@ export type Release = {
   isCanary: boolean;
   rollsBackInBatches: boolean;
   isAborted: boolean;
-  /** Only a release that was made for a labelled workload moves on by itself. */
+  /** The soak and timeout. Set only on a release made for a labelled workload, which alone advances by itself. */
   pace: Pace | undefined;
-  /** And only such a release moves traffic. */
+  /** How to move traffic. This too is set only on a release made for a labelled workload. */
   traffic: Wishes | undefined;
 };
 
@@ -61,7 +61,7 @@ export function isInCharge(release: Live, workload: Manifest): boolean {
   );
 }
 
-/** The `batchPartition` that lets the batch after `current` go; `null`, which removes it, after the last. */
+/** The `batchPartition` that allows the batch after `current`. After the last batch it is `null`, which promotes. */
 export function nextPartition(batchCount: number, current: number): number | null {
   return current + 1 < batchCount ? current + 1 : null;
 }
@@ -71,7 +71,7 @@ const sorted = (map: Labels = {}): Labels | undefined =>
     ? Object.fromEntries(Object.entries(map).sort(([left], [right]) => compareText(left, right)))
     : undefined;
 
-/** Over the bytes that Go would write, so that a release that upstream began is not taken for edited. */
+/** Hashes the same bytes as Kruise Rollouts does in Go, so that a release which it began does not look edited. */
 export function planHash(plan: Plan): string {
   const patch = plan.patchPodTemplateMetadata;
   const text = JSON.stringify({

@@ -9,8 +9,8 @@ import { STATUS_COPY, STOPPED_TEMPLATE } from "./names.ts";
 import { withBatch } from "./observe.ts";
 import { type ReleaseStatus, statusSchema, type TrafficStatus, trafficSchema } from "./schema.ts";
 
-// Some fields of the status are ours alone, and Kruise Rollouts' CRD prunes them. A restore from a backup drops the
-// whole status. So an annotation holds a copy of them.
+// An annotation holds a copy of the status fields that only wakeline has. Kruise Rollouts' CRD prunes those fields, and
+// a restore from backup drops the whole status.
 
 const copySchema = z.object({
   ending: statusSchema.shape.ending,
@@ -23,19 +23,19 @@ const copySchema = z.object({
   stable: z.object({ revision: z.string(), of: z.string() }).optional(),
 });
 
-/** The revision that an abort returns to. A release that was written from an export of this one has another name. */
+/** The revision that an abort returns to. It is ignored if it was copied from a release of another name. */
 export function recordedStable(release: Live): string | undefined {
   const { stable } = jsonAnnotation(copySchema, release, STATUS_COPY) ?? {};
   return stable && stable.of === release.metadata.name ? stable.revision : undefined;
 }
 
-/** From the copy alone, so that the right to write a status cuts no wait for a gateway short. */
+/** Read only from the annotation, so that someone who may write the status cannot shorten a wait for the gateway. */
 export const recordedTraffic = (release: Live): TrafficStatus | undefined =>
   jsonAnnotation(copySchema, release, STATUS_COPY)?.traffic;
 
 /**
- * The stored status, with any field put back that the CRD has pruned. Measurements come from the copy alone, so that the
- * right to write a status opens no gate. Nor does it change the stable revision, once that is recorded.
+ * The stored status, with the fields restored that the CRD has pruned. Gate measurements and the recorded stable
+ * revision come only from the annotation, so that someone who may write the status can change neither.
  */
 export function withPrunedFields(release: Live, status: ReleaseStatus): ReleaseStatus {
   if (!status.phase) return status;
@@ -58,7 +58,9 @@ export function restoredEnding(release: Live): ReleaseStatus["ending"] {
   return copy?.of === identityOf(release) ? copy.ending : undefined;
 }
 
-/** Call it before the status is saved: a field that is cleared there must not come back from the copy. */
+/**
+ * Updates the copy. Call it before saving the status, or a field that is cleared there could come back from the copy.
+ */
 export async function copyStatus(
   cluster: Cluster,
   release: Live,

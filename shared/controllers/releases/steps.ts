@@ -22,11 +22,11 @@ import { atShare, shiftForBatch } from "./traffic/goals.ts";
 import { allowanceMs, type Shift } from "./traffic/shift.ts";
 import { type Batch, patchLive, type Workload } from "./workloads/workload.ts";
 
-// One step of a release whose workload it has claimed. After any write the pass starts again from fresh reads.
+// What one step of a release works with, once it has claimed its workload. After any write, it reconciles afresh.
 
 export type Situation = { release: Release; status: ReleaseStatus; workload: Workload; pass: Pass };
 
-/** Stored times are cut to whole seconds, and no wait may end early for that. */
+/** Added to each wait. Stored times are rounded down to whole seconds, which would otherwise end a wait early. */
 const ROUNDING_MS = 1000;
 
 function currentBatch({ release, status, workload }: Situation): Batch & { index: number; name: string } {
@@ -79,7 +79,7 @@ export async function prepare(situation: Situation): Promise<Outcome> {
   };
 }
 
-/** Returns whether anything was written. */
+/** Opens the current batch and labels its pods. Returns whether anything was written. */
 async function upgrade(situation: Situation): Promise<boolean> {
   const { release, status, workload, pass } = situation;
   if (workload.replicas === 0) return false;
@@ -110,7 +110,7 @@ function awaitPods(situation: Situation, unmet: string): Outcome {
   return { status: withBatch(status, { halted }), again: true };
 }
 
-/** The outcome while the workload's gates hold a ready batch. No gate holds a return to an earlier template. */
+/** The outcome while the workload's gates hold a ready batch. A return to an earlier template skips the gates. */
 async function heldByGates(situation: Situation): Promise<Outcome | undefined> {
   const { release, workload, pass } = situation;
   if (!release.pace) return undefined;
@@ -127,7 +127,7 @@ async function heldByGates(situation: Situation): Promise<Outcome | undefined> {
     const note = { reason: "Measuring", message: `${name} is ready; ${message}` };
     return { ...report(status, note, pass.now), wakeAt: nextMeasurement(runs, timeoutMs) };
   }
-  // The measurements are stored before the batch that they let go.
+  // Save the measurements before moving on to the next batch.
   return equal(status, situation.status) ? undefined : { status, again: true };
 }
 
@@ -139,12 +139,12 @@ async function halt({ release, status, workload, pass }: Situation, message: str
   return { status, events: [{ type: "Warning", reason, message }], again: true };
 }
 
-/** A restart changes nothing that a person could approve. */
+/** Whether the new template differs only by a restart. That needs no approval, since it changes nothing. */
 async function isMereRestart({ status, workload }: Situation): Promise<boolean> {
   const { live } = workload;
   const template = status.stableRevision === undefined ? undefined : await workload.templateAt(status.stableRevision);
   const stable = { ...live, spec: { template } };
-  // A new rollout id asks for a release of the very same template.
+  // An identical template is no restart. It means that a new rollout id has asked for this release.
   if (!template || equal(templateOf(live), templateOf(stable))) return false;
   return equal(templateBesideRestarts(live), templateBesideRestarts(stable));
 }
@@ -182,8 +182,9 @@ async function leaveReadyBatch(situation: Situation): Promise<Outcome> {
 }
 
 /**
- * A ready batch that stops being so gets a new timeout, and soaks anew. So that one which flaps does not go on for ever, it
- * halts if it lapses again a whole timeout after its first lapse. Waiting for a person for as long wipes the slate.
+ * Handles a lapse: a ready batch that stops being ready. The batch gets a new timeout, and soaks again. So that a
+ * flapping batch cannot go on forever, it halts if it lapses again a whole timeout after its first lapse. The first
+ * lapse is forgotten if the batch was ready and waiting for a person for a whole timeout.
  */
 function lapsed(situation: Situation, unmet: string): ReleaseStatus {
   const { release, status, workload, pass } = situation;
@@ -199,7 +200,7 @@ function lapsed(situation: Situation, unmet: string): ReleaseStatus {
   });
 }
 
-/** Judges a batch for which there is nothing to write. */
+/** Checks whether the batch is ready, once there is nothing more to write for it. */
 async function verify(situation: Situation, traffic: Shift = {}): Promise<Outcome> {
   const { release, status, workload, pass } = situation;
   const { batchState, halted } = status.canaryStatus ?? {};

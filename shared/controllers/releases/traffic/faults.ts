@@ -10,7 +10,7 @@ import { type Entry, rulesOf, splitPatch } from "./loans.ts";
 import { canaryName, excessOf } from "./rules.ts";
 import { canaryHolder, ownersSelector, selectsPods } from "./services.ts";
 
-// What keeps a route or a Service from carrying a release.
+// A failure for a route or Service that cannot be used for a release.
 
 export const faultOf = (reason: string, message: string): Failure => ({
   reason,
@@ -21,12 +21,12 @@ export const faultOf = (reason: string, message: string): Failure => ({
 
 export const unusable = (object: Live, why: string): Failure => faultOf("RouteUnusable", `${describe(object)} ${why}`);
 
-/** Policies and other workloads' pods are not watched, so the release must look again by itself. */
+/** Makes the failure one that is retried, because policies and other workloads' pods are not watched. */
 const retried = (fault: Failure): Failure => ({ ...fault, terminal: false, stalled: true });
 
 export const pausedFault = (object: Live): Failure => unusable(object, `is annotated ${PAUSED}`);
 
-/** `entries` are those that the route would have with a share. */
+/** Why the route cannot be used, if it cannot. `entries` are the splits that it would have during the release. */
 export function routeFault(route: Live, entries: Entry[]): Failure | undefined {
   const { state, message } = routeReadiness(route);
   if (state === "failed") return faultOf("RouteRefused", `${describe(route)} is refused: ${message}`);
@@ -43,7 +43,9 @@ export type Workings = {
   sets: Live[];
 };
 
-/** For a Service that is not pinned yet. `namesake` is the Service that has its canary's name. */
+/**
+ * Why a Service that the release has not changed yet cannot be used. `namesake` is any Service with its canary's name.
+ */
 export async function serviceFault(
   service: Live,
   namesake: Live | undefined,

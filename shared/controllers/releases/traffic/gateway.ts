@@ -33,17 +33,20 @@ import {
 } from "./services.ts";
 import { slicesOf } from "./watches.ts";
 
-// The port's implementation on the Gateway API's routes, the Services that they lead to, and those Services' endpoints.
+// Implements `Traffic` with the Gateway API's routes, the Services that they lead to, and those Services' endpoints.
+//
+// A release "borrows" a route or Service: it changes a field for the time being, and records that in an annotation. It
+// "pins" a Service by narrowing its selector to one revision. A "canary" is a second Service for the new pods.
 
-/** With no routes and no templates, all that the release has borrowed is stray. */
+/** What a release wants of the gateway. With no routes and no templates, all that it borrowed is to be given back. */
 export type Asking = Workings & { release: Live; routes: string[]; preview?: Preview; pods: Live[]; update?: string };
 
 type Reading = {
   /** The routes that the release names or has borrowed. */
   routes: Live[];
-  /** All of the namespace. */
+  /** All Services of the namespace. */
   services: Live[];
-  /** The Services that carry the release. */
+  /** The Services whose traffic the release splits. */
   members: Live[];
   slices: Live[];
   serviceFault: Failure | undefined;
@@ -52,7 +55,9 @@ type Reading = {
 const nameOf = ({ metadata }: Live): string => metadata.name;
 const revisionOf = (pod: Live): string | undefined => pod.metadata.labels?.[TEMPLATE_HASH];
 
-/** An abort must not wait for a back end that someone else has left unresolved, so it asks only for an answer. */
+/**
+ * Whether the gateway has accepted or refused the route. An abort must not wait for someone else's unresolved back end.
+ */
 function hasAnswer(route: Live): boolean {
   const parents = listAt(route, "status", "parents").map((parent) => ({
     ...objectAt(parent),
@@ -142,7 +147,7 @@ class Gateway implements Traffic {
     const { routes, members, slices } = this.reading;
     const given = routes.flatMap((route) => {
       const shares = this.ourEntries(route).filter(({ service }) => this.reachedBy(route).includes(service));
-      // Someone may have removed the record and left the rules.
+      // Rules that name the canary count as a share, even if someone has removed the annotation.
       return [...shares.flatMap(({ share }) => share ?? []), ...(this.namesCanary(route) ? [0] : [])];
     });
     const share = given.length > 0 ? Math.max(...given) : undefined;
@@ -239,7 +244,9 @@ class Gateway implements Traffic {
     );
   }
 
-  /** An entry outlasts its share, so that the release knows which routes' acceptance to wait for. */
+  /**
+   * The route's entries for this share. An entry stays after its share is gone, so the release still awaits that route.
+   */
   private entriesAt(route: Live, share: number | undefined): Entry[] {
     const [reached, before] = [this.reachedBy(route), entriesOf(route)];
     const isTouched = share !== undefined || this.namesCanary(route);

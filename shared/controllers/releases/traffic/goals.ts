@@ -23,7 +23,7 @@ export const atShare = ({ traffic }: ReleaseStatus): string =>
 const keepsStable = ({ sideBySide }: Workload, { stableRevision }: ReleaseStatus): boolean =>
   sideBySide?.revisions.some(({ name }) => name === stableRevision) ?? false;
 
-/** The outcome until the goal is reached. */
+/** Moves traffic towards the goal. Returns the outcome to report, or `undefined` once the goal is reached. */
 async function towards(to: keyof typeof DOING, shifting: Shifting): Promise<Outcome | undefined> {
   const { release, status, workload, pass } = shifting;
   const { outcome, unmet, fault, wakeAt } = await shift(shifting, { to });
@@ -44,7 +44,7 @@ async function towards(to: keyof typeof DOING, shifting: Shifting): Promise<Outc
   return { ...note(message), failure: isRefused ? fault : faultOf("TrafficStuck", message), wakeAt };
 }
 
-/** `undefined` if the batch goes by pods alone. */
+/** Moves traffic for a batch. `undefined` if the release moves no traffic. */
 export async function shiftForBatch(
   shifting: Shifting & { workload: Workload },
   { index, desired }: { index: number; desired: number },
@@ -59,11 +59,13 @@ export async function shiftForBatch(
   return share === undefined ? undefined : { fault: faultOf("StableRevisionLost", message) };
 }
 
-/** The outcome while traffic keeps a release from giving its workload up. */
+/**
+ * Moves traffic for the release's end. Returns an outcome for as long as the release must keep its workload for that.
+ */
 export async function shiftForEnding(shifting: Shifting, promotes: boolean): Promise<Outcome | undefined> {
   const { release, status, workload } = shifting;
   if (!status.traffic && !release.traffic) return undefined;
-  // Once the hold is gone, the workload's own controller replaces the pods that a Service is pinned to.
+  // Pin Services only while we hold the workload. After that, its own controller replaces the pods that they select.
   const isOurs = workload && release.traffic && isInCharge(release.live, workload.live) && isParked(workload.live);
   if (isOurs && promotes && workload.updateRevision !== status.stableRevision) return towards("promote", shifting);
   return towards(isOurs && keepsStable(workload, status) ? "return" : "leave", shifting);

@@ -7,12 +7,12 @@ import { at, type Json, type JsonObject, listAt, stringify } from "../../../core
 import { LOAN, RELEASES_MANAGER, ROUTE_KINDS, TEMPLATE_HASH } from "../names.ts";
 import { areSameRules, type Changes, changesSchema, previewSchema, withoutSplits, withSplits } from "./rules.ts";
 
-// A release borrows a route's `rules` and a Service's `selector`. Each write of such a field also records the loan on the
-// object, so that after any crash the object itself says what to undo.
+// A loan is a release's temporary change to a route's `rules` or a Service's `selector`. The same write records the
+// loan in an annotation, so after any crash the object itself says what to undo.
 
 const borrowing = {
   release: z.string(),
-  /** The `resourceVersion` that was written over. It tells a repair from the write that it repeats. */
+  /** The `resourceVersion` that was overwritten. It makes a repair differ from the earlier write that it repeats. */
   version: z.string(),
 };
 
@@ -21,7 +21,7 @@ const owners = z.array(z.string());
 
 const serviceLoanSchema = z.object({ ...borrowing, revision: z.string().optional(), owners });
 
-/** Without a share, the Service's back ends are as their owner wrote them. */
+/** One Service that a release splits in a route. Without a share, its back ends are as their owner wrote them. */
 const entrySchema = z.object({
   ...borrowing,
   service: z.string(),
@@ -58,7 +58,7 @@ function ownersOf(live: Live): string[] {
   return present.length > 0 ? present : (jsonAnnotation(z.object({ owners }), live, LOAN)?.owners ?? []);
 }
 
-/** A merge patch that makes a Service select one revision's pods, or with none, all that its owner's selector does. */
+/** A merge patch that makes a Service select only one revision's pods. With no revision, it restores the selector. */
 export function pinPatch(service: Live, release: string, revision: string | undefined): JsonObject {
   const loan = { release, version: service.metadata.resourceVersion, revision, owners: ownersOf(service) };
   return {
@@ -67,7 +67,7 @@ export function pinPatch(service: Live, release: string, revision: string | unde
   };
 }
 
-/** A merge patch that gives a route these entries' shares of `source`. */
+/** A merge patch that sets a route's rules to `source`, split by the shares of `entries`. */
 export function splitPatch(route: Live, entries: Entry[], source = ownersRules(route)): JsonObject {
   const splits = entries.flatMap(({ share, ...entry }) => (share === undefined ? [] : [{ ...entry, share }]));
   const { rules, changes } = withSplits(source, splits, route.metadata.namespace);
@@ -92,13 +92,13 @@ export function returnPatch(live: Live): JsonObject {
   return { metadata: { annotations: { [LOAN]: null }, managedFields: others.length > 0 ? managedFields : undefined } };
 }
 
-/** What to apply in place of `wanted` while a release borrows a field of it. The source decides all but the share. */
+/** What to apply instead of `wanted` while a release borrows one of its fields. `wanted` decides all but the share. */
 export function keepingLoan(wanted: Manifest, live: Live): Manifest {
   const revision = isKind(live, kinds.Service) && serviceLoanOf(live)?.revision;
   if (revision && at(wanted, "spec", "selector"))
     return patched(wanted, { spec: { selector: { [TEMPLATE_HASH]: revision } } });
   if (!isOneOf(live, ROUTE_KINDS) || !routeLoanOf(live) || rulesOf(wanted).length === 0) return wanted;
-  // Rules that differ only by the server's defaults would count as drift, so the live ones are repeated where they are right.
+  // Reuse the live rules if they are right. Rules that differ only by the server's defaults would count as drift.
   const standing = {
     metadata: { annotations: { [LOAN]: live.metadata.annotations?.[LOAN] } },
     spec: { rules: rulesOf(live) },

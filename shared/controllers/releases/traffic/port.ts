@@ -1,26 +1,29 @@
 import type { Failure } from "../../../sdk/contract.ts";
 
-/** Where a workload's requests go, as one pass has read it. */
+/**
+ * Where a workload's requests go, as one reconcile has read it. A canary is a second Service for the new pods, which a
+ * release creates beside each of the owner's Services.
+ */
 export type Flow = {
-  /** Whether anything has been changed or made for this release. */
+  /** Whether any route or Service has been changed or created for this release. */
   isBorrowed: boolean;
-  /** For each Service that leads to the workload, the one revision that it selects. */
+  /** For each Service that leads to the workload, the revision that it is pinned to: the only one that it selects. */
   pins: (string | undefined)[];
   /** For each of those, the revision that its canary selects. */
   canaries: (string | undefined)[];
   /** Whether any canary exists, and whether each mirrors its Service. */
   hasCanaries: boolean;
   areCanariesCurrent: boolean;
-  /** The new pods that are ready endpoints of every canary. */
+  /** How many new pods are ready endpoints, in the canary that has the fewest. */
   endpoints: number;
   hasRoutes: boolean;
   /** The share that the routes were given. Absent while they are as their owner wrote them. */
   share: number | undefined;
   /** Whether every route still gives that share, in all its rules. */
   isIntact: boolean;
-  /** Something is still changed that no longer leads to the workload, or that the release no longer names. */
+  /** A route or Service is still changed, but no longer leads to the workload or is no longer named by the release. */
   hasStrays: boolean;
-  /** What the gateway or the endpoints have yet to take up. */
+  /** Describes a change that the gateway or the endpoints have not picked up yet. */
   unconfirmed: string | undefined;
 };
 
@@ -32,7 +35,7 @@ export type Move =
   /** Makes the canaries select a revision. Without one, they are deleted. */
   | { do: "aim"; revision: string | undefined }
   | { do: "free strays" }
-  /** Removes the last marks. */
+  /** Removes the release's remaining annotations from the routes and Services. */
   | { do: "give back" };
 
 /** All that a release knows of a gateway, and all that it may do to one. */
@@ -40,7 +43,7 @@ export interface Traffic {
   flow: Flow;
   /** Why no further share may be given. */
   fault: Failure | undefined;
-  /** The share that the routes give now, whatever they were given. */
+  /** The share that the routes really give now. It is 0 if someone has removed the canaries from them. */
   carried: number;
   /** Changes with each of our writes that moves requests, and when someone undoes one. */
   fingerprint: string;

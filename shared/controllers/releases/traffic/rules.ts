@@ -14,8 +14,8 @@ import {
   without,
 } from "../../../core/values/json.ts";
 
-// Turns the rules of an HTTPRoute or GRPCRoute into ones that send a share to canaries, and back. The way back starts
-// from the live rules, not from a saved copy, so that whatever the owner has edited meanwhile is kept.
+// Rewrites the rules of an HTTPRoute or GRPCRoute to send a share of requests to canaries, the Services of the new
+// pods, and undoes that. The undo starts from the live rules and not a saved copy, so the owner's edits are kept.
 
 export const previewSchema = z.object({ name: z.string(), value: z.string() });
 export type Preview = z.infer<typeof previewSchema>;
@@ -23,13 +23,13 @@ export type Preview = z.infer<typeof previewSchema>;
 /** `share` is the percentage of a Service's requests that goes to its canary. */
 export type Split = { service: string; share: number; preview?: Preview };
 
-/** What the rules alone do not show of the way back. */
+/** What the undo needs to know and cannot read from the rules themselves. */
 export const changesSchema = z.object({
   /** The owner's weights, by a digest of the back ends that took their place. */
   weights: z.record(z.string(), z.array(z.number().nullable())),
   /** Digests of the rules that were added for previews. */
   copies: z.array(z.string()),
-  /** The Services that were split. A long name cannot be read from its canary's. */
+  /** The Services that were split. A long name is shortened in its canary's name, and cannot be recovered from it. */
   services: z.array(z.string()),
 });
 export type Changes = z.infer<typeof changesSchema>;
@@ -40,7 +40,7 @@ const LONGEST_STEM = 63 - CANARY_SUFFIX.length;
 /** The Gateway API's own limits. */
 const MOST = { weight: 1_000_000, rules: 16, backends: 16, headers: 16, matches: 128 };
 
-/** Not `-canary` alone: those who come from other tools have a Service of that name. */
+/** The name of a Service's canary. A plain `-canary` suffix would clash with Services left by other tools. */
 export const canaryName = (service: string): string =>
   (service.length > LONGEST_STEM ? `${service.slice(0, LONGEST_STEM - 7)}-${digest(service, 6)}` : service) +
   CANARY_SUFFIX;
@@ -98,7 +98,7 @@ type SplitOf = (backend: Json) => Split | undefined;
 const isSplit = (rule: Json, splitOf: SplitOf): boolean =>
   backendsOf(rule).some((backend) => splitOf(backend) && weightOf(backend) > 0);
 
-/** Weights are relative, so all of a rule's are multiplied. Canaries go last, and every index keeps its meaning. */
+/** Adds the canaries last, so that existing indexes keep their meaning. Weights are relative, so all are scaled up. */
 function splitBackends(backends: JsonObject[], splitOf: SplitOf): JsonObject[] {
   const factor = backends.every((backend) => weightOf(backend) * 100 <= MOST.weight) ? 100 : 1;
   const taken = (backend: Json): number =>
@@ -114,7 +114,9 @@ function splitBackends(backends: JsonObject[], splitOf: SplitOf): JsonObject[] {
 const headerOf = (match: Json, name: string): Json | undefined =>
   listAt(match, "headers").find((header) => textAt(header, "name")?.toLowerCase() === name);
 
-/** An owner's rule that takes nothing but previews would outrank their copies, so it gives the canary everything itself. */
+/**
+ * An owner's rule that matches only preview requests would outrank our preview rules, so it sends 100% to the canary.
+ */
 function splitFor(rule: Json, split: Split): Split {
   const { preview } = split;
   const isPreview = (match: Json): boolean =>
@@ -123,8 +125,9 @@ function splitFor(rule: Json, split: Split): Split {
 }
 
 /**
- * Copies of the rules that lead to a split Service, which ask for the header too and lead to the canary alone. The header
- * would let a copy outrank other rules for the same path and method, so those are copied as well, with their own back ends.
+ * The rules for previews: copies of the rules that lead to a split Service, which also match the header and lead only
+ * to the canary. The header would let a copy outrank other rules for the same path and method, so those are copied too,
+ * with their own back ends.
  */
 function previewRules(rules: Json[], { name, value }: Preview, splitOf: SplitOf): Json[] {
   const placeOf = (match: Json): string => digest(plain(without(objectAt(match), "headers", "queryParams")));
@@ -176,7 +179,7 @@ export function withSplits(
 
 const isCanary = (backend: Json): boolean => textAt(backend, "name")?.endsWith(CANARY_SUFFIX) ?? false;
 
-/** Where the owner has edited the back ends, each Service takes its canary's weight, which keeps the proportions. */
+/** Restores the owner's weights. If the owner has edited the back ends, each Service gets its canary's weight added. */
 function ownersBackends(backends: JsonObject[], { weights, services }: Changes): JsonObject[] {
   const recorded = weights[weightsKey(backends)];
   const canaries = backends.filter(isCanary);
@@ -196,7 +199,7 @@ function ownersBackends(backends: JsonObject[], { weights, services }: Changes):
     });
 }
 
-/** The rules as their owner means them. */
+/** The rules without the release's changes. */
 export function withoutSplits(rules: Json[], changes: Changes): Json[] {
   return rules.flatMap((rule) => {
     const backends = backendsOf(rule);

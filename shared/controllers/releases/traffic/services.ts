@@ -5,7 +5,7 @@ import { CANARY_FOR, SERVICE_NAME, TEMPLATE_HASH } from "../names.ts";
 import { serviceLoanOf } from "./loans.ts";
 import { canaryName } from "./rules.ts";
 
-/** These would make a tool take the canary for its own, and prune it. */
+/** Ownership labels. They are not copied, since they would make a tool treat the canary as its own and prune it. */
 const OWNERSHIP_LABEL = /^([a-z.]+\.)?(wakeline\.dev|applyset\.kubernetes\.io|kapp\.k14s\.io)\//;
 
 export const selectedRevision = (service: Live | undefined): string | undefined =>
@@ -24,8 +24,9 @@ export function selectsPods(service: Live, labels: Labels): boolean {
 }
 
 /**
- * It has the Service's labels, so that what scrapes the Service scrapes the new pods too. Its owner is the Service and not
- * the release: a route may still lead to it when someone removes the release by force.
+ * The canary of a Service: a second Service that selects only the new pods. It has the Service's labels, so whatever
+ * scrapes the Service scrapes the new pods too. The Service owns it, and not the release, because a route may still
+ * lead to it when someone removes the release by force.
  */
 export function canaryFor(service: Live, release: string, revision: string | undefined): Manifest {
   const { name, namespace, labels = {} } = service.metadata;

@@ -12,16 +12,18 @@ import type { Traffic } from "./port.ts";
 import { type Goal, nextStep, type Snapshot } from "./steps.ts";
 import { DEFAULT_SETTLE_MS } from "./wishes.ts";
 
-// Reads the gateway and the pods, keeps the time since traffic last moved, and takes the next step.
+// Moves a release's traffic: reads the gateway and the pods, tracks when traffic last moved, and takes the next step.
 
 export type Shifting = { release: Release; status: ReleaseStatus; workload: Workload | undefined; pass: Pass };
 
-/** With `outcome`, something was written or recorded, and the pass starts again. Without `unmet`, the goal is reached. */
+/**
+ * With `outcome`, something was written, and another reconcile follows. Otherwise no `unmet` means the goal is reached.
+ */
 export type Shift = { outcome?: Outcome; unmet?: string; fault?: Failure; wakeAt?: Date };
 
 const settleMsOf = ({ traffic }: Release): number => traffic?.settleMs ?? DEFAULT_SETTLE_MS;
 
-/** The time for a batch or an ending. Traffic settles up to four times in one, and that is not held against it. */
+/** The timeout for a batch or an ending. It is extended by four settling times, since traffic may move that often. */
 export const allowanceMs = (release: Release): number =>
   (release.pace?.timeoutMs ?? 0) + (release.traffic ? 4 * settleMsOf(release) : 0);
 
@@ -57,8 +59,8 @@ function snapshotOf(shifting: Shifting, { flow }: Traffic, unsettled: string | u
 }
 
 /**
- * The clock starts when a change is first seen confirmed, and again when the canaries get their first endpoints. Later
- * edits of a route that leave our share alone do not stop it.
+ * Updates the time from which traffic is settling. That starts when a change is first seen confirmed, and restarts when
+ * the canaries get their first endpoints. Edits of a route that leave our share alone do not restart it.
  */
 function clocked(
   before: TrafficStatus,
@@ -99,7 +101,8 @@ export async function shift(shifting: Shifting, asked: Goal): Promise<Shift> {
   const inForce = isSettled ? shareInForce(traffic, shifting, goal) : undefined;
   const share = goal.to === "leave" ? undefined : (inForce ?? record.share ?? 0);
   const next = { ...status, traffic: { ...record, share } };
-  // The record is stored before the first write, so that a release never has borrowed what it would not look for.
+  // Save the traffic status before the first write. Otherwise a crash could leave a change that the release never
+  // undoes.
   if (!equal(objectAt(status.traffic), next.traffic)) return { outcome: { status: next, again: true } };
   const step = nextStep(goal, snapshotOf(shifting, traffic, unsettled));
   const waiting = { fault: goal.to === "leave" ? undefined : fault, wakeAt: isSettled ? undefined : settledAt };
@@ -109,7 +112,9 @@ export async function shift(shifting: Shifting, asked: Goal): Promise<Shift> {
   return { outcome: { status, again: true } };
 }
 
-/** Undoes what is left with no waiting, as when a stalled instance has written after the end. Returns whether it wrote. */
+/**
+ * Undoes leftover traffic changes without waiting, such as a stalled instance's late write. Returns whether it wrote.
+ */
 export async function dropTraffic(release: Live, { cluster }: Pass): Promise<boolean> {
   const traffic = await readGateway(askingNothing(release), cluster);
   const empty = { replicas: 0, leastAvailable: 0, stable: "", update: "", revisions: [], isExposed: false };

@@ -1,15 +1,15 @@
 import type { Flow, Move } from "./port.ts";
 
-// The order in which pods and traffic move. Nothing here touches the cluster, and nothing is remembered: each step follows
-// from what is there, so a crash, an edit or a change of goal at any point is one more place to start from.
+// Decides the order in which pods and traffic move. Nothing here touches the cluster or keeps state. Each step follows
+// from the current snapshot, so the release can go on after a crash, an edit or a change of goal.
 //
-// The stable revision keeps its full size until a promotion's last step. So its pods are enough for any share, and all
-// traffic can return to them in one write, ours or anyone's.
+// The stable revision keeps its full size until a promotion's last step. So it has enough pods for any share, and one
+// write, ours or anyone's, can send all traffic back to it.
 
-/** With `isHeld`, the new pods get no more than they have. */
+/** With `isHeld`, the new revision gets no more pods or traffic than it has. */
 export type BatchGoal = { to: "batch"; pods: number; share: number; isHeld: boolean };
 
-/** `return` ends with the stable pods alone. `leave` only undoes what was done to routes and Services. */
+/** `return` ends with only the stable pods. `leave` only undoes the changes to routes and Services. */
 export type Goal = BatchGoal | { to: "promote" | "return" | "leave" };
 
 /** `living` counts the pods that have not been told to stop. */
@@ -20,7 +20,7 @@ export type Snapshot = {
   /** Why the last change of traffic cannot be relied on yet. */
   unsettled: string | undefined;
   replicas: number;
-  /** The available pods that the workload's strategy asks for at least. */
+  /** The minimum of available pods that the workload's strategy allows. */
   leastAvailable: number;
   stable: string;
   update: string;
@@ -47,7 +47,7 @@ const sized = (snapshot: Snapshot, name: string, replicas: number): Step | undef
     ? { do: "size", sizes: { [name]: replicas } }
     : undefined;
 
-/** Pods go only once the traffic that left them has settled. */
+/** Scales revisions to zero, but only after the traffic that was moved away from them has settled. */
 function removed(snapshot: Snapshot, revisions: RevisionSize[]): Step | undefined {
   const sizes = Object.fromEntries(revisions.map(({ name }) => [name, 0]));
   return revisions.length > 0 ? (waitFor(snapshot.unsettled) ?? { do: "size", sizes }) : undefined;
@@ -59,7 +59,7 @@ function lacking(snapshot: Snapshot, name: string, wanted: number): Step | undef
   return waitFor(available < wanted && `${available} of ${wanted} ${whose} pods are ready`);
 }
 
-/** A Service moves to a revision once that has enough pods, or as many as the Service would lose. */
+/** Pins the Services to a revision, once that has the minimum of available pods or as many as they would lose. */
 function pinned(snapshot: Snapshot, revision: string): Step | undefined {
   const { pins } = snapshot.flow;
   if (pins.every((pin) => pin === revision)) return undefined;
@@ -84,12 +84,12 @@ function towardsBatch(snapshot: Snapshot, { pods, share, isHeld }: Omit<BatchGoa
   const held = waitFor(isHeld && "the release is held");
   const beforeStart = flow.isBorrowed ? undefined : (held ?? waitFor(flow.unconfirmed));
   if (beforeStart) return beforeStart;
-  // The canaries have the pods of an earlier template, or have lost all theirs.
+  // The canaries cannot serve if they select an earlier template's pods, or have no endpoints left.
   const canServe = flow.canaries.every((revision) => revision === update) && flow.endpoints > 0;
   if (flow.share !== undefined && !canServe) return { do: "route", share: undefined };
   const kept = flow.share === undefined ? undefined : Math.min(flow.share, share);
   const present = sizeOf(snapshot, update).replicas;
-  // A held batch still follows the workload's size for the share that it carries.
+  // A held batch does not grow, unless it already has its share: then it still follows the workload's size.
   const grown = isHeld && flow.share !== share ? present : Math.max(present, pods);
   const preparing =
     sized(snapshot, stable, replicas) ??
@@ -115,7 +115,9 @@ function cleared({ flow, unsettled }: Snapshot): Step {
   return flow.isBorrowed ? { do: "give back" } : REST;
 }
 
-/** Leaves one revision with all the pods and all the traffic. `beforeRouting` may keep the routes from going back. */
+/**
+ * Ends with one revision that has all pods and all traffic. `beforeRouting` is a step to take before restoring routes.
+ */
 function towardsEnd(snapshot: Snapshot, revision: string, beforeRouting?: Step): Step {
   const { flow, replicas } = snapshot;
   const others = activeBeside(snapshot, revision);
@@ -126,13 +128,15 @@ function towardsEnd(snapshot: Snapshot, revision: string, beforeRouting?: Step):
     (mustPin ? pinned(snapshot, revision) : undefined) ??
     (flow.share === undefined ? undefined : (beforeRouting ?? { do: "route", share: undefined })) ??
     removed(snapshot, others) ??
-    // Without its pin, a Service would take them in again.
+    // Wait until the other pods are gone. A Service that is unpinned would select them again.
     waitFor(living > 0 && `${living} other pods are still running`) ??
     cleared(snapshot)
   );
 }
 
-/** The owner's Services change pods while the routes send them nothing, since a load balancer takes time to follow. */
+/**
+ * Sends all traffic to the canaries before the owner's Services switch pods, since a load balancer is slow to follow.
+ */
 function towardsPromotion(snapshot: Snapshot): Step {
   const { flow, update, replicas, leastAvailable, unsettled } = snapshot;
   const hasOldPods = activeBeside(snapshot, update).length > 0;

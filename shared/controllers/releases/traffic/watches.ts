@@ -19,7 +19,7 @@ const followedSchema = z.object({ traffic: z.object({ services: z.array(z.string
 const withLoan = (object: Live): Json => [withoutStatus(object), annotationOf(object, LOAN) ?? null];
 const routeReads = (route: Live): Json => [withLoan(route), at(route, "status") ?? null];
 
-/** For a release that is under way. One that moves no traffic has none. */
+/** What a running release watches for its traffic. Empty if it moves no traffic. */
 export function trafficInterests(release: Live): Interest[] {
   const { services } = jsonAnnotation(followedSchema, release, STATUS_COPY)?.traffic ?? {};
   if (!services) return [];

@@ -8,7 +8,7 @@ import type { Preview } from "./rules.ts";
 
 // The annotations that say how traffic reaches a labelled workload's new pods. Its release has a copy of them.
 
-/** `shares` are percentages, one for each batch. */
+/** The traffic settings from those annotations. `shares` are percentages, one for each batch. */
 export type Wishes = { routes: string[]; shares: number[]; preview: Preview | undefined; settleMs: number };
 
 export const DEFAULT_SETTLE_MS = 10_000;

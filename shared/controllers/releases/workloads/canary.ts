@@ -29,7 +29,7 @@ async function canariesOf(release: Live, cluster: Cluster): Promise<Live[]> {
   return deployments.filter((deployment) => isControlledBy(deployment, release));
 }
 
-/** They go with the release, by garbage collection. Those of an aborted release must stop serving at once. */
+/** Lets the release's canary Deployments be garbage-collected with it. `remove` deletes them now, as after an abort. */
 export async function dismissCanaries(release: Live, cluster: Cluster, remove: boolean): Promise<void> {
   for (const canary of await canariesOf(release, cluster)) {
     const live = await setFinalizer(cluster, canary, CANARY_FINALIZER, false);
@@ -44,7 +44,7 @@ function comparable(deployment: Live, extra: Extra): JsonObject {
   return { spec: template.spec, labels: rest("labels"), annotations: rest("annotations") };
 }
 
-/** The name is derived, so that two instances cannot create two. */
+/** The canary Deployment. Its name is deterministic, so that two instances of wakeline cannot each create one. */
 function canaryFor(original: Live, release: Live, extra: Extra): Manifest {
   const { name, namespace } = original.metadata;
   const selecting = objectAt(original, "spec", "selector", "matchLabels");
@@ -97,7 +97,7 @@ export async function readCanary(live: Live, release: Live, extra: Extra, cluste
       if (claimOf(live)?.uid !== release.metadata.uid)
         return patchLive(cluster, live, { metadata: { annotations: claimBy(release) } });
       if (canary) return false;
-      // One that somebody deleted must go before its name is free again.
+      // Remove the finalizer of a canary that someone deleted, so that its name is free again.
       for (const leaving of matching) await setFinalizer(cluster, leaving, CANARY_FINALIZER, false);
       accepted(await cluster.write({ do: "create", object: canaryFor(live, release, extra) }));
       return true;

@@ -12,7 +12,7 @@ import { patchLive, selected, type Workload } from "./workload.ts";
 /** Large enough that any percentage ranks above any count, as it does upstream. */
 const RANKING_SIZE = 10_000_000;
 
-/** Gives the Deployment its strategy back, going by the annotation alone: another tool may have edited the spec. */
+/** Restores the Deployment's strategy from the annotation alone, since another tool may have edited the spec. */
 export async function leaveDeployment(live: Live, sets: ReplicaSets, promote: boolean): ReturnType<Workload["leave"]> {
   const saved = savedStrategyOf(live);
   if (saved && !promote) await sets.fillSurgeWithOldPods(saved.rollingUpdate);
@@ -29,7 +29,9 @@ export async function leaveDeployment(live: Live, sets: ReplicaSets, promote: bo
   };
 }
 
-/** A Deployment in partition style. It has no partition, so it is parked and we size its ReplicaSets. */
+/**
+ * A Deployment in partition style. Deployments have no partition, so we "park" it (pause it) and size its ReplicaSets.
+ */
 export async function readDeployment(live: Live, cluster: Cluster): Promise<Workload> {
   const [sets, candidates] = await Promise.all([ReplicaSets.read(live, cluster), selected(cluster, live, "Pod")]);
   const replicas = wantedReplicas(live);
@@ -67,7 +69,7 @@ export async function readDeployment(live: Live, cluster: Cluster): Promise<Work
         scale(portion, RANKING_SIZE) > scale(saved.partition, RANKING_SIZE) ||
         desired > deploymentLimit(saved.partition, replicas);
       if (!raises && !(exactly && portion !== saved.partition)) return false;
-      // The webhook pauses a further revision at partition 0 until its first batch. Any other pause is a person's.
+      // At partition 0 the pause is the webhook's, for a newer template, so lift it. Any other pause is a person's.
       const paused = saved.partition === 0 ? undefined : saved.paused;
       return patchLive(cluster, live, parkPatch({ ...saved, paused, partition: portion }));
     },
@@ -75,7 +77,8 @@ export async function readDeployment(live: Live, cluster: Cluster): Promise<Work
     async drive({ desired }) {
       if (!saved) return false;
       const expectedUpdatedReplicas = deploymentLimit(saved.partition, replicas);
-      // After a further revision that no webhook saw, the annotation is still at the earlier one's batch.
+      // Also limit by `desired`. If the webhook missed a newer template, the annotation still has the previous one's
+      // batch.
       if (await sets.roll(saved, Math.min(expectedUpdatedReplicas, desired))) return true;
       const annotations = { [EXTRA_STATUS]: stringify({ updatedReadyReplicas, expectedUpdatedReplicas }) };
       return patchLive(cluster, live, { metadata: { annotations } });

@@ -21,7 +21,7 @@ export const RELEASED_KINDS: readonly Resource[] = [
   kinds.Deployment,
 ];
 
-/** Above every ordinal. */
+/** A partition above every ordinal, so that no pod of a StatefulSet is updated. */
 export const KEEP_ALL_ORDINALS = 32_767;
 
 export function partitionOf(workload: Manifest): Portion | undefined {
@@ -30,7 +30,7 @@ export function partitionOf(workload: Manifest): Portion | undefined {
   return portionSchema.safeParse(at(holder, "partition")).data;
 }
 
-/** Of a CloneSet or StatefulSet. Kubernetes' own StatefulSet has no `paused`. */
+/** Sets the partition of a CloneSet or StatefulSet. Kubernetes' own StatefulSet has no `paused`. */
 export function partitionPatch(workload: Manifest, partition: Portion | null, paused?: false): JsonObject {
   if (isKind(workload, kinds.CloneSet)) return { spec: { updateStrategy: { partition, paused } } };
   const rollingUpdate = { partition, paused: isKind(workload, kinds.StatefulSet) ? undefined : paused };
@@ -62,7 +62,7 @@ const savedStrategySchema = z.object({
   rollingStyle: z.string().default("Partition"),
   rollingUpdate: rollingUpdateSchema.prefault({}),
   paused: z.literal(true).optional().catch(undefined),
-  /** Here it counts new pods. */
+  /** Unlike a StatefulSet's partition, this one counts new pods. */
   partition: portionSchema.default(0),
 });
 export type SavedStrategy = z.infer<typeof savedStrategySchema>;
@@ -84,7 +84,10 @@ export function isParked(deployment: Manifest): boolean {
   return isStill && savedStrategyOf(deployment) !== undefined;
 }
 
-/** Paused and on `Recreate`, the built-in controller leaves two active ReplicaSets as we size them. */
+/**
+ * Parks a Deployment: paused and on `Recreate`. The built-in controller then leaves two active ReplicaSets as we size
+ * them.
+ */
 export function parkPatch({ rollingStyle, rollingUpdate, paused, partition }: SavedStrategy): JsonObject {
   return {
     metadata: {

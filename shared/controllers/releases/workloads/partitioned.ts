@@ -11,7 +11,7 @@ import { claimBy, claimOf, TEMPLATE_HASH } from "../names.ts";
 import { CONTROLLER_REVISION, closedPartition, partitionOf, partitionPatch } from "./fields.ts";
 import { type Batch, patchLive, selected, type Workload } from "./workload.ts";
 
-/** A revision's name ends in the hash, and a pod's label may hold either. */
+/** Whether the pod is of this revision. Its label may hold the revision's whole name, or only the hash at its end. */
 function isAt(pod: Live, revision: string | undefined): boolean {
   const { labels = {} } = pod.metadata;
   return [labels["controller-revision-hash"], labels[TEMPLATE_HASH]].some((hash) => hash && revision?.endsWith(hash));
@@ -59,7 +59,8 @@ export async function readPartitioned(live: Live, cluster: Cluster): Promise<Wor
       return (exactly ? opening !== 0 : opening > 0) && patchLive(cluster, live, partitionPatch(live, wanted));
     },
 
-    // A StatefulSet waits for an unready pod before it replaces any, even when the replacement would mend it.
+    // Deletes unready pods of unwanted revisions. A StatefulSet waits for an unready pod even if replacing it would fix
+    // it.
     async unblock(stableRevision) {
       const isStray = (pod: Live): boolean =>
         !isAt(pod, updateRevision) && !isAt(pod, stableRevision) && !isPodReady(pod);

@@ -33,9 +33,9 @@ const sizeOf = (set: Live): Size => ({
 const earliestFirst = (left: Live, right: Live): number =>
   oldestFirst(left, right) || revisionOf(left) - revisionOf(right);
 
-/** A Deployment's ReplicaSets, as one pass has read them. */
+/** A Deployment's ReplicaSets, as one reconcile has read them. */
 export class ReplicaSets {
-  /** The one that has the Deployment's template. */
+  /** The ReplicaSet that has the Deployment's current template. */
   readonly fresh: Live | undefined;
   /** Newest first, with the stable one last. */
   private readonly old: Live[];
@@ -57,7 +57,9 @@ export class ReplicaSets {
     return new ReplicaSets(deployment, owned.sort(earliestFirst), cluster);
   }
 
-  /** A ReplicaSet that we create gets our digest as its hash, so this is the same before and after. */
+  /**
+   * The new revision's hash. It is the same before its ReplicaSet exists, since we create that with our digest as hash.
+   */
   get updateRevision(): string {
     return hashOf(this.fresh) ?? templateDigest(this.deployment);
   }
@@ -98,8 +100,9 @@ export class ReplicaSets {
   }
 
   /**
-   * Even on a parked Deployment, the built-in controller empties all other ReplicaSets once the template's own is full and
-   * available. It knows a full one by its `desired-replicas`, so none has that annotation while several have pods.
+   * Lets a release size each ReplicaSet by itself. Even on a paused Deployment, the built-in controller empties all
+   * other ReplicaSets once the new one is full and available. It recognises a full one by the `desired-replicas`
+   * annotation, so that annotation is removed while several ReplicaSets have pods.
    */
   sideBySide(rollingUpdate: RollingUpdate, pods: Live[]): SideBySide {
     const replicas = wantedReplicas(this.deployment);
@@ -132,8 +135,8 @@ export class ReplicaSets {
   }
 
   /**
-   * Back on `RollingUpdate`, the built-in controller fills a paused Deployment's surge from its largest ReplicaSet. If
-   * that is the new one, more pods would go, so the stable one takes the room first.
+   * Scales the stable ReplicaSet up to use the surge. Back on `RollingUpdate`, the built-in controller gives a paused
+   * Deployment's surge to its largest ReplicaSet. If that were the new one, more pods would get the new template.
    */
   async fillSurgeWithOldPods(rollingUpdate: RollingUpdate): Promise<void> {
     const stable = this.old.findLast(isActive);
@@ -143,7 +146,10 @@ export class ReplicaSets {
     if (room > 0) await patchLive(this.cluster, stable, { spec: { replicas: wantedReplicas(stable) + room } });
   }
 
-  /** The built-in controller copies a Deployment's annotations here, and `kubectl rollout undo` would copy them back. */
+  /**
+   * Removes the hold's annotations that Kubernetes copied to the ReplicaSets. `kubectl rollout undo` would copy them
+   * back.
+   */
   async dropAnnotations(): Promise<void> {
     const annotations = Object.fromEntries(HOLD_ANNOTATIONS.map((name) => [name, null]));
     for (const set of this.all)

@@ -1,14 +1,14 @@
-// What the built-in Deployment controller would do to its ReplicaSets, stopped at a batch.
+// Sizes ReplicaSets as the built-in Deployment controller would, but stops at the limit of a batch.
 
 export type Size = { replicas: number; available: number };
 
 export type ReplicaPlan = {
   replicas: number;
-  /** The most new pods. */
+  /** The maximum number of new pods. */
   limit: number;
   surge: number;
   unavailable: number;
-  /** Absent until its ReplicaSet exists. */
+  /** The new ReplicaSet. Absent until it exists. */
   fresh: Size | undefined;
   /** Newest first, so that the stable revision is the last to go. */
   old: readonly Size[];
@@ -25,7 +25,7 @@ const availableOf = ({ replicas, available }: Size): number => Math.min(availabl
 function grownSize({ replicas, limit, surge, fresh, old }: ReplicaPlan): number {
   const [size, oldTotal] = [fresh?.replicas ?? 0, total(old.map((set) => set.replicas))];
   if (oldTotal === 0 || size > replicas) return replicas;
-  // While only one ReplicaSet has pods, the built-in controller scales it back to the full size.
+  // Keep at least one new pod. While only one ReplicaSet has pods, the built-in controller scales it back to full size.
   const least = surge === 0 ? Math.max(size, Math.min(limit, 1)) : size;
   return Math.max(least, Math.min(limit, replicas + surge - oldTotal));
 }
@@ -51,7 +51,7 @@ function oldSizes({ replicas, limit, unavailable, old }: ReplicaPlan, fresh: Siz
   return sizes.map((size, index) => size - (idle[index] ?? 0) - (serving[index] ?? 0));
 }
 
-/** One step: the new ReplicaSet grows, or else the old ones give way. */
+/** One step of a rolling update: the new ReplicaSet grows if it can, and otherwise the old ones shrink. */
 export function rollOneStep(rollout: ReplicaPlan): Sizes {
   const { fresh, old } = rollout;
   const grown = grownSize(rollout);

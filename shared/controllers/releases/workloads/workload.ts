@@ -13,7 +13,7 @@ export type Revision = { name: string; set: Live; pods: Live[]; replicas: number
 /** Revisions that each have a size of their own, whatever the strategy's surge. */
 export type SideBySide = {
   revisions: Revision[];
-  /** The available pods that the strategy asks for at least. */
+  /** The minimum of available pods that the strategy allows. */
   leastAvailable: number;
   /** Until the next `resize`, the workload's own controller could take a revision's pods away. */
   isExposed: boolean;
@@ -21,7 +21,9 @@ export type SideBySide = {
   resize(sizes: Record<string, number>): Promise<void>;
 };
 
-/** One reading of a workload, and all that the state machine may do to it. Methods say whether they wrote. */
+/**
+ * A workload as it was read, and all that a release may do to it. Methods that return a boolean say whether they wrote.
+ */
 export interface Workload {
   live: Live;
   replicas: number;
@@ -37,9 +39,9 @@ export interface Workload {
   split(portion: Portion, noNeedUpdate: number): Split;
   /** For kinds that update by ordinal: whether the batch reaches this pod. */
   reaches?(pod: Live, batch: Batch): boolean;
-  /** Takes control and holds every pod, unless `release` has done so. */
+  /** Takes control and holds every pod at its template, unless `release` has done so already. */
   claim(release: Live): Promise<boolean>;
-  /** Lets the batch go. Only with `exactly` does it also take back what was let go beyond it. */
+  /** Lets the batch's pods update. With `exactly`, it also lowers a limit that allows more than the batch. */
   open(batch: Batch, exactly: boolean): Promise<boolean>;
   /** Work that the workload's own controller leaves to us while the batch is open. */
   drive?(batch: Batch): Promise<boolean>;
