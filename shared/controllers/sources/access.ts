@@ -16,10 +16,10 @@ import type { Access } from "./remote.ts";
 /** The user name under which Artifact Registry takes an access token. */
 const GOOGLE_USER = "oauth2accesstoken";
 
-/** Those that a Source names. */
+/** The Secrets that a Source names. */
 export type Secrets = { login?: Live; certificates?: Live; verify?: Live };
 
-/** `home` is the Source's own repository. */
+/** What is needed to call a Source's hosts. `home` is the URL of the Source's own repository. */
 export type Reach = { home: URL; secrets: Secrets; namespace: string; pass: Pass };
 
 const repositoryAt = (url: URL): Repository => ({ host: url.host, path: url.pathname.replace(/^\/|\/$/g, "") });
@@ -34,7 +34,7 @@ function requesterFor({ home, secrets, pass }: Reach): Requester {
     });
 }
 
-/** A key that is exchanged for a short-lived password, or else what the Secret holds. */
+/** The login for the Source's own repository. A GitHub App's or AWS key is exchanged for a short-lived password. */
 async function homeLogin(reach: Reach): Promise<Login | undefined> {
   const { home, secrets } = reach;
   if (!secrets.login) return undefined;
@@ -58,7 +58,10 @@ async function homeLogin(reach: Reach): Promise<Login | undefined> {
   return { username: "AWS", password: await ecrPassword(home.host, key, requesterFor(reach)) };
 }
 
-/** A password is for the Source's own host alone, and a chart's dependencies may be anywhere. */
+/**
+ * Chooses the login for each host. A password goes only to the Source's own host: a chart's dependencies may be
+ * anywhere.
+ */
 export function accessFor(reach: Reach): Access {
   const { home, secrets, namespace, pass } = reach;
   return {

@@ -8,17 +8,17 @@ import type { Commit, CommitQuestion } from "../../sdk/news.ts";
 import { inParallel } from "../../sdk/parallel.ts";
 import { SOURCE } from "./names.ts";
 
-// Which commits a piece of news is about. A Source may be ahead of those who read it, so its status cannot say.
+// Finds the commits that a notification is about. A Source's status cannot say: it may be ahead of its readers.
 
-/** Each has the Source's `name`, and its `revision` and `commit`. */
+/** The Source versions that the subject was made from. Each has the Source's `name`, `revision` and `commit`. */
 function versionsOf({ subject, revision, inputs }: CommitQuestion): Json[] {
   if (isKind(subject, SOURCE)) {
     const { name } = subject.metadata;
     if (isTrue(subject.status, "Ready")) return [{ ...objectAt(subject, "status"), name }];
-    // A host that is down is not the fault of any commit.
+    // A failure with no revision, such as a host that is down, concerns no commit.
     return revision ? [{ name, revision }] : [];
   }
-  // A rollout keeps what each of its revisions was made of.
+  // A rollout's history records the Sources of each revision.
   const history = at(subject, "status", "history");
   if (Array.isArray(history))
     return listAt(

@@ -16,10 +16,12 @@ import { type LastPoll, rangeOf, type SourceSpec, type SourceStatus, source, wit
 import { StoredContent } from "./stored-content.ts";
 import { isStepBack, tagIn } from "./versions.ts";
 
-/** The far end has given a clear answer. It is still asked again, since whatever mends it there may wake nothing. */
+/** Failures that are a definite answer from the host. They are still retried, since a fix there may send no event. */
 const LASTING = ["HostNotAllowed", "Unauthorized", "NotFound", "DigestMismatch", "VerificationFailed"];
 
-/** Only other content mends a terminal one, so the same is not downloaded again. */
+/**
+ * Classifies an error. Only different content can fix a terminal failure, so the same content is not downloaded again.
+ */
 function judged(error: unknown): Failure {
   const failure = failureOf(error);
   const terminal = failure.terminal || failure.reason === "TooLarge";
@@ -30,11 +32,11 @@ type Poll = {
   live: Live;
   spec: SourceSpec;
   secrets: Secrets;
-  /** What the last look with the same inputs found. This one notes in it what it finds. */
+  /** What the last poll with the same inputs found. The current poll updates it. */
   found: LastPoll;
 };
 
-/** Returns a note if the Source keeps what it has although the far end offers something else. */
+/** Fetches and stores new content. Returns a note if the Source keeps its content although the host offers another. */
 async function bringUpToDate(stored: StoredContent, poll: Poll, pass: Pass): Promise<string | undefined> {
   const { live, spec, secrets, found } = poll;
   const pin = annotationOf(live, PIN);
@@ -43,7 +45,8 @@ async function bringUpToDate(stored: StoredContent, poll: Poll, pass: Pass): Pro
   const requestFor = (revision: string): string => digest({ url, path, revision, ...(chart && { chart }) });
   const held = stored.index && stored.index.asked === requestFor(stored.index.revision) ? stored.index : undefined;
   if (pin !== undefined && held?.pin === pin) return undefined;
-  // Anyone may have written the status, so it spares a signature's check only for what would not be fetched.
+  // Anyone may have written the status. So trust it to skip a signature check only for content that will not be
+  // fetched.
   const isSettled = found.refused !== undefined || (found.revision === held?.revision && held?.root !== undefined);
   const known = found.revision && isSettled ? { revision: found.revision, etag: found.etag } : undefined;
   const pinned = withPin(spec, pin?.slice(pin.indexOf(" ") + 1));

@@ -11,16 +11,20 @@ import { apiHostOf, formatRepository, type Repository } from "./oci/reference.ts
 export type Login = {
   username: string;
   password: string;
-  /** The password is a token: one that is sent as it is, or one that a registry exchanges for such a token. */
+  /**
+   * Set if the password is a token. `bearer` is sent as it is, and a registry exchanges `refresh` for a bearer token.
+   */
   kind?: "bearer" | "refresh";
-  /** It is worth more than access to this registry, so not even the registry's token service elsewhere gets it. */
+  /**
+   * The password opens more than this registry, so it is not sent even to the registry's token service on another host.
+   */
   staysAtHost?: boolean;
 };
 
 export const authorizationOf = (login: Login): string =>
   login.kind === "bearer" ? `Bearer ${login.password}` : basicAuthorization(login);
 
-/** Docker and its credential helpers mark a refresh token with this user name. */
+/** Docker and its credential helpers use the user name `<token>` to say that the password is a refresh token. */
 export const dockerLoginOf = (username: string, password: string): Login =>
   username === "<token>" ? { username, password, kind: "refresh" } : { username, password };
 
@@ -32,7 +36,7 @@ const authsSchema = z.record(
   z.object({ auth: text, username: text, password: text, identitytoken: text, registrytoken: text }),
 );
 
-/** Whether a key of Docker's configuration, which may have a scheme and a path, stands for the repository. */
+/** Whether a key of Docker's configuration, which may have a scheme and a path, matches the repository. */
 export function coversRepository(key: string, repository: Repository): boolean {
   const [host = "", ...path] = key
     .replace(/^https?:\/\//, "")
@@ -41,7 +45,7 @@ export function coversRepository(key: string, repository: Repository): boolean {
   return `${formatRepository(repository)}/`.startsWith(`${[apiHostOf(host.toLowerCase()), ...path].join("/")}/`);
 }
 
-/** From the `auths` of Docker's configuration. The longest key that fits wins. */
+/** The login from the `auths` of Docker's configuration. The longest matching key wins. */
 export function dockerLogin(auths: Json | undefined, repository: Repository): Login | undefined {
   const [found] = Object.entries(authsSchema.safeParse(auths).data ?? {})
     .filter(([key]) => coversRepository(key, repository))
@@ -56,7 +60,7 @@ export function dockerLogin(auths: Json | undefined, repository: Repository): Lo
 
 export function valueIn(secret: Live | undefined, key: string): string | undefined {
   const encoded = textAt(secret, "data", key);
-  // A value that came from a file or from `echo` ends in a line break.
+  // Strip a byte order mark, and the trailing line break that a file or `echo` leaves.
   return encoded
     ? Buffer.from(encoded, "base64")
         .toString()
@@ -64,24 +68,26 @@ export function valueIn(secret: Live | undefined, key: string): string | undefin
     : undefined;
 }
 
-/** What a Docker-style Secret has for a repository. It names its hosts itself, so it may serve other hosts than the Source's. */
+/**
+ * The login from a Docker-style Secret. Such a Secret names its own hosts, so it may serve others than the Source's.
+ */
 export function dockerLoginIn(secret: Live, repository: Repository): Login | undefined {
   const [modern, legacy] = DOCKER_KEYS.map((key) => valueIn(secret, key));
   return dockerLogin(modern ? at(parseJson(modern), "auths") : parseJson(legacy ?? ""), repository);
 }
 
-/** Under the names that Flux reads, now and formerly. */
+/** Reads TLS settings from a Secret, under Flux's current and former key names. */
 export function tlsIn(secret: Live | undefined): Tls {
   const read = (name: string, formerName: string): string | undefined =>
     valueIn(secret, name) ?? valueIn(secret, formerName);
   const tls = { ca: read("ca.crt", "caFile"), cert: read("tls.crt", "certFile"), key: read("tls.key", "keyFile") };
   const wrong = [tls.ca, tls.cert].some((text) => text !== undefined && !areCertificates(text));
   if (secret && wrong) throw new InputError(`${describe(secret)}: ca.crt and tls.crt must be certificates in PEM`);
-  // cert-manager's Secret for a server has its certificate beside the CA's, and people copy it without the key.
+  // Ignore a certificate without its key. People copy cert-manager's Secret of a server for its CA, and drop the key.
   return tls.cert && tls.key ? tls : { ca: tls.ca };
 }
 
-/** The login for the Source's own repository. A Secret may hold only certificates. */
+/** The login for the Source's own repository. `undefined` if the Secret holds only certificates. */
 export function loginIn(secret: Live, repository: Repository): Login | undefined {
   const token = valueIn(secret, "bearerToken");
   const password = valueIn(secret, "password");
@@ -95,13 +101,15 @@ export function loginIn(secret: Live, repository: Repository): Login | undefined
   throw new InputError(`spec.secret: ${describe(secret)} ${lack}`);
 }
 
-/** Whether the fleet file lends the function's own identity to this namespace for this repository, or one above it. */
+/**
+ * Whether the fleet file lets this namespace use wakeline's own cloud identity for this repository, or a parent of it.
+ */
 export function isIdentityLent(
   { sourceIdentity }: FleetSettings,
   repository: Repository,
   { namespace, insecure }: { namespace: string; insecure?: boolean },
 ): boolean {
-  // Whoever writes a Source must not be able to put the token on the network in the clear.
+  // Refuse plain HTTP, so that a Source's author cannot make us send the token over the network unencrypted.
   if (insecure && !isLoopback(new URL(`http://${repository.host}`))) return false;
   return sourceIdentity.some(
     (grant) =>

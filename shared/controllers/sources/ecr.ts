@@ -6,7 +6,7 @@ import type { Requester } from "../../sdk/outside.ts";
 
 const ECR_HOST = /^\d{12}\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.(amazonaws\.com(?:\.cn)?)$/;
 
-/** A password lasts 12 hours. */
+/** How long a password is cached. It is valid for 12 hours. */
 const KEPT_MS = 3_600_000;
 const passwords = new Expiring<string>();
 

@@ -16,7 +16,7 @@ import type { Files } from "./remote.ts";
 const MOST_DEPTH = 32;
 const REQUEST_LIMIT_BYTES = 3 * 2 ** 20;
 
-/** One that only lists files says which to read, and needs no Kustomize. */
+/** A kustomization that only lists files. It says which files to read, and needs no Kustomize. */
 const plainListSchema = z.strictObject({
   apiVersion: z.string().optional(),
   kind: z.literal("Kustomization").optional(),
@@ -32,7 +32,7 @@ class Selection {
   private readonly folders = new Map<string, Set<string>>();
   private readonly seen = new Set<string>();
   readonly chosen: string[] = [];
-  /** A chart or a kustomization was met, without whose objects `chosen` is only a part. */
+  /** A chart or a kustomization was found that needs Helm or Kustomize, so `chosen` is incomplete. */
   needsProgram = false;
 
   constructor(private readonly files: Files) {
@@ -67,7 +67,7 @@ class Selection {
       .filter((path) => this.folders.has(path) || this.isManifest(path));
   }
 
-  /** JSON files are often some tool's settings. */
+  /** A JSON file counts only if it mentions `apiVersion`, since JSON files are often some tool's settings. */
   private isManifest(path: string): boolean {
     if (!/\.json$/i.test(path)) return mayBeManifest(path);
     return decodeText(this.files.get(path) ?? new Uint8Array(), path).includes('"apiVersion"');
@@ -86,7 +86,10 @@ class Selection {
   }
 }
 
-/** What no Stack could hold is refused, and so is no object at all, since that would read as "remove everything". */
+/**
+ * Refuses content that no Stack could hold. It also refuses content with no object, which would mean "remove
+ * everything".
+ */
 function checkManifests(files: SourceFile[], path: string | undefined): void {
   const readable = files.filter((file) => !sopsFormatOf(file));
   const objects = objectsOfFiles(readable.map((file) => ({ ...file, confidential: true })));
@@ -100,7 +103,7 @@ function checkManifests(files: SourceFile[], path: string | undefined): void {
     );
 }
 
-/** What Helm or Kustomize may be asked to read. Any YAML or JSON file may be values. */
+/** The files that Helm or Kustomize may be asked to read. Any YAML or JSON file may hold values. */
 function filesForPrograms(files: Files): string[] {
   const [charts = [], overlays = []] = [[CHART_FILE], KUSTOMIZATIONS].map((names) => foldersWith(files, names));
   if (charts.length + overlays.length === 0) return [];
@@ -110,7 +113,7 @@ function filesForPrograms(files: Files): string[] {
   );
 }
 
-/** The manifests under `path`, in order of file name, and then the files that lie aside. */
+/** The manifests under `path`, in order of file name, and then the files for Helm and Kustomize, flagged `isAside`. */
 export function filesToKeep(files: Files, path?: string): SourceFile[] {
   const selection = new Selection(files);
   if (selection.has(cleanPath(path))) selection.take(cleanPath(path));

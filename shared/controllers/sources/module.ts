@@ -7,7 +7,7 @@ import { type Announcer, failureNews } from "../../sdk/news.ts";
 import { conditionReporting } from "../../sdk/reporting.ts";
 import { SOURCE, SOURCES_MODULE } from "./names.ts";
 
-/** Each revision that is refused is news of its own. */
+/** Each refused revision gets a notification of its own. */
 const announcer: Announcer = {
   news(source, readiness) {
     const poll = objectAt(source, "status", "lastPoll");
@@ -26,7 +26,7 @@ export const sources: Module = {
       roles: { read: "view", write: "edit" },
       reporting: conditionReporting,
       announcer,
-      // A member that fetched for itself would get a moved tag before its wave.
+      // A rollout may not deliver a Source. A member that fetched for itself would get a moved tag before its wave.
       staysHome: true,
       load: async () => (await import("./schema.ts")).source,
     },

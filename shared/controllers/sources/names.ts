@@ -4,8 +4,8 @@ export const SOURCES_MODULE = "sources";
 export const SOURCE = wakelineResource("Source");
 
 /**
- * `<time> <version>`: a tag, digest or commit that stands in for what the spec selects. It is resolved once, so a tag that
- * moves later changes nothing. `wakeline deploy` sets and removes it.
+ * An annotation, `<time> <version>`, with a tag, digest or commit that overrides what the spec selects. It is resolved
+ * once, so a tag that moves later changes nothing. `wakeline deploy` sets and removes it.
  */
 export const PIN = "wakeline.dev/pin";
 
@@ -17,7 +17,7 @@ export const FETCH_LIMITS = {
   unpackedBytes: 64 * 2 ** 20,
   /** The files that a Source takes, and the files and folders of an archive. */
   entries: 20_000,
-  /** The files of a commit, with those that are not taken. */
+  /** All files of a commit, including those that are not taken. */
   listedEntries: 200_000,
   /** A larger file that is no manifest is left out: Helm refuses it in a chart, and no object could hold it. */
   otherFileBytes: 5 * 2 ** 20,

@@ -7,15 +7,15 @@ import { isAnnounced, repositoryOf } from "./events/matching.ts";
 import { PIN } from "./names.ts";
 import type { SourceSpec } from "./schema.ts";
 
-// When a Source looks, and for how long what it found holds.
+// When a Source polls its host, and for how long a poll's result stays valid.
 
-/** Where pushes are announced, a look only makes up for an event that was lost. */
+/** Where webhooks or registry events announce pushes, polling only makes up for a lost event. */
 const DEFAULT_INTERVAL_MS = { unannounced: 3 * 60_000, announced: 60 * 60_000 };
 
-/** Raise it when a release takes content that was refused before, so that such content is fetched again. */
+/** Raise this when a new wakeline accepts content that was refused before, so that such content is fetched again. */
 const RULES_VERSION = 1;
 
-/** Identifies all that a look depends on in the cluster. */
+/** A digest of everything in the cluster that a poll depends on: the spec, the pin and the Secrets. */
 export function inputsOf(live: Live, spec: SourceSpec, secrets: Secrets): string {
   const versions = Object.values(secrets).map((secret) =>
     [secret?.metadata.uid, secret?.metadata.resourceVersion].join(),
@@ -33,7 +33,7 @@ function intervalMsOf(
   return DEFAULT_INTERVAL_MS[isAnnounced(repositoryOf(live), fleet.settings, member) ? "announced" : "unannounced"];
 }
 
-/** Each Source has its own place in the interval, so that a host is not called by all at once. */
+/** The time of the next poll. Each Source has its own offset in the interval, so that not all call a host at once. */
 export function nextPoll(live: Live, spec: SourceSpec, pass: Pass): Date | undefined {
   const intervalMs = intervalMsOf(live, spec, pass);
   if (intervalMs === undefined) return undefined;

@@ -30,7 +30,7 @@ export async function secretsOf(spec: SourceSpec, namespace: string, pass: Pass)
   };
 }
 
-/** Asks the registry, the Git server or the Helm repository what a Source's reference stands for now. */
+/** Asks the registry, the Git server or the Helm repository what a Source's reference points to now. */
 export async function resolve(
   spec: SourceSpec,
   namespace: string,

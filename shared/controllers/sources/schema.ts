@@ -52,7 +52,7 @@ function isRepositoryUrl(text: string): boolean {
   return !username && !password;
 }
 
-/** The path of an SSH address goes into a command on the server. */
+/** An SSH URL is limited to safe characters, because its path goes into a command on the server. */
 const isGitUrl = (text: string): boolean =>
   isRepositoryUrl(text) || (/^ssh:\/\/([\w.+-]+@)?[\w.:[\]-]+\/([\w./~+@-]|%20)+$/.test(text) && URL.canParse(text));
 
@@ -151,7 +151,7 @@ const specSchema = z
     interval: durationSchema
       .refine((text) => (parseDurationMs(text) ?? 1000) >= 1000, "must be at least 1s")
       .optional()
-      .describe("How often to look. Default 3m, or 1h where pushes are announced."),
+      .describe("How often to poll. Default 3m, or 1h where pushes are announced."),
   })
   .refine(({ oci, git, helm }) => (oci ?? git ?? helm) && atMostOne(oci, git, helm), "needs one of oci, git and helm")
   .refine(({ oci, helm, verify }) => !verify || oci || helm?.url.startsWith("oci://"), {
@@ -177,7 +177,7 @@ const statusSchema = z.object({
   revision: z.string().optional().describe("What is in force: the tag or branch, if any, with the digest or commit."),
   commit: z.string().optional().describe("The commit that an artifact says it was made from."),
   fetchedGeneration: z.int().optional().describe("The generation of the spec that the content in force answers."),
-  lastPoll: lastPollSchema.optional().describe("What spares the next look its work."),
+  lastPoll: lastPollSchema.optional().describe("What the last poll found, so that the next need not repeat its work."),
 });
 export type SourceStatus = z.infer<typeof statusSchema>;
 
@@ -198,7 +198,7 @@ export const rangeOf = ({ oci, git, helm }: SourceSpec): string | undefined =>
 /** The spec with the `given` version in place of what it selects. Throws if that is no tag, digest or commit. */
 export function withPin(spec: SourceSpec, given: string | undefined): SourceSpec {
   if (given === undefined) return spec;
-  // As the status shows it, with the tag or branch in front.
+  // Accept a version as the status shows it, by removing the tag or branch in front of the digest.
   const version = given.replace(/^.*@(?=sha\d+:)/, "");
   const { oci, git, helm } = spec;
   const commit = /^(?:sha1:|sha256:)?([0-9a-f]{40}|[0-9a-f]{64})$/.exec(version)?.[1];

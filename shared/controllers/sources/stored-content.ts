@@ -28,7 +28,9 @@ export class StoredContent {
     this.index = index && store.has(shelf, bundleRefOf(index)) ? index : undefined;
   }
 
-  /** Call it before asking what is newest: a slow pass then cannot write over what a later one has fetched. */
+  /**
+   * Call it before asking the host what is newest. A slow reconcile then cannot overwrite what a later one has fetched.
+   */
   static async open(cluster: Cluster, owner: Live): Promise<StoredContent> {
     const { namespace = "", name } = owner.metadata;
     const shelf = contentShelf(namespace, name);
@@ -38,7 +40,9 @@ export class StoredContent {
     );
   }
 
-  /** The parts' names appear in logs and events, so their digest is keyed if the files may hold a Secret or a password. */
+  /**
+   * Stores new content. Its digest is keyed if the files may hold a secret, since it appears in names, logs and events.
+   */
   async replace(files: SourceFile[], origin: Omit<ContentIndex, "content" | "parts">, random: Random): Promise<void> {
     const isSecret = files.some(
       ({ bytes, confidential, isAside }) => confidential || isAside || Buffer.from(bytes).includes("Secret"),
@@ -56,7 +60,7 @@ export class StoredContent {
     this.index = index;
   }
 
-  /** Deletes the parts that are not in force. */
+  /** Deletes the Secrets that do not belong to the current content. */
   async tidy(): Promise<void> {
     await this.store.remove((secret) => ![undefined, this.index?.content].includes(digestOfPart(secret)));
   }

@@ -9,7 +9,9 @@ type Matcher = (version: semver.SemVer) => boolean;
 
 const withoutPadding = (numbers: string): string => numbers.replace(/(^|[v.])0+(?=\d)/g, "$1");
 
-/** Flux takes numbers with leading zeros, as in `2026.01.05`. In a registry's tag, `_` stands for `+`. */
+/**
+ * Parses a version as Flux does, allowing leading zeros as in `2026.01.05`. In a registry's tag, `_` stands for `+`.
+ */
 const parseVersion = (text: string): semver.SemVer | null =>
   semver.parse(text.replace(/^v?[\d.]+/, withoutPadding).replace("_", "+"));
 
@@ -63,7 +65,9 @@ export const isInRange = (range: string, version: string): boolean => highestIn(
 /** The tag or branch in a Source's revision, such as `1.2.0@sha256:…`. */
 export const tagIn = (revision: string): string => revision.replace(/@sha\d+:[0-9a-f]+$/, "");
 
-/** Whether `offered` is lower than a version that is in force and in the range, as when a registry lists too few tags. */
+/**
+ * Whether `offered` is lower than the current version, which is still in range, as when a registry lists too few tags.
+ */
 export function isStepBack(range: string, inForce: string, offered: string): boolean {
   const [present, next] = [tagIn(inForce), tagIn(offered)];
   return present !== next && highestIn(range, [present, next]) === present;

@@ -9,7 +9,7 @@ const EVENT_LIMIT_BYTES = 16 * 1024;
 const pushSchema = z.object({ message: z.object({ data: z.string().max(EVENT_LIMIT_BYTES) }) });
 const eventSchema = z.object({ digest: z.string().optional(), tag: z.string().optional() });
 
-/** Reads the body with which Pub/Sub brings a message of Artifact Registry's topic `gcr`. */
+/** Parses the body of a Pub/Sub push from Artifact Registry's topic `gcr`. */
 export function parseRegistryEvent(body: unknown): Push {
   const data = pushSchema.safeParse(body).data?.message.data;
   if (data === undefined)

@@ -5,20 +5,20 @@ import type { FleetSettings } from "../../../sdk/fleet-settings.ts";
 import type { Member } from "../../../sdk/member.ts";
 import { apiHostOf } from "../oci/reference.ts";
 
-/** Something was pushed. An event is only a reason to look: a Source resolves its own reference afresh. */
+/** An event that something was pushed. It only triggers a poll, in which each Source resolves its own reference. */
 export type Push = {
   /** Each is a `repositoryId`. */
   repositories: string[];
-  /** The Sources beneath those are meant too. */
+  /** The push also concerns the Sources whose repositories lie beneath these. */
   isBroad?: boolean;
-  /** Such as `refs/heads/main`. Without it, every Source of the repository looks, as it must for a late signature. */
+  /** Such as `refs/heads/main`. Without it, every Source of the repository polls, which a late signature needs. */
   ref?: string;
   defaultBranch?: string;
 };
 
 export const idOfRepository = (address: string): string => repositoryId(address).replace(/^[^/]+/, apiHostOf);
 
-/** The spec may be invalid. */
+/** The id of a Source's repository. The spec may be invalid. */
 export function repositoryOf({ spec }: Manifest): string {
   const chart = `${textAt(spec, "helm", "url")?.replace(/\/$/, "")}/${textAt(spec, "helm", "chart")}`;
   return idOfRepository(textAt(spec, "oci", "url") ?? textAt(spec, "git", "url") ?? chart);

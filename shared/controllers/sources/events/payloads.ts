@@ -3,7 +3,7 @@ import { at, isObject, type Json, listAt, parseJson, textAt } from "../../../cor
 import type { InboundWebhook } from "../../../sdk/inbound-webhooks.ts";
 import { idOfRepository, type Push } from "./matching.ts";
 
-// What the webhooks of Git hosts and registries say was pushed.
+// Parses the webhook payloads of Git hosts and registries, to learn what was pushed.
 
 const MOST_REPOSITORIES = 100;
 
@@ -20,7 +20,7 @@ function ofGitHost(body: Json): Push {
   const image = at(body, "package") ?? at(body, "registry_package");
   if (image) return { repositories: idsOf([withoutVersion(textAt(image, "package_version", "package_url"))]) };
   const ref = textAt(body, "ref");
-  // A ping has no `ref`, and only that of a push is a full name.
+  // Ignore events that are not pushes. A ping has no `ref`, and only a push has a full name there.
   if (!ref?.startsWith("refs/")) return { repositories: [] };
   const described = at(body, "project") ?? at(body, "repository");
   const fields = ["clone_url", "ssh_url", "html_url", "git_http_url", "git_ssh_url", "web_url"];
@@ -28,7 +28,10 @@ function ofGitHost(body: Json): Push {
   return { repositories, ref, defaultBranch: textAt(described, "default_branch") };
 }
 
-/** Registries also report pulls, and our own looks must not wake us. `undefined` if the body names no repository. */
+/**
+ * The repositories that were pushed to. `undefined` if the body names none. Pulls are ignored, or our own polls would
+ * wake us.
+ */
 function ofRegistry(body: Json): (string | undefined)[] | undefined {
   // The reference registry and those built on it, and Azure's.
   const events = at(body, "target", "repository") ? [body] : at(body, "events");

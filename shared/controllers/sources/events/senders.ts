@@ -3,12 +3,12 @@ import type { InboundWebhook } from "../../../sdk/inbound-webhooks.ts";
 
 export type Call = { header: (name: string) => string | undefined; body: Buffer };
 
-/** GitLab signs the time too, so that a recorded call is soon of no use. */
+/** GitLab also signs the time, so that a recorded call can be replayed only for this long. */
 const TOLERANCE_MS = 5 * 60_000;
 
 const hashOf = (text: string): Buffer => createHash("sha256").update(text).digest();
 
-/** Takes the same time wherever the two differ. */
+/** A constant-time comparison. */
 export const isSame = (given: string | undefined, wanted: string): boolean =>
   given !== undefined && timingSafeEqual(hashOf(given), hashOf(wanted));
 
@@ -20,7 +20,7 @@ function hasGitLabSignature({ header, body }: Call, secret: string, now: Date): 
   return (header("webhook-signature") ?? "").split(" ").some((given) => isSame(given, wanted));
 }
 
-/** Whether the call comes from one who has the secret, by the scheme of this kind of sender. */
+/** Whether the caller has the secret, by the signature scheme of this type of sender. */
 export function isAuthentic(type: InboundWebhook["type"], call: Call, secret: string, now: Date): boolean {
   const { header, body } = call;
   const signature = createHmac("sha256", secret).update(body).digest("hex");
@@ -32,7 +32,7 @@ export function isAuthentic(type: InboundWebhook["type"], call: Call, secret: st
     case "gitlab":
       return hasGitLabSignature(call, secret, now) || isSame(header("x-gitlab-token"), secret);
     case "generic":
-      // Registries cannot sign, but can send a fixed header. Bitbucket signs under the second name.
+      // Registries cannot sign, but can send a fixed `authorization` header. Bitbucket signs in `x-hub-signature`.
       return (
         isSame(header("x-signature") ?? header("x-hub-signature"), `sha256=${signature}`) ||
         isSame(header("authorization")?.replace(/^bearer /i, ""), secret)

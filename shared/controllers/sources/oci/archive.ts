@@ -13,7 +13,7 @@ export class Unpacking {
   private bytesLeft = FETCH_LIMITS.unpackedBytes;
   private entries = 0;
 
-  /** Without `content`, it is a folder. */
+  /** Adds a file, or a folder if there is no `content`. */
   add(name: string, content?: Uint8Array): void {
     const parts = name.split(/[/\\]/);
     if (name.startsWith("/") || parts.includes(".."))

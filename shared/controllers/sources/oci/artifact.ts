@@ -15,7 +15,7 @@ import { type Descriptor, MEDIA_TYPES, type OciManifest, REVISION_ANNOTATION, ty
 import { checkSignature, type Signers } from "./signatures.ts";
 
 const TITLE = "org.opencontainers.image.title";
-/** oras marks the layers that it made of a folder. Any other layer with a title is that file as it is. */
+/** The annotation that oras puts on a layer made from a folder. Any other layer with a title is a single file. */
 const ORAS_FOLDER = "io.deis.oras.content.unpack";
 const MOST_LAYERS = 100;
 
@@ -73,7 +73,7 @@ async function tagOf(registry: Registry, { url, tag, semver, digest }: OciSpec):
   return highest;
 }
 
-/** `url` names it in messages. The manifest is read only when it is needed. */
+/** `url` names the artifact in messages. The manifest is read only when it is needed. */
 export type FoundArtifact = { revision: string; url: string; digest: string; manifest: () => Promise<OciManifest> };
 
 export async function findArtifact(registry: Registry, spec: OciSpec): Promise<FoundArtifact> {

@@ -10,9 +10,9 @@ import { type Json, parseJson } from "../../../core/values/json.ts";
 import { shorten } from "../../../core/values/text.ts";
 import type { Identity } from "../schema.ts";
 
-// Signatures by a short-lived certificate. All the proof lies beside the signature, so no service of sigstore's is called.
+// Verifies sigstore's keyless signatures. All the proof is stored with the signature, so no sigstore service is called.
 
-/** That of sigstore's public instance, as its library ships it. */
+/** The trusted root of sigstore's public instance, as its library ships it. */
 const publicRoot = (): string =>
   Buffer.from(seeds["https://tuf-repo-cdn.sigstore.dev"].targets["trusted_root.json"], "base64").toString();
 

@@ -8,7 +8,7 @@ const DOCKER_HUB = ["docker.io", "index.docker.io"];
 
 export type Repository = { host: string; path: string };
 
-/** Docker Hub answers under another name than the one that people write. */
+/** Docker Hub's API has a different host name from the one that people write. */
 export const apiHostOf = (host: string): string => (DOCKER_HUB.includes(host) ? "registry-1.docker.io" : host);
 
 export const formatRepository = ({ host, path }: Repository): string => `${host}/${path}`;

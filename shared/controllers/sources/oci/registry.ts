@@ -21,12 +21,12 @@ export const MEDIA_TYPES = {
 export const REVISION_ANNOTATION = "org.opencontainers.image.revision";
 
 const ACCEPT = [MEDIA_TYPES.manifest, MEDIA_TYPES.index, "application/vnd.docker.distribution.manifest.v2+json"].join();
-/** What the specification asks every registry to take. */
+/** The size of manifest that the specification asks every registry to accept. */
 const DOCUMENT_LIMIT_BYTES = 4 * 2 ** 20;
 const MOST_TAGS = 100_000;
 const MOST_TAG_PAGES = 200;
 const MOST_REFERRER_PAGES = 20;
-/** The specification says 404. GHCR sends us to its web site with 303. */
+/** Statuses that mean "no referrers API". The specification says 404, but GHCR redirects to its web site with 303. */
 const NO_SUCH_API = [303, 400, 404, 405, 406, 501];
 
 const annotations = z.record(z.string(), z.string()).nullish();
@@ -63,16 +63,16 @@ type Call = Partial<Omit<OutsideRequest, "url" | "hosts" | "credentials">>;
 
 const jsonOf = ({ body }: OutsideResponse): Json | undefined => parseJson(body.toString());
 
-/** Only the query is taken, so that the next page cannot be another repository's. */
+/** The query of the next page's link. The path is ignored, so that the next page cannot be another repository's. */
 const nextPageOf = ({ headers }: OutsideResponse): string | undefined =>
   /<[^>?]*(\?[^>]*)>\s*;\s*rel="?next/.exec(headers.link ?? "")?.[1];
 
-/** By repository and login. One that has run out is answered with a challenge, and then renewed. */
+/** Cached tokens, by repository and login. The registry answers an expired one with a challenge, which renews it. */
 const authorizations = new Expiring<string>();
 
 export class Registry {
   private readonly base: URL;
-  /** The challenge that was met last. If it comes again, another token would do no better. */
+  /** The last challenge that was answered. If it comes again, a new token would not help. */
   private answered: string | undefined;
 
   constructor(private readonly options: RegistryOptions) {
@@ -93,7 +93,7 @@ export class Registry {
     throw new InputError(`${this.named("the tags")} exceed the limit of ${MOST_TAGS}, or of ${MOST_TAG_PAGES} pages`);
   }
 
-  /** `reference` is a tag or a digest. The digest that is returned is that of the bytes, whatever the registry says. */
+  /** `reference` is a tag or a digest. The returned digest is computed from the bytes, whatever the registry says. */
   async manifest(reference: string): Promise<OciManifest | undefined> {
     const response = await this.call(`manifests/${reference}`, { headers: { accept: ACCEPT } });
     if (response.status === 404) return undefined;
@@ -103,18 +103,19 @@ export class Registry {
     return { ...this.parsed(manifestSchema, response, "a manifest"), digest: digestOf(response.body) };
   }
 
-  /** What the registry says that a reference stands for. Docker Hub counts a GET as a pull, but not this. */
+  /** The digest that the registry claims for a reference. It uses HEAD, which Docker Hub does not count as a pull. */
   async claimedDigest(reference: string): Promise<string | undefined> {
     const response = await this.call(`manifests/${reference}`, { method: "HEAD", headers: { accept: ACCEPT } });
-    // After any other refusal a GET follows, since only its answer has the registry's reason.
+    // Throw only if throttled. After any other refusal a GET follows, since only its body has the registry's reason.
     if (response.retryAfterMs !== undefined) succeeded(response, this.named(reference));
     const claimed = DIGEST.test(reference) ? reference : (response.headers["docker-content-digest"] ?? "");
     return response.status === 200 && DIGEST.test(claimed) ? claimed : undefined;
   }
 
   /**
-   * Lists of the manifests that name `digest` as their subject. A registry without that API has them under a tag, and may
-   * refuse the API in any way. Its refusal is thrown last, so a caller that finds nothing under the tag does not miss it.
+   * Yields lists of the manifests that name `digest` as their subject. A registry without the referrers API keeps them
+   * under a tag, and may refuse the API with any status. An unexpected refusal is thrown after the tag's list, so a
+   * caller sees it only if it found nothing there.
    */
   async *referrers(digest: string): AsyncGenerator<Descriptor[]> {
     const [path, headers] = [`referrers/${digest}`, { accept: MEDIA_TYPES.index }];
@@ -188,7 +189,7 @@ export class Registry {
     const key = digestOf(Buffer.from(JSON.stringify([this.base.href, actions, login])));
     const held = authorizations.get(key);
     const response = await send(held);
-    // A host that the registry redirected to has no say in where the password goes.
+    // Answer only the registry's own challenge. A host that it redirected to must not decide where the password goes.
     if (response.status !== 401 || new URL(response.url).origin !== this.base.origin) return response;
     const challenge = response.headers["www-authenticate"] ?? "";
     if (held && challenge === this.answered) return response;

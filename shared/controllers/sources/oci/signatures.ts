@@ -14,7 +14,7 @@ import type { Descriptor, Registry } from "./registry.ts";
 const SIGNATURE_ANNOTATION = "dev.cosignproject.cosign/signature";
 const BUNDLE_TYPE = "application/vnd.dev.sigstore.bundle";
 const STATEMENT_TYPE = "application/vnd.in-toto+json";
-/** The same key may sign other statements about an artifact, such as that it failed a scan. */
+/** Only this predicate counts as a signature. The same key may sign other statements, such as that a scan failed. */
 const SIGNED_PREDICATE = "https://sigstore.dev/cosign/sign/v1";
 
 const MOST_SIGNATURES = 32;
@@ -61,7 +61,7 @@ function publicKeysIn(secret: Live): KeyObject[] {
   });
 }
 
-/** cosign 2 hashes with SHA-256 whatever the curve, and cosign 3 with the hash that fits it. */
+/** Tries several hashes. cosign 2 uses SHA-256 for every curve, and cosign 3 the hash that fits the curve. */
 async function isSignedBy(key: KeyObject, data: Buffer, signature: Buffer): Promise<boolean> {
   if (key.asymmetricKeyType !== "ed25519")
     return ["sha256", "sha384", "sha512"].some((hash) => verify(hash, data, key, signature));
@@ -72,7 +72,7 @@ async function isSignedBy(key: KeyObject, data: Buffer, signature: Buffer): Prom
   return signature.length === 64 && ed25519ph.verify(signature, data, point);
 }
 
-/** One that is about the right digest. Each of `values` may be a signature of `data`. */
+/** A signature whose payload names the right digest. Each of `values` may be a valid signature of `data`. */
 type Signature = {
   data: Buffer;
   values: string[];
@@ -102,7 +102,7 @@ function signatureIn(bundle: Json | undefined, digest: string): Signature | unde
   const statement = statementSchema.safeParse(parseJson(payload.toString())).data;
   if (!statement?.subject.some((subject) => `sha256:${subject.digest.sha256}` === digest)) return undefined;
   const preamble = `DSSEv1 ${STATEMENT_TYPE.length} ${STATEMENT_TYPE} ${payload.length} `;
-  // Only the envelope that was read here goes on, so that sigstore's library cannot verify some other part in its place.
+  // Pass on only the envelope that was checked here, so that sigstore's library cannot verify another part instead.
   const { mediaType, verificationMaterial } = objectAt(bundle);
   return {
     data: Buffer.concat([Buffer.from(preamble), payload]),
@@ -116,7 +116,7 @@ function signatureIn(bundle: Json | undefined, digest: string): Signature | unde
 async function* bundledSignatures(registry: Registry, digest: string): AsyncGenerator<Signature> {
   const isBundle = ({ artifactType }: Descriptor): number => Number(artifactType?.startsWith(BUNDLE_TYPE) ?? false);
   for await (const listed of registry.referrers(digest)) {
-    // Not every registry passes on a referrer's own type, so it only orders them, and the layer's decides.
+    // Not every registry reports a referrer's type. So that type only sets the order, and the layer's type decides.
     const ordered = listed.toSorted((left, right) => isBundle(left) - isBundle(right));
     for (const referrer of ordered.slice(-MOST_SIGNATURES).reverse()) {
       const layer = (await registry.manifest(referrer.digest))?.layers?.[0];

@@ -4,9 +4,9 @@ import { remoteFailure, succeeded } from "../../../sdk/answers.ts";
 import type { Requester } from "../../../sdk/outside.ts";
 import { authorizationOf, type Login } from "../credentials.ts";
 
-// How a registry's challenge is met, by Docker's token protocol.
+// Answers a registry's authentication challenge, by Docker's token protocol.
 
-/** The protocol's default, for a token that does not say. */
+/** The protocol's default lifetime, for a token that states none. */
 const DEFAULT_SECONDS = 60;
 
 /** What a challenge may add to our scope. Azure's repository tokens need `metadata_read` to list tags. */
@@ -22,7 +22,7 @@ export type Challenged = { base: URL; path: string; actions: string; login?: Log
 
 export type Grant = { authorization: string; forMs: number };
 
-/** The scope is that of our own repository, whatever the challenge asks for. */
+/** The scope to request. It is always for our own repository, whatever the challenge asks for. */
 function scopeFor(asked: string | undefined, { path, actions }: Challenged): string {
   const start = `repository:${path}:`;
   const named = (asked ?? "")
@@ -69,6 +69,6 @@ export async function answerChallenge(challenge: string, challenged: Challenged)
   const granted = grantSchema.safeParse(parseJson(succeeded(await ask(), path).body.toString())).data;
   const token = granted?.token || granted?.access_token;
   if (!token) throw remoteFailure("FetchFailed", `the answer of ${url.host} is not a token`);
-  // It is renewed a tenth of its life before it runs out.
+  // Renew the token after 90% of its lifetime.
   return { authorization: `Bearer ${token}`, forMs: granted.expires_in * 900 };
 }

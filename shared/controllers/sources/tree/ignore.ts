@@ -3,8 +3,9 @@ import { InputError } from "../../../core/values/errors.ts";
 import { decodeText } from "../../../core/values/yaml.ts";
 import type { Files } from "../remote.ts";
 
-// `.sourceignore` as Flux reads it. The syntax is that of `.gitignore`, but the last rule that matches a file decides, even
-// if an earlier one left out its folder. No rule becomes a regular expression, since a tenant could make that run for hours.
+// Implements `.sourceignore` as Flux reads it. The syntax is that of `.gitignore`, but the last rule that matches a
+// file decides, even if an earlier one left out its folder. Rules are not compiled to regular expressions, since a
+// tenant could write one that runs for hours.
 
 export const IGNORE_FILE = ".sourceignore";
 
@@ -61,7 +62,9 @@ function parseRule(line: string, folder: string): Rule {
   return { folder, steps: [...(isAnchored ? [] : ([ANY] as const)), ...names, ...below], takesIn: text !== line };
 }
 
-/** Says whether a path is left out, by the defaults and by these `.sourceignore` files. A deeper file has the last word. */
+/**
+ * Returns a test for whether a path is ignored, by the defaults and these `.sourceignore` files. A deeper file wins.
+ */
 export function ignoreRules(ignoreFiles: Files): (path: string) => boolean {
   const written = [...ignoreFiles]
     .sort(([left], [right]) => left.length - right.length)
