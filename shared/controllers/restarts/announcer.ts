@@ -21,11 +21,11 @@ export const restartAnnouncer: Announcer = {
     const hasSucceeded = at(restart, "status", "phase") === "Succeeded";
     return [...workloads, ...(hasSucceeded ? [{ event: "Completed" } as const] : failureNews(readiness))];
   },
-  // A Stack or rollout stays ready when a run of its schedule fails.
+  // A scheduled run reports its own failure, since the Stack or rollout that holds its schedule stays ready.
   failsAlone: (restart) => controllerOf(restart)?.kind === RESTART_SCHEDULE.kind,
 };
 
-/** A run that has failed tells of that itself. Each missed one is news. */
+/** Sends a notification for each missed run. A run that has failed sends its own. */
 export const scheduleAnnouncer: Announcer = {
   news: (schedule, readiness) =>
     failureNews(readiness).flatMap((news) =>

@@ -21,14 +21,20 @@ const claimSchema = z.object({
 });
 type Claim = z.infer<typeof claimSchema>;
 
-/** `uid` is set if only the workload's own rollout keeps the claim, which then does not stand in that workload's way. */
+/**
+ * The workload that holds a claim. `uid` is set if only its ongoing rollout keeps the claim alive. Such a claim does
+ * not block that same workload.
+ */
 type Claimant = WorkloadName & { uid?: string };
 
 const claimOf = (budget: Live): Claim | undefined => jsonAnnotation(claimSchema, budget, BUDGET_CLAIM);
 
-/** The disruption budgets of the namespaces that a Restart acts in, and its claims on them. */
+/**
+ * The PodDisruptionBudgets of the namespaces that a Restart acts in, and its claims on them. A claim is an annotation
+ * on a budget that names the one workload under it that may roll.
+ */
 export class Budgets {
-  /** Many workloads may wait under one budget, and its claim is looked into once. */
+  /** Caches who holds each budget's claim, since many workloads may wait under one budget. */
   private readonly claimants = new Map<Live, Promise<Claimant | undefined>>();
 
   private constructor(
@@ -37,12 +43,12 @@ export class Budgets {
     private readonly all: Live[],
   ) {}
 
-  /** Without a `namespace`, it reads all. */
+  /** Without a `namespace`, it reads the budgets of all namespaces. */
   static async read(cluster: Cluster, restart: Claim["restart"], namespace: string | undefined): Promise<Budgets> {
     return new Budgets(cluster, restart, await cluster.list({ ...kinds.PodDisruptionBudget, namespace }));
   }
 
-  /** In name order, so that two Restarts claim shared budgets in the same order. */
+  /** The budgets that cover the workload. They are in name order, so that two Restarts claim them in the same order. */
   over(workload: Live): Live[] {
     return this.all.filter((budget) => {
       const selector = podSelector(budget);
@@ -73,7 +79,10 @@ export class Budgets {
     return undefined;
   }
 
-  /** The write is fenced by the version that `objection` judged: of two Restarts that race, one loses. */
+  /**
+   * Claims the workload's budgets. The write requires the version that `objection` read, so of two racing Restarts one
+   * loses.
+   */
   async claim(workload: Live): Promise<void> {
     const claim = JSON.stringify({
       restart: this.restart,
@@ -100,12 +109,15 @@ export class Budgets {
     );
   }
 
-  /** A claim lapses once its Restart has let go of the workload, or is gone, and the workload is at rest. */
+  /**
+   * Who holds the budget's claim. A claim expires once its Restart is done with the workload or gone, and the rollout
+   * ends.
+   */
   private async claimant(budget: Live): Promise<Claimant | undefined> {
     const claim = claimOf(budget);
     if (!claim) return undefined;
     const target = { ...claim.workload, namespace: budget.metadata.namespace ?? "" };
-    // The holder is read first: it lets go only after it has changed the workload.
+    // Read the Restart before the workload. A Restart finishes with a workload only after it has changed that workload.
     const holder = await this.cluster.get(keyFor(RESTART, claim.restart.namespace, claim.restart.name));
     const entry = listAt(holder, "status", "workloads").find((item) =>
       Object.entries(target).every(([field, value]) => textAt(item, field) === value),

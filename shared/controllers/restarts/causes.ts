@@ -9,7 +9,9 @@ import { CAUSE, KEEPS_WINDOWS, RESTART_SCHEDULE, SKIPS_WINDOWS } from "./names.t
 
 export const isReload = (restart: Manifest): boolean => controllerOf(restart)?.kind === RELOAD.kind;
 
-/** A Restart that a person or a change of manifests asks for is not held by the fleet file's windows. */
+/**
+ * Whether the fleet file's windows apply. They do not for a Restart that a person or a change of manifests asks for.
+ */
 export function keepsFleetWindows(restart: Manifest): boolean {
   const isAutomatic = isReload(restart) || controllerOf(restart)?.kind === RESTART_SCHEDULE.kind;
   return (isAutomatic || annotationOf(restart, KEEPS_WINDOWS) === "true") && !annotationOf(restart, SKIPS_WINDOWS);

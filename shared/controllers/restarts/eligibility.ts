@@ -20,7 +20,9 @@ export function hasBeenRolled(workload: Manifest, restartedAt: string): boolean 
   return live !== undefined && live >= new Date(restartedAt);
 }
 
-/** Pods that are all current but not ready are no rollout: a restart is what people try on those. */
+/**
+ * Whether a rollout is under way. Pods that are up to date but unready do not count: a restart is what people try then.
+ */
 export function isMidRollout(workload: Manifest): boolean {
   if (!isGenerationObserved(workload)) return true;
   if (podsReadiness(workload).state === "ready") return false;
@@ -39,7 +41,7 @@ function isPartitioned(workload: Manifest): boolean {
   return partition !== 0 && partition !== "0%";
 }
 
-/** `isLeftOut`: it is skipped, although someone expects it to be restarted. */
+/** Why a workload is skipped or must wait. `isLeftOut`: it is skipped, although someone expects it to be restarted. */
 export type Obstacle = { state: "Skipped" | "Waiting"; message: string; isLeftOut?: true; byBudget?: true };
 
 /** Why a workload may not begin now, going by the workload alone. */
@@ -50,17 +52,17 @@ export function obstacleOf(workload: Manifest | undefined): Obstacle | undefined
   if (annotationOf(workload, OPT_OUT) === "never") return needsNothing(`it is annotated ${OPT_OUT}: never`);
   if (isGenerationObserved(workload) && wantedReplicas(workload) === 0) return needsNothing("it has zero replicas");
   if (isPaused(workload)) return skip(`it is annotated ${PAUSED}`);
-  // Before the test for `paused`, which is how a release holds a Deployment.
+  // Test this before `paused`, because a release holds a Deployment by pausing it.
   if (isHeldByRelease(workload)) return { state: "Waiting", message: "a release holds it" };
   if (at(workload, "spec", "paused") || at(workload, "spec", "updateStrategy", "paused")) return skip("it is paused");
   if (updatesOnDelete(workload)) return skip("its update strategy is OnDelete");
   if (isPartitioned(workload)) return skip("its partition would keep some pods from restarting");
-  // A rollout that has given up is not waited for: a restart with a mended configuration is what ends it.
+  // Do not wait for a rollout that has failed. A restart with a fixed configuration is what ends it.
   if (podsReadiness(workload).state === "failed") return undefined;
   return isMidRollout(workload) ? { state: "Waiting", message: "it is in the middle of a rollout" } : undefined;
 }
 
-/** Until the disruption controller has counted, a budget is taken to be violated. */
+/** A budget counts as violated until the disruption controller has observed its current generation. */
 export function isViolated(budget: Manifest): boolean {
   const count = (field: string): number => numberAt(budget, "status", field) ?? 0;
   return !isGenerationObserved(budget) || count("currentHealthy") < count("desiredHealthy");
@@ -69,7 +71,7 @@ export function isViolated(budget: Manifest): boolean {
 export const readyPodsOf = (workload: Manifest): number =>
   numberAt(workload, "status", workload.kind === "DaemonSet" ? "numberReady" : "readyReplicas") ?? 0;
 
-/** A budget protects ready pods, so it has no say in the restart of a workload that has none. */
+/** A budget protects ready pods, so it does not hold back the restart of a workload that has none. */
 export function hasReadyPods(workload: Manifest): boolean {
   return readyPodsOf(workload) > 0;
 }

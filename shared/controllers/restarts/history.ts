@@ -1,5 +1,5 @@
-// What became of each workload of each run, for auditors. It lies in ConfigMaps of the system namespace, a few for each
-// day, in which a run is one key.
+// The history of restarts, for auditors: what happened to each workload in each run. It is stored in ConfigMaps in the
+// system namespace, a few for each day, with one key for each run.
 
 import { gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
@@ -26,7 +26,7 @@ const UNPACKED_LIMIT_BYTES = 16 * 2 ** 20;
 
 const lineSchema = z.object({
   time: z.string(),
-  /** Set where the hub writes of a cluster that a run never reached. */
+  /** Set when the hub records a cluster that a run never reached. */
   cluster: z.string().optional(),
   namespace: z.string().optional(),
   /** `Deployment/web`. Absent if the line is about a whole run. */
@@ -38,7 +38,7 @@ export type Line = z.infer<typeof lineSchema>;
 
 const runSchema = z.object({ run: z.string(), cause: z.string(), lines: z.array(lineSchema) });
 
-/** `run` names the Restart, or the one that was never made. */
+/** `run` is the Restart's name, or the name that it would have had if it was never created. */
 export type RunRecord = z.infer<typeof runSchema>;
 
 const dayOf = (time: Date): string => timestamp(time).slice(0, 10);
@@ -68,7 +68,9 @@ async function store(record: RunRecord, begun: Date, { cluster, now, settings }:
   );
 }
 
-/** Writing a run again replaces its lines. Returns why it could not be written, which stops no restart. */
+/**
+ * Writes a run, replacing any earlier lines of it. A failure is returned as a message, since it must stop no restart.
+ */
 export async function writeHistory(record: RunRecord, begun: Date, pass: Pass): Promise<string | undefined> {
   if (pass.isRehearsal || record.lines.length === 0) return undefined;
   return rerunIfStale(() => store(record, begun, pass), 2).then(
@@ -77,7 +79,7 @@ export async function writeHistory(record: RunRecord, begun: Date, pass: Pass): 
   );
 }
 
-/** The runs of one ConfigMap. A damaged one is a line too, so that no gap goes unseen. */
+/** The runs of one ConfigMap. A damaged entry is returned as a failed run, so that no gap goes unnoticed. */
 function runsIn(shard: Live): RunRecord[] {
   return entries(objectAt(shard, "binaryData")).map(([id, packed]) => {
     try {
@@ -91,7 +93,7 @@ function runsIn(shard: Live): RunRecord[] {
   });
 }
 
-/** Every kept run. A run may end days after it began, so the caller picks by the lines' own times. */
+/** Reads all stored runs. A run may end days after it began, so the caller must filter by each line's own time. */
 export async function readHistory(reader: Reader): Promise<RunRecord[]> {
   const shards = await inParallel(await listShards(reader), ({ metadata }) =>
     reader.get(keyFor(kinds.ConfigMap, SYSTEM_NAMESPACE, metadata.name)),

@@ -44,7 +44,7 @@ function interests(restart: Live): Interest[] {
   });
 }
 
-/** A rollout's progress costs no pass: only its start and end do. */
+/** The start and end of a workload's rollout wake a Restart. Its progress in between does not. */
 const workloadReads = (workload: Live): Json => [
   withoutStatus(workload),
   podsReadiness(workload).state,
@@ -58,7 +58,10 @@ function scheduleOf(restart: Live): Key[] {
     : [];
 }
 
-/** A manifest exported from a cluster holds the mark of an old restart. Going back to that mark would be one more. */
+/**
+ * Keeps the live `restartedAt` if it is later. An exported manifest has an old one, and applying that would restart
+ * again.
+ */
 function keepLaterRestart(draft: Draft, live: Live): Draft {
   const [ours, theirs] = [restartedAtOf(draft.object), restartedAtOf(live)];
   if (!ours || !theirs || !(new Date(theirs) > new Date(ours))) return draft;

@@ -17,12 +17,13 @@ export const isOpen = (entry: Standing): boolean => isQueued(entry) || isRolling
 const timeoutOf = (spec: RestartSpec): string => spec.timeout ?? "10m";
 
 /**
- * The API server's clock gives the second, so that a function's skewed clock cannot make a later Restart look done.
- * Ours adds the milliseconds, which order two Restarts of the same second.
+ * The value for the `restartedAt` annotation. Its seconds come from the API server's clock, so that a function's skewed
+ * clock cannot make a later Restart look done. Our clock adds the milliseconds, which order two Restarts of the same
+ * second.
  */
 export function restartValue(restart: Live, stored: string | undefined, now: Date): string {
   const created = parseTime(restart.metadata.creationTimestamp) ?? now;
-  // A later value than ours would make every Restart until then look done.
+  // Reuse the stored value, unless it is too late. That would make every Restart before that time look done.
   if (stored && (parseTime(stored) ?? Number.POSITIVE_INFINITY) < after(created, 1000)) return stored;
   return after(created, Math.min(Math.max(now.getTime() - created.getTime(), 0), 999)).toISOString();
 }
@@ -31,7 +32,7 @@ export function deadlineOf(
   { state, startTime, waitingSince, release }: WorkloadEntry,
   spec: RestartSpec,
 ): Date | undefined {
-  // A release has timeouts of its own, and only its waits for a person count.
+  // A release has timeouts of its own, so under a release only the time spent waiting for a person counts.
   const since = state === "Restarting" && !release ? startTime : waitingSince;
   return since && isOpen({ state }) ? after(new Date(since), durationMs(timeoutOf(spec))) : undefined;
 }
@@ -39,10 +40,13 @@ export function deadlineOf(
 const isOverdue = (entry: WorkloadEntry, spec: RestartSpec, now: Date): boolean =>
   (deadlineOf(entry, spec) ?? Number.POSITIVE_INFINITY) <= now;
 
-/** What is seen of a workload. `release` is the one that holds it, if one does. */
+/** The observed state of a workload. `release` is the BatchRelease that holds it, if any. */
 export type Sight = { workload: Live | undefined; release?: { name: string; readiness: Readiness | undefined } };
 
-/** Such a wait has an end too, or a template that someone applied meanwhile could keep the run open for ever. */
+/**
+ * Updates the entry of a workload that a release holds. A wait for a person times out too, or a template that someone
+ * applied meanwhile could keep the run open forever.
+ */
 function inRelease(
   entry: WorkloadEntry,
   { name, readiness }: NonNullable<Sight["release"]>,
@@ -56,7 +60,9 @@ function inRelease(
   return { ...held, state: "Failed", message: `its release has stopped: ${readiness?.message ?? "it does not exist"}` };
 }
 
-/** Moves an entry on by what its workload shows. One that is rolling never goes back, whatever happens to the annotation. */
+/**
+ * Advances an entry by its workload's state. An entry that is rolling never goes back, even if the annotation changes.
+ */
 export function observe(
   entry: WorkloadEntry,
   { workload, release }: Sight,
@@ -75,13 +81,13 @@ export function observe(
   if (pods.state === "ready" && !hasBeenRolled(workload, restartedAt))
     return { ...rolling, state: "Failed", message: "its template was put back to one from before the restart" };
   if (pods.state === "ready") return { ...rolling, state: "Done", waitingSince: undefined };
-  // After a release, the pods that are left get a whole timeout.
+  // After a release has ended, the remaining pods get a full timeout.
   const timed = entry.release ? { ...rolling, waitingSince: waitingSince ?? now.toISOString() } : rolling;
   if (!isOverdue(timed, spec, now)) return timed;
   return { ...timed, state: "Failed", message: `not back after ${timeoutOf(spec)}: ${pods.message}` };
 }
 
-/** The entry of a workload that cannot begin. With `isTimed`, it is left out once it has been waited for long enough. */
+/** The entry of a workload that cannot begin. With `isTimed`, it is skipped once it has waited for the timeout. */
 export function hindered(
   entry: WorkloadEntry,
   { state, message, isLeftOut }: Obstacle,
@@ -94,10 +100,13 @@ export function hindered(
   return { ...next, state: "Skipped", isLeftOut: true, message: `${message} (waited ${timeoutOf(spec)})` };
 }
 
-/** Whether the restart broke it. One that was broken before says nothing of what restarting does. */
+/** Whether the restart broke the workload. One that was already broken says nothing about the restart's effect. */
 export const hasBroken = ({ state, wasBroken }: WorkloadEntry): boolean => state === "Failed" && !wasBroken;
 
-/** Where the restart broke a workload, what has not begun in its namespace is left alone. With enough of them, all is. */
+/**
+ * Cancels the workloads that have not begun in a namespace where the restart broke one. At `failureThreshold`, cancels
+ * all.
+ */
 export function haltAtFailure(entries: WorkloadEntry[], { failureThreshold }: RestartSpec): WorkloadEntry[] {
   const broken = entries.filter(hasBroken);
   const isOver = failureThreshold !== undefined && broken.length >= failureThreshold;

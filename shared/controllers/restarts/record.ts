@@ -11,7 +11,8 @@ import type { Cluster } from "../../sdk/contract.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
 import type { RestartStatus } from "./schema.ts";
 
-// A restore from a backup gives a Restart a new creation time and no status. An annotation keeps what it has done.
+// The annotation that records what a Restart has done. A restore from backup drops its status and resets its creation
+// time.
 
 const RUN_RECORD = ownAnnotation(RECORD, "run");
 
@@ -32,7 +33,7 @@ const recordSchema = z.object({
     .optional(),
 });
 
-/** The status, corrected by the record: a run keeps its annotation's value, and one that has ended stays so. */
+/** The status, corrected by the record: a run keeps its `restartedAt`, and a run that has ended stays ended. */
 export function withRecord(restart: Live, status: RestartStatus | undefined, now: Date): RestartStatus | undefined {
   const record = jsonAnnotation(recordSchema, restart, RUN_RECORD);
   if (record?.of !== identityOf(restart)) return status;
@@ -48,7 +49,7 @@ export function isInHistory(restart: Live): boolean {
   return record?.of === identityOf(restart) && record.end?.isInHistory === true;
 }
 
-/** `status` must be one that is stored, so that no record says more than a fenced write has. */
+/** `status` must already be stored. The record then never says more than a write with a version check has confirmed. */
 export async function saveRecord(
   cluster: Cluster,
   restart: Live,

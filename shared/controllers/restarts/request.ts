@@ -23,7 +23,7 @@ import {
   spreadFields,
 } from "./schema.ts";
 
-// Asking several clusters for the same Restart: from Cloud Scheduler, or by hand.
+// Requests the same Restart in several clusters, for Cloud Scheduler or for a person.
 
 const REQUEST_LIMIT_BYTES = 256 * 1024;
 const CLOCK_SKEW_MS = 60_000;
@@ -51,7 +51,7 @@ export function parseSchedulerCall({ body, jobName, scheduleTime }: SchedulerCal
   );
   const errors = reachErrors(restart, namespace, ["restart"]);
   if (errors.length > 0) throw new InputError(`body: ${formatFieldErrors(errors)}`);
-  // A forced run carries the time of the next real one, whose name it must not take.
+  // A forced run carries the time of the next scheduled run. Name it after the current time, so that the names differ.
   const isForced = time > after(now, CLOCK_SKEW_MS);
   const job = jobName.slice(jobName.lastIndexOf("/") + 1);
   const name = runName(job, isForced ? now : time);
@@ -68,11 +68,14 @@ export type Requested = { cluster: string; result: "created" | "exists" | "pause
 
 function annotationsOf({ cause, keepsWindows }: RestartRequest): Pick<Metadata, "labels" | "annotations"> {
   const annotations = { [CAUSE]: cause, ...(keepsWindows && { [KEEPS_WINDOWS]: "true" }) };
-  // Of the runs that nobody asked for by hand, only the latest says how things stand.
+  // Automatic runs of one cause form a series, of which only the latest shows the current state.
   return { annotations, labels: keepsWindows ? { [SERIES]: digest(cause) } : undefined };
 }
 
-/** What is created, and where. One cluster gets the Restart itself, unless it must wait or dials out. */
+/**
+ * The object to create, and in which cluster. A single cluster gets a Restart, unless it must wait for a window or
+ * dials out. Otherwise the hub gets a FleetRestart.
+ */
 export function placeRequest(request: RestartRequest, fleet: Fleet, now: Date): { home: Member; object: Manifest } {
   const { name, namespace, restart, clusterSelector, waves, startingDeadline, waitsOutFreezes, keepsWindows } = request;
   const picked = pickClusters(fleet.members, clusterSelector);

@@ -17,16 +17,18 @@ import { Workloads } from "./workloads.ts";
 
 type Restart = Subject<RestartSpec, RestartStatus>;
 
-/** A claim whose Restart was deleted lapses with no event, so waiting workloads look again at this pace. */
+/**
+ * How often waiting workloads recheck their budgets. No event tells them that a deleted Restart's claim has expired.
+ */
 const RECHECK_MS = 60_000;
 
 const HISTORY_RETRY_MS = 3_600_000;
 
-/** How many twentieths of the workloads have had their turn. */
+/** The run's progress in steps of 5%: how many twentieths of the workloads are finished. */
 const stepOf = (entries: WorkloadEntry[]): number =>
   Math.floor((20 * entries.filter((entry) => !isOpen(entry)).length) / entries.length);
 
-/** The selection and the annotation's value are saved before any workload is touched, and never change. */
+/** Saves the selected workloads and the `restartedAt` value before any workload is touched. Neither changes later. */
 async function begin({ live, spec, status }: Restart, { cluster, now }: Pass): Promise<Outcome> {
   const targets = await selectWorkloads(cluster, spec, live.metadata.namespace ?? "");
   const workloads = new Workloads(cluster, targets);
@@ -43,7 +45,7 @@ function endingEvents(status: RestartStatus): Event[] {
 
 async function expire({ live, spec }: Restart, stored: RestartStatus, ended: Date, pass: Pass): Promise<Outcome> {
   const { cluster, now, isRehearsal } = pass;
-  // A passing failure since the end has replaced the verdict in `Ready`.
+  // Work out `Ready` again, since a transient failure may have replaced the result after the run ended.
   const status = stored.workloads
     ? { ...statusFor(stored, stored.workloads, now), completionTime: stored.completionTime }
     : stored;
@@ -53,7 +55,7 @@ async function expire({ live, spec }: Restart, stored: RestartStatus, ended: Dat
   if (expiry && expiry <= now) accepted(await cluster.write({ do: "delete", live }));
   else await saveRecord(cluster, live, status, !unwritten);
   const { reason = "", message = "" } = findCondition(status, "Ready") ?? {};
-  // Offline, a Restart that picks nothing is a fault of the input.
+  // In an offline rehearsal, a Restart that selects nothing is an error in the input.
   const isResult = !(isRehearsal && reason === "NoWorkloads");
   return {
     status,
@@ -75,10 +77,10 @@ async function advance({ live, spec }: Restart, stored: RestartStatus, pass: Pas
   );
   const next = statusFor(status, entries, now);
   const isHeld = closure && entries.some(isQueued);
-  // In case someone deletes the Restart before its end. A run that has ended is written once its status is stored.
+  // Write the history as the run goes, in case the Restart is deleted early. `expire` writes it after the end.
   if (!next.completionTime && stepOf(entries) > stepOf(before))
     await writeHistory(historyOf(live, next), new Date(status.restartedAt), pass).catch((error) => {
-      // The status must be saved, since it says which workloads have begun.
+      // Ignore running out of time. The status must still be saved, since it says which workloads have begun.
       if (!(error instanceof OutOfTime)) throw error;
     });
   return {

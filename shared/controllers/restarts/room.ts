@@ -1,4 +1,4 @@
-// Whether a rolling restart stays within a disruption budget. Kubernetes asks a budget only about evictions.
+// Checks that a rolling restart stays within a disruption budget. Kubernetes itself enforces budgets only on evictions.
 
 import type { Manifest } from "../../core/objects/object.ts";
 import { wantedReplicas } from "../../core/objects/workload.ts";

@@ -4,14 +4,14 @@ import { after, durationMs, earliest, parseTime } from "../../core/values/time.t
 import type { Closure } from "../../core/values/windows.ts";
 import type { ScheduleSpec, ScheduleStatus } from "./schema.ts";
 
-/** `nightly-20260329-0130`, in UTC. Two requests for the same minute get the same name, and so collapse. */
+/** Such as `nightly-20260329-0130`, in UTC. Two requests for the same minute get the same name, and so make one run. */
 export function runName(base: string, scheduled: Date): string {
   return derivedName(base, scheduled.toISOString().slice(0, 16).replace(/[-:]/g, "").replace("T", "-"));
 }
 
 export const DEFAULT_STARTING_DEADLINE = "1h";
 
-/** More runs than this in one gap are recorded as their first. */
+/** The limit on missed runs that are recorded for one gap. The earliest ones are kept. */
 const MOST_UNRUN = 50;
 
 /** A run that does not start. One that a window forbids is `Skipped`, which is no failure. */
@@ -32,11 +32,13 @@ type Situation = {
   closureAt: (time: Date) => Closure | undefined;
 };
 
-/** A freeze that outlasts the deadline does not postpone a run, which would then come at an hour that nobody chose. */
+/**
+ * Whether a freeze outlasts the deadline. The run is then skipped, since postponing it would pick an hour nobody chose.
+ */
 export const isForbidden = ({ isFreeze, until }: Closure, deadline: Date): boolean =>
   isFreeze && (!until || until > deadline);
 
-/** The runs before `due` that a later one has replaced. */
+/** The runs before `due` that never started, and that a later one has replaced. */
 function overtaken(schedule: Schedule, since: Date, due: Date, { closureAt }: Situation): Unrun[] {
   const unrun: Unrun[] = [];
   for (
@@ -60,11 +62,11 @@ export function decideTick(spec: ScheduleSpec, situation: Situation): Tick {
   if (spec.suspend) return { do: "rest", next: undefined, unrun: [] };
   const anchor = parseTime(status?.lastScheduleTime) ?? created;
   const schedule = { cron: spec.schedule, timeZone, anchor };
-  // Counting from the promised time keeps an edit or a resume from starting a run that was never due.
+  // Count from the stored `nextScheduleTime`, so that an edit or a resume cannot start a run that was never due.
   const promised = parseTime(status?.nextScheduleTime);
   const since = promised ? after(promised, -1) : status?.observedGeneration ? now : created;
   const due = latestRun(schedule, since, now);
-  // An instance whose clock is behind must not promise a run that has already been handled.
+  // An instance whose clock is behind must not schedule a run that has already been handled.
   const handled = [status?.lastScheduleTime, status?.lastMissedTime].map((time) => parseTime(time)?.getTime() ?? 0);
   const next = nextRun(schedule, new Date(Math.max(now.getTime(), ...handled)));
   if (!due) return { do: "rest", next, unrun: [] };
@@ -78,7 +80,7 @@ export function decideTick(spec: ScheduleSpec, situation: Situation): Tick {
   const [shut, closure] = [closureAt(due), closureAt(now)];
   if (shut && isForbidden(shut, after(due, durationMs(limit)))) return pass("Skipped", shut.message);
   if (shut && !shut.until) return pass("Missed", shut.message);
-  // The wait for a window is no part of the deadline.
+  // Time spent waiting for a window does not count towards the deadline.
   const until = after(shut?.until ?? due, durationMs(limit) + 1);
   if (now >= until) return pass("Missed", `it could not start within spec.startingDeadline, ${limit}`);
   if (closure) return { ...found, do: "wait", until: earliest(closure.until, until), why: closure.message };

@@ -30,7 +30,7 @@ import { describeWorkload, selectWorkloads } from "./selection.ts";
 type Schedule = Subject<ScheduleSpec, ScheduleStatus>;
 type Words = { reason: string; message: string };
 
-/** The zone in which runs are due. A guess at it would restart at the wrong hour. */
+/** The time zone in which runs are due. Throws if it is unknown, since a guess would restart at the wrong hour. */
 function zoneOf({ live, spec }: Schedule, { member, fleet, now }: Pass): string {
   const { clusterSelector, timeZone } = spec;
   if (clusterSelector && (!member.hub || live.metadata.namespace !== SYSTEM_NAMESPACE)) {
@@ -83,7 +83,7 @@ async function noteUnrun(
   };
 }
 
-/** A failure stands until a later run has succeeded, also when the run that failed has been deleted. */
+/** The failure to report. It stays until a later run succeeds, even if the failed run has been deleted. */
 function troubleAfter(
   { trouble, lastScheduleTime = "" }: ScheduleStatus,
   latest: Live | undefined,
@@ -110,7 +110,7 @@ async function reconcile(schedule: Schedule, pass: Pass): Promise<Outcome> {
   const { name, namespace, creationTimestamp } = live.metadata;
   const timeZone = zoneOf(schedule, pass);
   const type = spec.clusterSelector ? FLEET_RESTART : RESTART;
-  // An edit may have changed which of the two kinds the runs are.
+  // List both kinds, since an edit of the schedule may have changed the kind of its runs.
   const types = namespace === SYSTEM_NAMESPACE ? [RESTART, FLEET_RESTART] : [RESTART];
   const runs = (await allOf(types.map((one) => listOwned(cluster, one, live)))).flat();
   const open = runs.filter((run) => !isFinished(run));
@@ -121,7 +121,7 @@ async function reconcile(schedule: Schedule, pass: Pass): Promise<Outcome> {
     timeZone,
     now,
     isBlocked: (due) => open.some((run) => run.metadata.name !== runName(name, due)),
-    // A run across clusters looks at each one's windows itself.
+    // A run across clusters checks each cluster's windows itself.
     closureAt: (time) => (spec.clusterSelector ? undefined : closureOf([fleet.settings.windows], member, time)),
   });
   const next = tick.do === "wait" ? tick.due : tick.next;
@@ -132,7 +132,7 @@ async function reconcile(schedule: Schedule, pass: Pass): Promise<Outcome> {
     runs.find((run) => run.metadata.name === status.lastRestart),
   );
 
-  // A run that exists was started, even if the instance that made it died before it could say so.
+  // A run that exists counts as started, even if the instance that created it crashed before updating the status.
   const due = tick.do === "rest" ? undefined : { name: runName(name, tick.due), time: timestamp(tick.due) };
   let latest: Live | undefined = due && (await cluster.get(keyFor(type, namespace, due.name)));
   const hasRun = ({ due: time }: Unrun): boolean => runs.some((run) => run.metadata.name === runName(name, time));
@@ -158,7 +158,7 @@ async function reconcile(schedule: Schedule, pass: Pass): Promise<Outcome> {
   if (latest) status.lastResult = textAt(latest, "status", "phase") ?? "Running";
   status.trouble = troubleAfter(status, latest);
 
-  // The run that is due stays until the status has moved past it: its name is what keeps it from being made twice.
+  // Keep the run that is due until the status has moved past it. Its name is what keeps it from being created twice.
   const finished = runs.filter((run) => isFinished(run) && run.metadata.name !== due?.name);
   const surplus = finished.slice(0, Math.max(0, finished.length - (spec.historyLimit ?? 3)));
   await deleteSet(

@@ -83,7 +83,7 @@ export type RestartSpec = z.infer<typeof restartSpecSchema>;
 export const namespacesOf = ({ namespaceSelector, allNamespaces }: RestartSpec): Selector | undefined =>
   allNamespaces ? {} : namespaceSelector;
 
-/** How a restart goes across clusters. Nobody may be there to give an approval. */
+/** The fields that spread a restart across clusters. Waves have no approval, since nobody may be there to give one. */
 export const spreadFields = {
   namespace: dnsLabelSchema
     .optional()
@@ -96,7 +96,9 @@ export const spreadFields = {
     .describe("The waves, in order. Default: one cluster first, and then the rest."),
 };
 
-/** For every kind that holds a Restart's spec at `path`. */
+/**
+ * Forbids spanning namespaces outside the system namespace. It serves every kind that has a Restart's spec at `path`.
+ */
 export function reachErrors(spec: RestartSpec | undefined, namespace: string | undefined, path: Path): FieldError[] {
   if (!spec || !namespacesOf(spec) || (namespace ?? SYSTEM_NAMESPACE) === SYSTEM_NAMESPACE) return [];
   return [
@@ -111,7 +113,7 @@ export function restartObject(metadata: Metadata, spec: RestartSpec): Manifest {
   return { apiVersion: apiVersionOf(RESTART), kind: RESTART.kind, metadata, spec };
 }
 
-/** A Restart that is asked of the selected clusters. `keepsWindows`: no person is asking for it just now. */
+/** A request for a Restart in the selected clusters. `keepsWindows`: it is automatic, so the fleet's windows apply. */
 export type RestartRequest = {
   name: string;
   namespace: string;
@@ -203,7 +205,7 @@ const scheduleStatusSchema = z.object({
 });
 export type ScheduleStatus = z.infer<typeof scheduleStatusSchema>;
 
-/** A restart in several clusters has no namespace of its own to fall back on. */
+/** A restart in several clusters must name its namespace or span namespaces, since it has no default. */
 export function homeErrors({ namespace, restart }: { namespace?: string; restart: RestartSpec }): FieldError[] {
   if (namespace || namespacesOf(restart)) return reachErrors(restart, namespace, ["spec", "restart"]);
   return [

@@ -11,7 +11,7 @@ export type WorkloadName = Pick<WorkloadEntry, "kind" | "namespace" | "name">;
 export const workloadKey = ({ kind, namespace, name }: WorkloadName): Key => keyFor(kinds[kind], namespace, name);
 export const describeWorkload = ({ kind, namespace, name }: WorkloadName): string => `${kind} ${namespace}/${name}`;
 
-/** Whether a namespace can be one that the spec acts in, as far as that shows without a read. */
+/** Whether the workload's namespace may be one that the spec acts in, as far as can be told without a read. */
 export const isWithinReach = (spec: RestartSpec, ownNamespace: string, { namespace }: WorkloadName): boolean =>
   namespacesOf(spec) !== undefined || namespace === ownNamespace;
 

@@ -12,12 +12,14 @@ import { type RestartRequest, reachErrors, restartSpecSchema, spreadFields } fro
 
 export const TRIGGERS = "restartTriggers";
 
-/** An event does not come round again, so a cluster is waited for as long as Pub/Sub would bring the message back. */
+/**
+ * How long a cluster is waited for. An event does not recur, so this is as long as Pub/Sub would redeliver the message.
+ */
 const REDELIVERY_TIME = "72h";
 
 const SUBSCRIPTION_PREFIX = "wakeline.trigger.";
 
-/** The dots keep it apart from any cluster's. */
+/** The name of a trigger's subscription. Its dots keep it from clashing with any cluster's subscription. */
 export const triggerSubscription = (name: string): string => SUBSCRIPTION_PREFIX + name;
 
 export const triggerSchema = z
@@ -50,7 +52,9 @@ export type Trigger = z.infer<typeof triggerSchema>;
 export const triggersOf = (fleet: { lists?: Record<string, unknown[]> }): Trigger[] =>
   (fleet.lists?.[TRIGGERS] ?? []) as Trigger[];
 
-/** Only what Pub/Sub sets is read. The data and attributes are the publisher's, and choose nothing. */
+/**
+ * Only the fields that Pub/Sub sets are read. The publisher controls the data and attributes, so they decide nothing.
+ */
 const pushSchema = z.object({
   subscription: z.string().max(1024),
   message: z.object({ messageId: z.string().min(1).max(256), publishTime: z.string().max(64).optional() }),

@@ -23,7 +23,7 @@ export async function hindrance(
   closure: Closure | undefined,
 ): Promise<Obstacle | undefined> {
   const obstacle = obstacleOf(workload);
-  // One that was named and is missing is most likely misspelt.
+  // A workload that was named but is missing counts as left out, since its name is most likely misspelt.
   if (!workload)
     return obstacle && { ...obstacle, isLeftOut: spec.workloads && !namespacesOf(spec) ? true : undefined };
   if (obstacle?.state === "Skipped") return obstacle;
@@ -31,7 +31,7 @@ export async function hindrance(
   return obstacle ?? budgets.objection(workload);
 }
 
-/** What keeps any further workload of the Restart from beginning. */
+/** The suspension or closed window that keeps any further workload of the Restart from beginning. */
 export function closureFor(restart: Live, spec: RestartSpec, { fleet, member, now }: Pass): Closure | undefined {
   if (annotationOf(restart, SUSPENDED)) return { message: SUSPENDED_WORDS, until: undefined, isFreeze: false };
   return closureOf([ownWindows(spec), keepsFleetWindows(restart) ? fleet.settings.windows : []], member, now);
@@ -40,16 +40,17 @@ export function closureFor(restart: Live, spec: RestartSpec, { fleet, member, no
 const NOT_SELECTED = { state: "Skipped", message: "the spec does not select it" } as const;
 
 /**
- * One pass over a Restart's workloads. It reads only those that roll and those whose turn has come.
+ * Advances a Restart's workloads in one reconcile. It reads only those that are rolling and those that are next.
  *
- * A workload takes its turn in two passes. The first saves it as `Starting`, and since that write is fenced, racing
- * instances cannot exceed `maxConcurrent` between them. The second claims its budgets and changes its template.
+ * Starting a workload takes two reconciles. The first saves it as `Starting`. That write checks the Restart's version,
+ * so racing instances cannot exceed `maxConcurrent` between them. The second claims the workload's budgets and changes
+ * its template.
  */
 export class Turns {
   entries: WorkloadEntry[];
   readonly events: Event[] = [];
   waitsForBudget = false;
-  /** The pass has used its time, and some workloads have not had their turn. */
+  /** The reconcile ran out of time before it had handled all workloads. */
   isCutShort = false;
   private readonly namespace: string;
   private readonly workloads: Workloads;
@@ -65,7 +66,7 @@ export class Turns {
     private readonly pass: Pass,
   ) {
     this.namespace = restart.metadata.namespace ?? "";
-    // The entries come from the status, which is no authority on what may be read or rolled.
+    // Check the entries against the spec. They come from the status, which must not decide what may be read or rolled.
     this.entries = before.map((entry) =>
       isOpen(entry) && !isWithinReach(spec, this.namespace, entry) ? { ...entry, ...NOT_SELECTED } : entry,
     );
@@ -84,7 +85,7 @@ export class Turns {
 
     for (const [index, entry] of this.entries.entries()) {
       if (entry.state !== "Starting" && !(isQueued(entry) && hasRoom())) {
-        // It is not looked at while others roll, so that time is no wait for it.
+        // Reset its waiting time. It is not checked while others roll, so that time must not count towards its timeout.
         if (entry.state === "Waiting" && entry.waitingSince)
           this.entries[index] = { ...entry, waitingSince: undefined };
         continue;
@@ -100,7 +101,7 @@ export class Turns {
       if (isRolling(next)) for (const id of await this.budgetsOf(next)) budgetsInUse.add(id);
       this.entries[index] = next;
     }
-    // A workload that failed keeps its claim, which lapses when its rollout ends.
+    // A workload that failed keeps its claim on the budgets. The claim expires when its rollout ends.
     const holdsClaims = (entry: WorkloadEntry): boolean => isRolling(entry) || entry.state === "Failed";
     const hasLetGo = this.entries.some(
       (entry, index) => !holdsClaims(entry) && this.before[index]?.state !== entry.state,
@@ -116,7 +117,7 @@ export class Turns {
     const obstacle = await hindrance(workload, this.spec, budgets, this.closure);
     this.waitsForBudget ||= obstacle?.byBudget === true;
     const sharesBudget = (await this.budgetsOf(entry)).some((id) => budgetsInUse.has(id));
-    // A Reload withdraws its own Restart when that cannot begin, and keeps the change.
+    // A Reload's Restart has no timeout here. The Reload withdraws it if it cannot begin, and keeps the change pending.
     const isTimed = !this.closure && !isReload(this.restart) && !(obstacle?.byBudget && sharesBudget);
     if (obstacle) return hindered(entry, obstacle, this.spec, { isTimed, now });
     if (workload && entry.state === "Starting") {
@@ -136,7 +137,7 @@ export class Turns {
     const key = workload && isHeldByRelease(workload) ? readinessOf(workload).see : undefined;
     const isOurs = key && workload && (entry.state === "Restarting" || hasBeenRolled(workload, this.restartedAt));
     const live = isOurs ? await unlessForbidden(cluster.get(key)) : undefined;
-    // Right after a new template, a release still shows how it fared with the one before.
+    // Right after a new template, a release still shows its result for the previous one, so treat it as pending.
     const readiness = live && workload && (hasStoppedAt(live, workload) ? readinessOf(live) : progressing(PENDING, ""));
     return observe(
       entry,

@@ -1,4 +1,4 @@
-// What a Restart's entries come to: its status, and its lines in the history.
+// Turns a Restart's workload entries into its status and its lines in the history.
 
 import { type Condition, findCondition, withCondition } from "../../core/objects/conditions.ts";
 import { placed } from "../../core/objects/diagnosis.ts";
@@ -21,7 +21,7 @@ const named = (entry: WorkloadEntry): string =>
 const isShortfall = ({ state, isLeftOut }: WorkloadEntry): boolean =>
   state === "Failed" || state === "Cancelled" || isLeftOut === true;
 
-/** Every name, each cause once, and the failures first. */
+/** A message that names every workload, grouped by cause, with the failures first. */
 function shortfallWords(entries: WorkloadEntry[]): string {
   const verbs = { Failed: "", Skipped: "left out, since ", Cancelled: "cancelled, since " } as Record<string, string>;
   const ordered = Object.keys(verbs).flatMap((state) => entries.filter((entry) => entry.state === state));
@@ -62,7 +62,7 @@ export function statusFor(previous: RestartStatus, entries: WorkloadEntry[], now
   };
 }
 
-/** The workloads whose part is over. A run that found none is one line. */
+/** The history lines of the workloads that are finished. A run that found no workload gets one line. */
 export function historyOf(restart: Live, status: RestartStatus): RunRecord {
   const { workloads = [], completionTime, restartedAt = "" } = status;
   const lines = workloads.flatMap((entry): Line[] => {

@@ -3,7 +3,7 @@ import { kinds } from "../../core/objects/resources.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import { type WorkloadName, workloadKey } from "./selection.ts";
 
-/** A pass usually needs one workload that rolls and one that is next. Beyond this many, a list is cheaper. */
+/** A reconcile usually needs only the rolling workload and the next one. Beyond this many reads, a list is cheaper. */
 const MOST_SINGLE_READS = 4;
 
 /** The one namespace that these are in, or `undefined` if they are in several. */
@@ -12,7 +12,7 @@ export function commonNamespace(targets: readonly WorkloadName[]): string | unde
   return more.length > 0 ? undefined : only;
 }
 
-/** Reads a Restart's workloads as one pass asks for them, each once, so that the requests do not grow with their number. */
+/** Reads a Restart's workloads on demand for one reconcile, and caches them. The number of requests is bounded. */
 export class Workloads {
   private readonly singles = new Map<string, Promise<Live | undefined>>();
   private readonly lists = new Map<string, Promise<Map<string, Live>>>();

@@ -1,4 +1,4 @@
-// All that a FleetRestart asks of a cluster: to take a Restart, and to say how that stands.
+// A FleetRestart's work in one cluster: create a Restart there, and report its state.
 
 import { findCondition } from "../../../core/objects/conditions.ts";
 import { placed } from "../../../core/objects/diagnosis.ts";
@@ -17,17 +17,17 @@ import { restart, type WorkloadEntry } from "../schema.ts";
 import { describeWorkload } from "../selection.ts";
 import { Workloads } from "../workloads.ts";
 
-/** `shortfall` is what was not restarted there, where that need not stop other clusters. */
+/** `shortfall` says what was not restarted in the cluster, if that is no reason to stop other clusters. */
 export type RestartReport = ClusterReport & { shortfall?: string; hasRestarted?: boolean };
 
 export type RestartTask = {
   object: Manifest;
-  /** Stands for the run, where a rollout would have its revision. */
+  /** A name for the run. It takes the place of a rollout's revision in the code that both share. */
   revision: string;
   mayCreate: boolean;
-  /** The Restart was seen there before, so one that is missing has been deleted. */
+  /** The Restart was seen in the cluster before, so if it is missing it has been deleted. */
   wasSeen: boolean;
-  /** At the end of a soak, the workloads must still be well. */
+  /** Set at the end of a soak, when the workloads must still be healthy. */
   checksPods: boolean;
 };
 
@@ -45,9 +45,9 @@ async function reportOn(live: Live, { revision, checksPods }: RestartTask, clust
   const { workloads = [], completionTime, phase } = restart.status.safeParse(live.status ?? {}).data ?? {};
   const pause = findCondition(live.status, "Paused")?.message;
   const message = shorten(pause ?? findCondition(live.status, "Ready")?.message ?? "its Restart has not begun", 4000);
-  // Only one that was well before says anything about the restart.
+  // Fail only for a workload that was healthy before. One that was already broken says nothing about the restart.
   if (workloads.some(hasBroken)) return { revision, state: "Failed", message };
-  // A Restart ends by itself once a controller has taken it up. Until then, the cluster's timeout runs.
+  // Once a controller has started the Restart, it ends by its own timeouts. Until then, the cluster's timeout runs.
   if (!completionTime) return { revision, state: "Updating", message, isRetried: workloads.length === 0 && !pause };
   const done = workloads.filter(({ state }) => state === "Done");
   const unwell = checksPods ? await unwellAmong(done, cluster) : undefined;

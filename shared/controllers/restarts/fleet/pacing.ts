@@ -1,4 +1,4 @@
-// Which cluster of a FleetRestart may go when. The waves are then walked by a rollout's own functions. These are pure.
+// Pure functions that decide when each cluster of a FleetRestart may start. A rollout's functions then run the waves.
 
 import { nextRun, offsetOf } from "../../../core/values/schedule.ts";
 import { after, durationMs, latest, parseTime, timestamp } from "../../../core/values/time.ts";
@@ -11,7 +11,7 @@ import { RESTARTS_MODULE, SUSPENDED_WORDS } from "../names.ts";
 import { DEFAULT_STARTING_DEADLINE, isForbidden } from "../runs.ts";
 import type { ClusterOutcome, FleetRestartSpec } from "./schema.ts";
 
-/** For a gate's measurements, and for a cluster that stops answering. A Restart has timeouts of its own. */
+/** The timeout for gate measurements, and for a cluster that stops answering. A Restart has timeouts of its own. */
 const TIMEOUT_MS = 15 * 60_000;
 
 type Spread = Pick<FleetRestartSpec, "clusterSelector" | "waves">;
@@ -21,11 +21,11 @@ export const dealWaves = ({ clusterSelector, waves }: Spread, members: readonly 
 
 export type Circumstances = {
   members: readonly Member[];
-  /** Those of the fleet file, if the run keeps to them. */
+  /** The fleet file's windows, if they apply to this run. */
   windows: readonly Window[];
   begun: Date;
   isSuspended: boolean;
-  /** Some cluster has restarted a workload that came back. */
+  /** Some cluster has restarted a workload that became ready again. */
   isProven: boolean;
   now: Date;
 };
@@ -42,8 +42,8 @@ function closureFor(member: Member, spec: FleetRestartSpec, around: Circumstance
 }
 
 /**
- * Until one cluster has shown that the workloads come back, only one goes at a time. That is all the default wave has, and
- * it also guards later waves when the earlier ones restarted nothing.
+ * Only one cluster restarts at a time until one has shown that the workloads become ready again. That is the only
+ * protection in the default wave. It also protects later waves when the earlier ones restarted nothing.
  */
 export function pacingFor(spec: FleetRestartSpec, around: Circumstances): Pacing {
   const { members, isProven, now } = around;
@@ -51,7 +51,7 @@ export function pacingFor(spec: FleetRestartSpec, around: Circumstances): Pacing
     isProven || (spec.waves && wave.number === 1) ? wave : { ...wave, maxConcurrent: 1 },
   );
   const closures = new Map(members.map((member) => [member.name, closureFor(member, spec, around)]));
-  // With no waves of the user's, a cluster that was never reached has no say in whether the others go on.
+  // If the user gave no waves, a cluster that was never reached does not time out, and so cannot halt the others.
   const isTimed = ({ state, revision, retryAt }: ClusterEntry): boolean =>
     isOutOfTouch(state)
       ? spec.waves !== undefined || revision !== undefined
@@ -64,7 +64,7 @@ const patienceMs = (spec: FleetRestartSpec): number => durationMs(spec.startingD
 export const deadlineFor = (spec: FleetRestartSpec, name: string, begun: Date): Date =>
   after(dueAt(spec, name, begun), patienceMs(spec));
 
-/** Why the run goes on without a cluster that has not begun, if it does. Waiting for other clusters never counts. */
+/** Why the run skips a cluster that has not begun, if it does. Time spent waiting for other clusters never counts. */
 export function passedOver(
   { name, state, revision, since, message = "" }: ClusterEntry,
   spec: FleetRestartSpec,
@@ -84,14 +84,14 @@ export function passedOver(
 const zoneOf = (name: string, members: readonly Member[]): string =>
   members.find((member) => member.name === name)?.timeZone ?? "UTC";
 
-/** Of the first wave's zones, the one whose clocks are furthest ahead. A run in local time begins there. */
+/** The first wave's time zone whose clocks are furthest ahead. A run in local time begins there. */
 export function leadingZone(spread: Spread, members: readonly Member[], now: Date): string {
   const first = dealWaves(spread, members).find(({ clusters }) => clusters.length > 0)?.clusters ?? [];
   const zones = [...new Set(first.map((name) => zoneOf(name, members)))];
   return zones.sort((left, right) => offsetOf(now, right) - offsetOf(now, left))[0] ?? "UTC";
 }
 
-/** Each cluster's next time on its own clock that is not before any cluster of an earlier wave is due. */
+/** Each cluster's start: the next scheduled time in its own zone, but not before any cluster of an earlier wave. */
 export function localStartTimes(
   spread: Spread,
   members: readonly Member[],
