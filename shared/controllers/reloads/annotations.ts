@@ -2,7 +2,7 @@ import { annotationOf, type Labels, type Manifest } from "../../core/objects/obj
 import { at, type Json, textAt } from "../../core/values/json.ts";
 import { RELOAD_ON } from "./names.ts";
 
-// Which of a workload's annotations ask for reloads. Stakater's Reloader defines all but the first.
+// Reads the annotations by which a workload asks for reloads. All but `wakeline.dev/reload` are Stakater Reloader's.
 
 const RELOADER = "reloader.stakater.com";
 export const AUTO = `${RELOADER}/auto`;
@@ -25,7 +25,9 @@ const switchesOf = (kind: InputKind): string[] => [AUTO, SEARCH, typedAuto(kind)
 const podAnnotations = (workload: Manifest): Json | undefined =>
   at(workload, "spec", "template", "metadata", "annotations");
 
-/** Many charts let one annotate only the pod template. */
+/**
+ * The value of our own annotation, from the workload or its pod template. Many charts let one annotate only the latter.
+ */
 export const ourSwitch = (workload: Manifest): string | undefined =>
   annotationOf(workload, RELOAD_ON) ?? textAt(podAnnotations(workload), RELOAD_ON);
 
@@ -42,11 +44,11 @@ export function reloaderSwitches(workload: Manifest, kind: InputKind): Labels {
   return Object.keys(own).length > 0 ? own : within(podAnnotations(workload));
 }
 
-/** What Go's `ParseBool` takes. */
+/** The values that Go's `ParseBool` reads as true. */
 export const isOn = (value = ""): boolean => /^(1|t|T|true|True|TRUE)$/.test(value);
 export const isOff = (value = ""): boolean => /^(0|f|F|false|False|FALSE|)$/.test(value);
 
-/** A wrong value counts too, so that it is reported. */
+/** An invalid value counts as asking, so that the error gets reported. */
 export function asksForReloads(workload: Manifest): boolean {
   const ours = ourSwitch(workload);
   if (ours !== undefined) return ours !== "false";

@@ -1,4 +1,4 @@
-// For whoever has written ConfigMaps and Secrets, and must wait for the reloads that this causes.
+// Lets a controller that has written ConfigMaps and Secrets wait for the reloads that this causes.
 
 import { ownAnnotation } from "../../core/objects/bookkeeping.ts";
 import { findCondition } from "../../core/objects/conditions.ts";
@@ -16,7 +16,7 @@ import { RELOAD } from "./names.ts";
 
 const wordsOf = (input: Json): string => `${textAt(input, "kind")} ${textAt(input, "name")}`;
 
-/** Whether it has yet to say, or says that it is at work on one of the objects or has failed over one. */
+/** Whether to wait for the Reload: it has not refreshed yet, or it is busy with or has failed on a written object. */
 function isConcerned(reload: Live, written: ReadonlySet<string>): boolean {
   if (!isRefreshed(reload)) return true;
   const { status, reason = "" } = findCondition(reload.status, "Ready") ?? {};
@@ -28,8 +28,8 @@ function isConcerned(reload: Live, written: ReadonlySet<string>): boolean {
 }
 
 /**
- * The Reloads that are not done with `objects`. Each is asked for a refresh once for each `request`, since its status may be
- * from before the write. With `isUrgent`, no window holds it.
+ * The Reloads that have not finished with `objects`. Each is asked to refresh once for each `request`, since its status
+ * may be from before the write. With `isUrgent`, they do not wait for a window.
  */
 export async function unfinishedReloads(
   objects: readonly Manifest[],
@@ -37,7 +37,7 @@ export async function unfinishedReloads(
   { cluster, modules, isRehearsal }: Pass,
 ): Promise<Live[]> {
   if (isRehearsal || !modules.some(({ kinds: own = [] }) => own.some(({ resource }) => resource === RELOAD))) return [];
-  // Each writer has a mark of its own. Two that shared one would undo each other's request without end.
+  // Each writer has its own annotation. Two that shared one would overwrite each other's request forever.
   const annotation = ownAnnotation(RECORD, `asked.${digest(idOf(writer), 8)}`);
   const value = digest([idOf(writer), request, isUrgent], 10);
   const asking = { [annotation]: value, [REFRESH]: value, ...(isUrgent && { [SKIPS_WINDOWS]: "true" }) };

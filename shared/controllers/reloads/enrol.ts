@@ -5,7 +5,10 @@ import { accepted } from "../../sdk/failures.ts";
 import { RELOAD, reloadKeyOf } from "./names.ts";
 import { readRules } from "./rules.ts";
 
-/** Makes the Reload of a workload that asks for reloads. Nothing is stored on the workload, which a tool may replace. */
+/**
+ * Creates the Reload of a workload that asks for reloads. No state is kept on the workload, since a tool may replace
+ * it.
+ */
 export const enrolController: Run = async (workload, { cluster, isRehearsal }) => {
   if (isRehearsal) {
     const warnings = await readRules(workload).then(

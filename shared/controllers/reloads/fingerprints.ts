@@ -5,16 +5,16 @@ import { digestWith, type KeyedDigest, newDigestKey } from "../../sdk/digest-key
 import { accepted } from "../../sdk/failures.ts";
 import { FINGERPRINT_KEY } from "./names.ts";
 
-/** Without the key, a fingerprint lets nobody test a guess of the content. */
+/** A fingerprint is a keyed hash of an object's content. Without the key, nobody can use it to test a guess. */
 export type Fingerprinter = { id: string; of: (input: Live, content: Json) => string };
 
 export function fingerprinter(keyed: KeyedDigest): Fingerprinter {
   const hash = (value: Json): string => keyed(value, 24);
-  // With the object's name in it, a guess cannot be tested by putting it into another Secret.
+  // The object's name is part of the hash, so nobody can test a guessed value by putting it in another Secret.
   return { id: hash("id").slice(0, 8), of: (input, content) => hash([idOf(input), content]) };
 }
 
-/** Makes the cluster's key if there is none. */
+/** Reads the cluster's key, and creates it if there is none. */
 export async function readFingerprinter({ cluster, random }: Pass): Promise<Fingerprinter> {
   const create = async (): Promise<Live> =>
     accepted(await cluster.write({ do: "create", object: newDigestKey(FINGERPRINT_KEY, random) })).live as Live;

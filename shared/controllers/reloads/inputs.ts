@@ -18,7 +18,9 @@ import type { Seen } from "./schema.ts";
 
 const CONTENT_FIELDS = ["data", "binaryData"];
 
-/** A ConfigMap or Secret that a workload follows, as one pass finds it. It holds none of the content. */
+/**
+ * An input is a ConfigMap or Secret that a workload follows, as one reconcile finds it. This holds none of its content.
+ */
 export type Input = Seen & {
   exists: boolean;
   /** Pods cannot start without it. */
@@ -26,14 +28,14 @@ export type Input = Seen & {
   /** Pods use it if it exists, so its arrival is a change. */
   isOptional: boolean;
   counts: boolean;
-  /** No earlier than the last write that set or added a key. Absent if the object does not say. */
+  /** A time no earlier than the last write that set or added a key. Absent if `managedFields` does not say. */
   writtenAt?: string;
   resourceVersion?: string;
 };
 
 export const describeInput = ({ kind, name }: Pick<Seen, "kind" | "name">): string => `${kind} ${name}`;
 
-/** The field manager whose changes of `input` restart the workload already, if there is one. */
+/** The field manager of another module that already restarts the workload when it changes `input`, if there is one. */
 async function restartingManager(
   input: Live,
   workload: Live,
@@ -86,7 +88,7 @@ async function followedNames(
   const used = rule.used === "none" ? [] : configUses(workload).filter((use) => use.kind === kind);
   const query = { ...kinds[kind], namespace: workload.metadata.namespace, metadataOnly: true };
   const present = rule.patterns.length > 0 ? (await cluster.list(query)).map(({ metadata }) => metadata.name) : [];
-  // One that a pattern matched is remembered while it is gone, since it may come back changed.
+  // Keep following a deleted object that a pattern matched, since it may come back with other content.
   const gone = known.filter((seen) => seen.kind === kind && !present.includes(seen.name)).slice(-MOST_INPUTS / 10);
   const matched = [...present, ...gone.map(({ name }) => name)].filter((name) => isListed(rule, name));
   const names = new Set([...used.map(({ name }) => name), ...rule.names, ...matched]);

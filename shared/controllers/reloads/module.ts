@@ -31,14 +31,14 @@ const QUEUE: Watch = {
   reads: (lease) => (lease.metadata.name === QUEUE_KEY.name ? turnsOf(lease) : undefined),
 };
 
-/** What decides which objects a workload follows, and which of its pods have them. */
+/** The parts of a workload that decide which objects it follows, and whether its pods are current. */
 function wishesOf(workload: Live): Json | undefined {
   if (!asksForReloads(workload)) return undefined;
   const annotations = Object.entries(workload.metadata.annotations ?? {});
   return [annotations.filter(([name]) => name.includes("reload")), templateDigestOf(workload)];
 }
 
-/** Only the coming and going of an object matters to a pattern: those that it matches are followed by name. */
+/** Watches only for objects being created or deleted. Once a pattern matches an object, it is followed by name. */
 const arrivals = (kind: InputKind): Watch => ({
   resource: kinds[kind],
   metadataOnly: true,
@@ -60,7 +60,7 @@ function interests(reload: Live): Interest[] {
     FINGERPRINT_KEY,
     ...inputs,
     ...searched.map((kind) => ({ ...keyFor(kinds[kind], namespace, ""), watch: arrivals(kind) })),
-    // A workload's rollouts and scaling matter only while it is not current.
+    // Watch the workload's rollouts and scaling only while the Reload is not Ready.
     ...(workload && !isTrue(reload.status, "Ready") ? [workload] : []),
   ];
 }

@@ -11,10 +11,12 @@ import { textAt } from "../../core/values/json.ts";
 
 export const RELOAD = wakelineResource("Reload");
 
-/** On a workload: `true`, or the names of ConfigMaps and Secrets. */
+/** An annotation on a workload: `true`, or the names of ConfigMaps and Secrets. */
 export const RELOAD_ON = "wakeline.dev/reload";
 
-/** A label of a Reload that waits for its turn or has it. The value, its ticket, is the time at which it asked. */
+/**
+ * A label on a Reload that waits for its turn to restart, or has it. The value, its ticket, is the time when it asked.
+ */
 export const TICKET = "wakeline.dev/reload-ticket";
 
 /** The Lease that says which Reloads have their turn, in the annotation `TURNS`. */
@@ -40,7 +42,7 @@ export function workloadKeyOf(reload: Manifest): Key | undefined {
 
 export const ticketOf = (reload: Manifest): string | undefined => reload.metadata.labels?.[TICKET];
 
-/** `isNew` marks the turns that the last write gave, so that only those Reloads are woken. */
+/** `isNew` is set on the turns that the last write granted, so that only those Reloads are woken. */
 const turnsSchema = z.array(
   z.object({ namespace: z.string(), name: z.string(), ticket: z.string(), isNew: z.boolean().optional() }),
 );

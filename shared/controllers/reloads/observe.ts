@@ -28,21 +28,21 @@ async function podsOf(workload: Live, { cluster }: Pass): Promise<Live[]> {
   );
 }
 
-/** Compares a workload's inputs with what the status remembers, and adds what has changed to what is owed. */
+/** Compares a workload's ConfigMaps and Secrets with the status, and adds any change to `owed`, the pending restart. */
 export async function observe(workload: Live, rules: Rules, stored: ReloadStatus, pass: Pass): Promise<Observed> {
   const print = await readFingerprinter(pass);
   const isSameKey = stored.keyId === print.id;
   const known = isSameKey ? (stored.inputs ?? []) : [];
   const inputs = await readInputs(workload, rules, known, print, pass);
   const changes = changesSince(known, inputs);
-  // Read after the inputs, so that no pod from before a change is missed.
+  // Read the pods after the inputs, so that no pod from before a change is missed.
   const pods = stored.owed || changes.length > 0 ? await podsOf(workload, pass) : [];
   const template = templateDigestOf(workload);
   const templates = { before: stored.template ?? template, now: template };
   const owed = stillFollowed(withChanges(stored.owed, { changes, pods, templates, now: pass.now }), inputs);
-  // Nothing is decided during a rollout, so its passes need not read a namespace's events.
-  const mayBePaid = owed && owed.template !== template && obstacleOf(workload)?.state !== "Waiting";
-  const doubtful = mayBePaid ? doubtfulPods(owed, pods) : [];
+  // Skip reading the namespace's events during a rollout, since nothing is decided until it ends.
+  const mayBeCurrent = owed && owed.template !== template && obstacleOf(workload)?.state !== "Waiting";
+  const doubtful = mayBeCurrent ? doubtfulPods(owed, pods) : [];
   const traces =
     doubtful.length > 0 ? await readTraces(pass.cluster, workload.metadata.namespace, doubtful) : undefined;
   const searched = INPUT_KINDS.filter((kind) => rules[kind].patterns.length > 0);

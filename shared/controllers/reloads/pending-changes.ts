@@ -7,9 +7,10 @@ import type { Input } from "./inputs.ts";
 import { createdAt, mayPredate, type Traces } from "./pod-order.ts";
 import type { Owed, Seen } from "./schema.ts";
 
-// What a workload owes: the changes that some of its pods do not have. These decisions need no I/O.
+// Tracks a workload's pending restart, which the status calls `owed`: the changes of ConfigMaps and Secrets that some
+// of its pods do not have yet. These functions need no I/O.
 
-/** Restart marks are left out, since a restart says nothing of which configuration a template was written with. */
+/** A digest of the pod template without the restart annotations, since a restart does not change its configuration. */
 export function templateDigestOf(workload: Manifest): string {
   const annotations = Object.fromEntries(RESTART_ANNOTATIONS.map((annotation) => [annotation, null]));
   return digest(mergePatch(objectAt(workload, "spec", "template"), { metadata: { annotations } }), 10);
@@ -24,7 +25,7 @@ const sameInput =
 
 export type InputChange = { before: Seen; input: Input };
 
-/** The inputs whose content is not what it was, and for which nothing else restarts the workload. */
+/** The inputs whose content has changed, and for which no other module restarts the workload. */
 export function changesSince(known: Seen[], inputs: Input[]): InputChange[] {
   return inputs.flatMap((input) => {
     const before = known.find(sameInput(input));
@@ -34,7 +35,7 @@ export function changesSince(known: Seen[], inputs: Input[]): InputChange[] {
   });
 }
 
-/** An object that is gone keeps its fingerprint, so that it is no change if it comes back the same. */
+/** The inputs to store in the status. A deleted one keeps its fingerprint, so coming back unchanged is no change. */
 export function remembered(known: Seen[], inputs: Input[]): Seen[] {
   return inputs.map((input) => {
     const seen = input.exists ? input : (known.find(sameInput(input)) ?? input);
@@ -43,24 +44,24 @@ export function remembered(known: Seen[], inputs: Input[]): Seen[] {
   });
 }
 
-/** `templates` are the digests of the pod template at the last pass and now. */
+/** `templates` are the digests of the pod template at the last reconcile and now. */
 type Observation = { changes: InputChange[]; pods: Live[]; templates: { before: string; now: string }; now: Date };
 
 /** Whether the pod was running before the object was last written, by the order in which etcd numbers writes. */
 const ranBefore = (pod: Live, { resourceVersion }: Input): boolean =>
   textAt(pod, "status", "phase") === "Running" && Number(pod.metadata.resourceVersion) < Number(resourceVersion);
 
-/** Another key may have taken its place, so the count does not tell. */
+/** Whether a key may have been removed. The count alone does not tell, since another key may have replaced it. */
 const mayHaveLostKey = ({ before, input }: InputChange): boolean =>
   (input.keys ?? 0) < (before.keys ?? 0) || (before.keyNames !== undefined && before.keyNames !== input.keyNames);
 
-/** The last second in which a pod may have started without a change, and the first in which one may have it. */
+/** When a change was made. Pods created up to `at` may lack it, and pods created from `usedFrom` on may have it. */
 type Dating = { at: string; usedFrom: string };
 
 function dated(change: InputChange, pods: Live[]): Dating {
   const { input } = change;
   if (input.writtenAt && !mayHaveLostKey(change)) return { at: input.writtenAt, usedFrom: input.writtenAt };
-  // Removing a key leaves no time in the object, so any pod that exists may be older.
+  // Removing a key leaves no timestamp in the object, so any existing pod may be older than the change.
   const at = newestOf(pods);
   const [firstUser] = pods
     .filter((pod) => !ranBefore(pod, input))
@@ -69,7 +70,7 @@ function dated(change: InputChange, pods: Live[]): Dating {
   return { at, usedFrom: firstUser ?? timestamp(after(new Date(at), 1000)) };
 }
 
-/** Adds changes to what is owed. Nothing is owed for a change that is taken back before any pod has started with it. */
+/** Adds changes to the pending restart. A change is dropped if it is reverted before any pod has started with it. */
 export function withChanges(owed: Owed | undefined, { changes, pods, templates, now }: Observation): Owed | undefined {
   if (changes.length === 0) return owed;
   const newestPod = newestOf(pods);
@@ -89,7 +90,7 @@ export function withChanges(owed: Owed | undefined, { changes, pods, templates, 
   return {
     inputs,
     since: owed?.since ?? now.toISOString(),
-    // It also names the change, so it must differ from the one before even where clocks disagree.
+    // This time also identifies the change, so it must be later than the previous one even if clocks disagree.
     changedAt: new Date(Math.max(now.getTime(), owed ? Date.parse(owed.changedAt) + 1 : 0)).toISOString(),
     firstWrittenAt: owed?.firstWrittenAt ?? firstWrittenAt ?? newestPod,
     writtenAt,
@@ -100,7 +101,7 @@ export function withChanges(owed: Owed | undefined, { changes, pods, templates, 
   };
 }
 
-/** Leaves out what the workload no longer follows, or has been told to ignore. */
+/** Drops the pending changes of objects that the workload no longer follows, or has been told to ignore. */
 export function stillFollowed(owed: Owed | undefined, inputs: Input[]): Owed | undefined {
   const kept = owed?.inputs.filter((entry) =>
     inputs.some((input) => sameInput(entry)(input) && (input.counts || !input.exists)),
@@ -108,25 +109,28 @@ export function stillFollowed(owed: Owed | undefined, inputs: Input[]): Owed | u
   return owed && kept?.length ? { ...owed, inputs: kept } : undefined;
 }
 
-/** The pods that are not surely newer than the last change, going by times alone. */
+/** The pods that may be older than the last change, going by timestamps alone. */
 export const doubtfulPods = ({ writtenAt }: Owed, pods: Live[]): Live[] =>
   pods.filter((pod) => createdAt(pod) <= writtenAt);
 
 /**
- * Whether some pod may have started without the last change. A doubtful pod has it only if the template has changed too, as
- * when Helm writes both, and the pod is shown to have come second.
+ * Whether some pod may have started without the last change. A pod whose timestamp leaves doubt counts as current only
+ * if the template has changed too, as when Helm writes both, and the pod is proven to have been created later.
  */
 export function hasStalePods(owed: Owed, pods: Live[], templateNow: string, traces?: Traces): boolean {
   const doubtful = doubtfulPods(owed, pods);
   if (templateNow === owed.template) return doubtful.length > 0;
-  // An earlier release stored no version.
+  // An earlier release of wakeline stored no version.
   if (owed.version === undefined) return doubtful.some((pod) => createdAt(pod) < owed.writtenAt);
   return (traces ? mayPredate(owed.version, doubtful, traces) : doubtful).length > 0;
 }
 
 type Pace = { settleMs: number; cooldownMs: number; pauseMs: number; lastRestartAt: Date | undefined };
 
-/** When the changes have settled and the cooldown is over. Changes that never settle wait for one cooldown at most. */
+/**
+ * When to restart: once the changes have settled and the cooldown is over. Constant changes delay it one cooldown at
+ * most.
+ */
 export function dueAt(owed: Owed, { settleMs, cooldownMs, pauseMs, lastRestartAt }: Pace): Date {
   const [first, last] = [Date.parse(owed.since), Date.parse(owed.changedAt)];
   const settled = Math.min(last + settleMs, first + Math.max(settleMs, cooldownMs));

@@ -10,10 +10,11 @@ import { annotate } from "../../sdk/metadata-writes.ts";
 import { isTurnOf, QUEUE_KEY, RELOAD, TICKET, TURNS, type Turn, ticketOf, turnsOf } from "./names.ts";
 import { reloadSettingsSchema } from "./settings.ts";
 
-// The cap on how many workloads of a cluster reload at once. A Reload takes a ticket, and keeps it until its Restart
-// has ended. One controller hands out turns by writing them to a Lease, so racing instances cannot exceed the cap.
+// Limits how many workloads of a cluster reload at once. A Reload takes a ticket, which is a label, and keeps it until
+// its Restart has ended. One controller grants turns by writing them to a Lease, so racing instances cannot exceed the
+// limit.
 
-/** Those who have a turn keep it, and free ones go to the oldest tickets. */
+/** Reloads that have a turn keep it, and free turns go to the oldest tickets. */
 function nextTurns(turns: Turn[], asking: Live[], cap: number): Turn[] {
   const kept = turns.filter((turn) => asking.some((reload) => isTurnOf(turn, reload)));
   const waiting = asking

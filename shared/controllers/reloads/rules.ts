@@ -24,7 +24,7 @@ const LONGEST_PAUSE_MS = 24 * 3_600_000;
 
 /** Which objects of one kind restart a workload. */
 export type Rule = {
-  /** Of those that its pods use: all, those that carry Reloader's `match`, or none. */
+  /** Which of the objects that its pods use count: all, those with Reloader's `match` annotation, or none. */
   used: "all" | "matching" | "none";
   names: string[];
   patterns: { test(name: string): boolean }[];
@@ -45,7 +45,7 @@ function itemsOf(annotation: string, value = ""): string[] {
 
 const isName = (text: string): boolean => objectNameSchema.safeParse(text).success;
 
-/** Each is a valid name, but whoever writes one means a switch. */
+/** These are valid object names, but are refused: whoever writes one means to switch reloads on or off. */
 const SWITCH_WORDS = /^(true|false|yes|no|on|off|enabled|disabled|auto|all|0|1)$/;
 
 function ourNames(value: string, kind: InputKind): string[] {
@@ -60,7 +60,7 @@ function ourNames(value: string, kind: InputKind): string[] {
   });
 }
 
-/** Reloader's patterns are Go's. RE2 reads them as Go does, and no pattern can make it take long. */
+/** Compiles Reloader's patterns, which are Go's. RE2 reads them as Go does, and no pattern can make it slow. */
 async function compiled(annotation: string, patterns: string[]): Promise<Rule["patterns"]> {
   if (patterns.length === 0) return [];
   const { RE2JS } = await import("@bufbuild/re2");

@@ -16,7 +16,7 @@ import type { ReloadSettings } from "./settings.ts";
 export type Run = {
   live: Live;
   number: number;
-  /** The `changedAt` of what was owed when it was made. */
+  /** The `changedAt` of the pending change that it was created for. */
   change: string | undefined;
   state: "unstarted" | "rolling" | "done" | "skipped" | "failed";
   message: string;
@@ -45,7 +45,7 @@ export async function listRuns(reader: Reader, reload: Live): Promise<Run[]> {
   return made.map(runOf).sort((left, right) => left.number - right.number);
 }
 
-/** Restarts are numbered, so two instances that race ask for the same name, whichever change each has seen. */
+/** The next Restart. Restarts are numbered, so two racing instances choose the same name, whichever change each saw. */
 export function nextRestart(
   reload: Live,
   workload: ReloadSpec["workload"],
@@ -82,7 +82,10 @@ export const summaryOf = ({ metadata }: Live): ReloadStatus["lastRestart"] => ({
   causes: metadata.annotations?.[CAUSES] ?? "",
 });
 
-/** Deletes all but the latest, and that too if it failed and is no longer true. Gives the time to try the rest. */
+/**
+ * Deletes finished Restarts except the latest, and that too if it failed but the workload is now well. Returns when to
+ * try again for those that are too young to delete.
+ */
 export async function pruneRuns(runs: Run[], isWell: boolean, { cluster, now }: Pass): Promise<Date | undefined> {
   const surplus = runs.filter(
     (run) => isFinished(run.live) && (run !== runs.at(-1) || (isWell && run.state === "failed")),
@@ -91,7 +94,7 @@ export async function pruneRuns(runs: Run[], isWell: boolean, { cluster, now }: 
     cluster,
     surplus.map(({ live }) => live).filter((live) => prunableAt(live) <= now),
   );
-  // One that succeeded misleads nobody, and can wait for a pass that happens anyway.
+  // Requeue only for failed Restarts. A successful one misleads nobody, and can wait for the next reconcile.
   const failed = surplus.filter(({ state }) => state === "failed");
   return earliest(...failed.map(({ live }) => prunableAt(live)).filter((time) => time > now));
 }

@@ -46,7 +46,7 @@ const statusSchema = z.object({
   keyId: z.string().optional().describe("Identifies the key of the fingerprints."),
   template: z.string().optional().describe("A digest of the pod template as it was last seen."),
   inputs: z.array(seenSchema).optional().describe("The ConfigMaps and Secrets that are followed."),
-  searched: z.array(z.enum(INPUT_KINDS)).optional().describe("The kinds in which a pattern looks for more."),
+  searched: z.array(z.enum(INPUT_KINDS)).optional().describe("The kinds whose objects are matched against a pattern."),
   heldBy: z.string().optional().describe("The window that the restart waits for."),
   owed: owedSchema.optional().describe("The changes that some pods do not have yet."),
   lastRestart: z

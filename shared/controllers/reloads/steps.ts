@@ -16,7 +16,7 @@ export type Situation = {
   workload: Live;
   owed: Owed | undefined;
   inputs: Input[];
-  /** Read only if something is owed. */
+  /** Read only if a restart is pending. */
   pods: Live[];
   /** Read only if they can show that the pods have the change. */
   traces?: Traces;
@@ -41,10 +41,13 @@ const failedRun = ({ live, message }: Run): Step => ({
   message: `Restart ${live.metadata.name} failed, and is not repeated before the next change: ${message}`,
 });
 
-/** A Restart settles the change that it was made for, even if some pod looks older. So no change is restarted for twice. */
+/**
+ * Whether no restart is pending any more. A finished Restart clears the change that it was created for, even if some
+ * pod looks older, so that no change causes two restarts.
+ */
 export function isPaid({ workload, owed, pods, traces, runs }: Situation): boolean {
   if (!owed || runs.some(({ state, change }) => state === "done" && change === owed.changedAt)) return true;
-  // In a rollout, the old pods that are gone may yet be brought back, and new ones have not proved themselves.
+  // Do not decide during a rollout. Old pods that are gone may still come back, and the new ones may still fail.
   const isAtRest = runs.at(-1)?.state !== "rolling" && obstacleOf(workload)?.state !== "Waiting";
   return isAtRest && !hasStalePods(owed, pods, templateDigestOf(workload), traces);
 }
@@ -68,7 +71,7 @@ function stepFor(owed: Owed, { workload, inputs, runs, due, closure, now }: Situ
   return { do: "restart", owed };
 }
 
-/** `situation.owed` must be absent once it is paid. */
+/** What the Reload does next. The caller must clear `situation.owed` first if `isPaid` is true. */
 export function nextStep(situation: Situation): Step {
   const { workload, owed, runs, now } = situation;
   const run = runs.at(-1);
