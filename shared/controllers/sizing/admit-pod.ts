@@ -45,17 +45,19 @@ async function readSurroundings(pod: Manifest, reads: Reader): Promise<{ chain: 
   return { chain, limitRanges };
 }
 
-/** By cluster, the namespaces that had an autoscaler at their last pod. It decides when reads start, and nothing else. */
+/**
+ * By cluster, the namespaces that had an autoscaler when their last pod was admitted. It only makes reads start early.
+ */
 const sizedNamespaces = new WeakMap<Reader, Set<string | undefined>>();
 
 type Snapshot = { vpas: Live[]; chain: PodOwner[]; limitRanges: Live[] };
 
-/** `undefined` if the namespace has no autoscaler that is on. */
+/** Reads what is needed to size a pod. `undefined` if the namespace has no autoscaler, or all are in the mode Off. */
 async function readSnapshot(pod: Manifest, reads: Reader): Promise<Snapshot | undefined> {
   const { namespace } = pod.metadata;
   const sized = sizedNamespaces.get(reads) ?? new Set();
   sizedNamespaces.set(reads, sized);
-  // Most namespaces have no autoscaler, and their pods cost one read. In the others, all reads go in one round trip.
+  // Most namespaces have no autoscaler, so their pods need only one read. In the others, start all reads at once.
   const early = sized.has(namespace) ? readSurroundings(pod, reads) : undefined;
   const [vpas] = await Promise.all([reads.list({ ...VPA, namespace }), early?.catch(() => {})]);
   if (vpas.every((vpa) => modeOf(vpa) === "Off")) {
@@ -72,14 +74,16 @@ function sizedIn(pod: Manifest, { vpas, chain, limitRanges }: Snapshot): Manifes
   return sizePod(pod, vpa, mergeLimitRanges(limitRanges));
 }
 
-/** An owner creates its pods in groups, which share one reading. A new recommendation may be noticed this much later. */
+/**
+ * How long the pods of one owner share a snapshot, since they come in bursts. A new recommendation may be this late.
+ */
 const SHARED_MS = 500;
 const recentSnapshots = new WeakMap<Reader, Expiring<Snapshot>>();
 
 async function review({ object: pod, dryRun }: Review, { reads, isLive }: AdmissionContext): Promise<Verdict> {
   const { kind, uid = "" } = controllerOf(pod) ?? {};
   if (kind === undefined || kind === "Node") return {};
-  // A dry run asks what is true now: the updater evicts a pod only if its successor would differ.
+  // A dry run bypasses the cache. The updater uses one to learn whether a replacement pod would be sized differently.
   const recent = isLive && !dryRun ? (recentSnapshots.get(reads) ?? new Expiring<Snapshot>()) : undefined;
   if (recent) recentSnapshots.set(reads, recent);
   const id = `${pod.metadata.namespace}/${uid}`;
@@ -87,12 +91,12 @@ async function review({ object: pod, dryRun }: Review, { reads, isLive }: Admiss
   const shared = recent?.get(id);
   const snapshot = shared ?? (await readSnapshot(pod, reads));
   const object = snapshot && sizedIn(pod, snapshot);
-  // That a pod has no autoscaler, or no recommendation yet, is never remembered.
+  // Cache only a snapshot that sized the pod, so that a new autoscaler or a first recommendation is seen at once.
   if (!shared && snapshot && object && annotationOf(object, UPDATES)) recent?.set(id, snapshot, SHARED_MS);
   return object ? { object } : {};
 }
 
-/** Never refuses a pod. */
+/** The admission webhook that sizes new pods. It never refuses a pod. */
 export const admitPod: Admit = async (request, context) => {
   try {
     return await review(request, context);

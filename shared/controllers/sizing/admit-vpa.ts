@@ -6,13 +6,16 @@ import { specSchema, statusSchema } from "./schema.ts";
 import { readSettings } from "./settings.ts";
 import { vpaErrors, vpaWarnings } from "./validation.ts";
 
-/** Reports every faulty field at once, in upstream's words where both it and the schema object. */
+/**
+ * Validates an autoscaler, and reports all errors at once. If upstream's rules and the schema both object, upstream's
+ * wins.
+ */
 export const admitVpa: Admit = async ({ object, oldObject }, { settings }) => {
   const broken = vpaErrors(object, oldObject, readSettings(settings).featureGates);
   const covered = new Set(broken.map(({ path }) => formatPath(path)));
   const malformed = [
     ...(check(specSchema, object.spec ?? undefined, ["spec"]).errors ?? []),
-    // Only `render` sends a status with a new object.
+    // Only `wakeline render` sends a status with a new object.
     ...(oldObject ? [] : (check(statusSchema, object.status ?? {}, ["status"]).errors ?? [])),
   ];
   const errors = [...broken, ...malformed.filter(({ path }) => !covered.has(formatPath(path)))];

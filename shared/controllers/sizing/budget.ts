@@ -5,20 +5,20 @@ import { numberAt, textAt } from "../../core/values/json.ts";
 import { after, earliest, parseTime } from "../../core/values/time.ts";
 import { RESIZED_AT } from "./need.ts";
 
-// How many of one controller's pods may be disrupted now. Everything is read from the pods, so no pass must remember.
+// Works out how many of one controller's pods may be disrupted now. It all comes from the pods, so no state is kept.
 
 const MINUTE_MS = 60_000;
 const DEFERRED_PATIENCE_MS = 5 * MINUTE_MS;
 const IN_PROGRESS_PATIENCE_MS = 60 * MINUTE_MS;
 
-/** Upstream's passes are this far apart, which gives a replacement or a resize time to show that it works. */
+/** The time that a replacement or a resize gets to show that it works. Upstream's updater runs at this interval. */
 const RECOVERY_MS = MINUTE_MS;
 
 export type Resize = { state: "none" } | { state: "underway"; until: Date } | { state: "stuck"; why: string };
 
 export const isPending = (pod: Manifest): boolean => textAt(pod, "status", "phase") === "Pending";
 
-/** `unreported` says that the node's figures still differ from the spec's. */
+/** The state of a pod's in-place resize. `unreported` says that the node's figures still differ from the spec's. */
 export function resizeOf(pod: Manifest, unreported: boolean, now: Date): Resize {
   const [pending, inProgress] = ["PodResizePending", "PodResizeInProgress"].map((type) =>
     findCondition(pod.status, type),
@@ -35,7 +35,7 @@ export function resizeOf(pod: Manifest, unreported: boolean, now: Date): Resize 
   return until > now ? { state: "underway", until } : { state: "stuck", why: "its resize has taken too long" };
 }
 
-/** A new pod that is not ready yet counts as down, but not for ever: it may be crashing for want of memory. */
+/** Until when a new, unready pod counts as down. That must end, since the pod may be crashing for lack of memory. */
 function startingUntil(pod: Manifest, now: Date): Date | undefined {
   const started = parseTime(textAt(pod, "status", "startTime"));
   const until = started && after(started, RECOVERY_MS);
@@ -49,7 +49,7 @@ function sizeOf(owner: Live, livePods: number): number {
   return owner.kind === "Scale" ? (numberAt(owner, "spec", "replicas") ?? 0) : wantedReplicas(owner);
 }
 
-/** `undefined` if the owner wants no pods. `growsAt` is when the count rises if nothing else happens. */
+/** `undefined` if the owner wants no pods. `growsAt` is when the count will rise if nothing else happens. */
 export function budgetOf(
   owner: Live,
   pods: readonly { pod: Manifest; resize: Resize }[],
@@ -63,7 +63,7 @@ export function budgetOf(
   );
   const tolerance = Math.floor(size / 2);
   const spare = running.length - recovering.length - (size - tolerance);
-  // A single replica may go too, or it would never be updated.
+  // A single replica may be disrupted too, or it would never be updated.
   const count = tolerance === 0 && spare === 0 && recovering.length === 0 ? 1 : Math.max(spare, 0);
   return { count, growsAt: earliest(...recovering) };
 }

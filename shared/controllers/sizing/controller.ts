@@ -20,16 +20,16 @@ import { sizedNamespaces } from "./settings.ts";
 import { formatSurvey, SURVEY } from "./survey.ts";
 import { type Group, Updater } from "./updater.ts";
 
-/** A disruption budget's change wakes the pass. This is for an eviction that the server was too busy to take. */
+/** When to retry an eviction that the server was too busy for. A change of a disruption budget wakes us by itself. */
 const BLOCKED_RETRY_MS = 5 * 60_000;
 
-/** On an autoscaler, whose status is not ours to write: the window that its evictions wait for. */
+/** An annotation on an autoscaler: the window that its evictions wait for. The status is not ours to write. */
 const HELD_BY = "wakeline.dev/held-by";
 
 const isLive = (pod: Live): boolean =>
   Boolean(textAt(pod, "spec", "nodeName")) && !isPodFinished(pod) && !pod.metadata.deletionTimestamp;
 
-/** The pods that this autoscaler, and no older one, is in charge of. */
+/** The pods that this autoscaler is in charge of, grouped by owner. An older autoscaler of the same target wins. */
 async function findGroups(vpa: Live, selector: Selector, owners: Owners, { cluster }: Pass): Promise<Group[]> {
   const { namespace, uid } = vpa.metadata;
   const [vpas, pods] = await Promise.all([
@@ -49,7 +49,7 @@ async function findGroups(vpa: Live, selector: Selector, owners: Owners, { clust
 
 async function reconcile({ live, spec, status }: Subject<VpaSpec, VpaStatus>, pass: Pass): Promise<Outcome> {
   const { namespace } = live.metadata;
-  // Where the webhook is not called, an evicted pod would come back as it was.
+  // Evict nothing where the webhook is not called, since an evicted pod would come back with the same size.
   if (!updatesRunningPods(live) || !coversNamespace({ namespaces: sizedNamespaces }, pass.settings, namespace)) {
     await annotate(pass.cluster, live, { [SURVEY]: null, [HELD_BY]: null });
     return {};

@@ -2,12 +2,13 @@ import { annotationOf, type Live } from "../../core/objects/object.ts";
 import type { Cluster } from "../../sdk/contract.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
 
-/** On an autoscaler: the uids of the pods that some pass has chosen to evict. */
+/** An annotation on an autoscaler: the uids of the pods that a reconcile has chosen to evict. */
 const EVICTING = "wakeline.dev/evicting";
 
 /**
- * An eviction is fenced by its own pod alone, so two instances that chose different pods could spend the same budget
- * twice. Each choice is therefore saved on the autoscaler first, and later passes spend their budget on those pods.
+ * The pods chosen for eviction. An eviction's precondition covers only its own pod, so two instances that chose
+ * different pods could spend the same budget twice. Each choice is therefore saved on the autoscaler first, and later
+ * reconciles spend their budget on those pods.
  */
 export class Evictions {
   private readonly chosen: Set<string>;
@@ -31,7 +32,7 @@ export class Evictions {
     await this.save();
   }
 
-  /** Also forgets the pods that have gone. */
+  /** Saves the choices, without the pods that no longer exist. */
   async save(): Promise<void> {
     this.vpa = await annotate(this.cluster, this.vpa, { [EVICTING]: [...this.chosen].sort().join() || null });
   }

@@ -14,7 +14,7 @@ export const updatesRunningPods = (vpa: Manifest): boolean => !["Off", "Initial"
 const createdMs = (vpa: Live): number =>
   parseTime(vpa.metadata.creationTimestamp)?.getTime() ?? Number.MIN_SAFE_INTEGER;
 
-/** The oldest autoscaler that aims at the pod's highest owner, whether or not it has a recommendation. */
+/** The oldest autoscaler that targets the pod's topmost owner, whether or not it has a recommendation. */
 export function matchVpa(pod: Manifest, chain: readonly PodOwner[], vpas: readonly Live[]): Live | undefined {
   const top = chain.at(-1);
   if (!top?.selector || !selects(top.selector, pod.metadata.labels)) return undefined;

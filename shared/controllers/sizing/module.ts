@@ -32,13 +32,13 @@ function interests(vpa: Live): Interest[] {
   return [
     { ...keyOfReference(target, namespace), watch: targetWatch(target) },
     { ...kinds.LimitRange, namespace },
-    // A custom kind is not watched, so only its first pod shows that it has come.
+    // A target of a custom kind is not watched, so only its first pod shows that it now exists.
     ...(selector || !wellKnown(target) ? [{ ...kinds.Pod, namespace, selector }] : []),
     ...(blocked ? [{ ...kinds.PodDisruptionBudget, namespace }] : []),
   ];
 }
 
-/** Only the kinds that some autoscaler aims at are watched: ReplicaSets and Jobs are many. */
+/** Watches only a kind that some autoscaler targets, since ReplicaSets and Jobs are numerous. */
 function targetWatch(target: Reference): Watch | undefined {
   const resource = wellKnown(target);
   const reads = (workload: Live): Json => ({
@@ -65,7 +65,7 @@ function podReads(pod: Live): Json | undefined {
   };
 }
 
-/** What it takes to find a pod's autoscaler and its bounds. */
+/** The rights that are needed to find a pod's autoscaler and its bounds. */
 const READS: Permission[] = [
   { resources: [...WELL_KNOWN, kinds.CloneSet], verbs: ["get"] },
   { resources: [{ group: "*", plural: "*" }], subresource: "scale", verbs: ["get"] },
@@ -95,7 +95,7 @@ export const sizing: Module = {
   controllers: [
     {
       name: "vertical-pod-autoscaler",
-      // Autoscalers that share a target hear of each other's changes through their interest in it.
+      // `concerns` wakes the other autoscalers of the same target when one of them changes.
       for: { resource: VPA, reads: vpaReads, concerns: targetKeys },
       watches: [
         { resource: kinds.Pod, reads: podReads },

@@ -12,7 +12,7 @@ import { roomOf } from "./rules/pod-room.ts";
 import type { Sized } from "./rules/size.ts";
 import type { VpaSpec } from "./schema.ts";
 
-// Whether a running pod should be updated. The controller and the forwarder both ask, and so always agree.
+// Decides whether a running pod should be updated. The controller and the forwarder share this code, so they agree.
 
 /** On a pod: when it was last resized in place. */
 export const RESIZED_AT = "wakeline.dev/resized-at";
@@ -24,7 +24,7 @@ const DEFAULT_OOM_SECONDS = 600;
 const amounts = z.record(z.string(), z.union([z.string(), z.number()]));
 type RawAmounts = z.infer<typeof amounts>;
 
-/** All that the question needs to know of a pod. Most of a workload's pods share one profile. */
+/** A profile is everything about a pod that this decision needs. Most of a workload's pods have the same profile. */
 export const profileSchema = z.object({
   containers: z.array(
     z.object({
@@ -37,7 +37,7 @@ export const profileSchema = z.object({
     }),
   ),
   room: z.object({ requests: z.record(z.string(), z.string()), limits: z.record(z.string(), z.string()) }).optional(),
-  /** It has run so long that a small change is worth the disruption. */
+  /** The pod has run so long that a small change is worth the disruption. */
   settled: z.literal(true).optional(),
   quickOom: z.literal(true).optional(),
   /** The node refused the spec's requests, and the mode allows no eviction. */
@@ -45,12 +45,14 @@ export const profileSchema = z.object({
 });
 export type Profile = z.infer<typeof profileSchema>;
 
-/** On a pod: by container, the requests of a resize that its node could never hold. */
+/** An annotation on a pod: for each container, the requests of a resize that its node could never hold. */
 export const REFUSED_SIZE = "wakeline.dev/refused-size";
 
 export type Need = { scalesUp: boolean; change: number };
 
-/** A container that was injected after admission would come back unsized, however often its pod is replaced. */
+/**
+ * The containers that the pod had at admission. One that was injected later would be unsized in every replacement too.
+ */
 export function observedContainers(pod: Manifest): Json[] {
   const names = annotationOf(pod, OBSERVED_CONTAINERS)?.split(/,\s*/);
   return listAt(pod, "spec", "containers").filter(
@@ -67,7 +69,7 @@ function diedEarlyOfOom(pod: Manifest, status: Json | undefined, spec: VpaSpec):
   const ended = objectAt(status, "lastState", "terminated");
   const [started, finished] = [parseTime(textAt(ended, "startedAt")), parseTime(textAt(ended, "finishedAt"))];
   if (ended.reason !== "OOMKilled" || !started || !finished) return false;
-  // A resize leaves the last state in place, and that kill has been answered.
+  // Ignore an OOM kill from before the last resize. The resize dealt with it, but leaves `lastState` in place.
   const answered = finished <= (parseTime(annotationOf(pod, RESIZED_AT)) ?? 0);
   return (
     !answered && finished < after(started, 1000 * (spec.updatePolicy?.evictAfterOOMSeconds ?? DEFAULT_OOM_SECONDS))
@@ -112,7 +114,7 @@ type Line = {
 
 function isOutOfBounds({ request, target, lower, upper }: Line): boolean {
   if (!request) return true;
-  // An update would change nothing, even if the recommendation contradicts itself.
+  // The request is at its target, so an update would change nothing, even if the target lies outside its own bounds.
   if (request.nanos === target.nanos) return false;
   return request.nanos < (lower ?? request).nanos || request.nanos > (upper ?? request).nanos;
 }

@@ -15,7 +15,7 @@ import { at, objectAt, textAt } from "../../core/values/json.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import { unlessForbidden } from "../../sdk/failures.ts";
 
-/** Any other kind is known only through its `scale` subresource. */
+/** The built-in kinds that own pods. Any other kind is known only through its `scale` subresource. */
 export const WELL_KNOWN: readonly Resource[] = [
   kinds.Deployment,
   kinds.ReplicaSet,
@@ -31,7 +31,7 @@ export type Reference = { apiVersion?: string; kind: string; name: string };
 /** A controller of pods. For a custom kind that we may not read, `live` is its Scale. */
 export type PodOwner = { key: Key; live: Live; selector: Selector | undefined };
 
-/** Only a custom group has a dot, so `extensions/v1beta1` and a missing version both mean the built-in kind. */
+/** Finds a built-in kind. Only custom groups have a dot, so `extensions/v1beta1` or no version also means built-in. */
 export function wellKnown({ apiVersion = "", kind }: Reference): Resource | undefined {
   return parseApiVersion(apiVersion).group.includes(".") ? undefined : WELL_KNOWN.find((known) => known.kind === kind);
 }
@@ -65,12 +65,12 @@ export class Owners {
     return read;
   }
 
-  /** Spares the read of an owner that the caller knows. */
+  /** Supplies an owner that the caller already knows, so that it is not read. */
   assume(owner: PodOwner): void {
     this.reads.set(formatKey(owner.key), Promise.resolve(owner));
   }
 
-  /** From the pod's own controller up to the highest one. Empty if no autoscaler can apply. */
+  /** The pod's owners, from its own controller up to the topmost one. Empty if no autoscaler can apply. */
   async chainOf(pod: Manifest): Promise<PodOwner[]> {
     const chain: PodOwner[] = [];
     for (let reference = controllerOf(pod); reference && reference.kind !== "Node"; ) {
@@ -88,7 +88,7 @@ export class Owners {
     return live && { key, live, selector: selectorOf(live) };
   }
 
-  /** A Scale names no owner and has no template, so the object itself is read too where we have the right. */
+  /** Reads the Scale, and also the object itself if we may, since a Scale has neither an owner nor a template. */
   private async readScalable(key: Key): Promise<PodOwner | undefined> {
     const [scale, whole] = await Promise.all([
       this.reader.get(key, { subresource: "scale" }),

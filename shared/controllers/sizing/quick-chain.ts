@@ -1,4 +1,4 @@
-// A new pod waits for its review, so its owners are found with as few reads as will do.
+// Finds a new pod's owners with as few reads as possible, since the pod's creation waits for the webhook.
 
 import { controllerOf, isControlledBy, type Manifest, type OwnerReference } from "../../core/objects/object.ts";
 import { kinds } from "../../core/objects/resources.ts";
@@ -6,7 +6,7 @@ import { isPaused } from "../../core/objects/well-known.ts";
 import type { Reader } from "../../sdk/contract.ts";
 import { Owners, type PodOwner } from "./owners.ts";
 
-/** A ReplicaSet makes its pods in bursts. A pause on the ReplicaSet itself may be noticed this much later. */
+/** How long a ReplicaSet is cached, since it creates pods in bursts. A pause on it may be noticed this much later. */
 const MEMORY_MS = 10_000;
 const MOST_REMEMBERED = 100;
 
@@ -15,7 +15,7 @@ type Recent = Map<string | undefined, { owner: PodOwner; readAt: number }>;
 /** By cluster and uid, the ReplicaSets of recent pods. */
 const replicaSets = new WeakMap<Reader, Recent>();
 
-/** A ReplicaSet is named after its Deployment, which can therefore be read beside it. A wrong guess costs one read. */
+/** Reads the Deployment in parallel, by guessing its name from the ReplicaSet's. A wrong guess costs one read. */
 async function readAhead(replicaSet: OwnerReference, owners: Owners): Promise<void> {
   await owners.get({ kind: kinds.Deployment.kind, name: replicaSet.name.replace(/-[^-]*$/, "") }).catch(() => {});
 }
@@ -34,7 +34,7 @@ export async function quickChainOf(pod: Manifest, reads: Reader): Promise<PodOwn
     const owners = newOwners();
     owners.assume(known.owner);
     const chain = await owners.chainOf(pod);
-    // The Deployment is always read afresh. If it is not the one that was remembered, so is the rest.
+    // The Deployment is always read afresh. If it does not own the cached ReplicaSet, the whole chain is read again.
     if (isDeployments(chain)) return chain;
   }
   const owners = newOwners();

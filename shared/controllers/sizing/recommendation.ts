@@ -24,7 +24,7 @@ export function readAutoscaler(vpa: Manifest): Checked<Autoscaler> {
 
 type Policies = Pick<VpaSpec, "resourcePolicy">;
 
-/** An entry is used whole: a named one inherits nothing from `*`. */
+/** The policy for a container. Entries are not merged: a named one inherits nothing from `*`. */
 export function policyEntry({ resourcePolicy }: Policies, name: string | undefined): ContainerPolicy | undefined {
   const policies = resourcePolicy?.containerPolicies ?? [];
   return (

@@ -12,7 +12,9 @@ import { needOf, profileOf } from "./need.ts";
 import { type Autoscaler, OBSERVED_CONTAINERS, UPDATES } from "./recommendation.ts";
 import type { Ranges } from "./rules/limit-ranges.ts";
 
-/** The pod that `owner` would create in place of `pod`. Without a template to read, the pod is its own. */
+/**
+ * The pod that `owner` would create in place of `pod`. If the owner has no readable template, the pod serves as one.
+ */
 function replacementFor(pod: Live, owner: Live): Manifest {
   const template = isObject(at(owner, "spec", "template", "spec")) ? objectAt(owner, "spec", "template") : pod;
   const spec: JsonObject = without(objectAt(template, "spec"), "nodeName", "ephemeralContainers");
@@ -29,7 +31,7 @@ function replacementFor(pod: Live, owner: Live): Manifest {
     namespace: pod.metadata.namespace,
     labels: { ...pod.metadata.labels, ...(objectAt(template, "metadata", "labels") as Labels) },
     annotations: without(objectAt(template, "metadata", "annotations") as Labels, OBSERVED_CONTAINERS, UPDATES),
-    // Setting blockOwnerDeletion may take a right that we lack.
+    // Setting blockOwnerDeletion may need a right that we lack.
     ownerReferences: controller && [{ ...controller, blockOwnerDeletion: undefined }],
   };
   return { apiVersion: "v1", kind: "Pod", metadata, spec: { ...spec, volumes } };

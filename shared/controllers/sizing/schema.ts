@@ -94,7 +94,7 @@ const recommendationSchema = z.object({
   uncappedTarget: amounts.optional().describe("The target before the policy's bounds. For information only."),
 });
 
-/** It belongs to the recommender, which may be another program. */
+/** The status belongs to the recommender, which may be another program. */
 export const statusSchema = z.object({
   observedGeneration: z.int().optional().describe("The generation that the recommender has seen."),
   recommendation: z
@@ -122,7 +122,7 @@ const FIRST_TARGET = ".status.recommendation.containerRecommendations[0].target"
 export const verticalPodAutoscaler: Definition<VpaSpec, VpaStatus> = {
   description: "Sets the requests and limits of a workload's pods from a recommendation.",
   shortNames: ["vpa"],
-  // The API server refuses a CRD in a k8s.io group without it.
+  // The API server refuses a CRD in a k8s.io group without this annotation.
   annotations: { "api-approved.kubernetes.io": "unapproved, mirrors the API of kubernetes/autoscaler" },
   columns: [
     { name: "Mode", type: "string", jsonPath: ".spec.updatePolicy.updateMode" },

@@ -9,8 +9,8 @@ import { needOf, type Profile, profileSchema } from "./need.ts";
 import { readAutoscaler } from "./recommendation.ts";
 
 /**
- * On an autoscaler: what its last pass saw of the pods. A recommender rewrites the status every minute, and with this
- * the forwarder can tell by itself whether the new numbers call for any update.
+ * An annotation on an autoscaler: what its last reconcile saw of the pods. A recommender rewrites the status every
+ * minute. With this survey, the forwarder can tell by itself whether the new numbers call for any update.
  */
 export const SURVEY = "wakeline.dev/survey";
 
@@ -21,7 +21,7 @@ const values = z.record(z.string(), z.string());
 const limitItem = z.object({ min: values, max: values, default: values }).optional();
 
 const surveySchema = z.object({
-  /** Absent while the target is. */
+  /** Absent while the target does not exist. */
   selector: selectorSchema.optional(),
   ranges: z.object({ container: limitItem, pod: limitItem }),
   /** Absent if there are too many to store. */
@@ -42,7 +42,7 @@ export function surveyOf(vpa: Live): Survey | undefined {
   return jsonAnnotation(surveySchema, vpa, SURVEY);
 }
 
-/** The profiles that need an update; without a survey, the recommendation itself. */
+/** The pod profiles that need an update. Without stored profiles, it gives the recommendation itself. */
 function consequences(vpa: Live): Json {
   const { profiles, ranges = {} } = surveyOf(vpa) ?? {};
   const { value: autoscaler } = readAutoscaler(vpa);
@@ -50,7 +50,9 @@ function consequences(vpa: Live): Json {
   return profiles?.filter((profile) => needOf(profile, autoscaler, ranges)) ?? autoscaler.status?.recommendation ?? [];
 }
 
-/** What a pass depends on. A recommendation that jitters within the pods' tolerance leaves it equal. */
+/**
+ * The parts of an autoscaler whose change wakes it. A recommendation that moves within the pods' tolerance does not.
+ */
 export function vpaReads(vpa: Live): Json {
   const wishes = withoutStatus(patched(vpa, { metadata: { annotations: { [SURVEY]: null } } }));
   return [wishes, updatesRunningPods(vpa) ? consequences(vpa) : null];

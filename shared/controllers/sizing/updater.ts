@@ -23,7 +23,7 @@ import { doubtReplacement } from "./replacement.ts";
 import type { Ranges } from "./rules/limit-ranges.ts";
 import { roomOf } from "./rules/pod-room.ts";
 
-/** The live pods of one controller, which share a budget. */
+/** The live pods of one controller. They share one limit on how many may be disrupted. */
 export type Group = { owner: Live; pods: Live[] };
 
 type Candidate = { pod: Live; profile: Profile; resize: Resize; need: Need | undefined };
@@ -33,7 +33,7 @@ export const DEFAULT_MIN_REPLICAS = 2;
 const TOO_MANY_REQUESTS = 429;
 const NOT_ALLOWED = 405;
 
-/** Newer API servers refuse such a resize themselves. With older ones, the node marks the pod Infeasible. */
+/** Newer API servers refuse a resize that the node cannot hold. With older ones, the node reports it as Infeasible. */
 const TOO_LARGE_FOR_NODE = /didn't have enough allocatable resources/i;
 
 const mostUrgentFirst = (left: Wanted, right: Wanted): number =>
@@ -41,7 +41,7 @@ const mostUrgentFirst = (left: Wanted, right: Wanted): number =>
   right.need.change - left.need.change ||
   compareText(left.pod.metadata.name, right.pod.metadata.name);
 
-/** Brings running pods to their recommendation during one pass, and gathers what the pass must report. */
+/** Resizes or evicts running pods to match the recommendation in one reconcile, and collects what it must report. */
 export class Updater {
   readonly profiles: Profile[] = [];
   readonly events: Event[] = [];
@@ -76,7 +76,7 @@ export class Updater {
     let left = budget.count;
     const isChosen = ({ pod }: Wanted): boolean => this.evictions.has(pod);
     for (const candidate of [...wanted.filter(isChosen), ...wanted.filter((other) => !isChosen(other))]) {
-      // A pod that is not running serves nothing, so it costs no budget.
+      // A pending pod serves nothing, so evicting it does not count against the budget.
       if (isPending(candidate.pod)) await this.evict(candidate.pod, owner, "it is pending");
       else if (left > 0 && ((await this.disrupt(candidate, owner)) || isChosen(candidate))) left--;
     }
@@ -160,7 +160,10 @@ export class Updater {
     return true;
   }
 
-  /** Waiting for a disruption budget is no failure, and neither is `render`, which disrupts no pod. */
+  /**
+   * Records a refusal. It is only a warning if a disruption budget refused, or `wakeline render`, which disrupts no
+   * pod.
+   */
   private report({ code, message }: { code: number; message: string }, reason: string): false {
     if (code === TOO_MANY_REQUESTS) this.blocked = true;
     if (code === TOO_MANY_REQUESTS || code === NOT_ALLOWED) this.warnings.push(message);
@@ -169,7 +172,10 @@ export class Updater {
   }
 }
 
-/** The node answers a resize at once, and a rerun of the pass would no longer know that the mark is missing. */
+/**
+ * Annotates a resized pod, and retries here on a conflict, which is likely since the node reacts at once. A new
+ * reconcile would not know that the annotation is missing.
+ */
 function annotateAfresh(cluster: Pass["cluster"], resized: Live, annotations: JsonObject): Promise<void> {
   return rerunIfStale(async () => {
     const live = await cluster.get(keyOf(resized));

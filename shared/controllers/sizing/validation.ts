@@ -25,7 +25,7 @@ import type { FieldError } from "../../core/values/validation.ts";
 import { readAmounts, SCALED_RESOURCES } from "./rules/amounts.ts";
 import type { Settings } from "./settings.ts";
 
-// The rules read raw JSON, so that they can report beside the schema's errors and not only after them.
+// Upstream's validation rules. They read raw JSON, so that their errors are reported together with the schema's.
 
 type Gates = Settings["featureGates"];
 
@@ -83,7 +83,7 @@ function strayResources(vpa: Manifest | undefined): { path: Path; value: Json }[
     .filter(({ value }) => !isAmong(value, SCALED_RESOURCES));
 }
 
-/** The schema refuses an unknown type. */
+/** Validates a `startupBoost`. An unknown `type` is left for the schema to refuse. */
 function boostErrors(vpa: Manifest, boost: Path): FieldError[] {
   const cpu = [...boost, "cpu"];
   if (!isSet(vpa, cpu)) return [];
@@ -97,7 +97,9 @@ function boostErrors(vpa: Manifest, boost: Path): FieldError[] {
   return when(problem !== undefined, path, `Invalid value: ${problem}`);
 }
 
-/** What the old object already used stays allowed, so that closing a gate does not freeze it. */
+/**
+ * Errors for gated features. What the old object used stays allowed, so that turning a gate off does not block updates.
+ */
 function gateErrors(vpa: Manifest, old: Manifest | undefined, gates: Gates): FieldError[] {
   const mode = [...UPDATE_POLICY, "updateMode"];
   const isInPlace = (object: Manifest | undefined): boolean => at(object, ...mode) === "InPlace";
@@ -197,7 +199,7 @@ export function vpaErrors(vpa: Manifest, old: Manifest | undefined, gates: Gates
   ];
 }
 
-/** For an object without errors. */
+/** The warnings for an object that has no errors. */
 export function vpaWarnings(vpa: Manifest): string[] {
   const isAuto = at(vpa, ...UPDATE_POLICY, "updateMode") === "Auto";
   return [

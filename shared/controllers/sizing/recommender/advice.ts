@@ -9,7 +9,7 @@ import type { Usage } from "./history.ts";
 import type { Kill } from "./kills.ts";
 import { scalerOf, type Target } from "./target.ts";
 
-// From a workload's history to a recommendation. Nothing here reads or writes.
+// Pure functions that turn a workload's usage history into a recommendation.
 
 /** For one resource of one container: amounts in millicores or bytes, or why there are none. */
 export type Advice = { container: string; resource: SizedResource } & (
@@ -37,7 +37,10 @@ function bumpOf({ policies }: Evidence, container: string): Parameters<typeof af
   return { ratio, leastBytes };
 }
 
-/** A kill replaces its pod's peak of that day. Among many pods it would move no percentile, so for a day it is a floor too. */
+/**
+ * The memory histogram. An OOM kill replaces its pod's peak for that day with a higher amount. Among many pods that
+ * would move no percentile, so for one day the amount is also a minimum, `least`.
+ */
 function memoryOf(container: string, usage: Usage, evidence: Evidence): { histogram: Histogram; least: number } {
   const nowMs = evidence.now.getTime();
   const [histogram, recent] = [new Histogram(BUCKETS.memory, nowMs), new Histogram(BUCKETS.memory, nowMs)];
@@ -88,7 +91,7 @@ function adviseOn(container: string, resource: SizedResource, policy: Policy, ev
   return { container, resource, levels };
 }
 
-/** What a policy switches off is left out. */
+/** The advice for each container and resource, except those that a policy switches off. */
 export function advise(evidence: Evidence): Advice[] {
   return evidence.target.containers.flatMap((container) => {
     const policy = policyFor(evidence.policies, container);

@@ -24,13 +24,13 @@ import { podTemplateOf, targetOf } from "./target.ts";
 
 const HOUR_MS = 3_600_000;
 
-/** Each autoscaler has its own second of the hour, so that they do not all ask at once. */
+/** The time of the next hourly run. Each autoscaler has its own offset, so that not all query Prometheus at once. */
 function nextTurn({ metadata }: Live, now: Date): Date {
   const offsetMs = (Number.parseInt(digest(metadata.uid, 8), 16) % 3600) * 1000;
   return after(nextTick(after(now, -offsetMs), HOUR_MS), offsetMs);
 }
 
-/** The status goes first: a record that is ahead of it would stop the next pass from writing it. */
+/** Writes the status before the record. If only the record were saved, the next reconcile would skip the status. */
 async function save(live: Live, next: VpaStatus, record: RecommenderRecord, { cluster }: Pass): Promise<void> {
   const patch = { status: patchBetween(objectAt(live, "status"), next) };
   const written = accepted(await cluster.write({ do: "patch", live, patch, subresource: "status" }));
@@ -59,7 +59,7 @@ async function recommend({ live, spec, status = {} }: Subject<VpaSpec, VpaStatus
   ]);
   const target = targetOf(owner.key, owner.live, pods, autoscalers);
   const kills = mergeKills(stored.kills ?? [], target.pods.flatMap(killsIn), now);
-  // Without their times, so that a container that is killed again and again costs no queries.
+  // Leave the kills' times out of the digest, so that a container that is killed repeatedly causes no new queries.
   const raises = kills.map(({ container, requestBytes }) => [container, requestBytes]);
   const left = remainders({ target, template: podTemplateOf(owner.live), spec, status });
   const of = digest([wakeAt.getTime(), spec, target.containers, target.scaled, raises, ...left], 12);
@@ -83,7 +83,9 @@ async function recommend({ live, spec, status = {} }: Subject<VpaSpec, VpaStatus
   return { wakeAt, events: uneven && [{ type: "Warning", reason: SIZES_DIFFER, message: uneven.message ?? "" }] };
 }
 
-/** The recommender that the autoscaler names may still be running. It shows that by writing over our recommendation. */
+/**
+ * For an autoscaler that names another recommender or none. Backs off if that one still overwrites our recommendation.
+ */
 async function recommendUnasked(subject: Subject<VpaSpec, VpaStatus>, pass: Pass): Promise<Outcome> {
   const rival = recordOf(subject.live) && rivalOf(subject.live, pass.now);
   if (!rival) return recommend(subject, pass);

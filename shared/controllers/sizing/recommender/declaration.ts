@@ -10,7 +10,7 @@ import { killsIn } from "./kills.ts";
 import { recordOf } from "./record.ts";
 import { containerNames, podTemplateOf, scaledBy } from "./target.ts";
 
-/** The kinds for which `wakeline recommend` looks. */
+/** The kinds of workloads that `wakeline recommend` covers. */
 export const RECOMMENDED_KINDS = [kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.CronJob, kinds.CloneSet];
 
 function killTimes(pod: Live): Json | undefined {
@@ -28,7 +28,7 @@ const AUTOSCALERS: Watch = {
   reads: (autoscaler) => [at(autoscaler, "spec", "scaleTargetRef") ?? null, scaledBy(autoscaler)],
 };
 
-/** Only an autoscaler that the recommender serves has a record. */
+/** Watches nothing for an autoscaler without a record, since the recommender does not serve it. */
 function interests(vpa: Live): Interest[] {
   const record = recordOf(vpa);
   const target = specSchema.shape.targetRef.safeParse(at(vpa, "spec", "targetRef")).data;

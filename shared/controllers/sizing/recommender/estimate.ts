@@ -28,7 +28,9 @@ export function confidenceOf({ firstMs, lastMs, samples }: Coverage, unitMs = DA
 export const widened = (amount: number, confidence: number, multiplier: number, exponent: number): number =>
   scaled(amount, (1 + multiplier / confidence) ** exponent);
 
-/** `containers` share the pod's floor. Neither the target nor the upper bound is below `least`, before the margin. */
+/**
+ * The pod's minimum is split among its `containers`. The target and upper bound are at least `least`, plus the margin.
+ */
 export function estimate(
   resource: SizedResource,
   histogram: Histogram,

@@ -10,8 +10,9 @@ import type { VpaSpec, VpaStatus } from "../schema.ts";
 import { type Advice, capped } from "./advice.ts";
 import { scalerOf, type Target } from "./target.ts";
 
-// A HorizontalPodAutoscaler has taken over a resource in which pods were sized. If the recommendation simply ended, new pods
-// would get the template's request and the others would keep theirs. So it names the template's request until all pods have it.
+// Handles a HorizontalPodAutoscaler taking over a resource for which pods were already sized. If the recommendation
+// simply ended, new pods would get the template's request while the others kept theirs. So the recommendation names the
+// template's request until all pods have it.
 
 export const SIZES_DIFFER = "SizesDiffer";
 
@@ -19,7 +20,10 @@ export type Handover = { target: Target; template: Json | undefined; spec: VpaSp
 
 type Line = Pick<Advice, "container" | "resource">;
 
-/** `amount` is what the recommendation names meanwhile. `isUneven` says that some pod has another request. */
+/**
+ * A resource that is still being handed over. `amount` is recommended meanwhile. `isUneven`: some pod's request
+ * differs.
+ */
 export type Remainder = Line & { amount: number | undefined; isUneven: boolean };
 
 const amountIn = (amounts: Json | undefined, { resource }: Line): number | undefined =>
@@ -42,8 +46,8 @@ function remainderOf(line: Line, { target, template, spec, status }: Handover): 
   if (sized.every((pod) => requestIn(pod, line) === own)) return [];
   const stored = status.recommendation?.containerRecommendations?.find((one) => one.containerName === line.container);
   const last = amountIn(stored?.target, line);
-  // Only a standing recommendation is carried on, or a rollout of a new request would start one. A resize cannot remove a
-  // request, so where the template has none, the last target stays.
+  // Only continue an existing recommendation, or rolling out a new request would start one. If the template has no
+  // request, keep the last target, since a resize cannot remove a request.
   const amount = last && capped(line.resource, own ?? last, policyFor(spec, line.container));
   const isUneven = (amount ? living : sized).some((pod) => requestIn(pod, line) !== (amount ?? own));
   return [{ ...line, amount, isUneven }];
@@ -55,7 +59,9 @@ export function remainders(handover: Handover): Remainder[] {
   return lines.filter((line) => scalerOf(scaled, line)).flatMap((line) => remainderOf(line, handover));
 }
 
-/** The advice that the status shows. With all levels alike, every pod at another size is out of bounds. */
+/**
+ * The advice that the status shows. During a handover all levels are equal, so any pod of another size gets updated.
+ */
 export function withRemainders(advice: readonly Advice[], left: readonly Remainder[]): Advice[] {
   return advice.map((one): Advice => {
     const { container, resource } = one;

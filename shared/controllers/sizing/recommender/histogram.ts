@@ -13,7 +13,7 @@ function exponential(firstSize: number, most: number): Buckets {
   };
 }
 
-/** Upstream's, in cores and in bytes. */
+/** The same buckets as upstream's recommender, in cores and in bytes. */
 export const BUCKETS = { cpu: exponential(0.01, 1000), memory: exponential(1e7, 1e12) };
 
 export const DAY_MS = 24 * 3_600_000;

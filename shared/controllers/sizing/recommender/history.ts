@@ -12,7 +12,7 @@ export type Usage = { cpu: Histogram; coverage: Coverage; knownMs: number; peaks
 
 const FINEST_STEP_MS = 5 * 60_000;
 
-/** About 4 MB of JSON. A larger workload is sampled less often, which moves no percentile. */
+/** About 4 MB of JSON. A larger workload is sampled less often, which does not shift the percentiles. */
 const MOST_POINTS_A_DAY = 100_000;
 
 const CONCURRENT_QUERIES = 4;
@@ -40,9 +40,9 @@ export async function readHistory(
 
   const dayEnds = Array.from({ length: HISTORY_DAYS }, (_, daysAgo) => after(now, -daysAgo * DAY_MS));
 
-  // A restart begins a new series, and a node may be scraped twice, so each query takes the greatest.
+  // Take the maximum of each container's series, since a restart begins a new one and a node may be scraped twice.
   const peak = `max by (pod, container) (max_over_time(container_memory_working_set_bytes${selector}[1d]))`;
-  // Not one range with a step of a day: Thanos and Mimir would round its end down to midnight.
+  // Query each day separately. Thanos and Mimir would round the end of a range with a one-day step down to midnight.
   const readPeaks = async (end: Date) => ({
     timeMs: end.getTime(),
     samples: await prometheus.instant(peak, end, true),
@@ -55,7 +55,8 @@ export async function readHistory(
   const widestMs = (Math.max(...days.map(({ samples }) => samples.length)) * DAY_MS) / MOST_POINTS_A_DAY;
   const stepMs = Math.min(Math.max(FINEST_STEP_MS, Math.ceil(widestMs / 1000) * 1000), DAY_MS);
   const rate = `max by (pod, container) (rate(container_cpu_usage_seconds_total${selector}[5m]))`;
-  // A rate over a wider window hides peaks. In a subquery it has a step of its own, and so keeps its window.
+  // Some servers widen a rate's window to the step, which hides peaks. A subquery has its own step, and keeps the
+  // window.
   const used = prometheus.widensRates && stepMs > FINEST_STEP_MS ? `last_over_time((${rate})[5m:5m])` : rate;
   const readDay = async (end: Date): Promise<void> => {
     const cpu = await prometheus.range(used, { start: after(end, stepMs - DAY_MS), end, stepMs });

@@ -30,8 +30,8 @@ export function killsIn(pod: Manifest): Kill[] {
 }
 
 /**
- * The kills within the history, one for each container and calendar day. A pod goes on showing a kill after it has been resized,
- * so only a later one than those known counts: otherwise each raise would be the ground for the next.
+ * The OOM kills within the history, one for each container and calendar day. Only a kill later than the known ones is
+ * added. A pod still shows a kill after it has been resized, so each raise would otherwise cause another.
  */
 export function mergeKills(known: readonly Kill[], seen: readonly Kill[], now: Date): Kill[] {
   const isNew = (kill: Kill): boolean =>

@@ -1,11 +1,11 @@
 import { literalPattern } from "../../../core/metrics/placeholders.ts";
 
-// A pod that has gone is known only by its name in the metrics, so a workload's pods are told by the form of their names.
+// Recognises a workload's pods by the form of their names, since the metrics know a deleted pod only by its name.
 
 /** Kubernetes ends a generated name in five characters, with no vowels. */
 const RANDOM = "[b-df-hj-np-tv-xz0-9]{5}";
 
-/** It cuts what comes before them to this length. */
+/** Kubernetes cuts the prefix before those characters to this length. */
 const PREFIX_LIMIT = 58;
 
 type Middle = { pattern: string; longest: number };
@@ -23,7 +23,7 @@ function generated(name: string, { pattern, longest }: Middle): string {
   return `${whole}|${literalPattern(prefix.slice(0, PREFIX_LIMIT))}[-0-9a-f]{${kept}}${RANDOM}`;
 }
 
-/** A regular expression for the whole name, which both Prometheus and JavaScript read. */
+/** A regular expression for the whole name of the workload's pods. It is valid in both Prometheus and JavaScript. */
 export function podNamePattern({ kind, name }: { kind: string; name: string }): string {
   const ordinal = `${literalPattern(name)}-[0-9]+`;
   switch (kind) {

@@ -9,17 +9,19 @@ import { killSchema } from "./kills.ts";
 /** The name by which a VerticalPodAutoscaler asks for this recommender. */
 export const RECOMMENDER_NAME = "wakeline";
 
-/** On an autoscaler that the recommender serves. */
+/** An annotation with the recommender's state, on each autoscaler that it serves. */
 export const RECOMMENDER_RECORD = ownAnnotation(RECORD, "recommender");
 
 const recordSchema = z.object({
-  /** A digest of the hour and the inputs of the last recommendation. While it holds, Prometheus is not asked. */
+  /** A digest of the hour and the inputs of the last recommendation. While it matches, Prometheus is not queried. */
   of: z.string().optional(),
   /** The pods whose OOM kills wake the recommender. */
   selector: selectorSchema.optional(),
-  /** A pod that is replaced takes the evidence of its kill with it. */
+  /** OOM kills are stored here, since a pod's status is lost when the pod is replaced. */
   kills: z.array(killSchema).optional(),
-  /** Pods are still sized in a resource that a HorizontalPodAutoscaler has taken over, so their requests wake it too. */
+  /**
+   * A HorizontalPodAutoscaler has taken over a resource that pods are still sized in. Their requests are then watched.
+   */
   isHandingOver: z.literal(true).optional(),
 });
 export type RecommenderRecord = z.infer<typeof recordSchema>;

@@ -7,10 +7,12 @@ const OUR_MANAGER = "wakeline-recommender";
 
 const RECOMMENDATION = fieldSteps("status", "recommendation", "containerRecommendations");
 
-/** As long as between two of our own looks. */
+/** How long another writer must be quiet. It equals the interval between our own recommendations. */
 const QUIET_MS = 3_600_000;
 
-/** Another writer that has set the recommendation lately. If we answered it, the pods would be resized back and forth. */
+/**
+ * Another writer that has set the recommendation recently. If we overwrote it, pods would be resized back and forth.
+ */
 export function rivalOf(vpa: Manifest, now: Date): string | undefined {
   return fieldRecordsOf(vpa).find(
     ({ manager, fields, time }) =>

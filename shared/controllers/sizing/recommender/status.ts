@@ -14,7 +14,7 @@ const LEVELS = ["target", "lowerBound", "upperBound", "uncappedTarget"] as const
 const PROVIDED = "RecommendationProvided";
 const OUTDATED = "RecommendationOutdated";
 
-/** Histogram buckets are 5% apart, so usage at the edge of one would otherwise be written back and forth. */
+/** Smaller changes are not written. Buckets are 5% apart, so usage at the edge of one would make the status flap. */
 const LEAST_CHANGE = 0.1;
 
 function recommendationOf(advice: readonly Advice[]): Recommendation {
@@ -62,7 +62,10 @@ function provided(advice: readonly Advice[]): Condition {
   return { type: PROVIDED, status: "False", reason, message: message || "the policies leave nothing to recommend" };
 }
 
-/** A small change keeps the stored recommendation, unless a new spec's policies or a template's request must hold exactly. */
+/**
+ * The status for new advice. A small change is ignored, unless the spec is new or a template's request is being
+ * restored.
+ */
 export function advisedStatus(
   stored: VpaStatus,
   advice: readonly Advice[],
@@ -74,7 +77,7 @@ export function advisedStatus(
   const isExact = stored.observedGeneration !== generation || left.some(({ amount }) => amount);
   const keeps = !isExact && isNear(stored.recommendation, next);
   const uneven = unevenness(left);
-  // Any other condition is left from another recommender.
+  // Drop all other conditions, which another recommender left behind.
   const earlier = conditionsOf(stored).filter(({ type }) => type === PROVIDED || type === uneven?.type);
   const conditions = withCondition(earlier, provided(advice), now);
   return {
@@ -84,7 +87,7 @@ export function advisedStatus(
   };
 }
 
-/** The last recommendation stays in force. */
+/** The status after a failure. The last recommendation stays in force. */
 export function failedStatus(stored: VpaStatus, { reason, message }: Failure, now: Date): VpaStatus {
   const condition: Condition = stored.recommendation
     ? { type: OUTDATED, status: "True", reason, message }

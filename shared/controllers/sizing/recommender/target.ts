@@ -2,7 +2,7 @@ import type { Live, Manifest } from "../../../core/objects/object.ts";
 import { at, type Json, listAt, textAt } from "../../../core/values/json.ts";
 import { podNamePattern } from "./pod-names.ts";
 
-/** A resource on which an autoscaler scales the workload: in one container, or in all. */
+/** A resource on which a HorizontalPodAutoscaler scales the workload: in one container, or in all. */
 export type Scaled = { autoscaler: string; resource: string; container?: string };
 
 /** What the cluster says of a workload that is to get a recommendation. */
@@ -26,7 +26,7 @@ export function scalerOf(scaled: readonly Scaled[], line: { container: string; r
   return scaled.find((one) => one.resource === line.resource && (one.container ?? line.container) === line.container);
 }
 
-/** `selected` are the pods that its selector matches, and `autoscalers` those of its namespace. */
+/** `selected` are the pods that its selector matches. `autoscalers` are its namespace's HorizontalPodAutoscalers. */
 export function targetOf(
   { kind, name, namespace = "" }: { kind: string; name: string; namespace?: string },
   workload: Manifest,
@@ -39,7 +39,7 @@ export function targetOf(
   const aimsHere = (autoscaler: Manifest): boolean =>
     at(autoscaler, "spec", "scaleTargetRef", "kind") === kind &&
     at(autoscaler, "spec", "scaleTargetRef", "name") === name;
-  // The pods add the containers that a webhook injects.
+  // Include the pods' containers, since a webhook may inject some that the template lacks.
   const containers = [...new Set([podTemplateOf(workload), ...pods].flatMap(containerNames))].sort();
   return { namespace, pattern, pods, containers, scaled: autoscalers.filter(aimsHere).flatMap(scaledBy) };
 }

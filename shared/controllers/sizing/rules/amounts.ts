@@ -23,7 +23,7 @@ export function inResourceOrder(amounts: Iterable<readonly [string, Quantity]>):
   return new Map([...amounts].sort(([left], [right]) => rank(left) - rank(right) || compareText(left, right)));
 }
 
-/** For maps that a schema has checked, ours or the API server's. */
+/** Parses a map of quantities that a schema has already checked, ours or the API server's. */
 export function readAmounts(map: Json | undefined): Amounts {
   return inResourceOrder(
     entries(objectAt(map)).flatMap(([resource, value]) => {

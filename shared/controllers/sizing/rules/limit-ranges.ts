@@ -6,7 +6,7 @@ import { readAmounts } from "./amounts.ts";
 type Values = Record<string, string>;
 export type LimitItem = { min: Values; max: Values; default: Values };
 
-/** All LimitRanges of a namespace as one. It is plain JSON, so that it can be stored. */
+/** All LimitRanges of a namespace merged into one. It is plain JSON, so that it can be stored. */
 export type Ranges = { container?: LimitItem; pod?: LimitItem };
 
 function strictest(items: Json[], field: string, beats: (next: bigint, kept: bigint) => boolean): Values {

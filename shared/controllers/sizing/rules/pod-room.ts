@@ -32,8 +32,8 @@ export function roomOf(pod: Json, sized: readonly Json[]): Room | undefined {
 export type Claim = { request: Quantity | undefined; target: Quantity | undefined };
 
 /**
- * Each container's units, such that all fit in `room`. Only growth is cut, in proportion. So a result lies between the
- * request and the target, which both pass every other bound, and a pod that was sized this way stays as it is.
+ * Each container's amount, such that all fit in `room`. Only increases are cut, in proportion. So each result lies
+ * between the request and the target, which both satisfy every other bound, and a pod sized this way stays stable.
  */
 export function shareRoom(resource: string, claims: Claim[], room: Quantity): bigint[] {
   const parts = claims.map(({ request, target = request }) => {

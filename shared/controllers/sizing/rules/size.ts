@@ -8,7 +8,7 @@ import { type Room, shareRoom } from "./pod-room.ts";
 export type Policy = {
   off: boolean;
   requestsOnly: boolean;
-  /** Absent controls every resource. */
+  /** The resources to size. If absent, all of them. */
   controlled?: readonly string[];
   minAllowed: Amounts;
   maxAllowed: Amounts;
@@ -21,11 +21,11 @@ export type Sized = {
   requests: Amounts;
   limits: Amounts;
   notes: string[];
-  /** Requests that come from the container itself, in place of a recommendation. */
+  /** The resources whose request was derived from the container's own, because there is no recommendation for them. */
   standIns: ReadonlySet<string>;
 };
 
-/** All that bounds one pod's containers from outside. */
+/** The bounds on a pod's containers: the namespace's LimitRanges, and the pod's own `spec.resources`. */
 export type Bounds = Ranges & { room?: Room };
 
 type Draft = { container: Container; targets: Map<string, Quantity>; standIns: Set<string>; notes: string[] };
@@ -61,7 +61,7 @@ function requestFor({ resource, request, limit }: Ratio, bound: Quantity | undef
 
 function isExcluded(container: Container, resource: string, ranges: Ranges): boolean {
   const { off, controlled } = container.policy;
-  // No request fits under a limit of 0 that nothing will replace.
+  // Leave the resource alone if its limit is 0 and no default replaces that, since no request fits under it.
   const zeroLimit = container.limits.has(resource) && !ratioOf(container, resource, ranges.container).limit;
   return off || zeroLimit || (controlled !== undefined && !controlled.includes(resource));
 }
@@ -93,7 +93,7 @@ function fitPod(drafts: Draft[], resource: string, ranges: Ranges): void {
   }
 }
 
-/** A bound never creates a target. */
+/** Moves an existing target to within the bound. A resource with no target gets none. */
 function cap(draft: Draft, resource: string, side: "min" | "max", bound: Quantity | undefined, cause: string): void {
   const target = draft.targets.get(resource);
   if (!target || !bound || (side === "min" ? target.nanos >= bound.nanos : target.nanos <= bound.nanos)) return;
@@ -164,7 +164,7 @@ function finish(draft: Draft, { container, room }: Bounds): Sized {
   return { requests: inResourceOrder(draft.targets), limits, notes: draft.notes, standIns: draft.standIns };
 }
 
-/** The API server takes no negative request, and for any other resource only one that equals its limit. */
+/** The API server accepts no negative request. For other resources than these, a request must equal its limit. */
 const isRequestable = (resource: string, { nanos }: Quantity): boolean =>
   nanos >= 0n && [...SCALED_RESOURCES, "ephemeral-storage"].includes(resource);
 
