@@ -28,7 +28,7 @@ import { notYet, outcomeOf } from "./outcome.ts";
 import { isWorkloadNamespace, Package } from "./package.ts";
 import { type ConnectorSpec, connector, controllerReconciler, controllerResource } from "./schema.ts";
 
-/** On the ConfigConnector: while it matches the package and the live CRDs, a pass need not load any CRD. */
+/** An annotation on the ConfigConnector. While it matches the package and the live CRDs, a reconcile loads no CRD. */
 const CRDS_DIGEST = "wakeline.dev/crds-digest";
 
 function checkName({ metadata }: Live): void {
@@ -38,7 +38,7 @@ function checkName({ metadata }: Live): void {
   );
 }
 
-/** Two managers must never run over the same resources. */
+/** Removes the other mode's workloads, since two managers must never run over the same resources. */
 async function leaveOtherMode(cluster: Cluster, spec: ConnectorSpec): Promise<void> {
   if (spec?.mode !== "cluster") {
     await removeInstalled(cluster, MANAGER_SERVICE, kinds.Service);
@@ -92,7 +92,9 @@ async function reconcile(subject: Live, spec: ConnectorSpec, pass: Pass): Promis
   await annotate(cluster, live, annotations);
 }
 
-/** The order protects cloud resources: a manager that saw its objects vanish would delete what they stand for. */
+/**
+ * Uninstalls the managers first. One that saw its objects vanish would delete the cloud resources that they stand for.
+ */
 async function uninstall(live: Live, cluster: Cluster): Promise<undefined> {
   checkName(live);
   if (!live.metadata.finalizers?.includes(FINALIZER)) return;
@@ -101,7 +103,8 @@ async function uninstall(live: Live, cluster: Cluster): Promise<undefined> {
   if (pods.length > 0) throw notYet(`waiting for controller manager pods to be deleted: ${nameList(pods)}`);
 
   await inParallel(await installedCrds(cluster, { metadataOnly: true }), (crd) => remove(cluster, crd));
-  // The deletion defender must still be running while the CRDs' objects go.
+  // Wait for the CRDs before removing the webhooks. The deletion defender must still run while their objects are
+  // deleted.
   const left = (await installedCrds(cluster, { metadataOnly: true })).map(({ metadata }) => metadata.name);
   if (left.length > 0) throw notYet(`waiting for ${left.length} CRD(s) to be deleted: ${nameList(left.slice(0, 5))}`);
 

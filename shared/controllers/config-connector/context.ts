@@ -33,13 +33,15 @@ const POINTLESS = "this ConfigConnectorContext object does not serve any purpose
 const NO_CONNECTOR = `the ConfigConnector object /${CONNECTOR_NAME} is not found or pending deletion; ${POINTLESS}`;
 const CLUSTER_MODE = `ConfigConnector is in cluster-mode, ${POINTLESS}`;
 
-/** Never a real id, which has 20 characters: without one, every manager of the namespace is stale. */
+/**
+ * Stands in for a namespace that has no id, so that all of its managers count as stale. A real id has 20 characters.
+ */
 const NO_ID = "none";
 
 type Situation = {
   entry: NamespaceId;
   template: Manifest[];
-  /** The objects under the namespace's present id. */
+  /** The template's objects, named with the namespace's current id. */
   named: Manifest[];
   /** Why the namespace should have no manager, if so. */
   unwanted: string | undefined;

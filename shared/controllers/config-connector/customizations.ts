@@ -12,7 +12,9 @@ import { mutatingCustomization, validatingCustomization, type WebhookSpec } from
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 
-/** Upstream's later CRDs have fields that we do not act on. A customization that uses one is not wholly in force. */
+/**
+ * Reports a field from upstream's later CRDs that we do not act on, since the customization is then not fully applied.
+ */
 function unsupportedField(customization: Live): string | undefined {
   const isAutoscaled = textAt(customization, "spec", "verticalPodAutoscalerMode") === "Enabled";
   const field = textAt(customization, "spec", "metadataHost")
@@ -21,7 +23,7 @@ function unsupportedField(customization: Live): string | undefined {
   return field ? `spec.${field} is not supported by wakeline; the other fields are applied` : undefined;
 }
 
-/** The customizations that one pass reaches. Each reports on its own status, and none can fail the pass. */
+/** Applies the customizations in one reconcile. Each reports errors on its own status, and none fails the reconcile. */
 export class Customizations {
   private readonly verdicts = new Map<Live, string | undefined>();
 
@@ -45,7 +47,9 @@ export class Customizations {
     return objects;
   }
 
-  /** Config Connector's own pods create the webhook configurations, so these are edited where they live. */
+  /**
+   * Patches the live webhook configurations. Config Connector's own pods create them, so they are not in the package.
+   */
   async setWebhookTimeouts(): Promise<void> {
     for (const { live, spec } of await this.valid(VALIDATING_CUSTOMIZATION, validatingCustomization))
       await this.setTimeouts(live, spec, kinds.ValidatingWebhookConfiguration);
@@ -53,7 +57,7 @@ export class Customizations {
       await this.setTimeouts(live, spec, kinds.MutatingWebhookConfiguration);
   }
 
-  /** Saves each verdict. */
+  /** Writes each customization's result to its status. */
   async report(): Promise<void> {
     for (const [read, error] of this.verdicts) {
       const status = { healthy: error === undefined, errors: error === undefined ? null : [error] };
@@ -104,7 +108,7 @@ function withTimeout(webhook: Json, timeouts: Map<string, number | undefined>): 
   const name = textAt(webhook, "name") ?? "";
   if (!timeouts.has(name)) return webhook;
   const timeoutSeconds = timeouts.get(name);
-  // The server turns a cleared timeout into the default, so clearing that again would be a write in every pass.
+  // Do not clear a timeout that is at the default. The server would restore it, causing a write in every reconcile.
   const isClear = timeoutSeconds === undefined && objectAt(webhook).timeoutSeconds === DEFAULT_TIMEOUT_SECONDS;
   return isClear ? webhook : { ...objectAt(webhook), timeoutSeconds };
 }

@@ -15,7 +15,7 @@ import { DETECTOR, MANAGER } from "./names.ts";
 import { mapManagerArgs } from "./objects.ts";
 import type { ReconcilerSpec, ResourceSpec } from "./schema.ts";
 
-/** What a customization changed before it failed stays changed. */
+/** The customized objects. If there is an `error`, the changes that were made before it are kept. */
 export type Customized = { objects: Manifest[]; error?: string };
 export type Customize<Spec> = (objects: Manifest[], name: string, spec: Spec) => Customized;
 
@@ -121,7 +121,7 @@ export const customizeContextResources: Customize<ResourceSpec> = (objects, name
     ? customizeWorkload(objects, name, spec, objects.find(isContextManager))
     : { objects, error: unsupported(name) };
 
-/** `replaced` matches the arguments that `flags` stand in for. */
+/** `replaced` matches the existing arguments that `flags` replace. */
 type Tuning = { what: string; flags: string[]; replaced: RegExp };
 
 function tuningsOf({ rateLimit, pprof }: NonNullable<ReconcilerSpec>): Tuning[] {
@@ -134,7 +134,7 @@ function tuningsOf({ rateLimit, pprof }: NonNullable<ReconcilerSpec>): Tuning[] 
   ];
 }
 
-/** The arguments come in upstream's order, so that a switch of operators restarts no manager. */
+/** Sets the manager's flags. They are in upstream's order, so that switching from its operator restarts no manager. */
 export const customizeReconciler: Customize<ReconcilerSpec> = (objects, name, spec) => {
   const tunings = tuningsOf(spec ?? {});
   const [first] = tunings;

@@ -25,14 +25,15 @@ const IGNORE = "addons.k8s.io/ignore";
 const SYSTEM_CRDS = hasLabel(`${DOMAIN}/system`);
 const NEVER_UNINSTALLED = [`servicemappings.core.${DOMAIN}`, `gameservicesrealms.gameservices.${DOMAIN}`];
 
-/** `label` is one that the objects carry, by which a list finds them. */
+/** Applies the objects. `label` is a label that they all carry, so that they can be read with lists. */
 export async function install(
   cluster: Cluster,
   objects: readonly Manifest[],
   label: string,
 ): Promise<Applied<Child>["results"]> {
   const isCrd = (object: Manifest): boolean => isKind(object, kinds.CustomResourceDefinition);
-  // A package has hundreds of CRDs. Their own label also finds those that were installed some other way.
+  // List the CRDs, of which there are hundreds, by their own label. That also finds any that were installed another
+  // way.
   const read = await Promise.all([
     readChildren(cluster, objects.filter(isCrd), { selector: SYSTEM_CRDS }),
     readChildren(
@@ -41,7 +42,7 @@ export async function install(
       { selector: hasLabel(label) },
     ),
   ]);
-  // One that is being deleted is made anew by the pass that its going causes.
+  // Skip an object that is being deleted. Its deletion triggers another reconcile, which creates it again.
   const isSkipped = (live: Live): boolean =>
     annotationOf(live, IGNORE) !== undefined || live.metadata.deletionTimestamp !== undefined;
   const targets = read.flat().filter(({ live }) => !live || !isSkipped(live));
@@ -54,7 +55,7 @@ export async function install(
   return results;
 }
 
-/** Each removal makes the next step safe, so one that a pause holds back ends the pass. */
+/** Deletes an object. Throws if a pause prevents that, since the next step is safe only once the object is gone. */
 export async function remove(cluster: Cluster, live: Live | undefined): Promise<void> {
   if (live && (await deleteSet(cluster, [live])).length > 0)
     throw notYet(`${describe(live)} must be deleted, and is paused`);

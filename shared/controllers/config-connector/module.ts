@@ -30,7 +30,7 @@ import {
   WORKLOAD_NAMESPACE,
 } from "./names.ts";
 
-/** These kinds have no conditions. Upstream never sets `phase`, so a pause shows there. */
+/** These kinds have no conditions. A pause is shown in `phase`, which upstream never sets. */
 const healthReporting: Reporting = {
   generation: "annotation",
   readiness(object) {
@@ -145,7 +145,7 @@ const contextController: Controller = {
   load: async () => (await import("./context.ts")).contextController,
 };
 
-/** A customization has no controller: the pass of a ConfigConnector or a context reports on it. */
+/** A customization has no controller of its own. The reconcile of a ConfigConnector or a context writes its status. */
 const customizationReporting: Reporting = { ...healthReporting, generation: "none" };
 
 function kind(resource: Resource, definition: keyof typeof import("./schema.ts")): Kind {
@@ -173,11 +173,11 @@ export const configConnector: Module = {
     { resources: [kinds.ClusterRole, kinds.Role], verbs: ["escalate", "bind"] },
     { resources: WEBHOOK_CONFIGURATIONS, verbs: ["get", "patch", "delete"] },
     { resources: [kinds.Pod], verbs: ["get"] },
-    // A context waits for its namespace's resources, whose groups RBAC cannot match by their suffix.
+    // A context must list its namespace's Config Connector resources, and RBAC cannot match API groups by suffix.
     { resources: [{ group: "*", plural: "*" }], verbs: ["list"] },
     { resources: CUSTOMIZATIONS, verbs: ["get", "patch"] },
     { resources: CUSTOMIZATIONS, subresource: "status", verbs: ["patch"] },
-    // Setting blockOwnerDeletion takes this right where OwnerReferencesPermissionEnforcement is on.
+    // Setting blockOwnerDeletion needs this right if OwnerReferencesPermissionEnforcement is on.
     { resources: [CONNECTOR], subresource: "finalizers", verbs: ["update"] },
   ],
 };

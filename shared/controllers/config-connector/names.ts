@@ -2,7 +2,7 @@ import type { Live } from "../../core/objects/object.ts";
 import { clusterResource, namespacedResource } from "../../core/objects/resources.ts";
 import type { Json } from "../../core/values/json.ts";
 
-// Names that upstream's operator and packages have fixed.
+// Names that are fixed by upstream, which is Google's Config Connector operator and its packages.
 
 export const DOMAIN = "cnrm.cloud.google.com";
 
@@ -57,7 +57,7 @@ export const isInDomain = (name: string | undefined): boolean => name?.endsWith(
 
 export const failureText = (cause: string): string => `error during reconciliation: ${cause}`;
 
-/** Changes with all of a CRD but its status, and needs only its metadata. */
+/** A value that changes whenever anything in a CRD but its status does. It needs only the metadata. */
 export function crdState({ metadata }: Live): Json {
   const { name, uid, generation, labels, annotations, ownerReferences, deletionTimestamp } = metadata;
   return { name, uid, generation, labels, annotations, ownerReferences, deletionTimestamp };

@@ -5,7 +5,8 @@ import type { Cluster, Pass, Reader } from "../../sdk/contract.ts";
 import { accepted } from "../../sdk/failures.ts";
 import { notYet } from "./outcome.ts";
 
-// The ids live where upstream's operator keeps them, so that a switch of operators renames no manager.
+// Each namespace has an id that names its manager. The ids are stored where upstream's operator keeps them, so that
+// switching operators renames no manager.
 
 const NAMESPACE = "configconnector-operator-system";
 const NAME = "namespace-id";
@@ -25,7 +26,7 @@ export async function readId(reader: Reader, namespace: string): Promise<Namespa
   return { namespace, table, id: textAt(table, "data", namespace) || undefined };
 }
 
-/** The id is stored before anything is named after it. */
+/** Creates and stores the namespace's id. Call it before anything is named after the id. */
 export async function allocateId({ cluster, random }: Pass, { namespace, table }: NamespaceId): Promise<string> {
   const id = base32(random(ID_BYTES));
   const data = { [namespace]: id };

@@ -69,7 +69,7 @@ export function isInstallable(object: Manifest): boolean {
   throw new InputError(`error checking if CRD ${name} contains version v1beta1: ${detail}`);
 }
 
-/** The id stands in where a long namespace would make a name too long for a DNS label. */
+/** Puts the id in place of the namespace in those names that a long namespace would make too long for a DNS label. */
 function withId(object: Manifest, id: string): Manifest {
   const fill = (text: string | undefined): string | undefined => text?.replaceAll(NAMESPACE, id);
   const metadata = { name: fill(object.metadata.name) };

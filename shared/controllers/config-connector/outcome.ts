@@ -5,10 +5,10 @@ import { failureText } from "./names.ts";
 
 const REASON = "UpdateFailed";
 
-/** For what time mends. The pass is tried again. An `InputError` waits for an edit instead. */
+/** A failure that may pass with time, so the reconcile is retried. An `InputError` waits for an edit instead. */
 export const notYet = (message: string): PassFailure => new PassFailure({ reason: REASON, message });
 
-/** Runs the work of a pass, and words its end as upstream does. */
+/** Runs a reconcile's work, and reports the result in the words of upstream's operator. */
 export async function outcomeOf(work: () => Promise<void>): Promise<Outcome> {
   try {
     await work();

@@ -17,7 +17,9 @@ const SYSTEM_PARTS: Part[] = ["namespaced-shared", "cluster-workload-identity", 
 export const isWorkloadNamespace = (object: Manifest): boolean =>
   isKind(object, kinds.Namespace) && object.metadata.name === WORKLOAD_NAMESPACE;
 
-/** The package's ConfigMaps. Their content, which runs to megabytes, is fetched only for the parts that a pass uses. */
+/**
+ * The ConfigMaps that hold Config Connector's manifests. They run to megabytes, so each part is read only if needed.
+ */
 export class Package {
   private constructor(
     private readonly reader: Reader,
@@ -36,7 +38,7 @@ export class Package {
     return new Package(reader, bundles);
   }
 
-  /** Changes whenever the part's content may have. */
+  /** A value that changes whenever the part's content may have changed. */
   state(part: Part): Json {
     return this.required(part).map(({ metadata }) => [metadata.uid, metadata.resourceVersion]);
   }
@@ -50,7 +52,9 @@ export class Package {
     return bundles.flatMap((bundle) => objectsOfFiles(filesOfPackage(bundle))).map(({ object }) => object);
   }
 
-  /** Refuses to move an installation to another major version. `part` is where to look for the version first. */
+  /**
+   * Refuses to move an installation to another major version. The version is read from `part` if the package has it.
+   */
   async checkVersion(namespace: Live | undefined, part: Part): Promise<void> {
     const live = namespace && annotationOf(namespace, VERSION);
     const versioned = [part, ...SYSTEM_PARTS].find((candidate) => this.bundlesOf(candidate).length > 0);

@@ -8,8 +8,8 @@ import { installedCrds } from "./install.ts";
 import { CONTEXT_LABEL, FINALIZER } from "./names.ts";
 import { isManager } from "./objects.ts";
 
-// A context outlasts its namespace's Config Connector resources: without their manager, nothing would take their
-// finalizers off.
+// A ConfigConnectorContext must outlast its namespace's Config Connector resources. Without its manager, nothing would
+// remove their finalizers.
 
 /** The Config Connector kinds that have objects in the namespace. */
 export async function resourcesIn(reader: Reader, namespace: string): Promise<{ kind: string; count: number }[]> {
@@ -25,8 +25,9 @@ export async function resourcesIn(reader: Reader, namespace: string): Promise<{ 
 }
 
 /**
- * For a context that could not clean up, in a namespace that is being deleted. Its children there carry the finalizer
- * too. It gives those elsewhere, the manager first, or `undefined` while the namespace still needs that manager.
+ * Gives up on a context that could not clean up, in a namespace that is being deleted. It removes the finalizer from
+ * the context's children there, and returns the children elsewhere, the manager first. Returns `undefined` while the
+ * namespace still needs that manager.
  */
 export async function abandonContext(
   context: Live,

@@ -64,7 +64,9 @@ const contextSpec = z.object({
 });
 export type ContextSpec = z.infer<typeof contextSpec>;
 
-/** Upstream's later CRDs have these. To ignore one would start another manager than the one that was asked for. */
+/**
+ * Fields of upstream's later CRDs. They are refused, since ignoring one would start a different manager than requested.
+ */
 const UNSUPPORTED_IN_CONTEXT = ["managerNamespace", "version"];
 
 export const context: Definition<ContextSpec, Health> = {
