@@ -75,7 +75,7 @@ spec:
               properties:
                 healthy:
                   type: boolean
-                  description: Whether the last pass succeeded.
+                  description: Whether the last reconcile succeeded.
                 errors:
                   type: array
                   description: Why it did not.

@@ -429,7 +429,7 @@ spec:
                         description: Its turn has come, and a window holds it, as the message says.
                       retryAt:
                         type: string
-                        description: When it is looked at again, if that needs no notice.
+                        description: When it is checked again, even if it reports no change.
                       message:
                         type: string
                         description: What it waits for, or why it failed.

@@ -1457,7 +1457,7 @@ spec:
                         description: Its turn has come, and a window holds it, as the message says.
                       retryAt:
                         type: string
-                        description: When it is looked at again, if that needs no notice.
+                        description: When it is checked again, even if it reports no change.
                       message:
                         type: string
                         description: What it waits for, or why it failed.
@@ -1634,17 +1634,17 @@ spec:
                                   maximum: 64
                 sweep:
                   type: object
-                  description: How far a look at every cluster has got, if it did not fit in one pass.
+                  description: How far a check of every cluster has got, if it did not fit in one reconcile.
                   required:
                     - through
                     - rechecks
                   properties:
                     through:
                       type: string
-                      description: The last cluster that was looked at.
+                      description: The last cluster that was checked.
                     rechecks:
                       type: boolean
-                      description: Whether ready clusters are looked at too.
+                      description: Whether ready clusters are checked too.
                 noticesRead:
                   type: integer
                   description: "In a large fleet: the last of the members' notices that was dealt with."

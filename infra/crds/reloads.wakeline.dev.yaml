@@ -148,7 +148,7 @@ spec:
                         description: A keyed hash of their names.
                 searched:
                   type: array
-                  description: The kinds in which a pattern looks for more.
+                  description: The kinds whose objects are matched against a pattern.
                   items:
                     type: string
                     enum:

@@ -187,7 +187,7 @@ spec:
                             maxLength: 1024
                 interval:
                   type: string
-                  description: How often to look. Default 3m, or 1h where pushes are announced.
+                  description: How often to poll. Default 3m, or 1h where pushes are announced.
             status:
               description: What was last observed.
               type: object
@@ -234,7 +234,7 @@ spec:
                   description: The generation of the spec that the content in force answers.
                 lastPoll:
                   type: object
-                  description: What spares the next look its work.
+                  description: What the last poll found, so that the next need not repeat its work.
                   required:
                     - inputs
                   properties:

@@ -1061,7 +1061,7 @@ spec:
                         description: The name.
                       until:
                         type: string
-                        description: When it is looked for one last time.
+                        description: When it is checked for one last time.
                 watched:
                   type: array
                   description: The kinds whose drift is repaired at once.

@@ -16,7 +16,7 @@ import {
 } from "./names.ts";
 import type { ConnectorSpec, ContextSpec } from "./schema.ts";
 
-// From the package's objects to those of one ConfigConnector or context.
+// Turns the package's objects into those of one ConfigConnector or ConfigConnectorContext.
 
 const NAMESPACE = "${NAMESPACE?}";
 

@@ -5,7 +5,7 @@ import type { FieldError } from "../../core/values/validation.ts";
 import type { Definition } from "../../sdk/definition.ts";
 
 const statusSchema = z.object({
-  healthy: z.boolean().optional().describe("Whether the last pass succeeded."),
+  healthy: z.boolean().optional().describe("Whether the last reconcile succeeded."),
   errors: z.array(z.string()).optional().describe("Why it did not."),
   phase: z.string().optional().describe("Set only while something is paused."),
 });

@@ -21,7 +21,9 @@ export type ClusterReport = Pick<
   state: Exclude<ClusterEntry["state"], "Pending" | "Left">;
   /** The time since which all of the cluster's Stacks have been ready. It reveals a failure between two visits. */
   readySince?: Date;
-  /** For `Degraded`. `AtWork`: pods are only being replaced or added, as by a reload or an autoscaler. */
+  /**
+   * Why the cluster is `Degraded`. `AtWork`: pods are only being replaced or added, as by a reload or an autoscaler.
+   */
   trouble?: "AtWork" | "Failed";
   /** The hub's own write failed, so the hub must retry. Nothing changed in the member, so it will report no change. */
   isRetried?: boolean;

@@ -176,7 +176,7 @@ async function reconcile(subject: Live, pass: Pass, modules: readonly Module[]):
   };
 }
 
-/** `modules` are those whose kinds a rollout may hold. */
+/** The controller for FleetRollouts. `modules` are the modules whose kinds a rollout may hold. */
 export const rolloutController =
   (modules: readonly Module[]): Run =>
   (live, pass) =>

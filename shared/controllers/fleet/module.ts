@@ -87,7 +87,7 @@ export function fleetModule(others: readonly Module[]): Module {
       const resources = carriedKinds(modulesOf(member, others));
       return [
         { resources, verbs: ["get", "list", "create", "patch"] },
-        // For the placeholders of a wave's gates.
+        // To list pods for the `NEW_PODS` placeholder of a wave's gates.
         { resources: [kinds.Pod], verbs: ["list"] },
         // For `prune`, and for deleting old revisions in the hub.
         { resources: resources.filter((resource) => resource !== kinds.Namespace), verbs: ["delete"] },

@@ -58,7 +58,7 @@ export function beyondNamespaces(given: Sourced[], stacks: Content["stacks"]): S
  */
 export function holdsSecrets({ given, stacks }: Content): boolean {
   const parts = stacks.flatMap((stack) => stack.parts);
-  // Any value of a chart may be a password.
+  // Treat every chart or overlay as secret, since any of a chart's values may be a password.
   if (parts.some(({ fields }) => fields)) return true;
   const objects = objectsOf([given, ...parts]);
   const text = stringify([...objects.map(({ object }) => object), ...stacks.map(({ spec }) => spec)]);

@@ -77,7 +77,10 @@ export function abandon(progress: Progress, abandonReason: AbandonReason, abando
   return { ...progress, abandoned, abandonReason, soakUntil: undefined };
 }
 
-/** Why the order cannot be carried out, if it cannot. `isStored` says whether the hub still has the revision that it needs. */
+/**
+ * Why the order cannot be carried out, if it cannot. `isStored` says whether the hub still has the revision that it
+ * needs.
+ */
 export function refusalOfOrder(
   record: Pick<RolloutRecord, "revision" | "completedRevision" | "abandoned" | "history">,
   { verb, revision, to }: Pick<TakenOrder, "verb" | "revision" | "to">,

@@ -71,7 +71,7 @@ export function readyCondition(progress: Progress, pacing: Pacing): Condition {
   }
 }
 
-/** Whether waiting will not make the rollout ready. */
+/** Whether the rollout is stuck, so that waiting will not make it ready. */
 export function hasStalled(progress: Progress, pacing: Pacing): boolean {
   const { phase, clusters } = progress;
   const failed = failedClusters(progress, pacing).length;

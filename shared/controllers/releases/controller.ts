@@ -73,7 +73,7 @@ async function advance(situation: Situation): Promise<Outcome> {
     return isGenerationObserved(workload.live) ? startOver(situation) : report(situation.status, UNOBSERVED, pass.now);
   }
   if (wait) return report(status, wait, pass.now);
-  // What was observed is saved before the workload is touched.
+  // Save what was observed before touching the workload.
   if (!equal(status, situation.status)) return { status, again: true };
   const rival = await liveRival(situation);
   if (rival)

@@ -66,7 +66,10 @@ export const BATCH_SOAK = "wakeline.dev/batch-soak";
 export const BATCH_GATES = "wakeline.dev/batch-gates";
 export const BATCH_ON_FAILURE = "wakeline.dev/batch-on-failure";
 
-/** On a labelled Deployment, and on its release: the routes, their shares, a header for previews, and a gateway's lag. */
+/**
+ * On a labelled Deployment, and on its release: the routes, their share of traffic in each batch, a header that sends a
+ * request to the new pods, and how long a gateway needs to pick up a change.
+ */
 export const BATCH_ROUTE = "wakeline.dev/batch-route";
 export const BATCH_TRAFFIC = "wakeline.dev/batch-traffic";
 export const BATCH_PREVIEW = "wakeline.dev/batch-preview";

@@ -164,7 +164,7 @@ export const batchRelease: Definition<ReleaseSpec, ReleaseStatus> = {
   spec: specSchema,
   status: statusSchema,
   rules(spec, { object, oldObject }) {
-    // The first workload would stay claimed, with nobody left to free it.
+    // Forbid a change of workload. The first workload would stay claimed, with no release left to free it.
     const moved = oldObject && refIn(oldObject) !== "" && refIn(oldObject) !== refIn(object);
     const immutable = {
       path: ["spec", "workloadRef"],

@@ -9,7 +9,7 @@ export const AUTO = `${RELOADER}/auto`;
 export const SEARCH = `${RELOADER}/search`;
 export const PAUSE_PERIOD = `deployment.${RELOADER}/pause-period`;
 
-/** On a ConfigMap or Secret. */
+/** Reloader's annotations on a ConfigMap or Secret. */
 export const MATCH = `${RELOADER}/match`;
 export const IGNORE = `${RELOADER}/ignore`;
 

@@ -109,7 +109,9 @@ export async function readRules(workload: Manifest): Promise<Rules> {
 export const isListed = ({ names, patterns }: Rule, name: string): boolean =>
   names.includes(name) || patterns.some((pattern) => pattern.test(name));
 
-/** Whether a change of an object that the rule follows is a reason to restart, going by the object's own annotations. */
+/**
+ * Whether a change of an object that the rule follows is a reason to restart, going by the object's own annotations.
+ */
 export function counts(rule: Rule, input: Live): boolean {
   if (annotationOf(input, IGNORE) === "true") return false;
   return rule.used === "all" || isListed(rule, input.metadata.name) || annotationOf(input, MATCH) === "true";

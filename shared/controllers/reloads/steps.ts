@@ -18,7 +18,7 @@ export type Situation = {
   inputs: Input[];
   /** Read only if a restart is pending. */
   pods: Live[];
-  /** Read only if they can show that the pods have the change. */
+  /** Records of when pods were created. Read only if they can show that the pods have the change. */
   traces?: Traces;
   runs: Run[];
   due: Date | undefined;

@@ -29,7 +29,7 @@ const lineSchema = z.object({
   /** Set when the hub records a cluster that a run never reached. */
   cluster: z.string().optional(),
   namespace: z.string().optional(),
-  /** `Deployment/web`. Absent if the line is about a whole run. */
+  /** Such as `Deployment/web`. Absent if the line is about a whole run. */
   workload: z.string().optional(),
   result: z.enum(["Restarted", "Failed", "Skipped", "Cancelled", "Missed"]),
   why: z.string().optional(),

@@ -151,7 +151,7 @@ export const restarts: Module = {
     { resources: [RESTART, FLEET_RESTART], verbs: ["create", "delete"] },
     // For the history.
     { resources: [kinds.ConfigMap], namespace: SYSTEM_NAMESPACE, verbs: ["get", "list", "create", "patch", "delete"] },
-    // For the placeholders of a wave's gates.
+    // To list pods for the `NEW_PODS` placeholder of a wave's gates.
     { resources: [kinds.Pod], verbs: ["list"] },
     { resources: [...ROLLING_KINDS, kinds.PodDisruptionBudget], verbs: ["get", "list", "patch"] },
     { resources: [kinds.Namespace], verbs: ["list"] },

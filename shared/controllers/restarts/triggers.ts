@@ -60,7 +60,9 @@ const pushSchema = z.object({
   message: z.object({ messageId: z.string().min(1).max(256), publishTime: z.string().max(64).optional() }),
 });
 
-/** What a push request asks for. `undefined` if the body is no push. Every delivery of a message gives the same name. */
+/**
+ * What a push request asks for. `undefined` if the body is no push. Every delivery of a message gives the same name.
+ */
 export function parseTriggerPush(body: unknown, triggers: Trigger[]): RestartRequest | undefined {
   const push = pushSchema.safeParse(body).data;
   if (!push) return undefined;

@@ -12,7 +12,7 @@ import { isOpen, isQueued, isRolling } from "./progress.ts";
 import type { RestartStatus, WorkloadEntry } from "./schema.ts";
 import { describeWorkload } from "./selection.ts";
 
-/** A condition's message may have 32,768 characters. */
+/** Well within the 32,768 characters that a condition's message may have. */
 const MESSAGE_LIMIT = 16_000;
 
 const named = (entry: WorkloadEntry): string =>

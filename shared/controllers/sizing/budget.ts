@@ -45,7 +45,7 @@ function startingUntil(pod: Manifest, now: Date): Date | undefined {
 function sizeOf(owner: Live, livePods: number): number {
   if (owner.kind === "Job") return livePods;
   if (owner.kind === "DaemonSet") return numberAt(owner, "status", "numberReady") ?? 0;
-  // A Scale leaves out a size of 0.
+  // A Scale omits `replicas` when it is 0.
   return owner.kind === "Scale" ? (numberAt(owner, "spec", "replicas") ?? 0) : wantedReplicas(owner);
 }
 

@@ -18,7 +18,8 @@ import type { Ranges } from "./rules/limit-ranges.ts";
 function replacementFor(pod: Live, owner: Live): Manifest {
   const template = isObject(at(owner, "spec", "template", "spec")) ? objectAt(owner, "spec", "template") : pod;
   const spec: JsonObject = without(objectAt(template, "spec"), "nodeName", "ephemeralContainers");
-  // A StatefulSet's template mounts volumes that only its controller adds.
+  // Copy the volumes of a StatefulSet's claim templates from the pod. Its template mounts them but does not define
+  // them.
   const isClaimed = (volume: Json): boolean =>
     listAt(owner, "spec", "volumeClaimTemplates").some((claim) => at(claim, "metadata", "name") === at(volume, "name"));
   const volumes = [

@@ -14,7 +14,7 @@ import { readAutoscaler } from "./recommendation.ts";
  */
 export const SURVEY = "wakeline.dev/survey";
 
-/** An eighth of what an object's annotations may hold. */
+/** The limit on a survey's size: an eighth of what an object's annotations may hold. */
 const MOST_CHARACTERS = 32 * 1024;
 
 const values = z.record(z.string(), z.string());

@@ -15,12 +15,12 @@ export const pinFor = (version: string | undefined, now: Date): string | null =>
 export const FETCH_LIMITS = {
   downloadBytes: 32 * 2 ** 20,
   unpackedBytes: 64 * 2 ** 20,
-  /** The files that a Source takes, and the files and folders of an archive. */
+  /** The limit on the files that a Source takes, and on the files and folders of an archive. */
   entries: 20_000,
   /** All files of a commit, including those that are not taken. */
   listedEntries: 200_000,
   /** A larger file that is no manifest is left out: Helm refuses it in a chart, and no object could hold it. */
   otherFileBytes: 5 * 2 ** 20,
-  /** A Helm repository's `index.yaml`. */
+  /** The limit on a Helm repository's `index.yaml`. */
   indexBytes: 64 * 2 ** 20,
 };

@@ -50,7 +50,10 @@ export function parseRange(text: string): Matcher | undefined {
   return groups.includes(undefined) ? undefined : (version) => groups.some((matches) => matches?.(version));
 }
 
-/** The tag of the highest version in the range. Tags that are no full version, such as `latest` or `1.2`, are passed over. */
+/**
+ * The tag of the highest version in the range. Tags that are no full version, such as `latest` or `1.2`, are passed
+ * over.
+ */
 export function highestIn(range: string, tags: readonly string[]): string | undefined {
   const matches = parseRange(range);
   const found = tags.toSorted().flatMap((tag) => {

@@ -24,7 +24,7 @@ const MOST_NAMESPACES = 20;
 
 /** A change is one install, upgrade, rollback or deletion. Hooks run once for each change. */
 const changeSchema = z.object({
-  /** It is 0 for a change that began before changes were numbered. */
+  /** The change's number. It is 0 for a change that was begun by a version of wakeline that did not number them. */
   number: z.int(),
   /** `content` and `secrets` are digests, like `applied` and `appliedSecrets` in the status. */
   content: z.string(),

@@ -67,7 +67,7 @@ const ADD_ON_KINDS: readonly Resource[] = [
   kinds.CloneSet,
 ];
 
-/** These act once, when they are created. */
+/** The kinds that act only once, when they are created. */
 export const ONE_SHOT_KINDS: readonly Resource[] = [kinds.Job, RESTART];
 
 export const STACK_FINALIZER = "wakeline.dev/delete-objects";
@@ -86,7 +86,9 @@ export const OVERWRITE = "wakeline.dev/overwrite";
 /** The condition's reason while an adoption would replace a Secret's values without that annotation. */
 export const SECRET_DIFFERS = "SecretDiffers";
 
-/** The values that each annotation for Stacks may have. A misspelt `once` would let a password be overwritten. */
+/**
+ * The allowed values of each Stack annotation. They are checked, since a misspelt `once` could overwrite a password.
+ */
 export const ANNOTATION_VALUES: Record<string, string[]> = {
   "wakeline.dev/apply": ["once"],
   "wakeline.dev/replace": ["true", "false"],

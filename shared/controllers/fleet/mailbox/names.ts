@@ -5,8 +5,8 @@ import { kinds, wakelineResource } from "../../../core/objects/resources.ts";
 import { SYSTEM_NAMESPACE } from "../../../core/objects/well-known.ts";
 import { after, parseTime, timestamp } from "../../../core/values/time.ts";
 
-// A cluster that dials out has a namespace on the hub, its mailbox. The hub puts Assignments and their bundles there. The
-// member writes the status of those and of its Mailbox, and renews a Lease.
+// A cluster that dials out has a namespace on the hub, its mailbox. The hub puts Assignments and their bundles there.
+// The member writes the status of those and of its Mailbox, and renews a Lease.
 
 export const ASSIGNMENT = wakelineResource("Assignment");
 export const MAILBOX = { ...wakelineResource("Mailbox"), plural: "mailboxes" };

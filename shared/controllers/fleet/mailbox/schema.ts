@@ -9,7 +9,7 @@ import { clusterSchema } from "../schema.ts";
 /** Limits a member's answer, because it ends up in the rollout's status, which all clusters share. */
 export const ANSWER_LIMIT = 65_536;
 
-/** Within the 1.5 MiB that etcd stores. */
+/** The limit on a member's snapshot, which keeps the Mailbox within the 1.5 MiB that etcd stores. */
 export const SNAPSHOT_LIMIT = 1_000_000;
 
 const attemptFields = {

@@ -43,7 +43,7 @@ export const taskSchema = z.object({
 });
 export type Task = z.infer<typeof taskSchema>;
 
-/** The work, and the bundles that it needs. */
+/** A parcel is the work for a member, together with the bundles that it needs. */
 export type Parcel = { work: Work; bundles: BundleRef[]; bundle?: Shipment["bundle"] };
 
 const packedRevisions = new WeakMap<Revision, Bundle>();

@@ -13,7 +13,7 @@ import type { Workload } from "../workloads/workload.ts";
 import { faultOf } from "./faults.ts";
 import { deadlineOf, type Shift, type Shifting, shift } from "./shift.ts";
 
-// What a release asks of its traffic: in a batch, and before it gives its workload up.
+// Moves a release's traffic towards its goal: the share of a batch, or the final state before the release ends.
 
 const DOING = { promote: "promoting", return: "returning to the stable pods", leave: "giving the routes back" };
 

@@ -30,7 +30,7 @@ const entrySchema = z.object({
 });
 export type Entry = z.infer<typeof entrySchema>;
 
-/** Several workloads may be released through one route at once. */
+/** A route's loan has a list of entries, because several workloads may be released through one route at once. */
 const routeLoanSchema = z.object({ entries: z.array(entrySchema), changes: changesSchema, owners });
 
 const NO_CHANGES: Changes = { weights: {}, copies: [], services: [] };

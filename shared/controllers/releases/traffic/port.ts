@@ -28,11 +28,11 @@ export type Flow = {
 };
 
 export type Move =
-  /** Gives the canaries a share. Without one, the routes are as their owner wrote them. */
+  /** Gives the canaries a share of requests. Without a share, the routes' original rules are restored. */
   | { do: "route"; share: number | undefined }
-  /** Makes the owner's Services select one revision. Without one, they select as their owner wrote. */
+  /** Makes the owner's Services select one revision. Without a revision, their original selectors are restored. */
   | { do: "pin"; revision: string | undefined }
-  /** Makes the canaries select a revision. Without one, they are deleted. */
+  /** Makes the canaries select a revision. Without a revision, they are deleted. */
   | { do: "aim"; revision: string | undefined }
   | { do: "free strays" }
   /** Removes the release's remaining annotations from the routes and Services. */

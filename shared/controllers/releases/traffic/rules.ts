@@ -55,7 +55,7 @@ const DEFAULTS_WITHIN: Record<string, JsonObject> = {
 const isEmpty = (value: Json): boolean =>
   value === null || (typeof value === "object" && Object.values(value).every((item) => equal(item, {})));
 
-/** Without what the API server fills in, so that a source's rules compare with stored ones. */
+/** Removes the defaults that the API server fills in, so that a source's rules can be compared with stored ones. */
 function plain(value: Json, holder = ""): Json {
   if (Array.isArray(value)) return value.map((item) => plain(item));
   if (!isObject(value)) return value;

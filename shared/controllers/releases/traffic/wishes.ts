@@ -65,7 +65,8 @@ export function readWishes(object: Manifest, batchCount: number | undefined): Ch
 
 export function trafficErrors(workload: Manifest): FieldError[] {
   const { value, errors = [] } = readWishes(workload, readBatches(workload).value?.length);
-  // Other kinds take an old pod away for each new one, so their stable pods could not carry all the traffic.
+  // Only a Deployment qualifies. Other kinds remove an old pod for each new one, so their stable pods could not carry
+  // all the traffic.
   return value && !isKind(workload, kinds.Deployment)
     ? [invalid(BATCH_ROUTE, "Forbidden: only a Deployment can be released by share of traffic")]
     : errors;

@@ -9,7 +9,7 @@ import { isParked, parkPatch, rollingUpdateOf, savedStrategyOf } from "./fields.
 import { ReplicaSets } from "./replica-sets.ts";
 import { patchLive, selected, type Workload } from "./workload.ts";
 
-/** Large enough that any percentage ranks above any count, as it does upstream. */
+/** The size at which batches are compared. It is so large that any percentage ranks above any count, as upstream. */
 const RANKING_SIZE = 10_000_000;
 
 /** Restores the Deployment's strategy from the annotation alone, since another tool may have edited the spec. */

@@ -19,7 +19,7 @@ export type Sizes = { fresh: number; old: number[] };
 const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
 const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
 
-/** A status may still count pods that we have just scaled away. */
+/** Capped by `replicas`, because a status may still count pods that we have just scaled away. */
 const availableOf = ({ replicas, available }: Size): number => Math.min(available, replicas);
 
 function grownSize({ replicas, limit, surge, fresh, old }: ReplicaPlan): number {

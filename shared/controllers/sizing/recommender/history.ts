@@ -7,7 +7,9 @@ import { BUCKETS, DAY_MS, HISTORY_DAYS, Histogram } from "./histogram.ts";
 /** The most memory that one pod's container used in the day that ends at `timeMs`. */
 export type Peak = { pod: string; timeMs: number; bytes: number };
 
-/** What the containers of one name have used, in all of a workload's pods. `knownMs` is the time for which any has data. */
+/**
+ * What the containers of one name have used, in all of a workload's pods. `knownMs` is the time for which any has data.
+ */
 export type Usage = { cpu: Histogram; coverage: Coverage; knownMs: number; peaks: Peak[] };
 
 const FINEST_STEP_MS = 5 * 60_000;

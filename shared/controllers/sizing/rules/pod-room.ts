@@ -2,7 +2,10 @@ import { at, type Json, listAt } from "../../../core/values/json.ts";
 import { formatQuantity, type Quantity } from "../../../core/values/quantity.ts";
 import { amountOf, readAmounts, SCALED_RESOURCES, sum, unitsOf } from "./amounts.ts";
 
-/** What a pod's own `spec.resources` leave for the containers that are sized. It is plain JSON, so that it can be stored. */
+/**
+ * What a pod's own `spec.resources` leave for the containers that are sized. It is plain JSON, so that it can be
+ * stored.
+ */
 export type Room = {
   /** For all of those containers together. */
   requests: Record<string, string>;

@@ -33,7 +33,7 @@ function ofGitHost(body: Json): Push {
  * wake us.
  */
 function ofRegistry(body: Json): (string | undefined)[] | undefined {
-  // The reference registry and those built on it, and Azure's.
+  // The payload of the CNCF Distribution registry, of registries built on it, and of Azure's.
   const events = at(body, "target", "repository") ? [body] : at(body, "events");
   if (Array.isArray(events))
     return events
@@ -44,7 +44,7 @@ function ofRegistry(body: Json): (string | undefined)[] | undefined {
     const resources = textAt(body, "type") === "PUSH_ARTIFACT" ? listAt(body, "event_data", "resources") : [];
     return resources.map((resource) => withoutVersion(textAt(resource, "resource_url")));
   }
-  // Quay, and then the form for scripts.
+  // Quay's payload, or else our own simple form for scripts.
   const named = textAt(body, "docker_url") ?? textAt(body, "repository");
   return named ? [withoutVersion(named)] : undefined;
 }

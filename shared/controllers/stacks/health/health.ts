@@ -112,7 +112,7 @@ export async function withCauses(findings: readonly Finding[], pass: Pass): Prom
     const hasPods = live && (isRollingWorkload(live) || isKind(live, kinds.Job));
     const needsCause =
       hasPods && index < MOST_EXPLAINED && !child.isPending && health.reason !== PENDING && !pass.isRehearsal;
-    // A release that has timed out names its failing pods itself.
+    // Skip a release that has timed out, since its own message names the failing pods.
     const cause = needsCause && health.reason !== BATCH_TIMED_OUT ? await podCause(live, pass) : undefined;
     const { see } = health;
     const hint = see && health.state !== "failed" ? ` (see ${releaseStatusCommand(see, pass.member.name)})` : "";

@@ -56,7 +56,9 @@ export type StackChild = Child & {
    * The target namespace or the digest key, which are not in the sources. It is created, but the Stack never owns it.
    */
   isImplied?: true;
-  /** A changed ConfigMap or Secret that old pods of a batched release may still read. It is written after the release. */
+  /**
+   * A changed ConfigMap or Secret that old pods of a batched release may still read. It is written after the release.
+   */
   followsRelease?: true;
 };
 

@@ -15,7 +15,7 @@ import { isOneShot, type Stage } from "../render/hooks.ts";
 import { copyOf, isCopyable, isFilledByOthers } from "./config-copies.ts";
 import { isSameRun } from "./runs.ts";
 
-/** A hook that is skipped has no stage. */
+/** A child and its stage. A hook that is skipped has no stage. */
 type Staged = Child & { stage: Stage | undefined };
 
 export type Config<T> = {
@@ -101,7 +101,7 @@ export function withConfigs<T extends Child>(child: T, configs: ReadonlyMap<stri
   const used = hasPods ? configKeys(object).flatMap((id) => configs.get(id) ?? []) : [];
   if (used.length === 0) return child;
   if (isRollingWorkload(object)) return { ...child, object: workloadWith(child, used) };
-  // A Job's pods cannot be changed, so one that has been started keeps the names that it has.
+  // A Job's pods cannot be changed, so a Job that has started keeps the ConfigMap and Secret names that it has.
   const isStarted = live !== undefined && isSameRun(object, live);
   const copied = used.filter(({ isVersioned, child: { object: config } }) =>
     isStarted ? !configKeys(live).includes(idOf(config)) : isVersioned,

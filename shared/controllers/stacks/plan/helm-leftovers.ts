@@ -36,7 +36,9 @@ function releaseOf(live: Live): Release | undefined {
   return name && namespace ? { name, namespace } : undefined;
 }
 
-/** Helm stores a release as JSON, gzipped and in base64, within the Secret's own base64. A damaged one lists nothing. */
+/**
+ * Helm stores a release as JSON, gzipped and in base64, within the Secret's own base64. A damaged one lists nothing.
+ */
 function objectsInRecord(secret: Live): Manifest[] {
   try {
     const packed = Buffer.from(Buffer.from(textAt(secret, "data", "release") ?? "", "base64").toString(), "base64");

@@ -5,7 +5,7 @@ import { digestKeyIn, digestWith, type KeyedDigest, newDigestKey } from "../../.
 import type { Wanted } from "../render/compose.ts";
 import { isUnrendered } from "../render/hooks.ts";
 
-// The key of the digests that cover a Stack's Secrets.
+// Reads or creates the key for the digests of a Stack's Secrets. A keyed digest does not reveal their values.
 
 /**
  * `unstored` is a new key that the cluster refused to store. It is retried with the change, which may raise a quota.

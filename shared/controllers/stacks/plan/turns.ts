@@ -45,7 +45,9 @@ function hasServed(object: Manifest, stage: Stage, { number, reached, hasFailed 
   return hasFailed ? isTransient(object) : goesOn("succeeded", object) && comparePhases(stage, reached) < 0;
 }
 
-/** An ordinary object wins over hooks of its key, and takes the earliest of their stages. Hooks of one key take turns. */
+/**
+ * An ordinary object wins over hooks of its key, and takes the earliest of their stages. Hooks of one key take turns.
+ */
 export function turnOf<T extends Child>(variants: [T, ...T[]], stagesFor: Staging, change: StackChange): Turn<T> {
   const all = stepsOf(variants, stagesFor);
   const [first] = all;

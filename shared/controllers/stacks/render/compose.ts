@@ -56,7 +56,7 @@ export type Composition = {
   attributions: Attribution[];
   /** A digest of the wanted objects, leaving out the values of Secrets. */
   content: string;
-  /** Changes with any edit of the Stack or its sources. */
+  /** A digest that changes with any edit of the Stack or its sources. */
   edition: string;
 };
 

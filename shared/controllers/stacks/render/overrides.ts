@@ -55,7 +55,7 @@ function runOperations(object: Json, operations: Override["jsonPatch"], place: s
       return jsonPatch.applyOperation(document, step, true).newDocument;
     } catch (error) {
       if (error instanceof InputError) throw error;
-      // The library's message goes on to print the whole object, which may be a Secret.
+      // Keep only the first line. The library's message goes on to print the whole object, which may be a Secret.
       throw new InputError(`${where()}: ${messageOf(error).split("\n")[0]}`);
     }
   }, structuredClone(object));

@@ -52,7 +52,7 @@ export type Copy = {
   object: Manifest;
   live: Live | undefined;
   ownsSpec: boolean;
-  /** It came out of a Secret. */
+  /** The object was read from a Secret. */
   confidential?: boolean;
 };
 
@@ -120,7 +120,7 @@ export function checkOwnership(
   checkSecretValues(adopted, "take the Secret out of the sources, or give it those values");
 }
 
-/** Whether an object that has left the rollout may be deleted. One that a Stack has adopted is that Stack's now. */
+/** Whether an object that has left the rollout may be deleted. It may not if a Stack has adopted it since. */
 export const mayPrune = (live: Live, rollout: string): boolean =>
   wasCreatedBy(live, rollout) && !isNamespace(live) && !asksToBeKept(live) && !owningStack(live);
 
@@ -216,7 +216,7 @@ export async function writeCopy(cluster: Cluster, copy: Copy): Promise<Live> {
     const message = `${describe(object)} keeps being changed, so its repairs are slowed down`;
     throw new PassFailure({ reason: "Drifted", message });
   };
-  // A ConfigMap or a Stack may be holding a Secret's manifest.
+  // Treat any object that mentions a Secret as confidential, since a ConfigMap or a Stack may hold a Secret's manifest.
   const common = {
     confidential: copy.confidential || /\bSecret\b/.test(stringify(object)),
     manager: managerOf(copy.rollout),
@@ -254,7 +254,7 @@ export async function pruneCopies(cluster: Cluster, left: Live[], rollout: strin
 
 /** The objects that a rollout has written in a cluster, in order of kind and name. Only their metadata is read. */
 export async function objectsOfRollout(cluster: Reader, rollout: string, types: readonly Resource[]): Promise<Live[]> {
-  // We have no rights over a kind whose module is off in this cluster.
+  // Treat Forbidden as empty: we have no rights over a kind whose module is off in this cluster.
   const lists = await inParallel(types, (type) =>
     unlessForbidden(cluster.list({ ...type, selector: rolloutSelector(rollout), metadataOnly: true })),
   );

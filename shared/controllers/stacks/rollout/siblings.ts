@@ -51,7 +51,7 @@ export class Siblings {
     return isOfRollout && !(await this.want(live));
   }
 
-  /** Whether this Stack has left its rollout, and one that is still part of it has taken the object. */
+  /** Whether this Stack has left its rollout, and a Stack that is still part of it has taken the object. */
   async haveTaken(live: Live): Promise<boolean> {
     const stamp = stampOf(this.stack);
     return stamp?.leftBehind === true && isHeldByOneOf(live, await this.list(stamp));

@@ -11,7 +11,9 @@ import type { SecretTexts } from "./secret-texts.ts";
 
 // What charts and overlays have in common.
 
-/** An entry's files, and the cluster for which they are rendered. `earlier` are the objects of the entries before it. */
+/**
+ * An entry's files, and the cluster for which they are rendered. `earlier` are the objects of the entries before it.
+ */
 export type Material = {
   tree: Tree;
   root: string;
@@ -26,7 +28,7 @@ export type Output = { files: SourceFile[]; readsCluster?: boolean; apis?: strin
 /** How to render an entry. `identity` is everything that the output depends on, except the cluster's own state. */
 export type Recipe<Context> = { identity: Json; make: (renderer: Renderer, context: Context) => Promise<Output> };
 
-/** Enough for a template's message, with the chain of templates that led to it. */
+/** The limit on an error's length. It fits a template's message, with the chain of templates that led to it. */
 const ERROR_LENGTH = 1500;
 
 export function outputOf({ output, error = "" }: RenderResult, secrets: SecretTexts): string {
