@@ -5,7 +5,7 @@ import type { FieldError } from "../../core/values/validation.ts";
 import type { Definition } from "../../sdk/definition.ts";
 
 const statusSchema = z.object({
-  healthy: z.boolean().optional().describe("Whether the last pass succeeded."),
+  healthy: z.boolean().optional().describe("Whether the last reconcile succeeded."),
   errors: z.array(z.string()).optional().describe("Why it did not."),
   phase: z.string().optional().describe("Set only while something is paused."),
 });
@@ -64,7 +64,9 @@ const contextSpec = z.object({
 });
 export type ContextSpec = z.infer<typeof contextSpec>;
 
-/** Upstream's later CRDs have these. To ignore one would start another manager than the one that was asked for. */
+/**
+ * Fields of upstream's later CRDs. They are refused, since ignoring one would start a different manager than requested.
+ */
 const UNSUPPORTED_IN_CONTEXT = ["managerNamespace", "version"];
 
 export const context: Definition<ContextSpec, Health> = {

@@ -8,7 +8,7 @@ import type { Preview } from "./rules.ts";
 
 // The annotations that say how traffic reaches a labelled workload's new pods. Its release has a copy of them.
 
-/** `shares` are percentages, one for each batch. */
+/** The traffic settings from those annotations. `shares` are percentages, one for each batch. */
 export type Wishes = { routes: string[]; shares: number[]; preview: Preview | undefined; settleMs: number };
 
 export const DEFAULT_SETTLE_MS = 10_000;
@@ -65,7 +65,8 @@ export function readWishes(object: Manifest, batchCount: number | undefined): Ch
 
 export function trafficErrors(workload: Manifest): FieldError[] {
   const { value, errors = [] } = readWishes(workload, readBatches(workload).value?.length);
-  // Other kinds take an old pod away for each new one, so their stable pods could not carry all the traffic.
+  // Only a Deployment qualifies. Other kinds remove an old pod for each new one, so their stable pods could not carry
+  // all the traffic.
   return value && !isKind(workload, kinds.Deployment)
     ? [invalid(BATCH_ROUTE, "Forbidden: only a Deployment can be released by share of traffic")]
     : errors;

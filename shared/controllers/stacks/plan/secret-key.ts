@@ -5,9 +5,11 @@ import { digestKeyIn, digestWith, type KeyedDigest, newDigestKey } from "../../.
 import type { Wanted } from "../render/compose.ts";
 import { isUnrendered } from "../render/hooks.ts";
 
-// The key of the digests that cover a Stack's Secrets.
+// Reads or creates the key for the digests of a Stack's Secrets. A keyed digest does not reveal their values.
 
-/** `unstored` is a key that the cluster has refused. It is tried again with the change, which may raise a quota. */
+/**
+ * `unstored` is a new key that the cluster refused to store. It is retried with the change, which may raise a quota.
+ */
 export type SecretKey = { keyed: KeyedDigest; secrets: string | undefined; unstored?: Manifest };
 
 export const secretsAmong = (wanted: readonly Wanted[]): Manifest[] =>

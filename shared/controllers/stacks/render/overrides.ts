@@ -48,14 +48,14 @@ function runOperations(object: Json, operations: Override["jsonPatch"], place: s
   return operations.reduce((document, operation, index) => {
     const where = (): string => `${place}: jsonPatch[${index}] (${operation.op} ${operation.path})`;
     try {
-      // Each copy can double the object, so it is paid for before it is made.
+      // Each copy can double the object's size, so check it against the size limit before it is made.
       if (operation.op === "copy")
         allowance.spendOn(jsonPatch.getValueByPointer(document, operation.from ?? ""), where);
       const step = structuredClone(operation) as jsonPatch.Operation;
       return jsonPatch.applyOperation(document, step, true).newDocument;
     } catch (error) {
       if (error instanceof InputError) throw error;
-      // The library's message goes on to print the whole object, which may be a Secret.
+      // Keep only the first line. The library's message goes on to print the whole object, which may be a Secret.
       throw new InputError(`${where()}: ${messageOf(error).split("\n")[0]}`);
     }
   }, structuredClone(object));

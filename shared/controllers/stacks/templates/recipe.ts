@@ -11,7 +11,9 @@ import type { SecretTexts } from "./secret-texts.ts";
 
 // What charts and overlays have in common.
 
-/** An entry's files, and the cluster for which they are rendered. `earlier` are the objects of the entries before it. */
+/**
+ * An entry's files, and the cluster for which they are rendered. `earlier` are the objects of the entries before it.
+ */
 export type Material = {
   tree: Tree;
   root: string;
@@ -23,22 +25,23 @@ export type Material = {
 /** `readsCluster`: the output depends on what the chart has looked up. `apis` identifies the cluster's capabilities. */
 export type Output = { files: SourceFile[]; readsCluster?: boolean; apis?: string; isUpgrade?: boolean };
 
-/** `identity` is all that the output depends on, but for the cluster's own state. */
+/** How to render an entry. `identity` is everything that the output depends on, except the cluster's own state. */
 export type Recipe<Context> = { identity: Json; make: (renderer: Renderer, context: Context) => Promise<Output> };
 
-/** Enough for a template's message, with the chain of templates that led to it. */
+/** The limit on an error's length. It fits a template's message, with the chain of templates that led to it. */
 const ERROR_LENGTH = 1500;
 
 export function outputOf({ output, error = "" }: RenderResult, secrets: SecretTexts): string {
   if (output !== undefined) return output;
-  // An unquoted password that begins with a star reads as an alias, and the parser quotes a piece of it.
+  // Hide secret values. YAML reads an unquoted password that starts with `*` as an alias, and the error quotes part of
+  // it.
   const words = secrets
     .hiddenIn(error)
     .replace(/(unknown anchor) '[^']*'/g, "$1")
     .replace(/^(Error: |level=WARN .*|Use --debug flag .*)/gm, "");
   const message = shorten(words.trim().replace(/\s*\n\s*/g, " "), ERROR_LENGTH);
   if (isLimitReached(error)) throw new InputError(message);
-  // A chart may fail for want of a CRD or of an object that it looks up, and their arrival wakes nothing.
+  // Keep retrying. The chart may lack a CRD or an object that it looks up, and creating those does not wake the Stack.
   throw new PassFailure({ reason: "RenderFailed", message, stalled: true });
 }
 
