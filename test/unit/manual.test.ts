@@ -90,7 +90,7 @@ test("the reference has each annotation and label, and none that is gone", () =>
   const source = sourceOf("shared", "cli");
   const names = [
     ...found(source, /["`]wakeline\.dev\/(?!v1)([a-z.-]*[a-z])\.?["`]/g),
-    ...found(source, /(?:\$\{RECORD\}\.|ownMark\(RECORD, ["`])([a-z-]+)/g).map((name) => `record.${name}`),
+    ...found(source, /(?:\$\{RECORD\}\.|ownAnnotation\(RECORD, ["`])([a-z-]+)/g).map((name) => `record.${name}`),
   ];
   expect(new Set(namesIn(ANNOTATIONS))).toEqual(new Set(names));
 });

@@ -112,7 +112,7 @@ const HOW_TO_FREE = [
 const VALIDATIONS = [
   {
     expression:
-      "!variables.isHeld || (variables.keepsMarks && (variables.isDeployment ? variables.keepsPause : variables.keepsPartition))",
+      "!variables.isHeld || (variables.keepsAnnotations && (variables.isDeployment ? variables.keepsPause : variables.keepsPartition))",
     messageExpression: `${text("a release holds this workload, and this write would lift the hold. ")} + ${HOW_TO_FREE}`,
   },
   {

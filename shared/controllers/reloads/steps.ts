@@ -45,7 +45,7 @@ const failedRun = ({ live, message }: Run): Step => ({
  * Whether no restart is pending any more. A finished Restart clears the change that it was created for, even if some
  * pod looks older, so that no change causes two restarts.
  */
-export function isPaid({ workload, owed, pods, traces, runs }: Situation): boolean {
+export function hasNoPendingRestart({ workload, owed, pods, traces, runs }: Situation): boolean {
   if (!owed || runs.some(({ state, change }) => state === "done" && change === owed.changedAt)) return true;
   // Do not decide during a rollout. Old pods that are gone may still come back, and the new ones may still fail.
   const isAtRest = runs.at(-1)?.state !== "rolling" && obstacleOf(workload)?.state !== "Waiting";
@@ -71,7 +71,7 @@ function stepFor(owed: Owed, { workload, inputs, runs, due, closure, now }: Situ
   return { do: "restart", owed };
 }
 
-/** What the Reload does next. The caller must clear `situation.owed` first if `isPaid` is true. */
+/** What the Reload does next. The caller must clear `situation.owed` first if `hasNoPendingRestart` is true. */
 export function nextStep(situation: Situation): Step {
   const { workload, owed, runs, now } = situation;
   const run = runs.at(-1);

@@ -10,7 +10,7 @@ import {
   withChanges,
 } from "../../../../shared/controllers/reloads/pending-changes.ts";
 import { readRules } from "../../../../shared/controllers/reloads/rules.ts";
-import { isPaid } from "../../../../shared/controllers/reloads/steps.ts";
+import { hasNoPendingRestart } from "../../../../shared/controllers/reloads/steps.ts";
 import { patched } from "../../../../shared/core/objects/object.ts";
 import { timestamp } from "../../../../shared/core/values/time.ts";
 import { keyedDigest } from "../../../../shared/sdk/digest-key.ts";
@@ -93,7 +93,7 @@ describe("what is owed", () => {
   test("a restart that is done pays for its own change, however old a pod looks, and for no later one", () => {
     const owed = sight(undefined, seen("1"), input("2", 50), [pod(10)]);
     const paidBy = (state, change) =>
-      isPaid({ workload: workload("Deployment", "shop", "web"), owed, pods: [pod(10)], runs: [{ state, change }] });
+      hasNoPendingRestart({ workload: workload("Deployment", "shop", "web"), owed, pods: [pod(10)], runs: [{ state, change }] });
     expect([paidBy("done", owed.changedAt), paidBy("done", at(40)), paidBy("skipped", owed.changedAt)]).toEqual([
       true,
       false,
