@@ -38,7 +38,11 @@ type Lane = { id: string; queue: Pending[] };
 
 const ACKS = new Set([102, 200, 201, 202, 204]);
 const PUSH_BACKOFF = { firstMs: 100, longestMs: 60_000 };
-const WINDOW = { first: 8, widest: 3000 };
+/**
+ * How many pushes may be unanswered. Google sends thousands, but Cloud Run hands each instance of `reconcile` only 20,
+ * and here one process gets them all.
+ */
+const WINDOW = { first: 8, widest: 20 };
 
 /** One subscription's backlog and delivery. */
 export class Subscription {
