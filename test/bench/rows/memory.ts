@@ -46,16 +46,17 @@ export async function settledMemory(rig, { pid }) {
   await rig.quiet();
   await sleep(REST_MS);
   const pids = { wakeline: pid, resident: rig.resident.pid };
-  const [rssMb, peakMb] = ["VmRSS", "VmHWM"].map((field) => mapValues(pids, (id) => megabytes(id, field)));
-  return { rssMb, peakMb };
+  const read = (field) => mapValues(pids, (id) => megabytes(id, field));
+  // The pages of Node's own program count as resident until the kernel takes them back, which it may do at any time.
+  return { rssMb: read("VmRSS"), ofItFilesMb: read("RssFile"), peakMb: read("VmHWM") };
 }
 
 export async function memory(rig) {
   const objects = await filled(rig);
   await rig.restartForwarder();
-  const { rssMb, peakMb } = await settledMemory(rig, rig.services.process(FORWARDER));
+  const { rssMb, ...rest } = await settledMemory(rig, rig.services.process(FORWARDER));
   return {
-    figures: { rssMb, peakMb, objects },
+    figures: { rssMb, ...rest, objects },
     checks: [atMost("÷ resident", rssMb.wakeline / rssMb.resident, 0.5), atMost("MB", rssMb.wakeline, 120)],
   };
 }
