@@ -3,10 +3,15 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 // The files share nothing, so they run side by side. Many mostly wait, so there is one more worker than cores.
-const independent = { sequence: { groupOrder: 0 }, maxWorkers: Math.min(availableParallelism() + 1, 6) };
-
-// Go then collects garbage less often, so the control planes take more memory and less processor time.
-process.env.GOGC ??= "400";
+// A worker takes one file after another, which spares it loading and compiling the source anew for each.
+const independent = {
+  sequence: { groupOrder: 0 },
+  maxWorkers: Math.min(availableParallelism() + 1, 6),
+  isolate: false,
+  execArgv: ["--max-semi-space-size=64"],
+  // The control planes then spend less processor time on collecting garbage and on idle threads.
+  env: { GOGC: "400", GOMAXPROCS: String(Math.ceil(availableParallelism() / 2)) },
+};
 
 const SLOWEST_FIRST = ["simulation", "emulator", "chaos", "cluster"];
 
