@@ -116,6 +116,6 @@ test("the package exports what it has promised", async () => {
   );
   expect(await names("testing")).toBe("simulate startEmulator");
   expect(await names("sdk")).toBe(
-    "InputError PassFailure applyChild clusterResource conditionFields conditionReporting controllerReference defineConfig defineController defineKind defineModule followKind isControlledBy kinds namespacedResource numberAt objectAt refOf textAt withCondition z",
+    "InputError PassFailure READY_COLUMNS SYSTEM_NAMESPACE accepted annotate annotationOf applyChild at blockingReference clusterResource compareQuantities compareText conditionFields conditionReporting conditionSchema conditionsOf controllerReference defineConfig defineController defineKind defineModule failureOf findCondition followKind formatQuantity fromUnits hasLabel inParallel isControlledBy isTrue keyFor kinds listAt mergePatch messageOf namespacedResource numberAt objectAt parseQuantity podsReadiness refOf textAt toUnits tryQuantity withCondition withoutStatus z",
   );
 });
