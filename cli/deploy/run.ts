@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { modules } from "../../shared/controllers/index.ts";
+import { explainCommand, type Place } from "../../shared/core/objects/diagnosis.ts";
 import { describe } from "../../shared/core/objects/object.ts";
 import { SYSTEM_NAMESPACE } from "../../shared/core/objects/well-known.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
+import { firstFew } from "../../shared/core/values/text.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { createCluster } from "../../shared/engine/write/executor.ts";
 import { deploy, type Followed, isForHub, type Standing, standingOf } from "../../shared/operations/deploy.ts";
@@ -37,6 +39,13 @@ const draw = ({ live, result, report }: Standing): string =>
     ? drawRollout({ ...report, readiness: result })
     : oneLine(`${describe(live)}: ${result.reason}: ${result.message}`);
 
+/** While a wave is under way, the rollout's message only repeats the lines of its clusters. */
+function withoutRepeat(standing: Standing): Standing {
+  const { result, report } = standing;
+  if (!report || result.state !== "progressing" || result.reason !== "Progressing") return standing;
+  return { ...standing, result: { ...result, message: `wave ${report.status.wave} is under way` } };
+}
+
 /** Polls until every rollout has a result. A result is kept once seen, even if that rollout is edited again later. */
 async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
   const view = liveView();
@@ -54,7 +63,7 @@ async function follow(hub: Cluster, followed: Followed[]): Promise<Standing[]> {
       throw error;
     }
     const hasEnded = standings.every(({ result }) => result.state !== "progressing");
-    (hasEnded ? view : progress)(standings.map(draw).join("\n"));
+    (hasEnded ? view : progress)(standings.map(withoutRepeat).map(draw).join("\n"));
     if (hasEnded) return standings;
   }
 }
@@ -76,8 +85,10 @@ function hubName(fleet: string): string {
 }
 
 export async function runDeploy(options: Options): Promise<void> {
+  let places: Place[] = [];
   const giveUp = (): never => {
     tell("error: there was no result within --timeout; what was applied goes on");
+    for (const place of firstFew(places.map(explainCommand))) tell(`  try: ${place}`);
     process.exit(1);
   };
   if (options.timeout) setTimeout(giveUp, Math.min(options.timeout, 2 ** 31 - 1)).unref();
@@ -93,6 +104,7 @@ export async function runDeploy(options: Options): Promise<void> {
     versions: options.source,
     onStep: (object, what) => tell(`${object}: ${what}`),
   });
+  places = followed.map(({ key }) => ({ ...key, cluster: context.name }));
   if (followed.length === 0) return tell("warning: no FleetRollout or Stack reads these files, so nothing is followed");
   for (const { key, revision } of options.skipWindows ? followed : [])
     if (revision !== undefined) await skipWindows(hub, key.name, revision);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { createOutside } from "../../shared/adapters/outside/outside.ts";
 import { FLEET_ROLLOUT } from "../../shared/controllers/fleet/names.ts";
 import { modules } from "../../shared/controllers/index.ts";
@@ -39,8 +40,11 @@ function showGroup(rollout: Live, { clusters, changes, failures, warnings, isUns
 }
 
 /** A value that begins with a dot or a slash is a local path. No tag begins that way. */
-const choiceOf = async (value: string): Promise<SourceChoice> =>
-  /^[./]/.test(value) ? readTree(value) : { version: value };
+async function choiceOf(value: string): Promise<SourceChoice> {
+  if (/^[./]/.test(value)) return readTree(value);
+  if (existsSync(value)) tell(`warning: ${value} is taken for a version; for the local path, write ./${value}`);
+  return { version: value };
+}
 
 export async function runDiff(options: Options): Promise<void> {
   const input = await readManifests(options.filename, options.recursive);
@@ -75,7 +79,7 @@ export async function runDiff(options: Options): Promise<void> {
   printChanges(changes);
   for (const warning of [...warnings, ...secretWarnings(differences)]) tell(`warning: ${warning}`);
   for (const { key, failure } of failures) tell(`${formatKey(key)}: ${failure.reason}: ${failure.message}`);
-  tell(`${member.name}: ${counted(changes)}`);
+  tell(`${member.name}: ${counted(changes)}${rollouts.length > 0 ? ", apart from what rollouts deliver" : ""}`);
   if (failures.length > 0) process.exitCode = 1;
 
   const members = options.fleet ? fleet.members : [member];
@@ -83,7 +87,7 @@ export async function runDiff(options: Options): Promise<void> {
     tell("warning: without --fleet, a rollout is previewed in this cluster alone");
   const only = options.fleet && !picked.hub ? picked.name : undefined;
   for (const rollout of member.hub ? rollouts : []) {
-    const { groups, warning } = await previewRollout(rollout, overlay, {
+    const { groups, warnings } = await previewRollout(rollout, overlay, {
       ...common,
       outside: onlyKms(outside),
       members,
@@ -91,6 +95,6 @@ export async function runDiff(options: Options): Promise<void> {
       only,
     });
     for (const group of groups) showGroup(rollout, group);
-    if (warning) tell(`warning: ${describe(rollout)}: ${warning}`);
+    for (const warning of warnings) tell(`warning: ${describe(rollout)}: ${warning}`);
   }
 }

@@ -13,7 +13,7 @@ import { kindsOf } from "../../shared/sdk/module.ts";
 import { type ClusterOptions, loadFleet, pickMember, readerFor, withOwnEntry } from "../support/clusters.ts";
 import { drawFailure } from "../support/diagnosis.ts";
 import { UsageError } from "../support/options.ts";
-import { type Format, oneLine, print, printData, table } from "../support/terminal.ts";
+import { type Format, oneLine, print, printData, table, tell } from "../support/terminal.ts";
 
 type Options = ClusterOptions & { namespace?: string; output?: Format };
 
@@ -66,6 +66,7 @@ export async function runExplain(target: string, options: Options): Promise<void
   const live = await reach.open(member).get(key);
   if (!live) throw new InputError(`${member.name} has no ${formatKey(key)}; -n and --cluster say where to look`);
   const explanation = await explain(live, member, reach);
-  if (options.output) printData(explanation, options.output);
-  else print(draw(explanation));
+  if (options.output) return printData(explanation, options.output);
+  print(draw(explanation));
+  for (const warning of explanation.warnings ?? []) tell(`warning: ${warning}`);
 }

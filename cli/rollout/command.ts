@@ -36,7 +36,10 @@ export function addRollout(program: Command): void {
         "skipGates",
       ]),
     );
-  order("abort", "return to the last completed revision, without soaks");
+  order("abort", "return to the last completed revision, without soaks").option(
+    "--wait",
+    "follow until every cluster is ready with it (exit 0), or that fails (exit 1)",
+  );
   order("undo", "return to a kept revision, without waves or soaks", " --to 3 --wait")
     .option("--to <revision>", "its name or number (default: the last that completed before the one in force)")
     .option("--wait", "follow until every cluster is ready with it (exit 0), or that fails (exit 1)");

@@ -69,9 +69,10 @@ export async function showRollout(
 }
 
 export async function showHistory(name: string, options: ClusterOptions & { output?: Format }): Promise<void> {
-  const kept = keptRevisions((await existingRollout(hubOf(options), name)).status);
+  const { status } = await existingRollout(hubOf(options), name);
+  const kept = keptRevisions(status);
   if (options.output) printData(kept, options.output);
-  else print(drawHistory(kept));
+  else print(drawHistory(kept, status.phase));
 }
 
 export async function runOrder(
@@ -92,6 +93,9 @@ export async function runOrder(
     await follow(
       hubName(options),
       () => existing(hub, name, options),
-      (report) => undoResult(report, order),
+      (report) => {
+        const to = order.to ?? report.status.completedRevision;
+        return to === undefined ? report.readiness : undoResult(report, { to });
+      },
     );
 }

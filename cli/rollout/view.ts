@@ -4,6 +4,7 @@ import { isPaused } from "../../shared/core/objects/well-known.ts";
 import { firstFew } from "../../shared/core/values/text.ts";
 import { waveTerms } from "../../shared/operations/overview/details.ts";
 import type { KeptRevision, RolloutReport } from "../../shared/operations/rollout.ts";
+import { staysOut } from "../../shared/operations/rollout-orders.ts";
 import { drawFailure, placeOf } from "../support/diagnosis.ts";
 import { gateLines } from "../support/gates.ts";
 import { type Colour, oneLine, paint, table } from "../support/terminal.ts";
@@ -53,15 +54,17 @@ export function drawRollout({ live, spec, status, gates, readiness }: RolloutRep
     ...waves.flatMap((wave, index) => [heading(wave, index + 1), ...inWave(index + 1)]),
     ...(gone.length > 0 ? ["no longer in the rollout", ...gone] : []),
     ...gateLines(gates),
+    ...(status.abandoned ? [oneLine(staysOut(status.revision, live.metadata.name))] : []),
     ...warnings.map((warning) => `warning: ${oneLine(warning)}`),
   ].join("\n");
 }
 
-export function drawHistory(kept: KeptRevision[]): string {
-  const rows = kept.map(({ revision, time = "-", outcome = "-", isUndone, inForce, seenIn, sources = [] }) => [
+/** `phase` is the rollout's, and so that of its latest revision. */
+export function drawHistory(kept: KeptRevision[], phase = "-"): string {
+  const rows = kept.map(({ revision, time = "-", outcome, isUndone, inForce, seenIn, sources = [] }, index) => [
     revision,
     time,
-    isUndone ? "Undone" : outcome,
+    isUndone ? "Undone" : (outcome ?? (index === kept.length - 1 ? phase : "Replaced")),
     inForce ? "yes" : "",
     firstFew(seenIn, 3).join(", "),
     sources
@@ -71,8 +74,10 @@ export function drawHistory(kept: KeptRevision[]): string {
   const orders = kept
     .flatMap((entry) => entry.orders)
     .map((order) => [order.at, order.by, order.revision, describeOrder(order)]);
+  const causes = kept.flatMap(({ revision, cause }) => (cause ? oneLine(`${revision} was given up: ${cause}`) : []));
   return [
     table([["REVISION", "SINCE", "OUTCOME", "IN FORCE", "SEEN IN", "SOURCES"], ...rows]),
+    ...(causes.length > 0 ? [causes.join("\n")] : []),
     ...(orders.length > 0 ? [table([["AT", "BY", "REVISION", "ORDER"], ...orders])] : []),
   ].join("\n\n");
 }

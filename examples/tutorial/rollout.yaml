@@ -38,6 +38,7 @@ spec:
                     max: 0.01
                 initialDelay: 1s
       # A new version goes to one pod, and then to all. The gate must pass after each of the two batches.
+      # This takes every Deployment of the chart. If some are databases or caches, give the target a `name`.
       overrides:
         - target: { kind: Deployment }
           patch:

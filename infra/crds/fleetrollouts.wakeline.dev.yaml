@@ -1574,6 +1574,9 @@ spec:
                         enum:
                           - Completed
                           - Abandoned
+                      cause:
+                        type: string
+                        description: Why it was abandoned.
                       isUndone:
                         type: boolean
                         description: An undo went back past it, so only one that names it returns to it.

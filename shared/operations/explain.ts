@@ -13,7 +13,7 @@ import { kinds } from "../core/objects/resources.ts";
 import { rolloutSelector, stampOf } from "../core/objects/rollout-metadata.ts";
 import { SYSTEM_NAMESPACE } from "../core/objects/well-known.ts";
 import { isPodOf, isRollingWorkload } from "../core/objects/workload.ts";
-import { textAt } from "../core/values/json.ts";
+import { listAt, textAt } from "../core/values/json.ts";
 import { shellWord } from "../core/values/text.ts";
 import { HEARTBEAT_KEY, readHeartbeat } from "../engine/watch/heartbeat.ts";
 import type { Cluster } from "../sdk/contract.ts";
@@ -32,7 +32,7 @@ import { shownReadiness, troubleOf, unreadable } from "./status.ts";
 export type Link = Pick<TreeNode, "kind" | "namespace" | "name" | "state" | "reason" | "message"> & { cluster: string };
 
 /** The last link is the cause. `command` shows more about it, or fixes it. */
-export type Explanation = { chain: Link[]; command?: string };
+export type Explanation = { chain: Link[]; command?: string; warnings?: string[] };
 
 export type Reach = { members: readonly Member[]; open: (member: Member) => Cluster };
 
@@ -204,9 +204,9 @@ function commandFor({ kind, name, namespace, cluster, reason }: Link, { members 
   const ours = (...words: string[]): string[] => ["wakeline", ...words, ...where, "--cluster", cluster];
   const commands: Record<string, string[]> = {
     [CLUSTER]: ["wakeline", "doctor", "--cluster", name],
-    FleetRollout: ["wakeline", "rollout", "status", name],
+    FleetRollout: ["wakeline", "rollout", reason === "RolledBack" ? "history" : "status", name],
     Source: ours("refresh", name),
-    BatchRelease: ours("release", "status", `batchrelease/${name}`),
+    BatchRelease: ours("release", "status", `batchrelease/${name}`, "--no-watch"),
     Pod: PULL_OR_PLACE.test(reason) ? kubectl("describe", `pod/${name}`) : kubectl("logs", name, "--all-containers"),
   };
   const words = Object.hasOwn(commands, kind) ? commands[kind] : undefined;
@@ -222,5 +222,10 @@ export async function explain(live: Live, member: Member, reach: Reach): Promise
     ? [{ ...first, state: first.state === "ready" ? ("unknown" as const) : first.state }, ...trouble]
     : await search.from(live, member);
   const cause = chain.at(-1);
-  return { chain, command: cause && cause.state !== "ready" ? commandFor(cause, reach) : undefined };
+  const warnings = listAt(live, "status", "warnings").filter((warning) => typeof warning === "string");
+  return {
+    chain,
+    command: cause && cause.state !== "ready" ? commandFor(cause, reach) : undefined,
+    warnings: warnings.length > 0 ? warnings : undefined,
+  };
 }

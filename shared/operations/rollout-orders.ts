@@ -115,6 +115,9 @@ function undoTarget(kept: KeptRevision[], to: string | undefined): string {
   return target.revision;
 }
 
+export const staysOut = (revision: string | undefined, rollout: string): string =>
+  `${revision} stays out until its content changes, or \`wakeline rollout retry ${rollout}\` sends it again`;
+
 /** Turns a request into an order for the rollout's current state. Throws `InputError` if the hub would refuse it. */
 export function intentOfRequest(report: RolloutReport, request: OrderRequest): Intent {
   const { status } = report;
@@ -134,12 +137,12 @@ export function intentOfRequest(report: RolloutReport, request: OrderRequest): I
   if (verb === "promote" && request.skipWindows) return pastWindows(report, revision);
   if (verb === "promote") return promotion(report, revision, request);
   if (verb === "retry") return { order, said: `revision ${latest} is sent again, from the first wave` };
-  const staysOut = `${revision} stays out until its content changes, or \`wakeline rollout retry\` sends it again`;
   if (verb === "undo")
     return {
       order,
-      said: `returning to revision ${withVersions(status, order.to)}${order.to === revision ? "" : `; ${staysOut}`}`,
+      said: `returning to revision ${withVersions(status, order.to)}${order.to === revision ? "" : `; ${staysOut(revision, report.live.metadata.name)}`}`,
     };
+  if (status.abandoned) return { order, said: `revision ${latest} was already given up: ${status.abandoned}` };
   const then = completedRevision
     ? `returning to ${withVersions(status, completedRevision)}`
     : "there is no completed one to return to";

@@ -124,7 +124,16 @@ afterAll(async () => {
 }, 60_000);
 
 test.concurrent("the tutorial goes from a preview to an undo, and its bad version never reaches prod", async () => {
-  const { follow, runs, read, uids } = tutorial;
+  const { follow, runs, read, write, sh, uids } = tutorial;
+  // A newcomer's slips, in a Namespace that does not exist yet.
+  const slips = { "batch-gates": "batch-gate", "env: prod": "env: production" };
+  write(
+    "slips.yaml",
+    read("rollout.yaml").replaceAll(/batch-gates|env: prod/g, (text) => slips[text]),
+  );
+  const preview = await sh("wakeline diff -f slips.yaml --source web=./deploy", 1);
+  for (const words of ["WriteRefused", "batch-gate", "dev-2 is left out", "selects no cluster", "is new, so"])
+    expect(preview).toContain(words);
   await follow("tutorial", 0);
   await runs("6.7.0");
   const change = /dev-2.*- .*podinfo:6\.7\.0.*\+ .*podinfo:6\.7\.1/s;
@@ -141,7 +150,9 @@ test.concurrent("the tutorial goes from a preview to an undo, and its bad versio
   expect(await uids(prod)).toEqual(before);
   await follow("tutorial", 4);
   await runs("6.7.2");
-  expect(await follow("tutorial", 5)).toContain("1.1.1");
+  const history = await follow("tutorial", 5);
+  expect(history).toContain("1.1.1");
+  expect(history).toMatch(/3-\w+ was given up: .*error-rate is 0\.2/);
   await runs("6.7.1");
 });
 
@@ -154,7 +165,7 @@ test.concurrent("a bad release is aborted, and a hotfix below it is shipped in a
   await sh(`wakeline push oci://127.0.0.1:5000/web:1.1.0 --insecure --files deploy
     kubectl annotate -n wakeline-system source web wakeline.dev/pin-`);
   await eventually("the bad pod", async () => (await tags(staging)).includes("broken"));
-  await follow("guides/stop-a-bad-release", 0);
+  expect(await follow("guides/stop-a-bad-release", 0)).toContain("the fleet is back at");
   await runs("6.7.0");
   write("deploy/version.yaml", "image: { tag: fixed }");
   write(

@@ -2,13 +2,13 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { render } from "../../library/index.ts";
-import { ANNOTATIONS } from "../../scripts/reference/annotations.ts";
 import { namesIn } from "../../scripts/reference/glossary.ts";
 import { referencePages } from "../../scripts/reference/index.ts";
 import { REASONS } from "../../scripts/reference/reasons.ts";
 import { modules } from "../../shared/controllers/index.ts";
 import { parseYaml } from "../../shared/core/values/yaml.ts";
 import { parseFleet } from "../../shared/engine/fleet-file/parse.ts";
+import { ANNOTATIONS } from "../../shared/operations/known-annotations.ts";
 import { wakeline } from "../support/cli.ts";
 
 const read = (path) => readFileSync(path, "utf8");

@@ -53,6 +53,11 @@ function noAnswer(error: unknown, host: string, timeout: string | undefined): Ou
   const { code = "ERR_" } = error as { code?: string };
   const isUntrusted = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/.test(code);
   const hint = isUntrusted ? "; list its CA in certificateAuthorities of the fleet file" : "";
+  if (code === "EPROTO")
+    return new OutsideError(
+      "HostUnreachable",
+      `cannot reach ${host}: the TLS handshake failed (EPROTO); a registry that speaks plain HTTP needs insecure, or --insecure`,
+    );
   const why = /^ERR_(?!TLS|SSL|OSSL)/.test(code) ? "the request failed" : `${code}${hint}`;
   return new OutsideError("HostUnreachable", `cannot reach ${host}: ${timeout ?? why}`);
 }

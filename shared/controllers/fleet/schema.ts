@@ -116,6 +116,7 @@ export const historySchema = z.array(
     revision: z.string().describe("The revision."),
     time: z.string().optional().describe("When it was first seen."),
     outcome: z.enum(["Completed", "Abandoned"]).optional().describe("Absent if it was replaced, or has not ended."),
+    cause: z.string().optional().describe("Why it was abandoned."),
     isUndone: z.boolean().optional().describe("An undo went back past it, so only one that names it returns to it."),
     sources: z.array(versionSchema).optional().describe("What its Sources had fetched."),
     bundle: bundleRefSchema.optional().describe("Where it is stored."),

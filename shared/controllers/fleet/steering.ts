@@ -158,7 +158,9 @@ export function withOutcome(progress: Progress, limit: number): Progress {
   const ended = (entry: HistoryEntry): HistoryEntry => {
     if (entry.revision === completedRevision) return { ...entry, outcome: "Completed", isUndone: undefined };
     if (entry.outcome === "Completed") return history.indexOf(entry) > safeIndex ? { ...entry, isUndone: true } : entry;
-    return entry.revision === revision && abandoned ? { ...entry, outcome: "Abandoned" } : entry;
+    return entry.revision === revision && abandoned
+      ? { ...entry, outcome: "Abandoned", cause: shorten(abandoned, 256) }
+      : entry;
   };
   const kept = history.filter(
     (entry, index) => index >= history.length - limit || entry.revision === completedRevision,

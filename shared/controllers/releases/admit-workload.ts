@@ -9,6 +9,11 @@ import { type FieldError, formatFieldError } from "../../core/values/validation.
 import type { Admit } from "../../sdk/contract.ts";
 import {
   ABORTED_TEMPLATE,
+  BATCH_GATES,
+  BATCH_ON_FAILURE,
+  BATCH_SOAK,
+  BATCH_TIMEOUT,
+  BATCHES,
   EARLIER_TEMPLATES,
   HOLD_ANNOTATIONS,
   holderOf,
@@ -23,10 +28,11 @@ import {
   RELEASES_MANAGER,
   ROLLOUT_ID,
   STABLE_REVISION,
+  TRAFFIC_ANNOTATIONS,
   templateOf,
   UNRELEASED,
 } from "./names.ts";
-import { readBatches, readGating, readPace } from "./pace.ts";
+import { invalid, readBatches, readGating, readPace } from "./pace.ts";
 import { trafficErrors } from "./traffic/wishes.ts";
 import {
   holdPatch,
@@ -48,15 +54,26 @@ export function unbatchableField(workload: Manifest): string | undefined {
   return isRecreate(workload) && !savedStrategyOf(workload) ? "strategy" : undefined;
 }
 
+const BATCH_ANNOTATIONS = [BATCHES, BATCH_SOAK, BATCH_TIMEOUT, BATCH_GATES, BATCH_ON_FAILURE, ...TRAFFIC_ANNOTATIONS];
+
+/** Without this, a misspelt `batch-gates` or `batch-soak` would let a release through with nothing to hold it. */
+function misspeltAnnotations({ metadata: { annotations = {} } }: Manifest): FieldError[] {
+  return Object.keys(annotations)
+    .filter((name) => /^wakeline\.dev\/(batch|gate|soak)[^.]*$/i.test(name) && !BATCH_ANNOTATIONS.includes(name))
+    .map((name) => invalid(name, `Unsupported value: a release's annotations are ${BATCH_ANNOTATIONS.join(", ")}`));
+}
+
 export function batchedErrors(workload: Manifest): FieldError[] {
   if (!isBatched(workload)) return [];
   const field = unbatchableField(workload);
-  const message = "Invalid value: a workload that is released in batches must use a rolling update";
+  const message =
+    "Invalid value: a workload that is released in batches must use a rolling update. Give it one, or leave the label wakeline.dev/release off this workload";
   return [
     ...(readBatches(workload).errors ?? []),
     ...(readPace(workload).errors ?? []),
     ...(readGating(workload).errors ?? []),
     ...trafficErrors(workload),
+    ...misspeltAnnotations(workload),
     ...(field ? [{ path: ["spec", field, "type"], message }] : []),
   ];
 }

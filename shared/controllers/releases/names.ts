@@ -153,6 +153,9 @@ export function isHeldByRelease(workload: Manifest): boolean {
 /** The reason of a release that waits for a person. */
 export const AWAITING_PROMOTION = "AwaitingPromotion";
 
+/** The reason of a release whose gates have not passed yet. */
+export const MEASURING = "Measuring";
+
 /** The reasons of a release that has halted. */
 export const BATCH_TIMED_OUT = "BatchTimedOut";
 export const GATE_FAILED = "GateFailed";
@@ -160,4 +163,4 @@ export const GATE_FAILED = "GateFailed";
 export const releaseStatusCommand = (
   { namespace, name }: { namespace?: string; name?: string },
   cluster: string,
-): string => `wakeline release status batchrelease/${name} -n ${namespace} --cluster ${cluster}`;
+): string => `wakeline release status batchrelease/${name} -n ${namespace} --cluster ${cluster} --no-watch`;

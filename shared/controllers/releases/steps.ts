@@ -11,7 +11,15 @@ import { inParallel } from "../../sdk/parallel.ts";
 import { unmetRule, withFailingPods } from "./batch-rules.ts";
 import { isUndo, templateBesideRestarts } from "./earlier-templates.ts";
 import { measureBatch } from "./gating.ts";
-import { ABORT, AWAITING_PROMOTION, BATCH_TIMED_OUT, GATE_FAILED, NO_NEED_UPDATE, templateOf } from "./names.ts";
+import {
+  ABORT,
+  AWAITING_PROMOTION,
+  BATCH_TIMED_OUT,
+  GATE_FAILED,
+  MEASURING,
+  NO_NEED_UPDATE,
+  templateOf,
+} from "./names.ts";
 import { reopened, stableOf, withBatch } from "./observe.ts";
 import { readGating } from "./pace.ts";
 import { batchLabels, isLabelled, isStaying, type Labelling } from "./pod-labels.ts";
@@ -124,7 +132,7 @@ async function heldByGates(situation: Situation): Promise<Outcome | undefined> {
   const { name } = currentBatch(situation);
   if (state === "Failed") return { status: withBatch(status, { halted: placed(message, name) }), again: true };
   if (state === "Measuring") {
-    const note = { reason: "Measuring", message: `${name} is ready; ${message}` };
+    const note = { reason: MEASURING, message: `${name} is ready; ${message}` };
     return { ...report(status, note, pass.now), wakeAt: nextMeasurement(runs, timeoutMs) };
   }
   // Save the measurements before moving on to the next batch.

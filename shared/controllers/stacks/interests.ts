@@ -13,7 +13,7 @@ import type { Pass } from "../../sdk/contract.ts";
 import type { Interest, Polling, Watch } from "../../sdk/module.ts";
 import { isRefreshed } from "../../sdk/refresh.ts";
 import { sourceInterests } from "../../sdk/source-interests.ts";
-import { BATCH_RELEASE, STOPPED_TEMPLATE } from "../releases/names.ts";
+import { BATCH_RELEASE, MEASURING, STOPPED_TEMPLATE } from "../releases/names.ts";
 import { RELOAD } from "../reloads/names.ts";
 import { AWAITING_STACKS, dependenciesOf, holdsCopies, STACK, STACK_LABEL, STACKS_MANAGER } from "./names.ts";
 import { selectorOf } from "./ownership.ts";
@@ -134,10 +134,10 @@ const DEPENDENCIES: Watch = {
 const RELEASES: Watch = {
   resource: BATCH_RELEASE,
   variant: "release",
-  reads: (release, readinessOf) => [
-    readinessOf(release).state === "failed",
-    annotationOf(release, STOPPED_TEMPLATE) ?? null,
-  ],
+  reads: (release, readinessOf) => {
+    const { state, reason, message } = readinessOf(release);
+    return [state === "failed", reason === MEASURING && message, annotationOf(release, STOPPED_TEMPLATE) ?? null];
+  },
 };
 
 const RELOADS: Watch = {

@@ -10,9 +10,10 @@ import { holdsCopies, isKeptOutput, isPinned, STACK } from "../../controllers/st
 import type { BundleRef } from "../../core/objects/bundle.ts";
 import { annotationOf, formatKey, idOf, isKind, type Live, patched } from "../../core/objects/object.ts";
 import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, STACK_COUNT } from "../../core/objects/rollout-metadata.ts";
+import { selectorSchema, selects } from "../../core/objects/selector.ts";
 import { InputError, messageOf } from "../../core/values/errors.ts";
 import { groupBy } from "../../core/values/groups.ts";
-import { type Json, stringify } from "../../core/values/json.ts";
+import { at, type Json, listAt, stringify, textAt } from "../../core/values/json.ts";
 import { timestamp } from "../../core/values/time.ts";
 import { createCluster } from "../../engine/write/executor.ts";
 import type { Store } from "../../engine/write/store.ts";
@@ -23,6 +24,7 @@ import { REFRESH } from "../../sdk/refresh.ts";
 import { reportOf } from "../rollout.ts";
 import { changesOf, type ObjectChange, secretWarnings } from "./changes.ts";
 import { withConsumers } from "./consumers.ts";
+import { lastChecks } from "./last-checks.ts";
 import { unmarked } from "./masking.ts";
 import { answer, type PreviewOptions } from "./preview.ts";
 
@@ -36,7 +38,7 @@ export type ClusterGroup = {
   isUnseen?: true;
 };
 
-export type RolloutPreview = { groups: ClusterGroup[]; warning?: string };
+export type RolloutPreview = { groups: ClusterGroup[]; warnings: string[] };
 
 export type FleetPreviewOptions = Pick<PreviewOptions, "modules" | "fleetRevision" | "now" | "outside" | "renderer"> & {
   members: readonly Member[];
@@ -96,17 +98,31 @@ async function previewIn(
     const { failures, warnings } = await answer(delivery.stacks, store, { ...options, member });
     await delivery.tidy();
     await finalizeDeleted(store, { ...options, member });
+    const checked = await lastChecks(store, { ...options, member });
     const differences = [...store.recorded.differences.values()]
       .filter((difference) => !isPacking(difference))
       .map(withoutRolloutMetadata);
     return {
       changes: await withConsumers(changesOf(differences), { differences, member }, store),
-      failures: failures.map(({ key, failure }) => `${formatKey(key)}: ${failure.reason}: ${failure.message}`),
-      warnings: [...warnings, ...secretWarnings(differences)],
+      failures: [...failures, ...checked.failures].map(
+        ({ key, failure }) => `${formatKey(key)}: ${failure.reason}: ${failure.message}`,
+      ),
+      warnings: [...warnings, ...checked.warnings, ...secretWarnings(differences)],
     };
   } catch (error) {
     return { changes: [], failures: [messageOf(error)], warnings: [] };
   }
+}
+
+/** Names each override whose `clusterSelector` picks no cluster, which is most often a misspelt label. */
+function idleOverrides(rollout: Live, members: readonly Member[]): string[] {
+  return listAt(rollout, "spec", "stacks").flatMap((stack) =>
+    [stack, ...listAt(stack, "sources").flatMap((entry) => [at(entry, "helm"), at(entry, "kustomize")])]
+      .flatMap((holder) => listAt(holder, "overrides"))
+      .flatMap((override) => selectorSchema.safeParse(at(override, "clusterSelector")).data ?? [])
+      .filter((selector) => !members.some(({ labels }) => selects(selector, labels)))
+      .map((selector) => `an override of Stack ${textAt(stack, "name")} selects no cluster: ${stringify(selector)}`),
+  );
 }
 
 /** What a rollout would change in each of its clusters, in wave order. `hub` must already include the new files. */
@@ -132,12 +148,15 @@ export async function previewRollout(live: Live, hub: Store, options: FleetPrevi
     rivals: spec.adopt ? await rivalsOf(live.metadata.name, hub) : undefined,
     readinessOf: readinessRegistry(options.modules),
   };
-  const warning =
+  const givenUp =
     isSame && status.abandoned
-      ? `this is revision ${withVersions(status, status.revision)}, which was given up (${status.abandoned}) and stays out; only \`wakeline rollout retry\` would make these changes`
-      : undefined;
-  const members = planWaves(spec, options.members)
-    .waves.flatMap(({ clusters }) => clusters)
+      ? [
+          `this is revision ${withVersions(status, status.revision)}, which was given up (${status.abandoned}) and stays out; only \`wakeline rollout retry\` would make these changes`,
+        ]
+      : [];
+  const plan = planWaves(spec, options.members);
+  const members = plan.waves
+    .flatMap(({ clusters }) => clusters)
     .flatMap((name) => options.members.filter((member) => member.name === name && name === (options.only ?? name)));
   const previews = await inParallel(
     members,
@@ -148,5 +167,5 @@ export async function previewRollout(live: Live, hub: Store, options: FleetPrevi
     clusters: group.map(({ name }) => name),
     ...group[0].found,
   }));
-  return { groups, warning };
+  return { groups, warnings: [...plan.warnings, ...idleOverrides(live, options.members), ...givenUp] };
 }

@@ -45,6 +45,7 @@ import { checkVersions } from "../deploy.ts";
 import { type LocalFiles, storeLocalFiles } from "../render/local-files.ts";
 import { placed } from "../render/render.ts";
 import { sourcesOf } from "../rollout-result.ts";
+import { lastChecks } from "./last-checks.ts";
 
 /** A tag, digest or commit, or the files of a local path. */
 export type SourceChoice = { version: string } | LocalFiles;
@@ -186,7 +187,7 @@ async function fetchSource(
   const choice = options.sources?.get(live.metadata.name);
   const before = textAt(live, "status", "revision");
   const said = (version: string | undefined): string[] => [
-    `${describe(live)}: comparing ${version ?? "nothing"}${before === undefined || before === version ? "" : `, where ${before} is in force`}`,
+    `${describe(live)}: comparing ${version ?? "nothing"}${before === undefined || before === version ? "" : `, where it last fetched ${before}`}`,
   ];
   if (choice && "files" in choice) {
     const { outside = offline, settings = NO_FLEET_SETTINGS } = options;
@@ -240,12 +241,13 @@ export async function preview(input: Located[], options: PreviewOptions): Promis
     ...options,
     outside: onlyKms(options.outside),
   });
+  const checked = await lastChecks(store, options);
   return {
     differences: [...store.recorded.differences.values()].filter(
       (difference) => !isContent(difference) && !isKeptOutput(difference.after ?? difference.before),
     ),
-    failures: [...fetched.flatMap(({ failures }) => failures), ...answered.failures],
-    warnings: [...fetched.flatMap(({ warnings }) => warnings), ...answered.warnings],
+    failures: [...fetched.flatMap(({ failures }) => failures), ...answered.failures, ...checked.failures],
+    warnings: [...fetched.flatMap(({ warnings }) => warnings), ...answered.warnings, ...checked.warnings],
     rollouts: (await inParallel(answered.rollouts, (key) => store.get(key))).flatMap((live) => live ?? []),
     overlay: store,
     compared: fetched.flatMap(({ compared }) => compared),

@@ -31,6 +31,7 @@ import { CONTENT_OF } from "../../sdk/fetched-content.ts";
 import type { Member } from "../../sdk/member.ts";
 import { declaredResources, listSubjects, type Module, modulesOf } from "../../sdk/module.ts";
 import type { Renderer } from "../../sdk/renderer.ts";
+import { misspellingsIn } from "../misspellings.ts";
 import { clusterWouldRefuse, refuseMisspeltKind } from "./input-checks.ts";
 import { type LocalFiles, storeLocalFiles } from "./local-files.ts";
 
@@ -234,6 +235,6 @@ export async function render(input: Located[], options: RenderOptions): Promise<
     store,
     objects: objects.map(forOutput),
     failures: settled.failures,
-    warnings: [...doubts, ...warnings, ...settled.warnings],
+    warnings: [...doubts, ...warnings, ...settled.warnings, ...(await misspellingsIn(objects, store))],
   };
 }

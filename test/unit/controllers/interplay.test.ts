@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { readinessOf } from "../../../shared/controllers/index.ts";
+import { createJudge } from "../../../shared/controllers/stacks/health/health.ts";
 import { failuresOf, unreadyAmong } from "../../../shared/operations/status.ts";
 import { condition, rendered } from "../../support/offline.ts";
 import { ours, workload } from "../../support/workloads.ts";
@@ -11,7 +13,7 @@ const MARK = "wakeline.dev/restarted-at";
 const web = (options) => workload("Deployment", "a", "web", options);
 const stackOf = (...objects) => ours("Stack", "a", "s", { sources: [{ objects }] });
 const restart = ours("Restart", "a", "r", { workloads: [{ kind: "Deployment", name: "web" }] });
-const annotationNameOf = ({ find }) => find("Deployment").spec.template.metadata.annotations?.[MARK];
+const restartedAt = ({ find }) => find("Deployment").spec.template.metadata.annotations?.[MARK];
 
 /** The result of an earlier render, with some objects replaced by kind. */
 const edited = ({ objects }, changes) => objects.map((object) => ({ ...object, ...changes[object.kind] }));
@@ -35,12 +37,12 @@ test("a Stack whose source holds an old restart's mark does not undo a newer res
     ...edited(await rendered([stackOf(exported)]), { Deployment: { status: ROLLED_OUT } }),
     restart,
   ]);
-  expect(annotationNameOf(result)).toBe(result.find("Restart").status.restartedAt);
+  expect(restartedAt(result)).toBe(result.find("Restart").status.restartedAt);
 });
 
 test("a Deployment whose rollout has given up can be restarted", async () => {
   const conditions = [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }];
-  expect(annotationNameOf(await rendered([{ ...web(), status: { conditions } }, restart]))).toBeDefined();
+  expect(restartedAt(await rendered([{ ...web(), status: { conditions } }, restart]))).toBeDefined();
 });
 
 test("a restart that was undone fails, and is not made again", async () => {
@@ -52,7 +54,7 @@ test("a restart that was undone fails, and is not made again", async () => {
     { ...web(), status: ROLLED_OUT },
     { ...restart, status },
   ]);
-  expect([result.find("Restart").status.phase, annotationNameOf(result)]).toEqual(["Failed", undefined]);
+  expect([result.find("Restart").status.phase, restartedAt(result)]).toEqual(["Failed", undefined]);
 });
 
 test("a rollout refuses a Restart that would expire and be made again", async () => {
@@ -84,6 +86,24 @@ test("a Stack is not ready while a release holds a workload whose pods are all u
     edited(applied, { Deployment: { status: ROLLED_OUT, metadata: { ...metadata, annotations } } }),
   );
   expect(condition(held.find("Stack")).message).toContain("its release has not ended");
+});
+
+test("a Stack names the gate that its workload's release waits for", async () => {
+  const annotations = { "rollouts.kruise.io/in-progressing": '{"rolloutName":"web-1"}' };
+  const live = { ...web(), metadata: { ...web().metadata, annotations }, status: ROLLED_OUT };
+  const message = "batch 1 of 2 is ready; gate error does not exist";
+  const status = {
+    conditions: [{ type: "Ready", status: "False", reason: "Measuring", message }],
+    observedGeneration: 1,
+  };
+  const release = {
+    apiVersion: "rollouts.kruise.io/v1beta1",
+    kind: "BatchRelease",
+    metadata: { generation: 1 },
+    status,
+  };
+  const judge = await createJudge({}, { cluster: { get: async () => release }, readinessOf });
+  expect(await judge({ object: live }, live)).toMatchObject({ state: "progressing", message });
 });
 
 test("an aborted release needs nobody once the Stack of its workload is ready again", async () => {

@@ -18,7 +18,7 @@ import { after, parseTime } from "../../../core/values/time.ts";
 import type { Pass } from "../../../sdk/contract.ts";
 import { unlessForbidden } from "../../../sdk/failures.ts";
 import { inParallel } from "../../../sdk/parallel.ts";
-import { BATCH_TIMED_OUT, hasStoppedAt, releaseStatusCommand } from "../../releases/names.ts";
+import { BATCH_TIMED_OUT, hasStoppedAt, MEASURING, releaseStatusCommand } from "../../releases/names.ts";
 import { isPastRun } from "../../restarts/names.ts";
 import type { StackChild } from "../plan/children.ts";
 import type { StackSpec } from "../schema.ts";
@@ -73,6 +73,7 @@ export async function createJudge(
       return ready("WaitForFirstConsumer");
     const other = health.see && (await unlessForbidden(pass.cluster.get(health.see)));
     const its = other && pass.readinessOf(other);
+    if (its?.reason === MEASURING && health.state === "progressing") return { ...health, message: its.message };
     // Ignore an aborted release. If the abort concerns this template, the workload itself shows it. A release also ends
     // as aborted when the workload returns to its stable template.
     if (!other || its?.state !== "failed" || its.reason === "Aborted" || !hasStoppedAt(other, live)) return health;

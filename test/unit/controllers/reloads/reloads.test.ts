@@ -93,7 +93,12 @@ describe("what is owed", () => {
   test("a restart that is done pays for its own change, however old a pod looks, and for no later one", () => {
     const owed = sight(undefined, seen("1"), input("2", 50), [pod(10)]);
     const paidBy = (state, change) =>
-      hasNoPendingRestart({ workload: workload("Deployment", "shop", "web"), owed, pods: [pod(10)], runs: [{ state, change }] });
+      hasNoPendingRestart({
+        workload: workload("Deployment", "shop", "web"),
+        owed,
+        pods: [pod(10)],
+        runs: [{ state, change }],
+      });
     expect([paidBy("done", owed.changedAt), paidBy("done", at(40)), paidBy("skipped", owed.changedAt)]).toEqual([
       true,
       false,
