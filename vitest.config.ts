@@ -9,8 +9,8 @@ const independent = {
   maxWorkers: Math.min(availableParallelism() + 1, 6),
   isolate: false,
   execArgv: ["--max-semi-space-size=64"],
-  // The control planes then spend less processor time on collecting garbage and on idle threads.
-  env: { GOGC: "400", GOMAXPROCS: String(Math.ceil(availableParallelism() / 2)) },
+  // The control planes then take more memory, and spend less processor time on collecting garbage.
+  env: { GOGC: "400" },
 };
 
 const SLOWEST_FIRST = ["simulation", "emulator", "chaos", "cluster"];

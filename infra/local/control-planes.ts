@@ -133,8 +133,7 @@ export class ControlPlanes {
   private launch(name: string, command: string, args: string[]): Launch {
     // Pass a minimal environment, so that no proxy variable diverts loopback traffic. etcd before 3.5 needs an override
     // to run on arm64.
-    const { GOGC, GOMAXPROCS } = process.env;
-    const env = { GOGC, GOMAXPROCS, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
+    const env = { GOGC: process.env.GOGC, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
     return { name, command, args, env, logFile: join(this.options.dir, "logs", `${name}.log`) };
   }
 

@@ -132,7 +132,7 @@ test("under a rollout, only what the rollout would not notice tells of its own f
       metadata: { name: "x", namespace: "a", ownerReferences },
     };
     const after = { ...before, status: {} };
-    const { marks } = await announce({
+    const { annotations } = await announce({
       before,
       after,
       announcer: modules.flatMap(({ kinds }) => kinds).find((item) => item?.resource.kind === kind).announcer ?? {},
@@ -143,7 +143,7 @@ test("under a rollout, only what the rollout would not notice tells of its own f
       reader: { get: async () => parent },
       now: new Date(0),
     });
-    return JSON.stringify(marks).includes("it broke");
+    return JSON.stringify(annotations).includes("it broke");
   }
   expect([
     await isSent("Reload", "Deployment"),
