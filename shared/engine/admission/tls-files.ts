@@ -7,8 +7,8 @@ import type { Member } from "../../sdk/member.ts";
 import type { Log } from "../log.ts";
 import { trustAuthority } from "./ca-bundle.ts";
 
-// Reloads TLS files when they change. It polls their content, because a file watch misses the symlink swap that updates
-// a mounted Secret.
+// Reads TLS files again when they change. It polls their content, because a file watch misses the symlink swap that
+// updates a mounted Secret.
 
 export type PairFiles = { certFile: string; keyFile: string };
 

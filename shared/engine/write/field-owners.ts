@@ -45,7 +45,7 @@ function asStored(fields: FieldSet, live: Live): FieldSet {
 }
 
 /**
- * Fields that are never taken over. Source manifests lack them, so the apply would remove them. That would restart the
+ * Fields that are never taken over. Manifests lack them, so the apply would remove them. That would restart the
  * pods, orphan the object or skip its clean-up.
  */
 const NEVER_TAKEN = unionOf(
