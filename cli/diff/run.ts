@@ -93,6 +93,7 @@ export async function runDiff(options: Options): Promise<void> {
       members,
       connect,
       only,
+      isPartial: !options.fleet,
     });
     for (const group of groups) showGroup(rollout, group);
     for (const warning of warnings) tell(`warning: ${describe(rollout)}: ${warning}`);

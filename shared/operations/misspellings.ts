@@ -32,7 +32,7 @@ async function releaseMistakes(workload: Manifest, cluster: Reader): Promise<str
   const missing = await inParallel(readGating(workload).value?.gates ?? [], async (name) => {
     const isAbsent = cluster.get(keyFor(GATE, workload.metadata.namespace, name)).then((gate) => !gate);
     return (await unlessForbidden(isAbsent))
-      ? [`the Gate ${name} does not exist, so each release would wait for it`]
+      ? [`the Gate ${name} was not found, and each release waits until it exists`]
       : [];
   });
   return missing.flat();

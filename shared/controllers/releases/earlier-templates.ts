@@ -14,20 +14,20 @@ export function templateBesideRestarts(workload: Manifest): JsonObject {
   return mergePatch(templateOf(workload), { metadata: { annotations } });
 }
 
-const annotationNameOf = (workload: Manifest): string => digest(templateBesideRestarts(workload), 10);
+const digestOf = (workload: Manifest): string => digest(templateBesideRestarts(workload), 10);
 
 const earlierOf = (workload: Manifest): string[] =>
   (annotationOf(workload, EARLIER_TEMPLATES) ?? "").split(",").filter(Boolean);
 
-export const isUndo = (workload: Manifest): boolean => earlierOf(workload).includes(annotationNameOf(workload));
+export const isUndo = (workload: Manifest): boolean => earlierOf(workload).includes(digestOf(workload));
 
 /**
  * The annotation's value once the current template is promoted. An undo drops the templates that came after its target,
  * so they count as new if they are applied again.
  */
 export function earlierTemplates(workload: Manifest, stable: JsonObject | undefined): string | null {
-  const [earlier, present] = [earlierOf(workload), annotationNameOf(workload)];
-  const left = stable ? [annotationNameOf({ ...workload, spec: { template: stable } })] : [];
+  const [earlier, present] = [earlierOf(workload), digestOf(workload)];
+  const left = stable ? [digestOf({ ...workload, spec: { template: stable } })] : [];
   const all = [...earlier, ...left];
   const kept = all.includes(present) ? all.slice(0, all.indexOf(present)) : all;
   return kept.slice(-MOST_REMEMBERED).join() || null;

@@ -145,8 +145,14 @@ function changesOver(below: readonly SourceFile[], files: readonly SourceFile[])
   return items;
 }
 
-const mayHoldSecret = ({ confidential, bytes }: SourceFile): boolean =>
-  confidential || /\bSecret\b|[Pp]assword/.test(Buffer.from(bytes).toString("latin1"));
+const MANIFEST_OR_TEMPLATE = /\.(ya?ml|json|tpl)$/i;
+const SECRET_WORDS = /secret|passw|token|credential|(api|access|private).?key|:\/\/[^\s/]+:[^\s/]+@/i;
+
+/** A supporting file of any other kind, such as a key or an `.env`, may be the input of Kustomize's `secretGenerator`. */
+const mayHoldSecret = ({ confidential, isAside, path, bytes }: SourceFile): boolean =>
+  confidential ||
+  (isAside && !MANIFEST_OR_TEMPLATE.test(path)) ||
+  SECRET_WORDS.test(Buffer.from(bytes).toString("latin1"));
 
 /**
  * Like `bundleOf`, but shares unchanged files with `earlier`, which must have the same `key`. A replaced file stays in

@@ -141,23 +141,23 @@ export function createReconciler(options: ReconcilerOptions): Receive {
   };
 
   const backlog = new Backlog({ now, steadyMs: options.steadyMs ?? (() => performance.now()) });
-  const orders = new Map<string, ReturnType<Receive>>();
-  /**
-   * An order is delivered by two subscriptions. If both copies are here at once, run one reconcile: two would conflict.
-   */
-  const receiveOnce: Receive = (delivery) => {
-    if (!delivery.key.isOrder || !delivery.messageId) return receive(delivery);
-    const id = `${delivery.cluster} ${delivery.messageId}`;
-    const answer = orders.get(id) ?? receive(delivery).finally(() => orders.delete(id));
-    orders.set(id, answer);
-    return answer;
-  };
-  return async (delivery) => {
-    const answer = await backlog.run(delivery, () => receiveOnce(delivery));
+  const receiveUnlessCovered: Receive = async (delivery) => {
+    const answer = await backlog.run(delivery, () => receive(delivery));
     if (answer !== "covered") return answer;
     const { cluster, key, messageId } = delivery;
     const fields = { cluster, key: formatKey(key), controller: key.controller, writes: 0, durationMs: 0, messageId };
     log("INFO", "reconciled", { ...fields, outcome: "covered" });
     return "ack";
+  };
+
+  // An order is delivered by two subscriptions. If both copies are here at once, they share one reconcile, since two would
+  // conflict. The later copy must not reach the backlog, which would take its arrival for the start of that reconcile.
+  const orders = new Map<string, ReturnType<Receive>>();
+  return (delivery) => {
+    if (!delivery.key.isOrder || !delivery.messageId) return receiveUnlessCovered(delivery);
+    const id = `${delivery.cluster} ${delivery.messageId}`;
+    const answer = orders.get(id) ?? receiveUnlessCovered(delivery).finally(() => orders.delete(id));
+    orders.set(id, answer);
+    return answer;
   };
 }

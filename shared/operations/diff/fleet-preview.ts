@@ -45,6 +45,8 @@ export type FleetPreviewOptions = Pick<PreviewOptions, "modules" | "fleetRevisio
   connect: (member: Member) => Store;
   /** Preview only this cluster. */
   only?: string;
+  /** There is no fleet file, so `members` may lack clusters that the rollout selects. */
+  isPartial?: boolean;
 };
 
 /** Limited, because each preview holds all of a cluster's objects in memory. */
@@ -167,5 +169,6 @@ export async function previewRollout(live: Live, hub: Store, options: FleetPrevi
     clusters: group.map(({ name }) => name),
     ...group[0].found,
   }));
-  return { groups, warnings: [...plan.warnings, ...idleOverrides(live, options.members), ...givenUp] };
+  const idle = options.isPartial ? [] : [...plan.warnings, ...idleOverrides(live, options.members)];
+  return { groups, warnings: [...idle, ...givenUp] };
 }

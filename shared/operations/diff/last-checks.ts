@@ -23,15 +23,19 @@ export async function lastChecks(
   const namespaces = created.filter((live) => isKind(live, kinds.Namespace)).map(({ metadata }) => metadata.name);
   const untried = created.filter(({ metadata }) => namespaces.includes(metadata.namespace ?? ""));
   const admission = { member, modules: modulesOf(member, modules), reads: store };
+  // The findings quote values, so those about an object that came out of a Secret are withheld.
+  const confidential = new Set(differences.flatMap(({ confidential, after }) => (confidential && after) || []));
   const failures = await inParallel(untried, async (object) => {
     const { errors } = await admit({ operation: "CREATE", object, dryRun: true }, admission);
-    return errors
-      ? [{ key: keyOf(object), failure: { reason: "WriteRefused", message: formatFieldErrors(errors) } }]
-      : [];
+    if (!errors) return [];
+    const message = confidential.has(object)
+      ? "the cause is withheld, since it may quote a Secret"
+      : formatFieldErrors(errors);
+    return [{ key: keyOf(object), failure: { reason: "WriteRefused", message } }];
   });
   const unchecked = [...new Set(untried.map(({ metadata }) => metadata.namespace))].map(
     (name) => `the Namespace ${name} is new, so the API server could not try the objects in it`,
   );
-  const written = differences.flatMap(({ after }) => after ?? []);
+  const written = differences.flatMap(({ after }) => after ?? []).filter((live) => !confidential.has(live));
   return { failures: failures.flat(), warnings: [...unchecked, ...(await misspellingsIn(written, store))] };
 }

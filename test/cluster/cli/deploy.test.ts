@@ -238,7 +238,9 @@ test.concurrent("diff compares local files in place of a Source's, and says whic
   mkdirSync(join(folder, "deep"), { recursive: true });
   writeFileSync(join(folder, "deep", "all.yaml"), formatYamlStream([version("two"), job("migrate:2")]));
   const { stdout } = expectCode(await command(["diff", "-f", "-", "--source", `${app.name}=${folder}`], files), 0);
-  expect(stdout).toMatch(/comparing the files in .*, where 1\.0\.0@.*in dev-1, dev-2: 2 objects would change/s);
+  expect(stdout).toMatch(
+    /comparing the files in .*, where it last fetched 1\.0\.0@.*in dev-1, dev-2: 2 objects would change/s,
+  );
   expect(stdout).toMatch(/replace Job \S+migrate: the object and its pods will be deleted.*data\.v: "two"/s);
   expect(await app.versions()).toEqual(["one", "one"]);
 });

@@ -49,6 +49,9 @@ test("the same change over different files has a different digest", () => {
 test.each([
   ["a Secret's manifest", { bytes: Buffer.from("kind: Secret\ndata: {a: b2xk}") }],
   ["a password among values", { bytes: Buffer.from("db: {rootPassword: old}") }],
+  ["a key among values", { bytes: Buffer.from("apiKey: old") }],
+  ["a login in an address", { bytes: Buffer.from("db: postgres://app:old@db/app") }],
+  ["a generator's input", { path: "db.env", isAside: true, bytes: Buffer.from("PIN=1") }],
   ["a file that came out of a Secret", { confidential: true }],
 ])("%s that has been replaced is in no layer", (_, secret) => {
   const earlier = bundleOf(MANY.with(7, { ...file(7), ...secret }));

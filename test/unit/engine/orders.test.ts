@@ -13,6 +13,7 @@ import { localMember } from "../../../shared/engine/fleet-file/parse.ts";
 import { createReconciler } from "../../../shared/engine/pass/reconciler.ts";
 import { Outbox } from "../../../shared/engine/watch/outbox.ts";
 import { delay } from "../../../shared/sdk/clock.ts";
+import { deferred } from "../../../shared/sdk/parallel.ts";
 import { VirtualClock } from "../../../shared/simulation/virtual-clock.ts";
 import { stackOf } from "../../support/stacks.ts";
 
@@ -68,4 +69,31 @@ test("an order's two copies share one pass, on connections of their own, and a l
   await push(ordersSubscription("c").name, order);
   await push(channelName("c"), key("shop"));
   expect(used).toEqual(["orders", "orders", "shared"]);
+});
+
+test("a change that came while an order was being reconciled is not covered by the order's second copy", async () => {
+  const [outcomes, read] = [[], deferred()];
+  let time = 0;
+  const now = () => new Date(time);
+  const store = Object.assign(new MemoryStore({ now }), { get: () => read.promise });
+  const reconciler = createReconciler({
+    modules,
+    fleet: () => ({ revision: 0, members: [localMember("c", modules)] }),
+    connect: () => store,
+    now,
+    steadyMs: () => time,
+    random: randomBytes,
+    budgetMs: 30_000,
+    log: (_, __, { outcome }) => outcomes.push(outcome),
+  });
+  const wakeup = { ...key("shop"), controller: "stack" };
+  const order = { cluster: "c", key: { ...wakeup, isOrder: true }, messageId: "1", publishedAt: now() };
+  const first = reconciler(order);
+  time = 5000;
+  const second = reconciler({ ...order, publishedAt: now() });
+  time = 7000;
+  read.resolve(undefined);
+  await Promise.all([first, second]);
+  await reconciler({ cluster: "c", key: wakeup, messageId: "2", publishedAt: new Date(2000) });
+  expect(outcomes).toEqual(["absent", "absent"]);
 });

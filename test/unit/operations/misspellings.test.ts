@@ -14,7 +14,7 @@ test("a workload that is spelt rightly gets no warning, nor does what wakeline w
 test.each([
   [{}, { "wakeline.dev/relaod": "auto" }, "wakeline.dev/relaod is no annotation or label"],
   [{ "wakeline.dev/release": "batch" }, BATCHES, "has no effect without the label wakeline.dev/release: batched"],
-  [BATCHED, { ...BATCHES, "wakeline.dev/batch-gates": "error" }, "the Gate error does not exist"],
+  [BATCHED, { ...BATCHES, "wakeline.dev/batch-gates": "error" }, "the Gate error was not found"],
 ])("%j with %j is warned of", async (labels, annotations, words) => {
   expect(await warningsOf(workload(labels, annotations))).toEqual([expect.stringContaining(words)]);
 });

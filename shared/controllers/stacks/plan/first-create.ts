@@ -21,10 +21,13 @@ import type { Work } from "./work.ts";
 const WORKLOADS = [kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet];
 
 /** The workload, if the shortcut applies. It must be inline in the spec, so that removing it raises the generation. */
-function onlyWorkload({ wanted: [only, ...others] }: Composition, { stack, ledger }: Work): Wanted | undefined {
+function onlyWorkload(
+  { wanted: [only, ...others], awaited }: Composition,
+  { stack, ledger }: Work,
+): Wanted | undefined {
   const spec = objectAt(stack, "spec");
   const isNew = ledger.isBlank && stack.metadata.generation === 1 && stack.status == null;
-  if (!only || others.length > 0 || !isNew || entries(spec).length > 1) return undefined;
+  if (!only || others.length + awaited.length > 0 || !isNew || entries(spec).length > 1) return undefined;
   const { name, namespace } = only.object.metadata;
   const written = at(spec, "sources", 0, "objects", 0);
   const isAsWritten =

@@ -66,6 +66,19 @@ test("a new Stack's one workload is written once, with only the Stack read befor
   expect((await pass()).writes).toEqual([]);
 });
 
+test("a workload is not created ahead of an earlier wave whose kind is still to come", async () => {
+  const { write, pass, store, deployments } = setUp();
+  store.resolve = (type) => (type.kind === "Queue" ? undefined : MemoryStore.prototype.resolve.call(store, type));
+  const annotations = {
+    "argocd.argoproj.io/sync-wave": "-1",
+    "argocd.argoproj.io/sync-options": "SkipDryRunOnMissingResource=true",
+  };
+  const queue = { apiVersion: "late.example.com/v1", kind: "Queue", metadata: { name: "q", annotations } };
+  await write({ do: "create", object: stackOf([web(), queue], {}, { namespace: "shop" }) });
+  await pass();
+  expect(await deployments()).toEqual([]);
+});
+
 test("a workload of that name that is someone else's stays theirs", async () => {
   const { create, pass, write, stack, store } = setUp();
   const { live } = await write({ do: "create", object: { ...web(), metadata: { name: "a", namespace: "shop" } } });
