@@ -1,7 +1,8 @@
 // `npm run bench [-- --json] [-- --only ROW[,ROW]]`. docs/performance.md explains the rows. A miss is a result, not a failure.
 
+import { execFile } from "node:child_process";
 import { cpus, totalmem } from "node:os";
-import { parseArgs } from "node:util";
+import { parseArgs, promisify } from "node:util";
 import { Rig } from "./rig.ts";
 import { admission, distantAdmission } from "./rows/admission.ts";
 import { burst } from "./rows/burst.ts";
@@ -40,7 +41,7 @@ const ROWS_ON_RIG = {
 };
 
 /** These start what they need, once the shared cluster is gone. */
-const ROWS_ALONE = { fleet, restart, chart, push, orders, "many-rollouts": manyRollouts, "dial-out": dialOut };
+const ROWS_ALONE = { chart, push, orders, "dial-out": dialOut, fleet, "many-rollouts": manyRollouts, restart };
 
 const ROWS = { ...ROWS_ON_RIG, ...ROWS_ALONE };
 
@@ -85,15 +86,23 @@ const machine = {
 const say = json ? console.error : console.log;
 say(`${machine.cores} cores of ${machine.cpu}, ${machine.memoryGib} GiB, Node ${machine.node}`);
 
+/** `restart` only counts, and mostly waits. So it runs in a process of its own, beside another row that only counts. */
+async function restartApart() {
+  const args = [...process.execArgv, import.meta.filename, "--only", "restart", "--json"];
+  return JSON.parse((await promisify(execFile)(process.execPath, args)).stdout).rows[0];
+}
+
 const rows = [];
+let restarted;
 const rig = new Rig();
 try {
   if (names.some((name) => name in ROWS_ON_RIG)) await rig.start();
   for (const row of names) {
     if (row in ROWS_ALONE) await rig.stop();
     const started = performance.now();
-    const result = await ROWS[row](rig);
-    rows.push({ row, ...result, tookSeconds: Math.round((performance.now() - started) / 1000) });
+    if (row === "many-rollouts" && names.includes("restart")) restarted = restartApart();
+    const result = await ((row === "restart" && restarted) || ROWS[row](rig));
+    rows.push({ row, tookSeconds: Math.round((performance.now() - started) / 1000), ...result });
     say(format(rows.at(-1)));
   }
 } finally {

@@ -23,6 +23,7 @@ import { inParallel } from "../../../shared/sdk/parallel.ts";
 import { configMap } from "../../support/stacks.ts";
 import { ours } from "../../support/workloads.ts";
 import { atMost, range, timed } from "../figures.ts";
+import { withOwnFleet } from "../own-fleet.ts";
 
 const MEMBERS = Number(process.env.BENCH_MEMBERS ?? 500);
 const IDLE_SECONDS = 60;

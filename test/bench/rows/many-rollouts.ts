@@ -25,18 +25,31 @@ import { isReady, withOwnFleet } from "../own-fleet.ts";
 
 const MEMBERS = 100;
 const ROLLOUTS = Number(process.env.BENCH_ROLLOUTS ?? 200);
+/** This one process plays the hub's functions and every member, and would starve if all began together. */
+const AT_ONCE = ROLLOUTS / 10;
 const FILES = 50;
+const SECRETS = "/dev-1/secrets/";
 
-/** The bytes of the objects in etcd whose keys hold `word`. */
-async function etcdBytes({ url, files }, word = "/") {
+/** The bytes of the objects in etcd whose keys begin with `prefix`. It reads in pages, since a reply holds 4 MiB at most. */
+async function etcdBytes({ url, files }, prefix = "/dev-1/") {
   const [ca, cert, key] = [files.ca, files.cert, files.key].map((path) => readFileSync(path));
-  const body = JSON.stringify({ key: btoa("/dev-1/"), range_end: btoa("/dev-10") });
-  const { kvs } = await json(
-    await new Promise((resolve, reject) =>
-      request(`${url}/v3/kv/range`, { method: "POST", ca, cert, key }, resolve).on("error", reject).end(body),
-    ),
-  );
-  return kvs.reduce((sum, item) => sum + (atob(item.key).includes(word) ? atob(item.value).length : 0), 0);
+  let bytes = 0;
+  for (let from = prefix; ; ) {
+    const body = JSON.stringify({ key: btoa(from), range_end: btoa(`${prefix}\xff`), limit: 40 });
+    const {
+      kvs = [],
+      more,
+      error,
+    } = await json(
+      await new Promise((resolve, reject) =>
+        request(`${url}/v3/kv/range`, { method: "POST", ca, cert, key }, resolve).on("error", reject).end(body),
+      ),
+    );
+    if (error) throw new Error(`etcd: ${error}`);
+    bytes += kvs.reduce((sum, { value }) => sum + atob(value).length, 0);
+    if (!more) return bytes;
+    from = `${atob(kvs.at(-1).key)}\0`;
+  }
 }
 
 /** The hub's forwarder and controllers, in this process, so that they can reach members in memory. */
@@ -93,20 +106,23 @@ async function measure(fleet) {
   const [store] = fleet.stores;
   const { etcd } = fleet.planes;
   const { counts, isIdle } = await startHub(fleet);
-  const costOf = async (act, isDone = () => true) => {
-    const before = { ...counts, all: await etcdBytes(etcd), secrets: await etcdBytes(etcd, "/secrets/") };
+  const ended = (isDone = () => true) => {
+    const hasEnded = async () =>
+      isIdle() && (await store.list(FLEET_ROLLOUT)).every((rollout) => isReady(rollout) && isDone(rollout));
+    return waitFor("the rollouts", hasEnded, { timeoutMs: 1_800_000 });
+  };
+  const costOf = async (act, isDone) => {
+    const before = { ...counts, all: await etcdBytes(etcd), secrets: await etcdBytes(etcd, SECRETS) };
     const ms = await timed(async () => {
       await act();
-      const hasEnded = async () =>
-        isIdle() && (await store.list(FLEET_ROLLOUT)).every((rollout) => isReady(rollout) && isDone(rollout));
-      await waitFor("the rollouts", hasEnded, { timeoutMs: 1_800_000 });
+      await ended(isDone);
     });
     for (let seen; seen !== counts.requests; await sleep(2500)) seen = counts.requests;
     return {
       seconds: ms / 1000,
       requests: counts.requests - before.requests,
       etcdBytes: (await etcdBytes(etcd)) - before.all,
-      stored: (await etcdBytes(etcd, "/secrets/")) - before.secrets,
+      stored: (await etcdBytes(etcd, SECRETS)) - before.secrets,
       sent: (counts.secretBytesSent - before.secretBytesSent) / MEMBERS,
     };
   };
@@ -124,7 +140,16 @@ async function measure(fleet) {
   const rollOut = async (count) => {
     const names = range(count).map((index) => `app-${count}-${index}`);
     const create = (name) => applyAll(store, [rolloutOf(name, [{ objects: [configMap("settings", { name })] }])]);
-    const { stored: _, sent: __, ...cost } = await costOf(() => inParallel(names, create));
+    const {
+      stored: _,
+      sent: __,
+      ...cost
+    } = await costOf(async () => {
+      for (let first = 0; first < count; first += AT_ONCE) {
+        await inParallel(names.slice(first, first + AT_ONCE), create);
+        await ended();
+      }
+    });
     return cost;
   };
   const [tenth, all] = [await rollOut(ROLLOUTS / 10), await rollOut(ROLLOUTS)];
