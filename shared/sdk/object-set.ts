@@ -3,7 +3,7 @@ import { inApplyOrder, isFoundation } from "../core/render/apply-order.ts";
 import type { Child } from "./children.ts";
 import type { Cluster, Refusal, Written } from "./contract.ts";
 import { accepted, failureOf, OutOfTime } from "./failures.ts";
-import { inParallel } from "./parallel.ts";
+import { CONCURRENT_WRITES, inParallel } from "./parallel.ts";
 
 export type Applied<T> = {
   /** The children that were not refused, each with the object as the cluster now has it. */
@@ -45,7 +45,7 @@ export async function applySet<T extends Child>(
     }
   };
   for (const step of inApplyOrder(children, ({ object }) => keyOf(object))) {
-    for (const { child, written } of (await inParallel(step, attempt)).flat()) {
+    for (const { child, written } of (await inParallel(step, attempt, CONCURRENT_WRITES)).flat()) {
       if (written.result === "refused") applied.refusals.push({ child, refusal: written });
       else applied.results.push({ child, live: written.live, paused: written.result === "paused" });
     }

@@ -1,5 +1,8 @@
 const CONCURRENT_REQUESTS = 16;
 
+/** For applying many objects. etcd commits concurrent writes together, so each costs less when more are in flight. */
+export const CONCURRENT_WRITES = 32;
+
 /** High enough that unreachable clusters time out in parallel, not one after another. */
 export const CONCURRENT_CLUSTERS = 128;
 

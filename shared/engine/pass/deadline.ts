@@ -1,7 +1,8 @@
 import { after } from "../../core/values/time.ts";
+import { CONCURRENT_WRITES } from "../../sdk/parallel.ts";
 
 /** A reconcile may make this many writes even after its deadline. Otherwise slow reads could prevent all progress. */
-const LEAST_WRITES = 32;
+const LEAST_WRITES = CONCURRENT_WRITES;
 
 /** Even those writes stop at this multiple of the time budget, well before the function times out. */
 const MOST_BUDGETS = 2.5;

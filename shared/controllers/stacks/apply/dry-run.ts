@@ -5,7 +5,7 @@ import { compareText } from "../../../core/values/json.ts";
 import type { Cluster, Refusal } from "../../../sdk/contract.ts";
 import { rerunIfStale } from "../../../sdk/failures.ts";
 import { applyOne } from "../../../sdk/object-set.ts";
-import { inParallel } from "../../../sdk/parallel.ts";
+import { CONCURRENT_WRITES, inParallel } from "../../../sdk/parallel.ts";
 import type { Ledger } from "../ledger.ts";
 import { isAppliedOnce } from "../names.ts";
 import type { StackChild } from "../plan/children.ts";
@@ -14,7 +14,7 @@ import type { ExpectedRefusals } from "./expected-refusals.ts";
 import { mayReplace, refusalOfSuccessor } from "./replace.ts";
 
 /** Progress is recorded after each batch. A reconcile that is out of time may still make this many writes. */
-const BATCH_SIZE = 32;
+const BATCH_SIZE = CONCURRENT_WRITES;
 
 export type Objection = { child: StackChild; refusal: Refusal };
 
