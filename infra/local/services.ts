@@ -29,6 +29,7 @@ import { type FleetFile, localMember } from "../../shared/engine/fleet-file/pars
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
 import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
 import { installManifests } from "../../shared/operations/manifests/install.ts";
+import { NODE_FLAGS } from "../../shared/operations/manifests/standalone.ts";
 import { withFormerRights } from "../../shared/operations/membership/former-rights.ts";
 import { takenOver } from "../../shared/operations/membership/upstream-crds.ts";
 import { dialsOut, hasModule, type Member } from "../../shared/sdk/member.ts";
@@ -81,8 +82,8 @@ const INSTALLATION = { crds: "all", image: "wakeline-forwarder:local", replicas:
 const STANDALONE_INSTALLATION = { crds: "all", standalone: { revision: 0, admission: true } } as const;
 const STANDALONE_PROCESS = "all";
 
-/** As in infra/Containerfile. */
-const NODE_FLAGS = ["--optimize-for-size"];
+/** Node's flags for the forwarder, as in infra/Containerfile. */
+const FORWARDER_FLAGS = [...NODE_FLAGS, "--no-turbofan"];
 
 const REVIVAL_MS = 2000;
 
@@ -462,7 +463,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_CLUSTER: name,
       WAKELINE_MODULES: Object.keys(enabled).join(),
     };
-    const args = [...NODE_FLAGS, join(this.bundles, "forward/index.js")];
+    const args = [...FORWARDER_FLAGS, join(this.bundles, "forward/index.js")];
     this.addProcess(`${name}-forwarder`, args, env, "forwarding");
   }
 
