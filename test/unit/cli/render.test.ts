@@ -1,5 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { committedFiles } from "../../../infra/generated.ts";
 import { wakeline } from "../../support/cli.ts";
 import { condition, rendered } from "../../support/offline.ts";
@@ -27,6 +29,35 @@ describe("wakeline render", () => {
     const [first, second] = await Promise.all([wakeline(args), wakeline(args)]);
     expect(first).toEqual({ code: 0, stdout: second.stdout, stderr: "" });
     expect((await wakeline(["render", "-f", "-"], { input: first.stdout })).stdout).toBe(first.stdout);
+  });
+
+  test.each([
+    ["staging", 2, { server: "https://127.0.0.1:1" }],
+    ["prod", 3, { dialOut: {} }],
+  ])("shows what a rollout gives %s, which is not the hub", async (env, replicas, connection) => {
+    const modules = { fleet: {}, releases: {}, gates: {} };
+    const clusters = [
+      { name: "hub", hub: true, modules, connection: { server: "https://127.0.0.1:1" } },
+      { name: "member", labels: { env }, modules, connection },
+    ];
+    const folder = mkdtempSync(join(tmpdir(), "wakeline-render-"));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const fleet = join(folder, "fleet.json");
+    writeFileSync(fleet, JSON.stringify({ revision: 1, clusters }));
+    const input = ["-f", "examples/tutorial/rollout.yaml", "--source", "web=examples/tutorial/deploy"];
+    const { code, stdout } = await wakeline([
+      "render",
+      ...input,
+      "--fleet",
+      fleet,
+      "--cluster",
+      "member",
+      "--strict",
+      "-o",
+      "json",
+    ]);
+    const deployment = JSON.parse(stdout).items.find(({ kind }) => kind === "Deployment");
+    expect([code, deployment?.spec.replicas]).toEqual([0, replicas]);
   });
 
   test("names the file, line and field, and exits 1", async () => {
