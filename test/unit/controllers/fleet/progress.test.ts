@@ -102,7 +102,7 @@ test("a wave that is added to a completed revision is not complete until its clu
 
 describe("after an abort", () => {
   const aborted = () => {
-    const run = simulation({ waves: [{ count: 1 }, {}] }, fleetOf(2));
+    const run = simulation({ waves: [{ count: 1, maxConcurrent: 1 }, {}] }, fleetOf(2));
     run.settle("1", ready);
     run.settle("2", updating);
     run.order({ verb: "abort" });

@@ -47,6 +47,7 @@ test("content that may be the same as a lost revision is held back only if that 
 
 test("the history says what became of each revision", () => {
   const outcomes = ({ history }) => history.map(({ outcome, isUndone }) => (isUndone ? "Undone" : outcome));
+  expect(outcomes(third)).toEqual(["Completed", "Abandoned", "Completed"]);
   expect(outcomes(ordered(third, { verb: "undo", to: "1-a" }))).toEqual(["Completed", "Abandoned", "Undone"]);
   const overtaken = next(underWay, "c");
   expect(outcomes(ordered(overtaken, { verb: "abort" }))).toEqual(["Completed", undefined, "Abandoned"]);
