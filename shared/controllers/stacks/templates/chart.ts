@@ -43,7 +43,8 @@ async function valuesOf(layers: Fields[], { tree, root, inputs, earlier, viewpoi
   const addFile = ({ path, bytes, confidential }: SourceFile): void => {
     for (const document of parseYaml(decodeText(bytes, path), path, { confidential, allowance: viewpoint.allowance })) {
       if (document === null) continue;
-      if (!isObject(document)) throw new InputError(`${path}: values must be a map`);
+      if (!isObject(document))
+        throw new InputError(`${path}: values must be a map, with a plain space after the colon of each key`);
       if (confidential) inputs.secrets.add(document);
       values = mergeValues(values, document);
     }
