@@ -213,7 +213,7 @@ function withReport(entry: ClusterEntry, report: ClusterReport, isTried: boolean
     gates: report.gates ?? entry.gates,
     confirmedRevision: isReady ? entry.wantedRevision : entry.confirmedRevision,
     isReturning: isReady ? undefined : entry.isReturning,
-    readySince: !isTried || isInterrupted ? undefined : isReady ? unbroken?.toISOString() : entry.readySince,
+    readySince: isInterrupted ? undefined : isReady ? unbroken?.toISOString() : entry.readySince,
     leftBehind: report.leftBehind?.length === 0 ? undefined : (report.leftBehind ?? entry.leftBehind),
   };
 }

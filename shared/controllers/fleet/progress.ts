@@ -7,6 +7,7 @@ import {
   type ClusterReport,
   closureAt,
   isDown,
+  isOnTrial,
   isOverdue,
   isUnchecked,
   isUnsettled,
@@ -147,6 +148,16 @@ function afterAbandoning(progress: Progress): Progress {
 export const awaitsRecheck = (reports: ReadonlyMap<string, ClusterReport>): boolean =>
   [...reports.values()].some(({ isAwaited }) => isAwaited);
 
+function decide(progress: Progress, pacing: Pacing, hasRechecked: boolean): Progress {
+  if (progress.abandoned) return afterAbandoning(progress);
+  const { revision, completedRevision = revision } = progress;
+  if (!pacing.rollsBack || completedRevision === revision || !hasFailed(progress, pacing))
+    return pacing.plan === undefined ? progress : walk(progress, pacing, hasRechecked);
+  const first = failedClusters(progress, pacing).slice(0, 1);
+  const cause = placedInClusters(first.map((entry) => ({ ...entry, message: shorten(entry.message ?? "", 900) })));
+  return afterAbandoning(align(abandon(progress, "Failed", cause), pacing));
+}
+
 /**
  * Applies the clusters' reports, and advances as far as they allow. A soak ends only after its clusters are rechecked.
  */
@@ -156,15 +167,12 @@ export function advance(
   pacing: Pacing,
   { hasRechecked = true } = {},
 ): Progress {
-  const clusters = before.clusters.map((entry) => observed(entry, reports.get(entry.name), before, pacing));
-  const progress = align({ ...before, clusters }, pacing);
-  if (progress.abandoned) return afterAbandoning(progress);
-  const { revision, completedRevision = revision } = progress;
-  if (!pacing.rollsBack || completedRevision === revision || !hasFailed(progress, pacing))
-    return pacing.plan === undefined
-      ? progress
-      : walk(progress, pacing, hasRechecked && !awaitsRecheck(reports) && isSoakOver(before, pacing.now));
-  const first = failedClusters(progress, pacing).slice(0, 1);
-  const cause = placedInClusters(first.map((entry) => ({ ...entry, message: shorten(entry.message ?? "", 900) })));
-  return afterAbandoning(align(abandon(progress, "Failed", cause), pacing));
+  const reported = before.clusters.map((entry) => observed(entry, reports.get(entry.name), before, pacing));
+  const maySoakEnd = hasRechecked && !awaitsRecheck(reports) && isSoakOver(before, pacing.now);
+  const progress = decide(align({ ...before, clusters: reported }, pacing), pacing, maySoakEnd);
+  // `readySince` times the present wave's soak. Drop it as that wave ends, or a later resync would cost a write.
+  const clusters = progress.clusters.map((entry) =>
+    isOnTrial(entry, progress) ? entry : { ...entry, readySince: undefined },
+  );
+  return { ...progress, clusters };
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { advance, degradedClusters } from "../../../../shared/controllers/fleet/progress.ts";
+import { seeded } from "../../../../shared/simulation/random.ts";
 import { fleetOf, MINUTE_MS, pacingAt, simulation, states } from "../../../support/rollout-decisions.ts";
 
 const ready = () => "Ready";
@@ -123,3 +124,29 @@ describe("after an abort", () => {
     expect(run.settle("3", updating).clusters[0].wantedRevision).toBe("3-3");
   });
 });
+
+test.each(Array.from({ length: 40 }, (_, seed) => seed))(
+  "seed %i: once a rollout rests, another look at its ready clusters changes nothing in its status",
+  (seed) => {
+    const { between, chance, pick } = seeded(seed);
+    const wave = () => ({ maxConcurrent: pick([1, 2, undefined]), soak: pick(["1m", undefined]) });
+    const waves = [...Array.from({ length: between(0, 2) }, (_, index) => ({ ...wave(), count: index + 1 })), wave()];
+    const run = simulation({ waves }, fleetOf(between(3, 5)));
+    const arrived = new Set();
+    const inItsOwnTime = (name, version) => {
+      if (chance(0.5)) arrived.add(`${name} ${version}`);
+      return arrived.has(`${name} ${version}`) ? "Ready" : "Updating";
+    };
+    const restsIn = (phase, content) => {
+      for (let turn = 0; turn < 200 && run.pass(content, inItsOwnTime).phase !== phase; turn++) run.time += 10_000;
+      const rested = run.status;
+      expect(rested.phase).toBe(phase);
+      for (const { name, revision } of rested.clusters) run.report(name, { state: "Ready", revision, message: "why" });
+      expect(run.status).toEqual(rested);
+    };
+    restsIn("Complete", "1");
+    run.pass("2", pick([ready, updating]));
+    if (run.status.phase !== "Complete") run.order({ verb: "abort" });
+    restsIn(run.status.abandoned ? "RolledBack" : "Complete", "2");
+  },
+);
