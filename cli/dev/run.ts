@@ -1,4 +1,4 @@
-import type { LogEntry } from "../../infra/local/services.ts";
+import type { LogEntry } from "../../infra/local/node-processes.ts";
 import { parse } from "../../shared/core/values/validation.ts";
 import { prometheusSchema } from "../../shared/sdk/prometheus-settings.ts";
 import { foundConfig } from "../support/config.ts";

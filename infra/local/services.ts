@@ -4,34 +4,19 @@ import { mkdir, readFile } from "node:fs/promises";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import * as z from "zod";
-import { type KubeContext, readContext } from "../../shared/adapters/kube/kubeconfig.ts";
 import { connectPubSub } from "../../shared/adapters/pubsub/publisher.ts";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../shared/adapters/pubsub/subscription.ts";
 import { childRenderer } from "../../shared/adapters/render/renderer.ts";
 import { renderServer } from "../../shared/adapters/render/service.ts";
 import { modules, useProjectModules } from "../../shared/controllers/index.ts";
 import { RESTARTS_MODULE } from "../../shared/controllers/restarts/names.ts";
-import { isKind, keyFor, type Manifest, refOf } from "../../shared/core/objects/object.ts";
-import { kinds } from "../../shared/core/objects/resources.ts";
-import {
-  ADMIT_ACCOUNT,
-  FORWARDER_ACCOUNT,
-  FUNCTIONS_ACCOUNT,
-  SYSTEM_NAMESPACE,
-} from "../../shared/core/objects/well-known.ts";
-import { wantedReplicas } from "../../shared/core/objects/workload.ts";
+import { ADMIT_ACCOUNT, FORWARDER_ACCOUNT, FUNCTIONS_ACCOUNT } from "../../shared/core/objects/well-known.ts";
 import { InputError } from "../../shared/core/values/errors.ts";
-import { type JsonObject, listAt, objectAt, parseJson, without } from "../../shared/core/values/json.ts";
+import { type JsonObject, listAt, objectAt, without } from "../../shared/core/values/json.ts";
 import { formatYaml, parseYaml } from "../../shared/core/values/yaml.ts";
 import { type FleetFile, localMember } from "../../shared/engine/fleet-file/parse.ts";
 import { readFleet } from "../../shared/engine/fleet-file/source.ts";
-import { ACCOUNTS } from "../../shared/operations/manifests/identities.ts";
-import { installManifests } from "../../shared/operations/manifests/install.ts";
 import { NODE_FLAGS } from "../../shared/operations/manifests/standalone.ts";
-import { withFormerRights } from "../../shared/operations/membership/former-rights.ts";
-import { takenOver } from "../../shared/operations/membership/upstream-crds.ts";
 import { dialsOut, hasModule, type Member } from "../../shared/sdk/member.ts";
 import { deferred } from "../../shared/sdk/parallel.ts";
 import { DIAL_OUT_FLAG, STANDALONE_NAME } from "../../shared/standalone/names.ts";
@@ -39,9 +24,11 @@ import type { Project } from "../bundling/project.ts";
 import { guardThisProcess, localEnvironment } from "./environment.ts";
 import { saveEndpoints } from "./events.ts";
 import { type FleetEdit, fleetEdit, withAbsolutePaths } from "./fleet-edits.ts";
-import { applyAll, enrolLocally, requestToken } from "./join.ts";
-import { openStore, writeKubeconfig, writePrivate } from "./kubeconfig.ts";
+import { installClusters } from "./install-clusters.ts";
+import { enrolLocally } from "./join.ts";
+import { writePrivate } from "./kubeconfig.ts";
 import { LocalAdmit } from "./local-admit.ts";
+import { type LogEntry, NodeProcesses } from "./node-processes.ts";
 import { packagePath } from "./paths.ts";
 import { type Child, freePort, LOOPBACK, Supervisor } from "./processes.ts";
 import { startGoogleEmulator } from "./pubsub/google.ts";
@@ -76,33 +63,19 @@ export type ServiceOptions = {
   asMember?: { revision: number; enrol: () => Promise<void> };
 };
 
-/** The forwarder runs as a local process, so its Deployment has no pods. */
-const INSTALLATION = { crds: "all", image: "wakeline-forwarder:local", replicas: 0 } as const;
-
-const STANDALONE_INSTALLATION = { crds: "all", standalone: { revision: 0, admission: true } } as const;
 const STANDALONE_PROCESS = "all";
 
-/** Node's flags for the forwarder, as in infra/Containerfile. */
-const FORWARDER_FLAGS = [...NODE_FLAGS, "--no-turbofan"];
-
-const REVIVAL_MS = 2000;
-
-const logEntrySchema = z.looseObject({ severity: z.string(), message: z.string() });
-export type LogEntry = z.infer<typeof logEntrySchema>;
+/** Node's flags for the forwarder. infra/Containerfile has the same, with the reason. */
+export const FORWARDER_FLAGS = [...NODE_FLAGS, "--no-turbofan"];
 
 /** Runs wakeline on this machine: Pub/Sub, and the production bundles with their production rights. */
 export class Services extends EventEmitter<{ log: [entry: LogEntry, process: string] }> {
   private readonly supervisor = new Supervisor();
-  private readonly launchers = new Map<string, () => Promise<Child>>();
-  private readonly running = new Map<string, Child>();
+  private readonly processes: NodeProcesses;
   private readonly invokerToken = randomBytes(16).toString("hex");
   /** The folder of the deployables. */
   private readonly bundles: string;
-  /** Resolves once every process that is being started again is up. */
-  private revivals = Promise.resolve();
   private revision = 0;
-  /** Serialises the reloads of the code and of the fleet file, since both stop and start processes. */
-  private lastChange: Promise<unknown> = Promise.resolve();
   private lists: JsonObject = {};
   /** Absent with Google's emulator, and with `standalone`. */
   readonly pubsub: EmbeddedPubSub | undefined;
@@ -135,6 +108,12 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const accounts = standalone ? [STANDALONE_NAME] : [FUNCTIONS_ACCOUNT, ADMIT_ACCOUNT];
     this.fleetFile = join(dir, "fleet.yaml");
     this.admit = new LocalAdmit(dir, options.kubeconfig);
+    this.processes = new NodeProcesses(this.supervisor, {
+      logFolder: join(dir, "logs"),
+      sharedEnv: () => this.env,
+      onLog: (entry, name) => this.emit("log", entry, name),
+      onCrash: this.crash.resolve,
+    });
     this.members = names.map((name, index) => {
       const [connection, admitConnection] = accounts.map((account) => ({
         kubeconfig: `${account}.kubeconfig`,
@@ -183,14 +162,14 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       this.lists = { sourceHosts: [this.registryHost] };
     }
     await this.writeFleet(this.members.map((member) => ({ ...member, cloud })));
-    await this.joinClusters();
+    await installClusters(this.reached, this.options);
     await this.options.asMember?.enrol();
     if (this.options.standalone) {
       const flags = [...tlsFlags, ...(this.options.asMember ? [DIAL_OUT_FLAG] : [])];
-      this.addProcess(STANDALONE_PROCESS, [...NODE_FLAGS, ...serve, "all", ...flags], {}, "forwarding");
+      this.processes.add(STANDALONE_PROCESS, [...NODE_FLAGS, ...serve, "all", ...flags], {}, "forwarding");
       return this.startAdmit(STANDALONE_PROCESS);
     }
-    this.addProcess("admit", [...serve, "admit", ...tlsFlags], {}, "listening");
+    this.processes.add("admit", [...serve, "admit", ...tlsFlags], {}, "listening");
     await this.addFunction("reconcile");
     if (this.members.some((member) => hasModule(member, RESTARTS_MODULE))) await this.addFunction("restart");
     for (const member of this.reached) this.addForwarder(member);
@@ -211,12 +190,12 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
 
   /** Switches to a project's new code: its CRDs, rights, webhooks and bundles. Edits of the fleet file are kept. */
   reload(project: Project): Promise<void> {
-    return this.inTurn(() => this.switchCode(project));
+    return this.processes.inTurn(() => this.switchCode(project));
   }
 
   /** Brings rights, webhooks and forwarders in line with the fleet file as it is now. */
   takeUpFleet(): Promise<FleetEdit & { fleet: FleetFile }> {
-    return this.inTurn(async () => {
+    return this.processes.inTurn(async () => {
       const fleet = readFleet(this.fleetFile, modules);
       if (fleet.revision < this.revision)
         throw new InputError(
@@ -236,12 +215,6 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     });
   }
 
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.lastChange.then(() => this.revivals).then(work);
-    this.lastChange = done.catch(() => {});
-    return done;
-  }
-
   private async reinstall({ changed, removed }: FleetEdit): Promise<void> {
     const { standalone } = this.options;
     const isReached = (member: Member): boolean => !dialsOut(member);
@@ -250,10 +223,10 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const processOf = ({ name }: Member): string => (standalone ? STANDALONE_PROCESS : `${name}-forwarder`);
     await Promise.all([...renewed, ...gone].map((member) => this.stopProcess(processOf(member))));
     await this.admit.unregister(gone.map(({ name }) => name));
-    await this.joinClusters(renewed);
+    await installClusters(this.reached, this.options, renewed);
     await Promise.all(renewed.map((member) => this.admit.register(member, standalone)));
     if (standalone) return this.startProcess(STANDALONE_PROCESS);
-    for (const member of gone) this.launchers.delete(processOf(member));
+    for (const member of gone) this.processes.remove(processOf(member));
     for (const member of renewed) this.addForwarder(member);
     await Promise.all(renewed.map((member) => this.startProcess(processOf(member))));
   }
@@ -276,7 +249,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   private async switchCode(project: Project): Promise<void> {
     const document = objectAt(parseYaml(await readFile(this.fleetFile, "utf8"), this.fleetFile), 0);
     await this.build(project);
-    const names = [...this.launchers.keys()];
+    const names = this.processes.names();
     await Promise.all(names.map((name) => this.stopProcess(name)));
     const earlier = modules.filter(({ isFromProject }) => isFromProject);
     const before = earlier.map(({ name }) => name);
@@ -294,7 +267,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       await writePrivate(this.fleetFile, formatYaml({ ...document, clusters }));
     }
     this.members = readFleet(this.fleetFile, modules).members.filter(({ name }) => this.options.names.includes(name));
-    await this.joinClusters();
+    await installClusters(this.reached, this.options);
     await Promise.all(this.reached.map((member) => this.admit.register(member, this.options.standalone)));
     if (!this.options.standalone) for (const member of this.reached) this.addForwarder(member);
     // A forwarder that starts wakes every object, and the functions must be up by then.
@@ -345,13 +318,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
 
   /** `name` is a function's, `<cluster>-forwarder`, `<cluster>-all`, or with `standalone`, `all`. */
   async startProcess(name: string): Promise<void> {
-    const dialling = this.dialling.get(name);
-    if (dialling) return dialling.startProcess(STANDALONE_PROCESS);
-    const launch = this.launchers.get(name);
-    if (!launch) throw new Error(`the emulator has no process ${name}`);
-    const child = await launch();
-    this.running.set(name, child);
-    void child.ended.then((error) => error && this.revive(name, child, error));
+    await (this.dialling.get(name)?.startProcess(STANDALONE_PROCESS) ?? this.processes.start(name));
   }
 
   async stopProcess(name: string): Promise<void> {
@@ -359,7 +326,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
   }
 
   process(name: string): Child | undefined {
-    return this.dialling.get(name)?.process(STANDALONE_PROCESS) ?? this.running.get(name);
+    return this.dialling.get(name)?.process(STANDALONE_PROCESS) ?? this.processes.get(name);
   }
 
   async stop(): Promise<void> {
@@ -368,16 +335,6 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     this.renderService?.close().closeAllConnections();
     await Promise.all([this.supervisor, ...this.dialling.values()].map((one) => one.stop()));
     await this.admit.unregister();
-  }
-
-  /** Restarts a process that has died, as Kubernetes and Cloud Run would. */
-  private async revive(name: string, dead: Child, cause: Error): Promise<void> {
-    this.emit("log", { severity: "WARNING", message: "restarting", error: cause.message.split("\n")[0] }, name);
-    await sleep(REVIVAL_MS, undefined, { ref: false });
-    await this.lastChange;
-    // A reload may have replaced or removed the process meanwhile.
-    if (this.running.get(name) !== dead || !this.launchers.has(name)) return;
-    this.revivals = Promise.all([this.revivals, this.startProcess(name).catch(this.crash.resolve)]).then(() => {});
   }
 
   /**
@@ -404,37 +361,6 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     return this.pubsub?.address ?? process.env.PUBSUB_EMULATOR_HOST ?? "";
   }
 
-  private async joinClusters(installed: Member[] = this.reached): Promise<void> {
-    const { kubeconfig, dir, standalone } = this.options;
-    const accounts = standalone ? [STANDALONE_NAME] : ACCOUNTS;
-    const contexts = new Map(accounts.map((account): [string, KubeContext[]] => [account, []]));
-    const joinOne = async (member: Member): Promise<void> => {
-      const store = openStore(kubeconfig, member.name);
-      try {
-        for (const name of [FORWARDER_ACCOUNT, STANDALONE_NAME]) {
-          const deployed = await store.get(keyFor(kinds.Deployment, SYSTEM_NAMESPACE, name));
-          if (deployed && wantedReplicas(deployed) > 0)
-            throw new InputError(`${member.name} runs a deployed wakeline: use another cluster`);
-        }
-        // An existing cluster may have upstream's CRDs, whose objects must keep their fields.
-        const widened = async (object: Manifest): Promise<Manifest> => {
-          const live = isKind(object, kinds.CustomResourceDefinition) && (await store.get(refOf(object)));
-          return live ? takenOver(object, live) : object;
-        };
-        const objects = await installManifests(member, modules, standalone ? STANDALONE_INSTALLATION : INSTALLATION);
-        if (installed.includes(member))
-          await applyAll(store, await Promise.all((await withFormerRights(objects, modules, store)).map(widened)));
-        for (const [account, list] of contexts) {
-          list.push({ ...readContext(kubeconfig, member.name), user: { token: await requestToken(store, account) } });
-        }
-      } finally {
-        await store.http.close();
-      }
-    };
-    await Promise.all(this.reached.map(joinOne));
-    for (const [account, list] of contexts) await writeKubeconfig(join(dir, `${account}.kubeconfig`), list);
-  }
-
   private async startAdmit(process: string): Promise<void> {
     await Promise.all(this.reached.map((member) => this.admit.register(member, this.options.standalone)));
     await this.startProcess(process);
@@ -453,7 +379,7 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
     const token = name === "receive" ? "" : this.invokerToken;
     this.urls[name] = `http://${LOOPBACK}:${port}/${token && `?token=${token}`}`;
     const args = [packagePath("dist/cli/function-host.js"), name, join(this.bundles, name, "index.js"), String(port)];
-    this.addProcess(name, args, { WAKELINE_INVOKER_TOKEN: token }, "listening");
+    this.processes.add(name, args, { WAKELINE_INVOKER_TOKEN: token }, "listening");
   }
 
   private addForwarder({ name, modules: enabled }: Member): void {
@@ -464,29 +390,6 @@ export class Services extends EventEmitter<{ log: [entry: LogEntry, process: str
       WAKELINE_MODULES: Object.keys(enabled).join(),
     };
     const args = [...FORWARDER_FLAGS, join(this.bundles, "forward/index.js")];
-    this.addProcess(`${name}-forwarder`, args, env, "forwarding");
-  }
-
-  /** The process counts as started once it logs `readyMessage`. */
-  private addProcess(name: string, args: string[], env: NodeJS.ProcessEnv, readyMessage: string): void {
-    this.launchers.set(name, async () => {
-      const ready = deferred();
-      const onLine = (line: string): void => {
-        const entry = logEntrySchema.safeParse(parseJson(line)).data ?? { severity: "ERROR", message: line };
-        if (entry.message === readyMessage) ready.resolve();
-        this.emit("log", entry, name);
-      };
-      const logFile = join(this.options.dir, "logs", `${name}.log`);
-      const child = this.supervisor.start({
-        name,
-        command: process.execPath,
-        args,
-        env: { ...this.env, ...env },
-        logFile,
-        onLine,
-      });
-      await child.until(ready.promise);
-      return child;
-    });
+    this.processes.add(`${name}-forwarder`, args, env, "forwarding");
   }
 }

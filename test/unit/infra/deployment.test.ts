@@ -10,6 +10,7 @@ import { writeKubeconfig } from "../../../infra/local/kubeconfig.ts";
 import { freePort, listenOnLoopback } from "../../../infra/local/processes.ts";
 import { provision } from "../../../infra/local/pubsub/provision.ts";
 import { EmbeddedPubSub } from "../../../infra/local/pubsub/server.ts";
+import { FORWARDER_FLAGS } from "../../../infra/local/services.ts";
 import { createAuthority } from "../../../shared/adapters/pki/authority.ts";
 import { encodeMessage, ordersSubscription } from "../../../shared/adapters/pubsub/message.ts";
 import { connectPubSub } from "../../../shared/adapters/pubsub/publisher.ts";
@@ -19,6 +20,11 @@ import { wakeline } from "../../support/cli.ts";
 
 const FLEET = resolve("infra/terraform/tests/fleet.json");
 const FRAMEWORK = "node_modules/@google-cloud/functions-framework";
+
+test("the emulator, and so the benchmark, runs the forwarder with the image's flags", () => {
+  const entrypoint = /^ENTRYPOINT (.*)$/m.exec(readFileSync("infra/Containerfile", "utf8"))[1];
+  expect(JSON.parse(entrypoint)).toEqual(["node", ...FORWARDER_FLAGS, "/app/index.js"]);
+});
 
 test("the emulator's subscriptions have the Terraform module's settings", async () => {
   guardThisProcess();
