@@ -1,6 +1,6 @@
 import { explainCommand } from "../../shared/core/objects/diagnosis.ts";
 import { groupBy } from "../../shared/core/values/groups.ts";
-import { firstFew, shellWord } from "../../shared/core/values/text.ts";
+import { firstFew, shellWord, summarize } from "../../shared/core/values/text.ts";
 import {
   type Application,
   applicationName,
@@ -20,6 +20,18 @@ const namespacesOf = (items: { namespace?: string }[]): string =>
 
 const isRoutine = ({ state, isSuperseded, hasBrokenPods }: Unready): boolean =>
   (state === "progressing" && !hasBrokenPods) || isSuperseded === true;
+
+/** One line for the rollouts that have the same warnings. A new cluster may be in no wave of hundreds of them. */
+function drawWarnings(clusters: ClusterStatus[]): string[] {
+  const rollouts = groupBy(
+    clusters.flatMap(({ warnings = [] }) => warnings),
+    ({ rollout }) => rollout,
+  ).map((same) => ({ name: same[0].rollout, words: summarize(same.map(({ message }) => message)) }));
+  const lines = groupBy(rollouts, ({ words }) => words).map((same) =>
+    oneLine(`warning: FleetRollout ${firstFew(same.map(({ name }) => name)).join(", ")}: ${same[0].words}`),
+  );
+  return lines.length > 0 ? [firstFew(lines).join("\n")] : [];
+}
 
 export function drawClusters(clusters: ClusterStatus[]): string {
   const stateOf = ({ reachable, error, paused }: ClusterStatus): string =>
@@ -89,6 +101,7 @@ export function drawClusters(clusters: ClusterStatus[]): string {
   const hints = firstFew(commands).map((command) => `  ${oneLine(command)}`);
   return [
     ...tables.filter((lines) => lines.length > 1).map((lines) => table(lines)),
+    ...drawWarnings(clusters),
     ...(hints.length > 0 ? [["To find the cause, try:", ...hints].join("\n")] : []),
   ].join("\n\n");
 }

@@ -1,3 +1,4 @@
+import { FLEET_ROLLOUT } from "../controllers/fleet/names.ts";
 import { modules, readinessOf } from "../controllers/index.ts";
 import { BATCH_RELEASE } from "../controllers/releases/names.ts";
 import { workloadRefOf } from "../controllers/releases/release.ts";
@@ -12,7 +13,7 @@ import { failed, progressing, type Readiness } from "../core/objects/readiness.t
 import { stampOf } from "../core/objects/rollout-metadata.ts";
 import { isPaused, PAUSED } from "../core/objects/well-known.ts";
 import { messageOf } from "../core/values/errors.ts";
-import { compareText, textAt } from "../core/values/json.ts";
+import { compareText, listAt, textAt } from "../core/values/json.ts";
 import { HEARTBEAT_KEY, type Heartbeat, readHeartbeat } from "../engine/watch/heartbeat.ts";
 import type { Cluster } from "../sdk/contract.ts";
 import { ApiError, unlessForbidden, wordForTrouble } from "../sdk/failures.ts";
@@ -38,6 +39,9 @@ export type Unready = {
 /** The last time that a workload was restarted for a configuration change. */
 type Reloaded = { namespace?: string; workload: string; time: string; causes: string };
 
+/** A rollout can be ready although it leaves clusters out. Its warnings say so. */
+type RolloutWarning = { rollout: string; message: string };
+
 export type ClusterStatus = {
   name: string;
   reachable: boolean;
@@ -51,6 +55,7 @@ export type ClusterStatus = {
   notReady: Unready[];
   /** The reloads of the last day, newest first. */
   reloaded?: Reloaded[];
+  warnings?: RolloutWarning[];
 };
 
 /** The readiness to display. A pause replaces the reason, but a failed object still shows as failed. */
@@ -123,6 +128,15 @@ function recentReloads(objects: Live[], now: Date): Reloaded[] | undefined {
   return reloaded.length > 0 ? reloaded.sort((left, right) => compareText(right.time, left.time)) : undefined;
 }
 
+function rolloutWarnings(objects: Live[]): RolloutWarning[] | undefined {
+  const warnings = objects
+    .filter((live) => isKind(live, FLEET_ROLLOUT))
+    .flatMap((live) =>
+      listAt(live, "status", "warnings").map((message) => ({ rollout: live.metadata.name, message: String(message) })),
+    );
+  return warnings.length > 0 ? warnings : undefined;
+}
+
 export type Reading = { status: ClusterStatus; subjects: Live[] };
 
 /** Every subject of a cluster. A cluster that cannot be read is a result too, with its `error`. */
@@ -158,6 +172,7 @@ export async function readCluster(
       objects: subjects.length,
       notReady: unreadyAmong(subjects),
       reloaded: recentReloads(subjects, now),
+      warnings: rolloutWarnings(subjects),
     };
     return { status: { ...status, forwarder, unread: unread.length > 0 ? unread : undefined, ...found }, subjects };
   } catch (error) {

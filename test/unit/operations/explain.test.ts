@@ -9,6 +9,7 @@ import { REVISION, ROLLOUT } from "../../../shared/core/objects/rollout-metadata
 import { localMember } from "../../../shared/engine/fleet-file/parse.ts";
 import { createCluster } from "../../../shared/engine/write/executor.ts";
 import { explain } from "../../../shared/operations/explain.ts";
+import { readCluster } from "../../../shared/operations/status.ts";
 import { systemClock } from "../../../shared/sdk/clock.ts";
 import { Unreachable } from "../../../shared/sdk/failures.ts";
 import { declaredResources } from "../../../shared/sdk/module.ts";
@@ -193,6 +194,19 @@ test("status sums up routine work, and never a failure", () => {
   expect(text).toMatch(/Reload\/bad.*115 × Reload.*115 workloads/s);
   expect(text).toMatch(/try:\n {2}wakeline explain reload\/bad -n a --cluster prod$/);
   expect(text.split("\n").length).toBeLessThan(13);
+});
+
+test("status says which clusters a ready rollout leaves out, once for all rollouts that leave out the same", async () => {
+  const store = new MemoryStore({ now: () => new Date(), declared: declaredResources(modules) });
+  const leaving = (name, ...warnings) =>
+    store.seed({ ...ours("FleetRollout", "wakeline-system", name, {}), status: { warnings } });
+  for (let index = 0; index < 200; index++) leaving(`app-${index}`, "new is left out: it is in no wave");
+  leaving("web", "eu is left out: it is in no wave", "wave 2 has no cluster");
+  const { status } = await readCluster(localMember("hub", modules), () => store);
+  expect(drawClusters([status]).match(/^warning: .*/gm)).toEqual([
+    expect.stringMatching(/^warning: FleetRollout app-0, .* more: new is left out: it is in no wave$/),
+    "warning: FleetRollout web: eu is left out: it is in no wave; wave 2 has no cluster",
+  ]);
 });
 
 test("recommend shows what becomes of each limit, and why a workload will not be resized", () => {
