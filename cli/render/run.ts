@@ -37,8 +37,7 @@ async function explain(store: Store, member: Member): Promise<void> {
 
 export async function runRender(options: Options): Promise<void> {
   const input = await readManifests(options.filename, options.recursive);
-  // Only one cluster is simulated. So it acts as its own hub, and a FleetRollout gives it what the real hub would.
-  const member = { ...offlineMember(options), hub: true, connection: undefined };
+  const member = offlineMember(options);
   const { store, objects, failures, warnings } = await render(input, {
     modules,
     member,

@@ -1,10 +1,10 @@
 import { after } from "../../core/values/time.ts";
 import { CONCURRENT_WRITES } from "../../sdk/parallel.ts";
 
-/** A reconcile may make this many writes even after its deadline. Otherwise slow reads could prevent all progress. */
-const LEAST_WRITES = CONCURRENT_WRITES;
-
-/** Even those writes stop at this multiple of the time budget, well before the function times out. */
+/**
+ * A reconcile may make its first batch of writes even after its deadline, or slow reads could prevent all progress.
+ * Those too stop at this multiple of the time budget, well before the function times out.
+ */
 const MOST_BUDGETS = 2.5;
 
 /** The time budget of one reconcile, shared by all its attempts. */
@@ -24,5 +24,5 @@ export class Deadline {
   readonly used = (): number => (this.now().getTime() - this.startedAt.getTime()) / this.budgetMs;
 
   /** Counts a write, and says whether it comes too late. */
-  readonly isOverdue = (): boolean => this.used() > (++this.writes > LEAST_WRITES ? 1 : MOST_BUDGETS);
+  readonly isOverdue = (): boolean => this.used() > (++this.writes > CONCURRENT_WRITES ? 1 : MOST_BUDGETS);
 }

@@ -201,7 +201,9 @@ function forOutput(live: Live): Manifest {
 }
 
 /** Treats `input` as a cluster, runs every controller until nothing changes, and returns what the cluster then holds. */
-export async function render(input: Located[], options: RenderOptions): Promise<Rendered> {
+export async function render(input: Located[], { member, ...rest }: RenderOptions): Promise<Rendered> {
+  // Only one cluster is simulated. So it acts as its own hub, and a FleetRollout gives it what the real hub would.
+  const options = { ...rest, member: { ...member, hub: true, connection: undefined } };
   const modules = modulesOf(options.member, options.modules);
   const store: MemoryStore = new MemoryStore({
     now: () => options.now ?? DEFAULT_NOW,

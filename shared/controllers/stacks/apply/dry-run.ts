@@ -13,9 +13,6 @@ import { mustBeReplaced } from "../plan/runs.ts";
 import type { ExpectedRefusals } from "./expected-refusals.ts";
 import { mayReplace, refusalOfSuccessor } from "./replace.ts";
 
-/** Progress is recorded after each batch. A reconcile that is out of time may still make this many writes. */
-const BATCH_SIZE = CONCURRENT_WRITES;
-
 export type Objection = { child: StackChild; refusal: Refusal };
 
 async function refusalFor(cluster: Cluster, child: StackChild): Promise<Refusal | undefined> {
@@ -44,9 +41,10 @@ export async function dryRun(
     .filter(({ child, id }) => id > through && !expectedRefusals.awaitsFoundation(child.object))
     .sort((left, right) => compareText(left.id, right.id));
   const objections: Objection[] = [];
-  for (let start = 0; start < untried.length; start += BATCH_SIZE) {
-    const batch = untried.slice(start, start + BATCH_SIZE);
-    const refusals = await inParallel(batch, ({ child }) => refusalFor(cluster, child), BATCH_SIZE);
+  // Progress is recorded after each batch. Even a reconcile that is out of time may finish its first batch.
+  for (let start = 0; start < untried.length; start += CONCURRENT_WRITES) {
+    const batch = untried.slice(start, start + CONCURRENT_WRITES);
+    const refusals = await inParallel(batch, ({ child }) => refusalFor(cluster, child), CONCURRENT_WRITES);
     batch.forEach(({ child }, index) => {
       const refusal = refusals[index];
       if (refusal) objections.push({ child, refusal });
