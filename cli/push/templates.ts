@@ -111,7 +111,9 @@ export async function renderChart(chart: string, release: string, options: Chart
   const valuesFiles = values.map((path, index) => `values/${index + 1}/${basename(path)}`);
   for (const [index, path] of values.entries()) tree.set(valuesFiles[index] ?? "", await readBytes(path));
   const spec = { path: `chart/${local.root}`, valuesFiles, skipSchemaValidation: options.skipSchemaValidation };
-  const { make } = await chartRecipe(spec, { release, namespace, set }, localMaterial(tree, "", refuseEncrypted));
+  const material = localMaterial(tree, "", refuseEncrypted);
+  const { make, doubts } = await chartRecipe(spec, { release, namespace, set }, material);
+  for (const doubt of await doubts()) tell(`warning: ${doubt}`);
   const context = {
     capabilities: await capabilitiesFor(local.files, options),
     isUpgrade: options.isUpgrade ?? false,

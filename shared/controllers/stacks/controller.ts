@@ -35,7 +35,8 @@ async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pass: Pass
   const work = await openWork(stack, spec, ledger, pass);
   const judge = await createJudge(spec, pass);
   const unready = await unmetDependencies(stack, pass);
-  const ownPass = { awaitDependencies: () => awaitDependencies(stack, unready, pass) };
+  const doubts: string[] | undefined = pass.isRehearsal ? [] : undefined;
+  const ownPass = { awaitDependencies: () => awaitDependencies(stack, unready, pass), doubts };
   const composition = await composeOwn(stack, spec, { ...pass, ownPass });
   await createFirst(composition, work);
   await listFirstCreated(work);
@@ -48,7 +49,7 @@ async function converge(stack: Live, spec: StackSpec, ledger: Ledger, pass: Pass
   ledger.note(reloadNotes(reloads, result.findings.filter(({ health }) => health.state !== "ready").length));
   const findings = [...result.findings, ...reloads.map((live) => reloadFinding(live, pass))];
   return outcomeOf(
-    { ...result, findings, warnings: [...result.warnings, ...notes] },
+    { ...result, findings, warnings: [...result.warnings, ...notes, ...new Set(doubts)] },
     ledger,
     stampOf(stack)?.revision,
     pass,

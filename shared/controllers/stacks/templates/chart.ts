@@ -13,6 +13,7 @@ import type { HelmOrder, Renderer, RenderResult } from "../../../sdk/renderer.ts
 import { layersIn, pathInSource } from "./choices.ts";
 import { filesOfOutput, type Material, type Output, outputOf, type Recipe } from "./recipe.ts";
 import type { HelmSpec } from "./schema.ts";
+import type { GivenValues } from "./unread-values.ts";
 import { formatValues, mergeValues, typedValue, withValueAt } from "./values.ts";
 
 export type Release = Pick<HelmOrder, "release" | "namespace" | "set">;
@@ -37,8 +38,13 @@ const OWN_VALUES = /^(charts\/[^/]+\/)*values\.yaml$/;
 
 type Fields = Pick<HelmSpec, "valuesFiles" | "valuesFrom" | "values">;
 
-async function valuesOf(layers: Fields[], { tree, root, inputs, earlier, viewpoint }: Material): Promise<JsonObject> {
+/** Merges the values. `given` lists them by origin, without the confidential ones, which no message may quote. */
+async function valuesOf(
+  layers: Fields[],
+  { tree, root, inputs, earlier, viewpoint }: Material,
+): Promise<{ values: JsonObject; given: GivenValues[] }> {
   let values: JsonObject = {};
+  const given: GivenValues[] = [];
   const targeted: [string, string, boolean | undefined][] = [];
   const addFile = ({ path, bytes, confidential }: SourceFile): void => {
     for (const document of parseYaml(decodeText(bytes, path), path, { confidential, allowance: viewpoint.allowance })) {
@@ -46,6 +52,7 @@ async function valuesOf(layers: Fields[], { tree, root, inputs, earlier, viewpoi
       if (!isObject(document))
         throw new InputError(`${path}: values must be a map, with a plain space after the colon of each key`);
       if (confidential) inputs.secrets.add(document);
+      else given.push({ place: path, values: document });
       values = mergeValues(values, document);
     }
   };
@@ -64,11 +71,11 @@ async function valuesOf(layers: Fields[], { tree, root, inputs, earlier, viewpoi
       targeted.push([source.targetPath, text, source.literal]);
     }
     values = mergeValues(values, written);
+    given.push({ place: "values", values: written });
   }
-  return targeted.reduce(
-    (all, [path, text, isLiteral]) => withValueAt(all, path, isLiteral ? text : typedValue(text)),
-    values,
-  );
+  for (const [path, text, isLiteral] of targeted)
+    values = withValueAt(values, path, isLiteral ? text : typedValue(text));
+  return { values, given };
 }
 
 /** The chart's files. Only its `values.yaml` files are decrypted, since other files may be for other clusters. */
@@ -168,13 +175,20 @@ async function render({ files, order, material }: Chart, renderer: Renderer, con
   throw new InputError(`the chart still looks up new objects after the limit of ${MOST_ROUNDS} rounds`);
 }
 
-export async function chartRecipe(spec: HelmSpec, release: Release, material: Material): Promise<Recipe<ChartContext>> {
+/** `doubts` gives warnings about the values. It reads all of the chart's text, so only a preview should call it. */
+export type ChartRecipe = Recipe<ChartContext> & { doubts: () => Promise<string[]> };
+
+export async function chartRecipe(spec: HelmSpec, release: Release, material: Material): Promise<ChartRecipe> {
   const layers = layersIn<Fields & Pick<HelmSpec, "path">>(spec, material.viewpoint);
   const files = await chartIn(material, layers[0]?.path);
-  const values = await valuesOf(layers, material);
+  const { values, given } = await valuesOf(layers, material);
   const order = { ...release, values: formatValues(values), skipSchemaValidation: spec.skipSchemaValidation };
   return {
     identity: [release.release, release.namespace, values, digestOfTree(files)],
     make: (renderer, context) => render({ files, order, material }, renderer, context),
+    async doubts() {
+      const { withPackagedCharts } = await import("./chart-checks.ts");
+      return (await import("./unread-values.ts")).unreadValues(await withPackagedCharts(files), given);
+    },
   };
 }

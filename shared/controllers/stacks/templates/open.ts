@@ -108,7 +108,8 @@ class Opener {
       release: spec.releaseName ?? stack.metadata.name,
       namespace: viewpoint.variables.get("NAMESPACE") ?? "",
     };
-    const { identity, make } = await chartRecipe(spec, release, material);
+    const { identity, make, doubts } = await chartRecipe(spec, release, material);
+    surroundings.ownPass?.doubts?.push(...(await doubts()));
     const found = await outputs.find(identity);
     const keep = (output: Output): SourceFile[] => {
       outputs.add(identity, { ...output, release: release.release }, surroundings.random);
