@@ -13,6 +13,18 @@ const independent = {
   env: { GOGC: "400" },
 };
 
+/** Ends only a test that hangs. Tests share the cores, so one may take ten times as long as it does alone. */
+const HANG_MS = 600_000;
+
+/** These take a safeguard out, and search through seeds until the simulation finds the fault. */
+const SEARCHES = "test/simulation/*regressions.test.ts";
+
+// These need programs that npm does not install, so `npm test` leaves them to `npm run test:peers`.
+const peers = { sequence: { groupOrder: 1 }, maxWorkers: 2, testTimeout: HANG_MS, hookTimeout: HANG_MS };
+
+/** Counts the requests that fail during a release, in real time, so nothing else may use the cores. */
+const UNDER_LOAD = "test/peers/traffic.test.ts";
+
 const SLOWEST_FIRST = ["simulation", "emulator", "chaos", "cluster"];
 
 /** A slow file that began last would leave the other cores idle. */
@@ -27,10 +39,26 @@ export default defineConfig({
   test: {
     sequence: { sequencer: SlowestFirst },
     projects: [
-      { test: { ...independent, name: "emulator", include: ["test/emulator/*.test.ts"], testTimeout: 300_000 } },
+      { test: { ...independent, name: "emulator", include: ["test/emulator/*.test.ts"], testTimeout: HANG_MS } },
       { test: { ...independent, name: "chaos", include: ["test/chaos/*.test.ts"], testTimeout: 1_800_000 } },
       {
-        test: { ...independent, name: "unit", include: ["test/{unit,simulation}/**/*.test.ts"], testTimeout: 600_000 },
+        test: {
+          ...independent,
+          name: "unit",
+          include: ["test/{unit,simulation}/**/*.test.ts"],
+          exclude: [SEARCHES],
+          testTimeout: HANG_MS,
+        },
+      },
+      {
+        // `npm test` plays the first seed of these. This plays as many as `SEEDS` says.
+        test: {
+          ...independent,
+          name: "seeds",
+          include: ["test/simulation/{guarantees,rollout-model}.test.ts", SEARCHES],
+          env: { SEEDS: process.env.SEEDS ?? "5" },
+          testTimeout: 1_800_000,
+        },
       },
       {
         test: {
@@ -38,21 +66,12 @@ export default defineConfig({
           name: "cluster",
           include: ["test/cluster/**/*.test.ts"],
           globalSetup: "test/support/binaries.ts",
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
+          testTimeout: HANG_MS,
+          hookTimeout: HANG_MS,
         },
       },
-      {
-        // These need programs that npm does not install, so `npm test` leaves them to `npm run test:peers`.
-        test: {
-          name: "peers",
-          include: ["test/peers/**/*.test.ts"],
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
-          testTimeout: 600_000,
-          hookTimeout: 600_000,
-        },
-      },
+      { test: { ...peers, name: "peers", include: ["test/peers/**/*.test.ts"], exclude: [UNDER_LOAD] } },
+      { test: { ...peers, name: "peers-alone", include: [UNDER_LOAD], sequence: { groupOrder: 2 } } },
     ],
   },
 });

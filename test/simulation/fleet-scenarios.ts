@@ -106,7 +106,6 @@ const released =
 
 const halts = {
   modules: ["fleet", "stacks", "releases"],
-  seeds: 3,
   setUp: released("web:1"),
   edits: [released("web:broken"), ({ clock }) => clock.advance(30 * 60_000), reach("RolledBack")],
   invariant: (_, { object: { kind, status } }) =>

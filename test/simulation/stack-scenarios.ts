@@ -144,7 +144,6 @@ const crowd = (stem) => Array.from({ length: 100 }, (_, index) => settings(`${st
 const deadlines = {
   modules: ["stacks"],
   budgetMs: 120,
-  seeds: 3,
   mostPasses: 200,
   setUp: install(crowd("old")),
   edits: [release([...crowd("new"), job("migrate:1", { ttlSecondsAfterFinished: 0 })])],
