@@ -27,8 +27,16 @@ export async function asInstalled(options: InstallOptions, reader: Reader): Prom
   };
 }
 
-/** Without `--image`, the image that runs there stays. */
-export async function withInstalledImage(options: InstallOptions, open: () => Reader): Promise<InstallOptions> {
-  if (options.image !== undefined || !options.deployment || !(options.standalone ?? options.cluster)) return options;
-  return { ...options, image: (await installedChoices(open(), modules)).image };
+/**
+ * What a plain `join` keeps. Without `--image`, that is the image. Without `--fleet` and `--modules`, it is a standalone
+ * installation's own fleet file, so that an upgrade switches no module off.
+ */
+export async function withInstalledDefaults(options: InstallOptions, open: () => Reader): Promise<InstallOptions> {
+  const keepsFleet = options.standalone && !options.fleet && options.modules === undefined;
+  const keepsImage = options.image === undefined && (options.standalone ?? options.cluster);
+  if (!options.deployment || !(keepsFleet || keepsImage)) return options;
+  const reader = open();
+  const { image, fleet } = await installedChoices(reader, modules);
+  const kept = keepsFleet && fleet && { installed: fleet, isEnrolled: (await readEnrolment(reader)) !== undefined };
+  return { ...options, image: options.image ?? image, ...kept };
 }

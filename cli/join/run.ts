@@ -24,7 +24,7 @@ import { UsageError } from "../support/options.ts";
 import { oneLine, print, tell } from "../support/terminal.ts";
 import { joinAll } from "./all.ts";
 import { hubStepsFor } from "./dial-out.ts";
-import { asInstalled, withInstalledImage } from "./repair.ts";
+import { asInstalled, withInstalledDefaults } from "./repair.ts";
 
 type Options = InstallOptions &
   HubOptions & {
@@ -98,7 +98,7 @@ async function joinOne(options: Options): Promise<void> {
   const reader = (): Reader => createCluster(openAsKubectl(options).store, { manager: "wakeline-cli" });
   const keepsChoices = options.repair ?? options.all;
   const installation = await installationOf(
-    keepsChoices ? await asInstalled(options, reader()) : await withInstalledImage(options, reader),
+    keepsChoices ? await asInstalled(options, reader()) : await withInstalledDefaults(options, reader),
   );
   const { member, objects, standalone } = installation;
   const { store, context } = openAsKubectl(options);

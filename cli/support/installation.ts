@@ -26,9 +26,9 @@ export type InstallOptions = ClusterOptions & {
   upstreamCrds: boolean;
   webhooks: boolean;
   onlyWebhooks?: boolean;
-  /** In a repair, the fleet file that the standalone Deployment reads. */
+  /** The fleet file that the standalone Deployment reads, if it is to be kept. */
   installed?: FleetFile;
-  /** In a repair, the cluster is enrolled on a hub. */
+  /** The cluster is enrolled on a hub. Only read without a fleet file. */
   isEnrolled?: boolean;
 };
 

@@ -135,9 +135,18 @@ test("with no certificate it says so, and an edit of the fleet file comes into f
   await child.stop();
 });
 
+test("an upgrade that names only the new image keeps the cluster's name, modules and settings", async () => {
+  const installed = async () => (await k8s.get(own(kinds.ConfigMap, "wakeline-fleet"))).data;
+  const before = await installed();
+  const upgrade = ["join", ...ADMIN, "--standalone", "--image", "wakeline:new", "--no-webhooks"];
+  const { code, stdout, stderr } = await wakeline([...upgrade, "--no-crds", "--no-wait"]);
+  expect([code, stdout.trim()], stderr).toEqual([0, "update Deployment wakeline-system/wakeline"]);
+  expect(await installed()).toEqual(before);
+});
+
 test("join neither lowers the installed revision, nor touches another's object that has one of our names", async () => {
-  const bare = await wakeline([...JOIN, "--standalone"]);
-  expect(bare).toMatchObject({ code: 1, stderr: expect.stringContaining("give --fleet") });
+  const fromFlags = await wakeline([...JOIN, "--standalone", "--modules", "stacks"]);
+  expect(fromFlags).toMatchObject({ code: 1, stderr: expect.stringContaining("give --fleet") });
 
   const theirs = secret("wakeline-tls", { a: "b" }, { namespace: "wakeline-system" });
   await k8s.apply(theirs);
