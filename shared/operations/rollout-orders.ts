@@ -44,7 +44,7 @@ const isHeldByGates = ({ state, gates }: ClusterEntry): boolean =>
 function pastWindows({ status }: RolloutReport, revision: string): Intent {
   return {
     order: { verb: "promote", revision, skipsWindows: true },
-    said: `no window holds revision ${withVersions(status, revision)} any more`,
+    said: `revision ${withVersions(status, revision)} will wait for no window`,
   };
 }
 
@@ -118,6 +118,16 @@ function undoTarget(kept: KeptRevision[], to: string | undefined): string {
 export const staysOut = (revision: string | undefined, rollout: string): string =>
   `${revision} stays out until its content changes, or \`wakeline rollout retry ${rollout}\` sends it again`;
 
+function undoWords({ live, status }: RolloutReport, to: string | undefined): string {
+  const { revision, completedRevision, abandoned } = status;
+  const returning = `returning to revision ${withVersions(status, to)}`;
+  if (to === revision) return returning;
+  const outcome = staysOut(revision, live.metadata.name);
+  return abandoned && completedRevision !== to
+    ? `${returning} from ${withVersions(status, completedRevision)}, since the latest was already given up; ${outcome}`
+    : `${returning}; ${outcome}`;
+}
+
 /** Turns a request into an order for the rollout's current state. Throws `InputError` if the hub would refuse it. */
 export function intentOfRequest(report: RolloutReport, request: OrderRequest): Intent {
   const { status } = report;
@@ -137,11 +147,7 @@ export function intentOfRequest(report: RolloutReport, request: OrderRequest): I
   if (verb === "promote" && request.skipWindows) return pastWindows(report, revision);
   if (verb === "promote") return promotion(report, revision, request);
   if (verb === "retry") return { order, said: `revision ${latest} is sent again, from the first wave` };
-  if (verb === "undo")
-    return {
-      order,
-      said: `returning to revision ${withVersions(status, order.to)}${order.to === revision ? "" : `; ${staysOut(revision, report.live.metadata.name)}`}`,
-    };
+  if (verb === "undo") return { order, said: undoWords(report, order.to) };
   if (status.abandoned) return { order, said: `revision ${latest} was already given up: ${status.abandoned}` };
   const then = completedRevision
     ? `returning to ${withVersions(status, completedRevision)}`

@@ -125,7 +125,8 @@ function carriedOut(progress: Progress, order: TakenOrder, now: Date): Progress 
       return abandoned ? progress : abandon(progress, "Aborted", "it was aborted");
     case "undo": {
       const returned = { ...progress, completedRevision: order.to, abandoned: undefined, abandonReason: undefined };
-      return order.to === revision ? returned : abandon(returned, "Undone", "it was undone");
+      // If the latest revision had already been given up, its cause stays. This undo is of an earlier one.
+      return order.to === revision ? returned : abandon(returned, "Undone", abandoned ?? "it was undone");
     }
     case "retry": {
       const { bundle, sources } = entryOf(progress, revision) ?? {};

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { advance, degradedClusters } from "../../../../shared/controllers/fleet/progress.ts";
+import { intentOfRequest } from "../../../../shared/operations/rollout-orders.ts";
 import { seeded } from "../../../../shared/simulation/random.ts";
 import { fleetOf, MINUTE_MS, pacingAt, simulation, states } from "../../../support/rollout-decisions.ts";
 
@@ -122,6 +123,23 @@ describe("after an abort", () => {
     const run = aborted();
     run.settle("2", updating);
     expect(run.settle("3", updating).clusters[0].wantedRevision).toBe("3-3");
+  });
+});
+
+test("an undo after a rollback says which revision it leaves, and the failed one keeps its cause", () => {
+  const run = simulation({ onFailure: "Rollback" }, fleetOf(1));
+  for (const version of ["1", "2", "3"]) run.settle(version, (_, wanted) => (wanted === "3" ? "Failed" : "Ready"));
+  const { cause } = run.status.history.at(-1);
+  expect(cause).toContain("why");
+  const report = { live: { metadata: { name: "web" } }, status: run.status };
+  const { order, said } = intentOfRequest(report, { verb: "undo" });
+  expect(said).toMatch(/^returning to revision 1-1 from 2-2, since the latest was already given up; 3-3 stays out/);
+  run.order(order);
+  expect(run.settle("3", ready)).toMatchObject({
+    phase: "RolledBack",
+    completedRevision: "1-1",
+    abandoned: cause,
+    history: [{ outcome: "Completed" }, { isUndone: true }, { outcome: "Abandoned", cause }],
   });
 });
 
