@@ -16,6 +16,7 @@ import { Allowance } from "../../../core/values/allowance.ts";
 import { InputError, messageOf } from "../../../core/values/errors.ts";
 import { changedFields } from "../../../core/values/field-changes.ts";
 import { equal, type Json, type JsonObject, objectAt, type Path } from "../../../core/values/json.ts";
+import { firstFew } from "../../../core/values/text.ts";
 import type { ContainerOverride, Override } from "../schema.ts";
 import { withFlag } from "./container-flags.ts";
 
@@ -89,7 +90,11 @@ function scale(objects: Manifest[], targets: Manifest[], replicas: number, place
 function applyLayer(objects: Manifest[], layer: Layer, allowance: Allowance): Manifest[] {
   const { override, place } = layer;
   const targets = objects.filter((object) => isTargeted(object, override.target));
-  if (targets.length === 0) throw new InputError(`${place}: its target matches no object`);
+  if (targets.length === 0) {
+    const ofKind = objects.filter(({ kind }) => kind === override.target?.kind).map((object) => keyOf(object).name);
+    const hint = ofKind.length > 0 ? `; those of its kind are ${firstFew(ofKind).join(", ")}` : "";
+    throw new InputError(`${place}: its target matches no object${hint}`);
+  }
   const present = targets.flatMap(containersOf).map(({ name }) => name);
   const absent = override.containers?.find(({ name }) => !present.includes(name));
   if (absent) throw new InputError(`${place}: none of the objects that it matches has a container ${absent.name}`);

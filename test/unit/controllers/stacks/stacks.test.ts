@@ -129,6 +129,7 @@ describe("bad input names its place and applies nothing", () => {
       [stackOf([web(), web({ image: "web:2" })])],
     ],
     ["spec.overrides[0] (big): its target matches no object", overriding({ target: { name: "api" } })],
+    ["no object; those of its kind are web", overriding({ target: { kind: "Deployment", name: "api" } })],
     ["has a container sidecar", overriding({ containers: [{ name: "sidecar" }] })],
     [
       "container app: cpu limit 1 is less than cpu request 2",
