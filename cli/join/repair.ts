@@ -1,4 +1,5 @@
 import { modules } from "../../shared/controllers/index.ts";
+import { InputError } from "../../shared/core/values/errors.ts";
 import { readEnrolment } from "../../shared/operations/dial-out/enrolment.ts";
 import { installedChoices } from "../../shared/operations/membership/choices.ts";
 import type { Reader } from "../../shared/sdk/contract.ts";
@@ -36,7 +37,14 @@ export async function withInstalledDefaults(options: InstallOptions, open: () =>
   const keepsImage = options.image === undefined && (options.standalone ?? options.cluster);
   if (!options.deployment || !(keepsFleet || keepsImage)) return options;
   const reader = open();
-  const { image, fleet } = await installedChoices(reader, modules);
-  const kept = keepsFleet && fleet && { installed: fleet, isEnrolled: (await readEnrolment(reader)) !== undefined };
-  return { ...options, image: options.image ?? image, ...kept };
+  const { image, fleet, standalone, deployment } = await installedChoices(reader, modules);
+  const withImage = { ...options, image: options.image ?? image };
+  if (!keepsFleet || !standalone || !deployment) return withImage;
+  if (!fleet)
+    throw new InputError(
+      "the installed fleet file cannot be read: give --config if it names a project's modules, or else --fleet or --modules",
+    );
+  // Another name most likely means the wrong context, which `join` goes on to say.
+  if (options.cluster !== undefined && options.cluster !== fleet.members[0]?.name) return withImage;
+  return { ...withImage, installed: fleet, isEnrolled: (await readEnrolment(reader)) !== undefined };
 }

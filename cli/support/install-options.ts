@@ -10,7 +10,10 @@ export function addInstallOptions(command: Command): Command {
     .addOption(
       new Option("--standalone", "run all of wakeline as one Deployment, with no Google Cloud").conflicts("project"),
     )
-    .option("--modules <names>", "with --standalone and no fleet file: the modules (at first: stacks,restarts,configs)")
+    .option(
+      "--modules <names>",
+      "with --standalone and no fleet file: the modules (default: stacks,restarts,configs; join keeps the installed ones)",
+    )
     .option("--no-deployment", "with --standalone: run nothing in the cluster, since `serve all` runs elsewhere")
     .option("--project <id>", "the Google Cloud project (default: cloud.project in the fleet file)")
     .option("--admit-url <url>", "where admit is served (default: cloud.admitUrl in the fleet file)")

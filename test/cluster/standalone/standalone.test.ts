@@ -142,6 +142,12 @@ test("an upgrade that names only the new image keeps the cluster's name, modules
   const { code, stdout, stderr } = await wakeline([...upgrade, "--no-crds", "--no-wait"]);
   expect([code, stdout.trim()], stderr).toEqual([0, "update Deployment wakeline-system/wakeline"]);
   expect(await installed()).toEqual(before);
+
+  expect((await wakeline([...upgrade, "--cluster", "other"])).stderr).toContain("has joined as dev-1");
+  const ofProject = before["fleet.yaml"].replace("stacks:", "websites:");
+  await k8s.patch(own(kinds.ConfigMap, "wakeline-fleet"), { data: { "fleet.yaml": ofProject } });
+  expect(await wakeline(upgrade)).toMatchObject({ code: 1, stderr: expect.stringContaining("give --config") });
+  await k8s.patch(own(kinds.ConfigMap, "wakeline-fleet"), { data: before });
 });
 
 test("join neither lowers the installed revision, nor touches another's object that has one of our names", async () => {
