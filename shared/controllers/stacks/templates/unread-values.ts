@@ -1,6 +1,6 @@
 import type { Tree } from "../../../core/render/tree.ts";
 import { InputError } from "../../../core/values/errors.ts";
-import { at, entries, formatPath, isObject, type JsonObject, objectAt } from "../../../core/values/json.ts";
+import { entries, formatPath, isObject, type JsonObject, objectAt, stringify } from "../../../core/values/json.ts";
 import { firstFew } from "../../../core/values/text.ts";
 import { decodeText, parseYaml } from "../../../core/values/yaml.ts";
 
@@ -18,19 +18,14 @@ const HELMS_OWN = ["global", "tags"];
 /** By convention, such a key only holds a YAML anchor or a note. */
 const IS_ASIDE = /^([_.$]|x-)/;
 
-/** Shorter keys, such as `cpu` and `gpu`, differ by one letter without being misspelt. */
-const SHORTEST_MISSPELT = 5;
+/** Shorter keys, such as `cpu` and `gpu`, differ by one letter without being misspelt. Longer ones are data. */
+const MISSPELT_LENGTH = { least: 4, most: 64 };
 
-/** Whether the keys differ only in case, in `-` and `_`, or in one letter that is added, changed or moved. */
-function looksLike(given: string, known: string): boolean {
-  const [left = "", right = ""] = [given, known].map((key) => key.toLowerCase().replaceAll(/[-_]/g, ""));
-  const lessOneLetter = (key: string): string[] => [
-    key,
-    ...[...key.matchAll(/[a-z]/g)].map(({ index }) => key.slice(0, index) + key.slice(index + 1)),
-  ];
-  if (right.length < SHORTEST_MISSPELT || Math.abs(left.length - right.length) > 1) return left === right;
-  const ofRight = new Set(lessOneLetter(right));
-  return lessOneLetter(left).some((key) => ofRight.has(key));
+/** Two keys share a spelling if they differ only in case, in `-` and `_`, or in a letter added, changed or moved. */
+function spellingsOf(key: string): string[] {
+  const plain = key.toLowerCase().replaceAll(/[-_]/g, "");
+  if (plain.length <= MISSPELT_LENGTH.least || plain.length > MISSPELT_LENGTH.most) return [plain];
+  return [plain, ...[...plain.matchAll(/[a-z]/g)].map(({ index }) => plain.slice(0, index) + plain.slice(index + 1))];
 }
 
 /** `named`: keys that the chart spells out. `takenWhole`: maps that a template uses other than to pick one key. */
@@ -38,7 +33,7 @@ function wordsOf(chart: Tree, given: readonly GivenValues[]): { named: Set<strin
   const words = { named: new Set(HELMS_OWN), takenWhole: new Set(HELMS_OWN) };
   const texts = [...chart].map(([path, bytes]) => ({ path, text: Buffer.from(bytes).toString() }));
   // A value may itself be a template, which the chart runs with `tpl`.
-  for (const { path, text } of [...texts, ...given.map(({ values }) => ({ path: "", text: JSON.stringify(values) }))]) {
+  for (const { path, text } of [...texts, ...given.map(({ values }) => ({ path: "", text: stringify(values) }))]) {
     // `Chart.yaml` and its kin name subcharts, whose values go to them whole.
     if (/(^|\/)(Chart|requirements)\.yaml$/.test(path))
       for (const [word] of text.matchAll(/[\w-]+/g)) for (const set of Object.values(words)) set.add(word);
@@ -67,16 +62,19 @@ function defaultsOf(chart: Tree): JsonObject {
 /** A warning for each given value that the chart seems not to read. `chart` includes its subcharts, unpacked. */
 export function unreadValues(chart: Tree, given: readonly GivenValues[]): string[] {
   const { named, takenWhole } = wordsOf(chart, given);
-  const search = (values: JsonObject, defaults: JsonObject, path: string[]): string[] =>
-    entries(values).flatMap(([key, value]) => {
+  const search = (values: JsonObject, defaults: JsonObject, path: string[]): string[] => {
+    const unset = Object.keys(defaults).filter((known) => !Object.hasOwn(values, known));
+    const bySpelling = new Map(unset.flatMap((known) => spellingsOf(known).map((spelling) => [spelling, known])));
+    return entries(values).flatMap(([key, value]) => {
       const isKnown = Object.hasOwn(defaults, key) || named.has(key);
       if (isKnown) return isObject(value) ? search(value, objectAt(defaults, key), [...path, key]) : [];
-      const meant = Object.keys(defaults).find((known) => at(values, known) === undefined && looksLike(key, known));
+      const [meant] = spellingsOf(key).flatMap((spelling) => bySpelling.get(spelling) ?? []);
       const mayBeRead = ["Values", ...path].some((name) => takenWhole.has(name));
       if (IS_ASIDE.test(key) || (mayBeRead && meant === undefined)) return [];
       const hint = meant === undefined ? "" : `; it has ${formatPath([...path, meant])}`;
       return `the chart does not seem to read the value ${formatPath([...path, key])}${hint}`;
     });
+  };
   const defaults = defaultsOf(chart);
   return given.flatMap(({ place, values }) =>
     firstFew(search(values, defaults, []), MOST_PER_PLACE).map((finding) => `${place}: ${finding}`),

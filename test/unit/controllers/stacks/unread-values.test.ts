@@ -40,6 +40,7 @@ test.each([
     { "session-store": { auth: {} }, global: { region: "a" }, tags: { b: true } },
   ],
   ["a key that another value's template reads", { team: "a", ui: { footer: "{{ .Values.team }}" } }],
+  ["a number that a double cannot hold", { replicaCount: 1234567890123456789n }],
   ["keys that hold anchors", { _defaults: {}, "x-common": {} }],
 ])("%s get no warning", (_, values) => expect(findings(values)).toEqual([]));
 
