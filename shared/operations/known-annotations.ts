@@ -80,6 +80,8 @@ export const ANNOTATIONS: Record<string, Record<string, string>> = {
     "rollout, revision": "The label and annotation of its objects in a member.",
     "created-by": "`<rollout> <key>`, on an object that it created there.",
     "stack-count, bundle-of": "An annotation of its Stacks, and the label of their bundles.",
+    placement:
+      "On a rollout's Stack, JSON: its cluster's `labels`, and the selectors of the `rollout` and its `waves`.",
     rollback: "On what a rollback writes.",
     "left-behind": "On an object that has left the rollout. A Stack's selector no longer reads it.",
     "stored-revision, part-count, packaged-for, rolled-out-revision": "Written by earlier releases.",

@@ -12,6 +12,7 @@ import { validate } from "../../sdk/definition.ts";
 import { setFinalizer } from "../../sdk/metadata-writes.ts";
 import type { Module } from "../../sdk/module.ts";
 import { isRefreshed, REFRESH } from "../../sdk/refresh.ts";
+import { placementOf } from "../stacks/rollout/placement.ts";
 import { align, type Progress, withNewDeadlines } from "./clusters.ts";
 import { takeIn, type Work } from "./intake.ts";
 import { withdraw } from "./mailbox/post.ts";
@@ -53,9 +54,10 @@ async function shipmentsFor(
     refresh: isRefreshed(live) ? undefined : annotationOf(live, REFRESH),
     readinessOf: pass.readinessOf,
   };
-  return async (revision) => {
+  return async (revision, labels) => {
     const content = await store.revision(entryOf(progress, revision));
-    return { ...terms, revision, content, isRollback: revision !== progress.revision };
+    const placement = spec && placementOf(labels, spec);
+    return { ...terms, revision, content, placement, isRollback: revision !== progress.revision };
   };
 }
 

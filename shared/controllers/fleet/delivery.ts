@@ -32,6 +32,8 @@ export type Shipment = {
   rollout: string;
   revision: string;
   isRollback: boolean;
+  /** Lets the Stacks notice when new labels take their cluster out of the rollout. */
+  placement?: string;
   /** `undefined` if the hub no longer has the revision's Secrets. */
   content: Revision | undefined;
   bundle: (ref: BundleRef) => Promise<Bundle | undefined>;

@@ -1,3 +1,4 @@
+import type { Labels } from "../../core/objects/object.ts";
 import type { Cluster, Pass } from "../../sdk/contract.ts";
 import { OutOfTime } from "../../sdk/failures.ts";
 import { CONCURRENT_CLUSTERS, inParallel } from "../../sdk/parallel.ts";
@@ -32,7 +33,7 @@ export type Visited = {
 export type VisitOptions = {
   progress: Progress;
   pacing: Pacing;
-  shipmentOf: (revision: string) => Promise<Shipment>;
+  shipmentOf: (revision: string, labels: Labels) => Promise<Shipment>;
   pass: Pass;
 };
 
@@ -59,7 +60,7 @@ export async function visitClusters(
     if (!member || !entry?.wantedRevision) return;
     if (index >= LEAST_VISITS && (unvisited.size > 0 || pass.budgetUsed() > LAST_START))
       return void unvisited.add(name);
-    const shipment = await shipmentOf(entry.wantedRevision);
+    const shipment = await shipmentOf(entry.wantedRevision, member.labels);
     const wasConfirmed = entry.confirmedRevision === shipment.revision;
     const isWatched = hasArrived(entry) || (wasConfirmed && isOutOfTouch(entry.state));
     // At the end of a soak, write the revision again. The test is of the revision itself, so the cluster must have all

@@ -21,17 +21,22 @@ export const CREATED_BY = "wakeline.dev/created-by";
 /** On a Stack: how many Stacks the revision has, so that each can tell when all of them have arrived. */
 export const STACK_COUNT = "wakeline.dev/stack-count";
 
+/** On a Stack: its cluster's labels, and the rollout's selectors that they met. */
+export const PLACEMENT = "wakeline.dev/placement";
+
 /** The Stack's name, on a ConfigMap or Secret that holds its objects. Only releases from before bundles wrote these. */
 export const PACKAGED_FOR = "wakeline.dev/packaged-for";
 
-export type Stamp = { rollout: string; revision: string; isRollback: boolean; stackCount: number };
+/** An empty `placement` is none. If it is absent, an object keeps the one that it has. */
+export type Stamp = { rollout: string; revision: string; isRollback: boolean; stackCount: number; placement?: string };
 
 export function stampOf(object: Manifest): (Stamp & { leftBehind: boolean }) | undefined {
   const [rollout, revision] = [object.metadata.labels?.[ROLLOUT], annotationOf(object, REVISION)];
   if (!rollout || !revision) return undefined;
   const has = (name: string): boolean => annotationOf(object, name) !== undefined;
   const stackCount = Number(annotationOf(object, STACK_COUNT)) || 1;
-  return { rollout, revision, stackCount, leftBehind: has(LEFT_BEHIND), isRollback: has(ROLLBACK) };
+  const placement = annotationOf(object, PLACEMENT) ?? "";
+  return { rollout, revision, stackCount, placement, leftBehind: has(LEFT_BEHIND), isRollback: has(ROLLBACK) };
 }
 
 export const rolloutSelector = (rollout: string): Selector => ({ matchLabels: { [ROLLOUT]: rollout } });

@@ -83,7 +83,7 @@ export function stringify(value: Json, indent?: number): string {
   }
 }
 
-function canonical(value: Json | undefined): string {
+export function canonical(value: Json | undefined): string {
   if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
   if (!isObject(value)) return typeof value === "string" ? JSON.stringify(value) : String(value ?? null);
   const members = entries(value).sort(([left], [right]) => compareText(left, right));

@@ -7,9 +7,17 @@ import { nextRevision } from "../../controllers/fleet/steering.ts";
 import { withVersions } from "../../controllers/fleet/versions.ts";
 import { planWaves } from "../../controllers/fleet/waves.ts";
 import { holdsCopies, isKeptOutput, isPinned, STACK } from "../../controllers/stacks/names.ts";
+import { placementOf } from "../../controllers/stacks/rollout/placement.ts";
 import type { BundleRef } from "../../core/objects/bundle.ts";
 import { annotationOf, formatKey, idOf, isKind, type Live, patched } from "../../core/objects/object.ts";
-import { CREATED_BY, PACKAGED_FOR, REVISION, ROLLBACK, STACK_COUNT } from "../../core/objects/rollout-metadata.ts";
+import {
+  CREATED_BY,
+  PACKAGED_FOR,
+  PLACEMENT,
+  REVISION,
+  ROLLBACK,
+  STACK_COUNT,
+} from "../../core/objects/rollout-metadata.ts";
 import { selectorSchema, selects } from "../../core/objects/selector.ts";
 import { InputError, messageOf } from "../../core/values/errors.ts";
 import { groupBy } from "../../core/values/groups.ts";
@@ -57,7 +65,8 @@ const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 
 /** Hides the rollout's own annotations, which change with every revision. */
 function withoutRolloutMetadata({ before, after, ...rest }: Difference): Difference {
-  const annotations = { [REVISION]: null, [ROLLBACK]: null, [CREATED_BY]: null, [STACK_COUNT]: null, [REFRESH]: null };
+  const names = [REVISION, ROLLBACK, CREATED_BY, STACK_COUNT, PLACEMENT, REFRESH];
+  const annotations = Object.fromEntries(names.map((name) => [name, null]));
   // Hide a pinned bundle too, since its changes show in the Stack's objects.
   const plain = (live: Live): Live =>
     patched(live, { metadata: { annotations }, spec: isPinned(live) ? { sources: null } : undefined });
@@ -162,7 +171,10 @@ export async function previewRollout(live: Live, hub: Store, options: FleetPrevi
     .flatMap((name) => options.members.filter((member) => member.name === name && name === (options.only ?? name)));
   const previews = await inParallel(
     members,
-    async (member) => ({ name: member.name, found: await previewIn(member, shipment, options) }),
+    async (member) => ({
+      name: member.name,
+      found: await previewIn(member, { ...shipment, placement: placementOf(member.labels, spec) }, options),
+    }),
     CONCURRENT_PREVIEWS,
   );
   const groups = groupBy(previews, ({ found }) => unmarked(stringify(found as Json)).replace(UID, "")).map((group) => ({

@@ -14,6 +14,7 @@ const wholeManifest = z.custom<Manifest>((value) => manifestSchema.safeParse(val
 const shipmentSchema = z.object({
   rollout: z.string(),
   isRollback: z.boolean(),
+  placement: z.string().optional(),
   content: bundleRefSchema.optional(),
   kept: z.array(z.string()),
   prunes: z.boolean(),

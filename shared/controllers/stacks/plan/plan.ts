@@ -9,6 +9,7 @@ import type { StackChange } from "../history.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Composition, Wanted } from "../render/compose.ts";
 import { FIRST_STAGE, isHook, isHookFor, isOneShot, type Occasion, skipNote, weightNotes } from "../render/hooks.ts";
+import { FORMER_LABELS_NOTE, formerLabels } from "../rollout/placement.ts";
 import { wouldRunAgain } from "../rollout/rollback.ts";
 import { beginsChange, changeAfter, changeFor, occasionOf } from "./change.ts";
 import { type Arranged, arrange, missingNamespace, readLive, type StackChild } from "./children.ts";
@@ -137,6 +138,7 @@ export async function planPass(composition: Composition, work: Work): Promise<Pl
   const leftovers = await leftByHelm(found, named, content, work);
   ledger.note({ leftByHelm: leftovers.length > 0 ? leftovers : undefined });
   const warnings = [
+    ...(formerLabels(stack, pass.member.labels) ? [FORMER_LABELS_NOTE] : []),
     ...skipNotes([...unrendered, ...skipped], work),
     ...children.flatMap(({ object }) => weightNotes(object)),
     ...shared.map(({ object }) => `${describe(object)} is left to the Stack that has it`),

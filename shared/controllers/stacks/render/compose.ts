@@ -25,13 +25,14 @@ import { shorten, summarize } from "../../../core/values/text.ts";
 import { check } from "../../../core/values/validation.ts";
 import type { Pass } from "../../../sdk/contract.ts";
 import { PassFailure } from "../../../sdk/failures.ts";
-import type { Member } from "../../../sdk/member.ts";
 import { type Fetched, fetchSources, openSources } from "../../../sdk/sources.ts";
 import { GATE } from "../../gates/names.ts";
 import { ANNOTATION_VALUES, isPinned, ownerLabels, Waiting } from "../names.ts";
 import { authorityOf, checkRights } from "../privilege.ts";
 import { asDelivered } from "../rollout/given.ts";
+import { formerLabels } from "../rollout/placement.ts";
 import { type Override, type StackSpec, stackSpecSchema } from "../schema.ts";
+import type { Viewpoint } from "../templates/choices.ts";
 import type { Opening } from "../templates/open.ts";
 import { isRendered, type StackEntry } from "../templates/schema.ts";
 import { expectsCrdLater, isHook, isHookFor, isUnrendered, neverRuns, type RareOccasion } from "./hooks.ts";
@@ -119,9 +120,9 @@ function fillObjects(items: Sourced[], variables: Variables, allowance: Allowanc
   return named.map((item) => ({ ...item, object: toManifest(item.object, item.locate, item.confidential) }));
 }
 
-function layersFor(overrides: Override[], member: Member, variables: Variables, allowance: Allowance): Layer[] {
+function layersFor(overrides: Override[], { labels, variables, allowance }: Viewpoint): Layer[] {
   return overrides.flatMap((override, index) => {
-    if (!selects(override.clusterSelector ?? {}, member.labels)) return [];
+    if (!selects(override.clusterSelector ?? {}, labels)) return [];
     const place = `spec.overrides[${index}]${override.name ? ` (${override.name})` : ""}`;
     const onGrowth = (bytes: number): void => allowance.spend({ bytes }, () => place);
     const { value, problems } = substitute(override as JsonObject, variables, { onGrowth });
@@ -249,7 +250,7 @@ export async function compose(
   const allowance = new Allowance();
   const variables = new Map(Object.entries({ ...spec.vars, ...member.vars, NAMESPACE: home, CLUSTER: member.name }));
   const authority = authorityOf(stack, spec, surroundings);
-  const viewpoint = { labels: member.labels, variables, allowance };
+  const viewpoint = { labels: formerLabels(stack, member.labels) ?? member.labels, variables, allowance };
   const { objects: opened, holders: others } = await openAll(fetched, {
     stack,
     spec,
@@ -270,7 +271,7 @@ export async function compose(
     filled.map((item) => place(item, resources.get(typeOf(item.object)), home)),
     [stack, ...holders],
   );
-  const layers = layersFor(spec.overrides ?? [], member, variables, allowance);
+  const layers = layersFor(spec.overrides ?? [], viewpoint);
   const { objects, attributions } = applyOverrides(
     placed.map(({ object }) => object),
     layers,

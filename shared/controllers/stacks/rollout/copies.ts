@@ -15,6 +15,7 @@ import { kinds, type Resource, WAKELINE_GROUP } from "../../../core/objects/reso
 import {
   CREATED_BY,
   LEFT_BEHIND,
+  PLACEMENT,
   REVISION,
   ROLLBACK,
   ROLLOUT,
@@ -27,6 +28,7 @@ import {
   at,
   compareText,
   entries,
+  equal,
   isObject,
   type Json,
   type JsonObject,
@@ -76,10 +78,12 @@ export function copyOf(given: Manifest, live: Live | undefined, stamp: Stamp, is
     earlier?.rollout === rollout && earlier.revision === revision && !earlier.leftBehind
       ? earlier.isRollback
       : stamp.isRollback;
+  const placement = stamp.placement ?? (earlier?.rollout === rollout ? earlier.placement : undefined);
   const annotations = {
     [REVISION]: revision,
     [ROLLBACK]: isRollback ? "true" : undefined,
     [STACK_COUNT]: isKind(given, STACK) && stackCount > 1 ? String(stackCount) : undefined,
+    [PLACEMENT]: isKind(given, STACK) && placement ? placement : undefined,
     [CREATED_BY]:
       !isNamespace(given) && (!live || wasCreatedBy(live, rollout)) ? creatorValue(given, rollout) : undefined,
   };
@@ -176,9 +180,10 @@ function isNamespaceInPlace({ given, object, live, rollout }: Copy): boolean {
 function isMerelyOutdated({ object, live, rollout }: Copy, cluster: Cluster): boolean {
   const manager = managerOf(rollout);
   if (!live || stampOf(live)?.revision !== stampOf(object)?.revision) return false;
-  const isEdited = fieldRecordsOf(live).some(
-    (record) => !record.manager.startsWith(manager) && "f:spec" in record.fields,
-  );
+  // An edit that was taken back leaves its author among the managers.
+  const isEdited =
+    !equal(live.spec, object.spec) &&
+    fieldRecordsOf(live).some((record) => !record.manager.startsWith(manager) && "f:spec" in record.fields);
   return isKind(live, STACK) && !isEdited && !cluster.wasApplied({ object, live, manager });
 }
 
@@ -199,7 +204,7 @@ export const markLeftBehind = (cluster: Cluster, live: Live): Promise<Live> =>
 async function reclaim(cluster: Cluster, { given, ownsSpec, rollout }: Copy, live: Live): Promise<Live> {
   const holder = stampOf(live)?.rollout ?? rollout;
   if (holder === rollout || isNamespace(live)) return annotate(cluster, live, { [LEFT_BEHIND]: null });
-  const annotations = { [LEFT_BEHIND]: null, [ROLLBACK]: null, [STACK_COUNT]: null };
+  const annotations = { [LEFT_BEHIND]: null, [ROLLBACK]: null, [STACK_COUNT]: null, [PLACEMENT]: null };
   const patch = { metadata: { annotations }, ...(ownsSpec && removals({ spec: live.spec }, { spec: given.spec })) };
   return accepted(await cluster.write({ do: "patch", live, patch })).live ?? live;
 }

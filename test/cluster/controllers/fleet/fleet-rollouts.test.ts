@@ -362,6 +362,30 @@ test("a stopped member slows no other, and catches up when it returns", async ()
   expect(caughtUp.metadata.annotations).not.toHaveProperty(["wakeline.dev/wake-at"]);
 });
 
+test("a misspelt label takes a cluster out and rolls nothing, and diff shows what a wave for that label would do", async () => {
+  const { members } = world.services;
+  const waveOf = (env) => ({ clusterSelector: { matchLabels: { env } } });
+  const rollout = newRollout({ waves: [waveOf("staging")] });
+  const containers = [{ name: "app", image: "web:staging" }];
+  const overrides = [{ ...waveOf("staging"), target: { kind: "Deployment" }, containers }];
+  await rollout.apply("web:1", { stackSpec: { overrides } });
+  const { spec } = await hub.ready(rollout.key);
+  await useMembers(
+    members.map((member) => (member.name === "dev-2" ? { ...member, labels: { env: "stage" } } : member)),
+  );
+  try {
+    await world.reconcile(rollout.key);
+    await world.reconcile(rollout.stack, "dev-2");
+    await staging.until(rollout.stack, ({ status }) => status.warnings?.[0].includes("no longer match its rollout"));
+    expect(await rollout.images()).toEqual([undefined, "web:staging", undefined]);
+    const input = JSON.stringify({ ...rollout.key, spec: { ...spec, waves: [waveOf("stage")] } });
+    const { stdout } = await world.wakeline(["diff", "-f", "-"], { input });
+    expect(stdout).toMatch(/in dev-2: 1 object would change\nupdate Deployment .*\n-.*"web:staging"\n\+.*"web:1"/);
+  } finally {
+    await useMembers(members);
+  }
+});
+
 test("a cluster that joins later catches up", async () => {
   const { members } = world.services;
   const rollout = newRollout({ waves: [{}] });
