@@ -20,18 +20,35 @@ const HANG_MS = 600_000;
 const SEARCHES = "test/simulation/*regressions.test.ts";
 
 // These need programs that npm does not install, so `npm test` leaves them to `npm run test:peers`.
-const peers = { sequence: { groupOrder: 1 }, maxWorkers: 2, testTimeout: HANG_MS, hookTimeout: HANG_MS };
+const peers = {
+  sequence: { groupOrder: 1 },
+  maxWorkers: 2,
+  env: independent.env,
+  testTimeout: HANG_MS,
+  hookTimeout: HANG_MS,
+};
 
 /** Counts the requests that fail during a release, in real time, so nothing else may use the cores. */
 const UNDER_LOAD = "test/peers/traffic.test.ts";
 
-const SLOWEST_FIRST = ["simulation", "emulator", "chaos", "cluster"];
+/** The beginnings of paths under `test`. */
+const SLOWEST_FIRST = [
+  "simulation",
+  "emulator/guides",
+  "emulator",
+  "chaos",
+  "cluster",
+  "peers/brokers",
+  "peers/project",
+  "peers/metrics",
+  "peers/kubelet",
+];
 
 /** A slow file that began last would leave the other cores idle. */
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const inFolder = (folder: string) => files.filter(({ moduleId }) => moduleId.includes(`/test/${folder}/`));
-    return [...new Set([...SLOWEST_FIRST.flatMap(inFolder), ...(await super.sort(files))])];
+    const under = (path: string) => files.filter(({ moduleId }) => moduleId.includes(`/test/${path}`));
+    return [...new Set([...SLOWEST_FIRST.flatMap(under), ...(await super.sort(files))])];
   }
 }
 

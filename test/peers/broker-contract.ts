@@ -163,11 +163,12 @@ export function brokerContract(start, departures = {}) {
     const deadLetterTopic = await newTopic();
     const kept = await subscribe(deadLetterTopic);
     const policy = { deadLetterPolicy: { deadLetterTopic, maxDeliveryAttempts: 5 } };
-    const { publish, pushes, subscription } = await pushing(() => 500, policy);
+    const { publish, got, pushes, subscription } = await pushing(() => 500, policy);
     await publish("a");
+    await got("a", 5);
     const pull = () => subscriber.pull({ subscription: kept, maxMessages: 1, returnImmediately: true });
     const probe = async () => pushes.length > 6 || (await pull())[0].receivedMessages[0];
-    const letter = await eventually("a dead letter, or too many pushes", probe);
+    const letter = await eventually("a dead letter, or too many pushes", probe, 15_000);
     expect(pushes.map(({ body }) => body.deliveryAttempt)).toEqual([1, 2, 3, 4, 5]);
     expect(String(letter.message.data)).toBe("a");
     expect(letter.message.attributes).toMatchObject({

@@ -22,7 +22,7 @@ const GOOGLES_DEPARTURES = {
   "status 203 nacks": "it takes that for an ack",
   "a retry waits for the policy's least backoff": "it pushes again after a second",
   "pushes are counted, and after the last the message becomes a dead letter that names its source":
-    "it goes on pushing",
+    "the pushes end, but no dead letter arrives",
   "a request with two ordering keys is refused": "it takes it",
   "a request with an ordering key over 1 KB is refused": "it takes it",
   "a request with 101 attributes is refused": "it takes it",
