@@ -6,7 +6,7 @@ import { textAt } from "../../core/values/json.ts";
 import { after, parseTime, timestamp } from "../../core/values/time.ts";
 import type { Clock } from "../../sdk/clock.ts";
 import type { Cluster } from "../../sdk/contract.ts";
-import { accepted, rerunIfStale, StaleRead } from "../../sdk/failures.ts";
+import { accepted, rerunIfStale } from "../../sdk/failures.ts";
 import { annotate } from "../../sdk/metadata-writes.ts";
 import type { Log } from "../log.ts";
 
@@ -24,15 +24,13 @@ async function renewHeartbeat(cluster: Cluster, holder: string, now: Date): Prom
     leaseDurationSeconds: LEASE_SECONDS,
     renewTime: now.toISOString().replace("Z", "000Z"),
   };
-  const live = await cluster.get(HEARTBEAT_KEY);
   const metadata = { name: HEARTBEAT_NAME, namespace: SYSTEM_NAMESPACE };
   const object = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata, spec };
-  try {
+  // A conflict need not be another forwarder's renewal. Pings, their answers and resync requests write the Lease too.
+  await rerunIfStale(async () => {
+    const live = await cluster.get(HEARTBEAT_KEY);
     accepted(await cluster.write(live ? { do: "patch", live, patch: { spec } } : { do: "create", object }));
-  } catch (error) {
-    // A conflict means that another forwarder renewed the Lease first, which is just as good.
-    if (!(error instanceof StaleRead)) throw error;
-  }
+  });
 }
 
 export type Beat = {

@@ -7,6 +7,8 @@ import { listenOnLoopback } from "../../../infra/local/processes.ts";
 import { readContext } from "../../../shared/adapters/kube/kubeconfig.ts";
 import { keyFor } from "../../../shared/core/objects/object.ts";
 import { kinds } from "../../../shared/core/objects/resources.ts";
+import { annotateHeartbeat, beat, HEARTBEAT_KEY, PING } from "../../../shared/engine/watch/heartbeat.ts";
+import { systemClock } from "../../../shared/sdk/clock.ts";
 import { condition } from "../../support/offline.ts";
 import { ours, workload } from "../../support/workloads.ts";
 import { eventually, useWorld } from "../../support/world.ts";
@@ -87,6 +89,18 @@ test("the doctor names the account that lacks a right, and its remedy works as i
   expect(pasted).toMatchObject({ code: 0, stdout: expect.stringContaining("permissions: all granted") });
   expect((await k8s.get(forwarder)).spec.template).toEqual(template);
   await k8s.patch(forwarder, { spec: { replicas: 0 } });
+});
+
+test("a heartbeat is not lost to a ping that is written between its read and its write", async () => {
+  await world.services.stopProcess("dev-1-forwarder");
+  onTestFinished(() => world.services.startProcess("dev-1-forwarder"));
+  const get = vi.fn(k8s.cluster.get).mockImplementationOnce(async (key) => {
+    const live = await k8s.cluster.get(key);
+    await annotateHeartbeat(k8s.cluster, PING, "in-between");
+    return live;
+  });
+  await beat({ problems: [], cluster: { ...k8s.cluster, get }, holder: "racing", clock: systemClock, log() {} });
+  expect((await k8s.get(HEARTBEAT_KEY)).spec.holderIdentity).toBe("racing");
 });
 
 test("status shows what is not ready, and a dead cluster does not hang it", async () => {
